@@ -1,0 +1,26 @@
+"""Finds and follows tiny vehicles in aerial and satellite video."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from wamitrack.detection.detector import Detector
+    from wamitrack.detection.results import Detections
+    from wamitrack.errors import InputError
+    from wamitrack.sequences import open_sequence
+
+__all__ = ["Detections", "Detector", "InputError", "open_sequence"]
+
+_HOMES = {
+    "Detections": "detection.results",
+    "Detector": "detection.detector",
+    "InputError": "errors",
+    "open_sequence": "sequences",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `wamitrack --help` does not wait for OpenCV."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'wamitrack' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"wamitrack.{_HOMES[name]}"), name)

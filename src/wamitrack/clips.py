@@ -1,0 +1,184 @@
+"""The one clip builder, for training and inference: a frame with its neighbours aligned to it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.frames import Frame
+from wamitrack.geometry import scaling, transform
+from wamitrack.registration import Motion
+
+# In this time a car in town moves by about its own length.
+SECONDS_BETWEEN_CLIP_FRAMES = 0.4
+# A cubic kernel reads two pixels beyond the point that it is asked for.
+KERNEL_REACH_PX = 2
+_UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
+
+
+def frame_spacing(fps: float | None) -> int:
+    """Return how many frames apart the frames of a clip are."""
+    return max(round(fps * SECONDS_BETWEEN_CLIP_FRAMES), 1) if fps else 1
+
+
+class Footage(Protocol):
+    """Frames by index, from 0, and the motion between two of them."""
+
+    def __len__(self) -> int: ...
+    def frame(self, index: int) -> Frame: ...
+    def motion(self, earlier: int, later: int) -> Motion | None: ...
+
+
+@dataclass(frozen=True)
+class Clips:
+    """Square clips in their reference frame's pixels. The reference is frame `length // 2`."""
+
+    frames: Array
+    """(count, length, size, size) float32; about -0.5 to 0.5, whatever the footage's depth."""
+    valid: Array
+    """The same shape, bool. Where a frame does not reach, another frame's pixels stand in."""
+
+
+@dataclass(frozen=True)
+class View:
+    """A frame, and the pairwise motions that lead to it from the reference."""
+
+    index: int
+    frame: Frame
+    path: tuple[Motion, ...] = ()
+
+    def from_reference(self, xy: Array) -> Array:
+        for motion in self.path:
+            xy = motion.apply(xy)
+        return xy
+
+    def to_reference(self, xy: Array) -> Array:
+        for motion in reversed(self.path):
+            xy = motion.inverse.apply(xy)
+        return xy
+
+    def brightness(self) -> tuple[float, float]:
+        """Return the gain and offset that turn this frame's values into the reference's."""
+        gain, offset = 1.0, 0.0
+        for motion in self.path:
+            gain, offset = gain * motion.gain, gain * motion.offset + offset
+        return gain, offset
+
+
+class ClipBuilder:
+    """Cuts clips around one reference frame."""
+
+    def __init__(self, views: list[View]) -> None:
+        self.views, self.middle = views, len(views) // 2
+        self.reference = views[self.middle].frame
+
+    @staticmethod
+    def around(footage: Footage, index: int, length: int, spacing: int = 1) -> "ClipBuilder | None":
+        """Gather a frame's neighbours, or return None if it is registered to none.
+
+        At an end of the footage, or at a cut, frames from the other side fill the empty places.
+        Where there are still too few they repeat, and where there are none the spacing shrinks.
+        """
+        reference = View(index, footage.frame(index))
+        while spacing:
+            before, after = (_walker(footage, reference, step) for step in (-spacing, spacing))
+            wanted_before, wanted_after = length // 2, (length - 1) // 2
+            earlier, later = before(wanted_before), after(wanted_after)
+            spare = (
+                after(length - 1 - len(earlier))[len(later) :]
+                + before(length - 1 - len(later))[len(earlier) :]
+            )
+            if found := spare + earlier + later:
+                fill = iter(found * length)
+                earlier += [next(fill) for _ in range(wanted_before - len(earlier))]
+                later += [next(fill) for _ in range(wanted_after - len(later))]
+                return ClipBuilder([*reversed(earlier), reference, *later])
+            spacing //= 2
+        return None
+
+    @staticmethod
+    def still(footage: Footage, index: int, length: int) -> "ClipBuilder":
+        """Repeat a frame that has no neighbours: its clips show appearance, and no motion."""
+        return ClipBuilder([View(index, footage.frame(index))] * length)
+
+    def cut(self, corners: Array, size: int, reduction: int = 1) -> Clips:
+        """Return the clips whose top-left pixels are the (n, 2) `corners` of the reduced frame."""
+        frames = np.empty((len(corners), len(self.views), size, size), np.float32)
+        valid = np.ones(frames.shape, bool)
+        square = _UNIT_SQUARE * (size - 1)
+        outlines = transform(scaling(reduction), (corners[:, None] + square).reshape(-1, 2))
+        # Reduced frames only point to regions, and are worth no more than the cheaper kernel.
+        kernel = cv2.INTER_CUBIC if reduction == 1 else cv2.INTER_LINEAR
+        clipped = np.zeros(len(corners), bool)
+        for slot, view in enumerate(self.views):
+            pixels = view.frame.reduced(reduction)
+            quads = transform(scaling(1 / reduction), view.from_reference(outlines)).reshape(-1, 4, 2)
+            outside = ((quads < -0.5) | (quads > np.array(pixels.shape[::-1]) - 0.5)).any(axis=(1, 2))
+            clipped |= outside
+            gain, offset = view.brightness()
+            gain, offset = (
+                gain / self.reference.spread,
+                (offset - self.reference.centre) / self.reference.spread,
+            )
+            for n, (source, homography) in enumerate(_sources(pixels, quads, square)):
+                _warp(
+                    source.astype(np.float32),
+                    homography,
+                    kernel if view.path else cv2.INTER_NEAREST,
+                    frames[n, slot],
+                )
+                frames[n, slot] *= gain
+                frames[n, slot] += offset
+                if outside[n]:
+                    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+                    valid[n, slot] = cv2.warpPerspective(
+                        np.ones(source.shape, np.uint8), homography, (size, size), flags=flags
+                    )
+        for n in np.flatnonzero(clipped):
+            self._fill_gaps(frames[n], valid[n])
+        return Clips(frames, valid)
+
+    def _fill_gaps(self, frames: Array, valid: Array) -> None:
+        """Give missing pixels the nearest neighbour's that has them, or else the reference's."""
+        valid &= valid[self.middle]
+        stand_in = frames[self.middle].copy()
+        for slot in sorted(range(len(frames)), key=lambda slot: -len(self.views[slot].path)):
+            if slot != self.middle:
+                np.copyto(stand_in, frames[slot], where=valid[slot])
+        np.copyto(frames, stand_in, where=~valid)
+
+
+def _walker(footage: Footage, reference: View, step: int) -> Callable[[int], list[View]]:
+    """Return a function that gives up to so many views in one direction, registering each once."""
+    views = [reference]
+
+    def walk(count: int) -> list[View]:
+        while len(views) <= count and 0 <= (index := views[-1].index + step) < len(footage):
+            motion = footage.motion(*sorted((views[-1].index, index)))
+            if motion is None:
+                break
+            path = (*views[-1].path, motion if step > 0 else motion.inverse)
+            views.append(View(index, footage.frame(index), path))
+        return views[1 : count + 1]
+
+    return walk
+
+
+def _sources(pixels: Array, quads: Array, square: Array) -> list[tuple[Array, Array]]:
+    """Return for each quadrilateral the pixels under it, and the homography from a clip to them."""
+    last = np.array(pixels.shape[::-1]) - 1
+    low = np.clip(np.floor(quads.min(axis=1)) - KERNEL_REACH_PX, 0, last).astype(int)
+    high = np.clip(np.ceil(quads.max(axis=1)) + KERNEL_REACH_PX, 0, last).astype(int) + 1
+    local = (quads - low[:, None]).astype(np.float32)
+    return [
+        (pixels[top:bottom, left:right], cv2.getPerspectiveTransform(square, quad))
+        for (left, top), (right, bottom), quad in zip(low.tolist(), high.tolist(), local, strict=True)
+    ]
+
+
+def _warp(source: Array, homography: Array, kernel: int, out: Array) -> None:
+    flags = kernel | cv2.WARP_INVERSE_MAP
+    cv2.warpPerspective(source, homography, out.shape[::-1], out, flags, cv2.BORDER_REPLICATE)

@@ -1,0 +1,89 @@
+"""A frame as the detector sees it: grey, at the working scale, with robust statistics."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.errors import InputError
+
+# Enough pixels to fix a percentile, and few enough to cost nothing on a city-sized frame.
+STATISTICS_SAMPLE = 20_000
+# Resampling softens a frame, so it is not done for a gain smaller than this.
+LEAST_USEFUL_SHRINK = 0.9
+SMALLEST_SIDE_PX = 16
+
+
+def to_grey(image: Array) -> Array:
+    """Return a grey, BGR or BGRA image as one band of uint8, uint16 or finite float32."""
+    if image.ndim == 3 and image.shape[2] == 1:
+        image = image[..., 0]
+    if not image.size or not (image.ndim == 2 or (image.ndim == 3 and image.shape[2] in (3, 4))):
+        raise InputError(f"an image must be grey or BGR, (height, width[, 3]); got shape {image.shape}")
+    if image.dtype not in (np.uint8, np.uint16):
+        image = np.nan_to_num(image.astype(np.float32), copy=False, posinf=0, neginf=0)
+    return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+
+
+def working_scale(gsd: float | None, working_gsd: float | None) -> float:
+    """Return the factor that brings footage to the scale a model likes. It never enlarges."""
+    scale = gsd / working_gsd if gsd and working_gsd else 1.0
+    return scale if scale < LEAST_USEFUL_SHRINK else 1.0
+
+
+class Frame:
+    """Grey pixels in their own depth. `(pixels - centre) / spread` is the same at any depth."""
+
+    def __init__(self, image: Array, scale: float = 1.0) -> None:
+        pixels = to_grey(image)
+        if min(pixels.shape) * scale < SMALLEST_SIDE_PX:
+            raise InputError(
+                f"a frame of {pixels.shape[1]}x{pixels.shape[0]} px is too small"
+                + (f" once shrunk to {scale:.2g} of its size for its gsd" if scale < 1 else "")
+                + f"; {SMALLEST_SIDE_PX} px a side are needed"
+            )
+        if scale != 1:
+            pixels = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        self.pixels, self.scale = pixels, scale
+        self._reduced = {1: pixels}
+        self._derived: dict[tuple[Callable[[Array], Array], int], Array] = {}
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+    @property
+    def centre(self) -> float:
+        return self._percentiles[1]
+
+    @property
+    def spread(self) -> float:
+        return self._percentiles[2] - self._percentiles[0] or 1.0
+
+    def reduced(self, reduction: int) -> Array:
+        """Return the pixels averaged in squares of `reduction`, a power of two."""
+        if reduction not in self._reduced:
+            finer = self.reduced(reduction // 2)
+            height, width = finer.shape[0] // 2, finer.shape[1] // 2
+            even = finer[: 2 * height, : 2 * width]
+            self._reduced[reduction] = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
+        return self._reduced[reduction]
+
+    def derived(self, derive: Callable[[Array], Array], reduction: int) -> Array:
+        """Return `derive` of the reduced and normalised pixels, computed once."""
+        if (derive, reduction) not in self._derived:
+            normalised = (self.reduced(reduction).astype(np.float32) - self.centre) / self.spread
+            self._derived[derive, reduction] = derive(normalised)
+        return self._derived[derive, reduction]
+
+    @cached_property
+    def _percentiles(self) -> list[float]:
+        step = math.ceil(math.sqrt(self.pixels.size / STATISTICS_SAMPLE))
+        sample = self.pixels[::step, ::step].ravel()
+        # Exact zeros are the border around a stabilised or mosaicked frame.
+        ground = np.sort(sample[sample != 0] if sample.any() else sample)
+        return [float(ground[int(share * len(ground))]) for share in (0.01, 0.5, 0.99)]

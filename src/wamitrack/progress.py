@@ -1,0 +1,23 @@
+"""Progress on standard error, with a rate and a time left."""
+
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+# A log file gets a line now and then, in place of ten a second.
+LOG_INTERVAL_SECONDS = 30
+
+
+def progress_bar(label: str, unit: str, total: int, done: int = 0) -> "tqdm[Any]":
+    """Return a bar that stays hidden if the work is over in a moment."""
+    interval = 0.2 if sys.stderr.isatty() else LOG_INTERVAL_SECONDS
+    return tqdm(
+        desc=label,
+        unit=unit,
+        total=total,
+        initial=done,
+        mininterval=interval,
+        maxinterval=2 * interval,
+        delay=1,
+    )

@@ -1,0 +1,59 @@
+"""A run of numbered frames, whatever they are stored in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from wamitrack.arrays import Array
+from wamitrack.errors import InputError
+from wamitrack.geometry import Window
+
+TRUTH_FILE, BOXES_FILE = "truth.csv", "groundtruth.txt"
+
+
+class FrameStore(Protocol):
+    """One way of storing footage. Indices count from 0."""
+
+    files: list[Path]
+    fps: float | None
+
+    def __len__(self) -> int: ...
+    def name(self, index: int) -> str: ...
+    def read(self, index: int, window: Window | None) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Sequence:
+    """Frames by number, from 1. A range or a stride leaves the numbers as they were."""
+
+    path: Path
+    store: FrameStore
+    numbers: range
+    gsd: float | None
+    """Metres per pixel, if known."""
+    fps: float | None
+    """Frames a second before any stride, if known."""
+    area: Window | None
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def files(self) -> list[Path]:
+        """The footage, and the labels that may lie beside it: nothing may overwrite these."""
+        folders = {folder for file in self.store.files[:1] for folder in file.resolve().parents[:2]}
+        return self.store.files + [folder / name for folder in folders for name in (TRUTH_FILE, BOXES_FILE)]
+
+    @property
+    def selected_fps(self) -> float | None:
+        return self.fps / self.numbers.step if self.fps else None
+
+    def read(self, number: int, window: Window | None = None) -> Array:
+        """Return a frame, or the part of it inside a window: grey or BGR, in its own depth."""
+        if number not in self.numbers:
+            raise InputError(f"{self.path}: has no frame {number}")
+        return self.store.read(number - 1, window)
+
+    def name(self, number: int) -> str:
+        """Return what to call a frame in a message."""
+        return self.store.name(number - 1)

@@ -1,0 +1,83 @@
+"""What vehicles look like from above."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.simulation.sprites import Sprite
+from wamitrack.simulation.world import World
+
+# Bodies are painted at this size, whatever their real one, and then shrunk to the canvas's scale.
+ALONG, ACROSS = 48, 20
+LONGEST_CAR_METRES, LONGEST_VAN_METRES = 5.2, 7.5
+_ALONG, _ACROSS = np.meshgrid(np.linspace(-1, 1, ALONG), np.linspace(-1, 1, ACROSS))
+_ROUNDED = (np.abs(_ALONG) ** 6 + np.abs(_ACROSS) ** 4 < 1.25).astype(np.float32)
+
+
+def draw_lengths(world: World, count: int, lorry_share: float) -> Array:
+    """Return lengths in metres: cars, some vans, and lorries or buses."""
+    kind, size = world.rng.random(count), world.rng.random(count)
+    return np.select(
+        [kind < lorry_share, kind < lorry_share + 0.1],
+        [LONGEST_VAN_METRES + 11 * size, LONGEST_CAR_METRES + 1.8 * size],
+        3.4 + 1.8 * size,
+    )
+
+
+@dataclass(frozen=True)
+class Body:
+    sprite: Sprite
+    shadow_px: Array
+    light_in_shadow: float
+
+    def cast_shadow(self, canvas: Array, xy: Array, heading: float) -> None:
+        # A long shadow is drawn in two halves, so that it stays joined to its vehicle.
+        if np.abs(self.shadow_px).max() > self.sprite.opacity.shape[0] - 2:
+            self.sprite.shade(canvas, xy + self.shadow_px / 2, heading, self.light_in_shadow**0.8)
+        self.sprite.shade(canvas, xy + self.shadow_px, heading, self.light_in_shadow)
+
+
+def build_body(world: World, metres: float, road_brightness: float, rng: np.random.Generator) -> Body:
+    """Return a dark, bright or faint vehicle of the given length."""
+    is_car = metres <= LONGEST_CAR_METRES
+    kind = rng.random()
+    if kind < (0.4 if is_car else 0.15):
+        colour = road_brightness * rng.uniform(0.2, 0.7)
+    elif kind < (0.7 if is_car else 0.3):
+        colour = road_brightness * rng.uniform(0.7, 1.45)
+    else:
+        colour = road_brightness * 1.3 + rng.uniform(0.05, 0.75)
+    glass = min(colour, road_brightness) * rng.uniform(0.2, 0.8)
+    paint = np.full((ACROSS, ALONG), colour, np.float32)
+    (_paint_car if is_car else _paint_lorry)(paint, glass, metres, rng)
+    wide = rng.uniform(1.65, 2.0) if is_car else rng.uniform(2.0, 2.7)
+    size = max(round(metres * world.px_per_metre), 2), max(round(wide * world.px_per_metre), 2)
+    outline = _ROUNDED if is_car else np.ones_like(_ROUNDED)
+    sprite = Sprite(*(cv2.resize(layer, size, interpolation=cv2.INTER_AREA) for layer in (paint, outline)))
+    tall = rng.uniform(0.7, 1.4) if is_car else rng.uniform(1.5, 2.8)
+    return Body(sprite, world.shadow_per_metre * tall, world.shade)
+
+
+def _paint_car(paint: Array, glass: float, metres: float, rng: np.random.Generator) -> None:
+    boot, rear, windscreen, bonnet = rng.integers((1, 3, 5, 8), (9, 8, 10, 14))
+    roof = np.s_[3:-3, boot + rear : ALONG - bonnet - windscreen]
+    colour = paint[0, 0] * rng.uniform(0.85, 1.3)
+    paint[1:-1, boot : ALONG - bonnet] = glass
+    paint[roof] = glass if rng.random() < 0.1 else colour
+    paint[: rng.integers(1, 5)] *= rng.uniform(0.5, 1)
+    if rng.random() < 0.15:  # the sun on a window or a bonnet
+        at = rng.integers(4, ALONG - 10)
+        paint[5:-5, at : at + 6] += rng.uniform(0.2, 1.5)
+
+
+def _paint_lorry(paint: Array, glass: float, metres: float, rng: np.random.Generator) -> None:
+    per_metre = ALONG / metres
+    cab = ALONG - round(rng.uniform(1.2, 2.6) * per_metre)
+    if rng.random() < 0.5:
+        paint[:, cab:] *= rng.uniform(0.3, 1.6)
+    if rng.random() < 0.8:
+        paint[:, cab - max(round(0.6 * per_metre), 1) : cab] = glass
+    for at in rng.integers(0, cab - 4, rng.integers(4)):
+        paint[4:-4, at : at + rng.integers(2, 8)] *= rng.uniform(0.5, 1.2)

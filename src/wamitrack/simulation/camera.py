@@ -1,0 +1,93 @@
+"""The camera: how it moves, and what it does to the picture."""
+
+import math
+
+import cv2
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.geometry import scaling, translation
+from wamitrack.simulation.world import SUPERSAMPLING, World
+
+
+class Camera:
+    """Films the canvas with drift, blur, changing gain, seams, noise and compression."""
+
+    def __init__(self, world: World) -> None:
+        self.world, hardship = world, world.plan.hardship
+        self.phases = world.rng.uniform(0, math.tau, 4)
+        self.rates = world.rng.uniform(0.15, 0.5, 4) / max(world.plan.fps / 2, 1)
+        self.blur_px = world.uniform(0.15, 0.5) + hardship * world.uniform(0, 0.9) ** 2
+        self.focus_jitter = hardship * world.uniform(0, 0.6) ** 2
+        self.sharpening = world.uniform(0.3, 1) if world.chance(0.2) else 0
+        self.noise = world.log_uniform(0.0015, 0.006 + 0.012 * hardship)
+        self.coarse_noise = world.chance(0.3)
+        self.exposure, self.haze = world.log_uniform(0.45, 1.25), world.uniform(0, 0.15)
+        self.gain_jitter = hardship * world.uniform(0, 0.1)
+        self.jpeg_quality = int(world.uniform(95 - 55 * hardship, 96)) if world.chance(0.3) else None
+        self.seam = world.direction() if world.chance(0.25 * hardship) else None
+        self.cloud = world.noise(world.uniform(40, 150)) if world.chance(0.12 * hardship) else None
+        self.cloud_brightness, self.wind = (world.uniform(0, 1), world.direction() * world.uniform(2, 25))
+
+    def pose(self, index: int) -> Array:
+        """Return the homography from the canvas to a frame."""
+        world, plan = self.world, self.world.plan
+        x, y, turn, zoom = np.sin(self.phases + self.rates * index)
+        # Turning and zooming each move a corner by at most a quarter of the drift.
+        slack = plan.drift_px / 2 / math.hypot(plan.width, plan.height)
+        shake = np.modf(np.sin(self.phases[:2] + index) * 1e4)[0] * min(plan.drift_px, 0.5)
+        middle = (world.width - 1) / 2, (world.height - 1) / 2
+        turned = np.vstack(
+            [cv2.getRotationMatrix2D(middle, math.degrees(turn * slack), 1 + zoom * slack), [0, 0, 1]]
+        )
+        shift = np.array([x, y]) * plan.drift_px + shake - world.margin_px
+        return np.asarray(translation(*shift) @ scaling(1 / SUPERSAMPLING) @ turned)
+
+    def draw_cloud(self, canvas: Array, index: int, cover: Array) -> None:
+        """Paint any cloud or its shadow onto the canvas, and add its opacity to `cover`."""
+        if self.cloud is not None:
+            drift = translation(*self.wind * index)[:2]
+            cloud = cv2.warpAffine(self.cloud, drift, canvas.shape[::-1], borderMode=cv2.BORDER_REFLECT)
+            opacity = np.clip(cloud - 0.3, 0, 1)
+            canvas += (self.cloud_brightness - canvas) * opacity
+            cover += opacity
+
+    def film(self, canvas: Array, index: int, rng: np.random.Generator) -> tuple[Array, float]:
+        """Return a frame in 8-bit grey, and the gain that it was exposed with."""
+        plan = self.world.plan
+        view = cv2.warpPerspective(
+            canvas,
+            scaling(SUPERSAMPLING) @ self.pose(index),
+            (plan.width * SUPERSAMPLING, plan.height * SUPERSAMPLING),
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        blur = self.blur_px + self.focus_jitter * np.abs(rng.standard_normal(2))
+        view = cv2.GaussianBlur(view, (0, 0), blur[0] * SUPERSAMPLING, sigmaY=blur[1] * SUPERSAMPLING)
+        image = cv2.resize(view, (plan.width, plan.height), interpolation=cv2.INTER_AREA)
+        if self.seam is not None:
+            image = _with_seam(image, self.seam, rng)
+        gain = self.exposure * math.exp(self.gain_jitter * rng.standard_normal())
+        return self._digitise((image + self.haze) * gain, rng), gain
+
+    def _digitise(self, image: Array, rng: np.random.Generator) -> Array:
+        noise = rng.standard_normal(image.shape, np.float32)
+        if self.coarse_noise:
+            noise = cv2.GaussianBlur(noise, (0, 0), 0.7) * 1.8
+        image = image + noise * (self.noise * self.exposure)
+        if self.sharpening:
+            image += self.sharpening * (image - cv2.GaussianBlur(image, (0, 0), 1))
+        digital = np.clip(image * 255 + 0.5, 1, 255).astype(np.uint8)
+        if self.jpeg_quality is None:
+            return digital
+        _, jpeg = cv2.imencode(".jpg", digital, [cv2.IMWRITE_JPEG_QUALITY, self.jpeg_quality])
+        return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE))
+
+
+def _with_seam(image: Array, normal: Array, rng: np.random.Generator) -> Array:
+    """Give one side of a line to another camera of the mosaic: another gain, and a small shift."""
+    height, width = image.shape
+    x, y = rng.random(2) * (width, height)
+    beyond = (np.arange(width) - x) * normal[0] + (np.arange(height)[:, None] - y) * normal[1] > 0
+    shift = translation(*rng.normal(0, 0.5, 2))[:2]
+    other = cv2.warpAffine(image, shift, (width, height), borderMode=cv2.BORDER_REPLICATE)
+    return np.where(beyond, other * np.float32(rng.uniform(0.75, 1.3)), image)

@@ -1,0 +1,155 @@
+"""One simulated flight: a scene, and its frames with their truth, in any order."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.geometry import Window, transform
+from wamitrack.simulation import clutter
+from wamitrack.simulation.camera import Camera
+from wamitrack.simulation.ground import Stills, photographed_ground, procedural_ground
+from wamitrack.simulation.roads import lay_road, pave
+from wamitrack.simulation.traffic import Sighting, driving_lanes, parking_lanes
+from wamitrack.simulation.world import FlightPlan, World
+from wamitrack.vehicles import Vehicles
+
+# WPAFB's protocol calls a vehicle stationary under 0.8 m a frame, which is 1 m/s.
+MOVING_METRES_PER_SECOND = 1.0
+# A vehicle that moves by less than this in a frame cannot be told from a roof that slides.
+CLEAR_MOTION_PX = 1.0
+# Shares of a vehicle under a roof, a tree or cloud, beyond which it is doubtful, and then unlabelled.
+HALF_HIDDEN, HIDDEN = 0.35, 0.9
+# A vehicle whose contrast is under this many times the noise, or this share of white, is doubtful.
+FAINT_IN_NOISE, FAINTEST = 1.5, 0.012
+# Even with stills at hand, some ground is procedural: only there is every parked car labelled.
+PROCEDURAL_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class Shot:
+    """One frame and the truth about it."""
+
+    image: Array
+    vehicles: Vehicles
+    pose: Array
+    """The homography from the flat ground to this frame."""
+    gain: float
+
+
+class Flight:
+    """A scene that is a pure function of its plan, its seed and the stills."""
+
+    def __init__(self, plan: FlightPlan, seed: int | Sequence[int], stills: Stills | None = None) -> None:
+        self.plan = plan
+        self.world = world = World(plan, np.random.default_rng(seed))
+        if stills and not world.chance(PROCEDURAL_SHARE):
+            self.ground, self._drawn = photographed_ground(world, stills), world.blank()
+        else:
+            self.ground, self._drawn = procedural_ground(world), world.blank(1)
+        roads = [lay_road(world) for _ in range(round(world.uniform(0.55, 2.4) * math.sqrt(world.plots)))]
+        self.tall = (
+            clutter.buildings(world, self.ground, roads) + clutter.trees(world, roads) + clutter.poles(world)
+        )
+        for road in roads:
+            if world.chance(0.8):  # the others run over whatever the ground shows
+                self._drawn += pave(world, self.ground, road)
+        self.lanes = [
+            lane for road in roads for lane in driving_lanes(world, road) + parking_lanes(world, road)
+        ]
+        self.walkers, self.glints = clutter.walkers(world, roads), clutter.glints(world)
+        self.light = self._daylight()
+        self.camera = Camera(world)
+        self._lean, self._orbit_start = world.uniform(0.1, 0.4), world.uniform(0, math.tau)
+        slide_per_second = plan.hardship * world.uniform(0, 0.4) ** 2
+        self._orbit_rate = min(slide_per_second / self._lean, 0.3 * plan.fps)
+        self._relief = self._hills() if world.chance(0.5) else None
+        self._seed = int(world.rng.integers(2**62))
+
+    def shoot(self, index: int) -> Shot:
+        """Return frame `index`, counted from 0."""
+        world, seconds = self.world, index / self.plan.fps
+        rng = np.random.default_rng([self._seed, index])
+        canvas, cover = self.ground.copy(), world.blank()
+        by_lane = [lane.sightings(seconds, self.ground) for lane in self.lanes]
+        seen = [vehicle for lane in by_lane for vehicle in lane]
+        for vehicle in seen:
+            vehicle.body.cast_shadow(canvas, vehicle.xy, vehicle.heading)
+        for vehicle in seen:
+            vehicle.body.sprite.draw(canvas, vehicle.xy, vehicle.heading)
+        contrast = cv2.absdiff(canvas, self.ground) * self.light
+        for walker in self.walkers:
+            walker.draw(world, canvas, seconds)
+        canvas *= self.light
+        lean = self._lean_at(seconds)
+        for thing in self.tall:
+            thing.draw(canvas, lean, cover)
+        for sprite, xy in self.glints:
+            if rng.random() < 0.35:
+                sprite.draw(canvas, xy)
+        self.camera.draw_cloud(canvas, index, cover)
+        # Hills lean like buildings, measured from the middle of the flight.
+        tilt = lean - self._lean_at((self.plan.frames - 1) / 2 / self.plan.fps)
+        image, gain = self.camera.film(self._over_hills(canvas, tilt), index, rng)
+        first_ids = np.cumsum([1, *map(len, self.lanes)])
+        ids = [
+            first + vehicle.number
+            for first, lane in zip(first_ids, by_lane, strict=False)
+            for vehicle in lane
+        ]
+        pose = self.camera.pose(index)
+        return Shot(image, self._truth(seen, np.array(ids, int), cover, contrast, tilt, pose), pose, gain)
+
+    def fully_labelled(self, shot: Shot) -> Array:
+        """Return where in a frame no unlabelled parked car can be: stills hold some, paint none."""
+        return cv2.warpPerspective(self._drawn, shot.pose, shot.image.shape[::-1]) > 0.9
+
+    def _daylight(self) -> Array:
+        sunlit = self.world.blank(1)
+        for thing in self.tall:
+            thing.cast_shadow(self.world, sunlit)
+        return np.asarray(self.world.shade + (1 - self.world.shade) * cv2.blur(sunlit, (3, 3)))
+
+    def _lean_at(self, seconds: float) -> Array:
+        """Return how far a thing is displaced, in canvas pixels for each metre of its height."""
+        angle = self._orbit_start + self._orbit_rate * seconds
+        return np.array([math.cos(angle), math.sin(angle)]) * self._lean * self.world.px_per_metre
+
+    def _hills(self) -> Array:
+        """Return heights in metres: slopes, and steps that make the stills' own roofs slide."""
+        world = self.world
+        steps = np.clip(world.noise(world.uniform(25, 70)) * 4 - 2, 0, 1)
+        return world.noise(150) * world.uniform(0, 4) + steps * (self._drawn < 0.5) * np.float32(
+            world.uniform(0, 14)
+        )
+
+    def _over_hills(self, canvas: Array, tilt: Array) -> Array:
+        if self._relief is None:
+            return canvas
+        x = np.arange(self.world.width, dtype=np.float32) - self._relief * float(tilt[0])
+        y = np.arange(self.world.height, dtype=np.float32)[:, None] - self._relief * float(tilt[1])
+        return cv2.remap(canvas, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+    def _truth(
+        self, seen: list[Sighting], ids: Array, cover: Array, contrast: Array, tilt: Array, pose: Array
+    ) -> Vehicles:
+        plan = self.plan
+        xy = np.array([vehicle.xy for vehicle in seen]).reshape(-1, 2)
+        speed = np.array([vehicle.metres_per_second for vehicle in seen])
+        length_px = np.array([vehicle.metres for vehicle in seen]) / plan.gsd
+        columns, rows = xy.round().astype(int).T
+        side = math.ceil(3 * self.world.px_per_metre)
+        hidden, signal = (cv2.blur(layer, (side, side))[rows, columns] for layer in (cover, contrast))
+        faint = signal < max(FAINT_IN_NOISE * self.camera.noise, FAINTEST)
+        if self._relief is not None:
+            xy = xy + self._relief[rows, columns, None] * tilt
+        xy = transform(pose, xy)
+        moving = speed >= MOVING_METRES_PER_SECOND
+        creeping = (speed > MOVING_METRES_PER_SECOND / 4) & (
+            ~moving | (speed / plan.fps / plan.gsd < CLEAR_MOTION_PX)
+        )
+        vehicles = Vehicles(xy, moving, ids, length_px, creeping | faint | (hidden > HALF_HIDDEN))
+        return vehicles[Window(0, 0, plan.width, plan.height).contains(xy) & (hidden < HIDDEN)]

@@ -1,0 +1,67 @@
+"""The bare ground: a mosaic of real aerial stills, or procedural when there are none."""
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.errors import InputError
+from wamitrack.frames import to_grey
+from wamitrack.sequences.frame_files import is_image, read_image
+from wamitrack.simulation.world import SUPERSAMPLING, World
+
+CACHED_STILLS = 1024
+# A larger still is used in part, so that the cache stays under a gigabyte.
+LARGEST_STILL_PX = 1024
+
+
+class Stills:
+    """Aerial pictures under some folders. Each folder is drawn from equally often."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self.groups = [sorted(filter(is_image, folder.rglob("*"))) for folder in folders]
+        for folder, paths in zip(folders, self.groups, strict=True):
+            if not paths:
+                cause = "holds no images" if folder.is_dir() else "no such folder"
+                raise InputError(f"{folder}: {cause}, so it cannot be the simulator's ground")
+
+    def pick(self, rng: np.random.Generator) -> Array:
+        paths = self.groups[rng.integers(len(self.groups))]
+        return _read_still(paths[rng.integers(len(paths))])
+
+
+@functools.lru_cache(CACHED_STILLS)
+def _read_still(path: Path) -> Array:
+    still = to_grey(read_image(path)[:LARGEST_STILL_PX, :LARGEST_STILL_PX])
+    return cv2.normalize(still, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+
+
+def photographed_ground(world: World, stills: Stills) -> Array:
+    """Return a canvas of stills, each turned and scaled at random."""
+    ground, piece = world.blank(), 170 * SUPERSAMPLING
+    for top in range(0, world.height, piece):
+        for left in range(0, world.width, piece):
+            patch, still = ground[top : top + piece, left : left + piece], stills.pick(world.rng)
+            zoom = SUPERSAMPLING * world.log_uniform(0.5, 1.15)
+            centre = world.rng.uniform(0.25, 0.75, 2) * still.shape[::-1]
+            matrix = cv2.getRotationMatrix2D(centre.tolist(), world.uniform(0, 360), zoom)
+            matrix[:, 2] += np.array(patch.shape[::-1]) / 2 - centre
+            patch[:] = cv2.warpAffine(
+                still, matrix, patch.shape[::-1], flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
+            )
+    return (ground / 255) ** world.uniform(0.9, 2.0) * world.uniform(0.4, 1.0) + world.uniform(0.02, 0.12)
+
+
+def procedural_ground(world: World) -> Array:
+    """Return fields and yards under texture of every grain."""
+    ground = world.blank(world.uniform(0.15, 0.5))
+    for _ in range(world.how_many(8)):
+        sides = world.rng.uniform(4, 70, 2) * world.px_per_metre
+        corners = cv2.boxPoints((world.place().tolist(), sides.tolist(), world.uniform(0, 180)))
+        cv2.fillConvexPoly(ground, corners.astype(np.int32), world.uniform(0.1, 0.6))
+    rough = np.clip(world.noise(60) + world.uniform(0, 1), 0.15, 1)
+    texture = sum(world.noise(grain) * world.uniform(0.02, 0.14) for grain in (3, 6, 14, 40))
+    return np.asarray(cv2.GaussianBlur(ground, (0, 0), 0.7) * np.exp(rough * texture))

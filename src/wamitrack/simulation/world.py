@@ -1,0 +1,89 @@
+"""What every part of one simulated flight shares: its scale, its light and its random numbers."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.errors import InputError
+
+# The scene is drawn at twice the camera's resolution, so that frames alias as real ones do.
+SUPERSAMPLING = 2
+# Amounts of roads and clutter are given for a square of this many camera pixels.
+PLOT_PX = 100
+
+
+@dataclass(frozen=True)
+class FlightPlan:
+    """What to film. Everything that it leaves open is drawn from the seed."""
+
+    width: int = 640
+    height: int = 480
+    frames: int = 20
+    gsd: float = 0.7
+    fps: float = 1.5
+    drift_px: float = 30.0
+    """How far the view wanders from its middle."""
+    hardship: float = 0.5
+    """From 0 to 1: how bad noise, blur, parallax and changes of light may get."""
+
+    def __post_init__(self) -> None:
+        limits = {
+            "width": (32, 8192),
+            "height": (32, 8192),
+            "frames": (2, 100_000),
+            "gsd": (0.15, 2),
+            "fps": (0.2, 240),
+            "hardship": (0, 1),
+        }
+        for name, (least, most) in limits.items():
+            if not least <= getattr(self, name) <= most:
+                raise InputError(
+                    f"a simulated flight's {name} must be from {least} to {most}, not {getattr(self, name)}"
+                )
+
+
+class World:
+    """The canvas that a flight is drawn on. Positions on it are in canvas pixels."""
+
+    def __init__(self, plan: FlightPlan, rng: np.random.Generator) -> None:
+        self.plan, self.rng = plan, rng
+        self.margin_px = math.ceil(plan.drift_px * 1.5) + 3
+        self.width = (plan.width + 2 * self.margin_px) * SUPERSAMPLING
+        self.height = (plan.height + 2 * self.margin_px) * SUPERSAMPLING
+        self.px_per_metre = SUPERSAMPLING / plan.gsd
+        self.plots = self.width * self.height / (PLOT_PX * SUPERSAMPLING) ** 2
+        overcast = self.chance(0.15)
+        self.shade = self.uniform(0.8, 0.95) if overcast else self.uniform(0.3, 0.7)
+        self.shadow_per_metre = self.direction() * self.uniform(0.2, 1.5) * self.px_per_metre
+
+    def uniform(self, low: float, high: float) -> float:
+        return low + (high - low) * self.rng.random()
+
+    def log_uniform(self, low: float, high: float) -> float:
+        return low * math.pow(high / low, self.rng.random())
+
+    def chance(self, probability: float) -> bool:
+        return self.rng.random() < probability
+
+    def direction(self) -> Array:
+        angle = self.uniform(0, math.tau)
+        return np.array([math.cos(angle), math.sin(angle)])
+
+    def place(self) -> Array:
+        return self.rng.random(2) * (self.width, self.height)
+
+    def how_many(self, per_plot: float) -> int:
+        return int(self.rng.poisson(per_plot * self.plots))
+
+    def blank(self, value: float = 0.0) -> Array:
+        return np.full((self.height, self.width), value, np.float32)
+
+    def noise(self, grain_px: float, shape: tuple[int, ...] | None = None) -> Array:
+        """Return smooth noise of about unit variance, over the canvas or in the given shape."""
+        height, width = shape or (self.height, self.width)
+        coarse = (int(height / grain_px) + 2, int(width / grain_px) + 2)
+        values = self.rng.standard_normal(coarse, np.float32)
+        return cv2.resize(values, (width, height), interpolation=cv2.INTER_CUBIC)

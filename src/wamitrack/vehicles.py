@@ -1,0 +1,38 @@
+"""The labelled vehicles of one frame, from a truth file or from the simulator."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wamitrack.arrays import Array
+
+CAR_LENGTH_METRES = 4.5
+
+
+@dataclass(frozen=True)
+class Vehicles:
+    """Vehicle centres in a frame's pixels, a row each."""
+
+    xy: Array
+    moving: Array
+    ids: Array
+    length_px: Array
+    doubtful: Array
+    """Half hidden, lost in noise, or creeping: training neither rewards nor punishes finding these."""
+
+    def __len__(self) -> int:
+        return len(self.xy)
+
+    def __getitem__(self, rows: Array) -> "Vehicles":
+        return Vehicles(*(column[rows] for column in vars(self).values()))
+
+    @staticmethod
+    def at(xy: Array, moving: Array, length_px: float) -> "Vehicles":
+        """Describe vehicles of which only the position and the state are known."""
+        count = len(xy)
+        return Vehicles(xy, moving, np.arange(count), np.full(count, length_px), np.zeros(count, bool))
+
+    @staticmethod
+    def join(parts: "list[Vehicles]") -> "Vehicles":
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return Vehicles(*(np.concatenate(column) for column in columns))
