@@ -1,0 +1,98 @@
+"""`latest.ckpt` and `best.ckpt`, and stopping cleanly when a signal comes."""
+
+import math
+import signal
+import time
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.trainer.states import TrainerFn
+
+from wamitrack.errors import STOP_SIGNALS, InputError, Stopped
+
+
+class Checkpoints(Checkpoint):
+    def __init__(
+        self, monitor: str = "val/loss", mode: Literal["min", "max"] = "min", every_seconds: float = 60
+    ) -> None:
+        """Saves between steps, when all of the last step's logging and validation is done.
+
+        Args:
+            monitor: The figure that chooses `best.ckpt`.
+            mode: Whether a lower or a higher one is better.
+            every_seconds: The most work that a kill can lose, beyond the step in hand.
+        """
+        self.monitor, self.sign, self.every_seconds = (monitor, 1 if mode == "max" else -1, every_seconds)
+        self.best = -math.inf
+        self._due, self._signal = math.inf, 0
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"best": self.best}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.best = state_dict["best"]
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._due = time.monotonic() + self.every_seconds
+        # Lightning's own handlers exit with 0, save nothing, and hang if only one rank is signalled.
+        for number in STOP_SIGNALS:
+            signal.signal(number, self._note_signal)
+
+    def on_train_batch_start(
+        self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
+    ) -> None:
+        if batch_idx % trainer.accumulate_grad_batches:
+            return
+        wishes = torch.tensor([self._signal, time.monotonic() >= self._due], device=pl_module.device)
+        stop_signal, due = trainer.strategy.reduce(wishes, reduce_op="max").tolist()
+        if stop_signal or due:
+            self._save(trainer, "latest")
+            self._due = time.monotonic() + self.every_seconds
+        if stop_signal:
+            raise Stopped(stop_signal, f"saved at step {trainer.global_step}; the same command resumes")
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        if trainer.global_step == trainer.max_steps:
+            trainer.should_stop = True  # makes Lightning validate, whatever the interval
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.state.fn != TrainerFn.FITTING or trainer.sanity_checking:
+            return
+        if self.monitor not in trainer.callback_metrics:
+            raise InputError(
+                f"Checkpoints monitors {self.monitor}, but the figures are {', '.join(trainer.callback_metrics)}"
+            )
+        # A tie goes to the later weights, which have trained for longer.
+        if (score := self.sign * float(trainer.callback_metrics[self.monitor])) >= self.best:
+            self.best = score
+            self._save(trainer, "best")
+        self._due = -math.inf
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._save(trainer, "latest")
+
+    def on_save_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        """Record the position as "so many batches done, in one endless epoch", whenever it is saved."""
+        loop, done = (checkpoint["loops"]["fit_loop"], trainer.global_step * trainer.accumulate_grad_batches)
+        for scope in ("total", "current"):
+            loop["epoch_loop.batch_progress"][scope] = dict.fromkeys(
+                ("ready", "started", "processed", "completed"), done
+            )
+            loop["epoch_progress"][scope] = {"ready": 1, "started": 1, "processed": 0, "completed": 0}
+        loop["epoch_loop.state_dict"]["_batches_that_stepped"] = trainer.global_step
+        checkpoint["epoch"] = 0
+
+    def _note_signal(self, number: int, frame: object) -> None:
+        self._signal = number
+
+    def _save(self, trainer: Trainer, name: str) -> None:
+        trainer.save_checkpoint(
+            Path(trainer.default_root_dir) / "checkpoints" / f"{name}.ckpt", weights_only=False
+        )

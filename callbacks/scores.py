@@ -1,0 +1,94 @@
+"""torchmetrics `Metric`s whose states are sums, so that ranks combine exactly."""
+
+from dataclasses import astuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torchmetrics import Metric
+
+from wamitrack.evidence import Evidence
+from wamitrack.metrics.detections import DetectionCounts, judge
+
+
+class SumMetric(Metric):
+    """A metric with one state: float64 sums, which hold any count exactly."""
+
+    full_state_update = False
+    sums: Tensor
+
+    def __init__(self, *shape: int) -> None:
+        super().__init__(compute_with_cache=False)
+        self.add_state("sums", torch.zeros(shape, dtype=torch.float64), dist_reduce_fx="sum")
+
+    def update(self, evidence: Evidence | None) -> None:
+        if evidence is not None:
+            self.sums += torch.tensor(np.array(self.terms(evidence), float), device=self.sums.device)
+
+    def terms(self, evidence: Evidence) -> object:
+        """Return what a batch adds to the sums."""
+        raise NotImplementedError
+
+
+class MeanLoss(SumMetric):
+    def __init__(self) -> None:
+        super().__init__(2)
+
+    def terms(self, evidence: Evidence) -> object:
+        return evidence.loss_sum, evidence.loss_count
+
+    def compute(self) -> dict[str, float]:
+        total, count = self.sums.tolist()
+        return {"loss": total / max(count, 1)}
+
+
+class DetectionScore(SumMetric):
+    """Precision, recall and F1, at whichever of the thresholds gives the best F1."""
+
+    def __init__(self, thresholds: list[float], radius: float) -> None:
+        super().__init__(len(thresholds), 3)
+        self.thresholds, self.radius = thresholds, radius
+
+    def terms(self, evidence: Evidence) -> object:
+        totals = np.zeros(self.sums.shape)
+        for clip in evidence.findings or []:
+            kept = [int((clip.scores > threshold).sum()) for threshold in self.thresholds]
+            ranked = clip.found[np.argsort(-clip.scores, kind="stable")]
+            counts = {
+                n: astuple(judge(ranked[:n], clip.wanted, clip.neutral, self.radius).counts)
+                for n in set(kept)
+            }
+            totals += [counts[n] for n in kept]
+        return totals
+
+    def compute(self) -> dict[str, float]:
+        counts = [DetectionCounts(*row) for row in self.sums.long().tolist()]
+        best = max(range(len(counts)), key=lambda n: (counts[n].f1, -abs(n - len(counts) / 2)))
+        return counts[best].figures() | {"threshold": self.thresholds[best]}
+
+
+class RegionScore(SumMetric):
+    """The ROI stage's trade: the share of vehicles that it keeps, against the share of ground."""
+
+    def __init__(self) -> None:
+        super().__init__(4)
+
+    def terms(self, evidence: Evidence) -> object:
+        assert evidence.regions is not None
+        return astuple(evidence.regions)
+
+    def compute(self) -> dict[str, float]:
+        vehicles, vehicles_kept, cells, cells_kept = self.sums.tolist()
+        return {"vehicles_kept": vehicles_kept / max(vehicles, 1), "area_kept": cells_kept / max(cells, 1)}
+
+
+class CodebookUse(SumMetric):
+    """The share of codes in use, and how many equally used codes that amounts to in each group."""
+
+    def terms(self, evidence: Evidence) -> object:
+        return evidence.code_counts
+
+    def compute(self) -> dict[str, float]:
+        shares = self.sums / self.sums.sum(dim=1, keepdim=True).clamp(min=1)
+        perplexity = torch.special.entr(shares).sum(dim=1).exp().mean()
+        return {"codebook_use": float((self.sums > 0).double().mean()), "perplexity": float(perplexity)}

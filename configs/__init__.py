@@ -1,0 +1,1 @@
+"""Packaged configs: stages, presets and hardware."""

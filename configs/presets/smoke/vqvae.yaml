@@ -1,0 +1,3 @@
+model:
+  init_args:
+    architecture: {widths: [8, 8], latent: 8, codes: 16, groups: 2}

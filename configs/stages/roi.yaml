@@ -1,0 +1,14 @@
+stage: roi
+model:
+  class_path: wamitrack.lightning_modules.RoiRegressor
+  init_args:
+    architecture: {}
+    lr: 1.0e-2
+data:
+  class_path: wamitrack.datamodules.WamiDataModule
+  init_args:
+    anywhere_share: 0.7
+    flight_reuse: 16
+trainer:
+  max_steps: 4000
+  val_check_interval: 1000

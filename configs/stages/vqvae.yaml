@@ -1,0 +1,11 @@
+stage: vqvae
+model:
+  class_path: wamitrack.lightning_modules.VqVae
+  init_args:
+    architecture: {}
+    lr: 4.0e-3
+data:
+  class_path: wamitrack.datamodules.WamiDataModule
+trainer:
+  max_steps: 600
+  val_check_interval: 300

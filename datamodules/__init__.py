@@ -1,0 +1,10 @@
+"""DataModules. A training sample is a pure function of the seed and its index in the run."""
+
+import os
+
+# Without this, importing albumentations asks PyPI for its latest version.
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+
+from .wami import WamiDataModule
+
+__all__ = ["WamiDataModule"]

@@ -1,0 +1,60 @@
+"""Augmenting a clip: one geometry for all its frames, masks and points."""
+
+from dataclasses import dataclass, replace
+
+import albumentations
+import cv2
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.vehicles import Vehicles
+
+# A clip that will be turned and shrunk is cut this many times larger, so that no corner is empty.
+ROOM_TO_TURN = 1.75
+ZOOMS = (0.82, 1.3)
+
+
+@dataclass(frozen=True)
+class LabelledClip:
+    frames: Array
+    """(frames, size, size)."""
+    masks: Array
+    """(answered frames + 1, size, size): where each is valid, then where all is labelled."""
+    vehicles: Vehicles
+    frame_of: Array
+    """Which answered frame each vehicle is in."""
+
+
+class ClipAugmenter:
+    """Flips and quarter turns; with `resample`, any angle and zoom too. Then contrast and noise."""
+
+    def __init__(self, size: int, resample: bool) -> None:
+        self.size, self.input_size = size, round(size * ROOM_TO_TURN / 2) * 2 if resample else size
+        steps = [albumentations.D4(p=1)]
+        if resample:
+            turn = albumentations.Affine(
+                ZOOMS, rotate=(-45, 45), keep_ratio=True, interpolation=cv2.INTER_LINEAR, p=0.6
+            )
+            steps += [turn, albumentations.CenterCrop(size, size)]
+        self.geometry = albumentations.Compose(
+            steps, keypoint_params=albumentations.KeypointParams("xy", remove_invisible=False)
+        )
+        self.noise = 0.02 if resample else 0
+
+    def __call__(self, clip: LabelledClip, rng: np.random.Generator) -> LabelledClip:
+        self.geometry.set_random_seed(int(rng.integers(2**31)))
+        # Frames travel as channels. Two extra points, a pixel apart, measure the zoom.
+        result = self.geometry(
+            image=np.ascontiguousarray(clip.frames.transpose(1, 2, 0)),
+            mask=np.ascontiguousarray(clip.masks.transpose(1, 2, 0), np.uint8),
+            keypoints=np.vstack([clip.vehicles.xy, [[0, 0], [1, 0]]]).astype(np.float32),
+        )
+        points = np.asarray(result["keypoints"], float)
+        zoom = np.linalg.norm(points[-1] - points[-2])
+        vehicles = replace(clip.vehicles, xy=points[:-2], length_px=clip.vehicles.length_px * zoom)
+        # A clip's contrast depends on what else its frame shows, which a crop knows nothing of.
+        frames = result["image"].transpose(2, 0, 1) * np.float32(np.exp(rng.uniform(-0.9, 0.35)))
+        frames += np.float32(rng.normal(0, 0.1))
+        if self.noise:  # albumentations would add the same noise to every frame
+            frames += rng.standard_normal(frames.shape, np.float32) * np.float32(rng.uniform(0, self.noise))
+        return LabelledClip(frames, result["mask"].transpose(2, 0, 1) > 0, vehicles, clip.frame_of)

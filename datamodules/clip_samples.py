@@ -1,0 +1,200 @@
+"""Choosing clips from scenes, and joining them into batches."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+import torch
+
+from wamitrack.arrays import Array
+from wamitrack.batches import ClipBatch, Points
+from wamitrack.clips import ClipBuilder
+from wamitrack.errors import InputError
+from wamitrack.geometry import Window, grid_points, scaling, transform, translation
+from wamitrack.networks.architecture import ClipSpec
+from wamitrack.simulation import Stills
+from wamitrack.vehicles import Vehicles
+
+from .augmentation import ClipAugmenter, LabelledClip
+from .scenes import RecordedScene, Scene, SimulatedScene
+
+# Samples take turns among this many simulated flights, so that a batch's samples are all of
+# different flights, and each rank and worker has flights of its own.
+LIVE_FLIGHTS = 512
+# Detection's tiles overhang a frame's edge by up to this much, so training's do too.
+OVERHANG_PX = 8
+# Labels this near to a clip still shape its heatmap.
+LABEL_REACH_PX = 8
+ATTEMPTS = 100
+REGION_CANDIDATES = 4
+TRAINING, VALIDATION, TEST = range(3)
+
+RegionScorer = Callable[[Scene, int, Array, int], Array]
+"""Scores a frame's square regions, given as (n, 2) corners and a size, by their traffic."""
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Where training clips come from."""
+
+    frames: list[tuple[RecordedScene, int]]
+    simulated_share: float
+    anywhere_share: float
+    stills: Stills | None
+    flight_reuse: int
+    score_regions: RegionScorer | None = None
+
+
+class ClipSamples:
+    def __init__(self, spec: ClipSpec) -> None:
+        self.spec = spec
+
+    def cut(self, scene: Scene, builder: ClipBuilder, corner: Array, size: int) -> LabelledClip:
+        """Return the clip at a corner of the reduced reference frame, with its labels."""
+        spec = self.spec
+        clips = builder.cut(corner[None], size, spec.reduction)
+        answered = range(spec.length) if spec.every_frame else [builder.middle]
+        to_clip = translation(*-corner) @ scaling(1 / spec.reduction)
+        near = Window(-LABEL_REACH_PX, -LABEL_REACH_PX, size + 2 * LABEL_REACH_PX, size + 2 * LABEL_REACH_PX)
+        parts = []
+        for slot in answered:
+            view = builder.views[slot]
+            vehicles = scene.vehicles(view.index)
+            xy = transform(to_clip, view.to_reference(vehicles.xy))
+            parts.append(
+                replace(vehicles, xy=xy, length_px=vehicles.length_px / spec.reduction)[near.contains(xy)]
+            )
+        labelled = scene.fully_labelled(builder.views[builder.middle].index)
+        if isinstance(labelled, bool):
+            labelled = np.full((size, size), labelled)
+        else:
+            labelled = (
+                cv2.warpPerspective(labelled.view(np.uint8), to_clip, (size, size), flags=cv2.INTER_NEAREST)
+                > 0
+            )
+        frame_of = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        masks = np.stack([*clips.valid[0, answered], labelled])
+        return LabelledClip(clips.frames[0], masks, Vehicles.join(parts), frame_of)
+
+    def collate(self, samples: list[LabelledClip]) -> ClipBatch:
+        answered = len(samples[0].masks) - 1
+        vehicles = Vehicles.join([sample.vehicles for sample in samples])
+        image = np.concatenate([n * answered + sample.frame_of for n, sample in enumerate(samples)])
+        xy, length_px = vehicles.xy.astype(np.float32), vehicles.length_px.astype(np.float32)
+        return ClipBatch(
+            torch.from_numpy(np.ascontiguousarray(np.stack([sample.frames for sample in samples]))),
+            torch.from_numpy(np.concatenate([sample.masks[:-1] for sample in samples])),
+            torch.from_numpy(np.stack([sample.masks[-1] for sample in samples]).repeat(answered, axis=0)),
+            Points(*map(torch.from_numpy, (image, xy, length_px, vehicles.moving, vehicles.doubtful))),
+        )
+
+
+class RandomClips(ClipSamples):
+    """Clips drawn from a mixture: each a pure function of the seed, the split and its index."""
+
+    def __init__(
+        self,
+        spec: ClipSpec,
+        mixture: Mixture,
+        seed: int,
+        split: int,
+        augment: bool,
+        distinct: int | None = None,
+    ) -> None:
+        super().__init__(spec)
+        self.mixture, self.seed, self.distinct = mixture, [seed, split], distinct
+        self.augmenters = (
+            [ClipAugmenter(spec.size, resample) for resample in (False, True)] if augment else None
+        )
+        self._flights: dict[int, tuple[int, SimulatedScene]] = {}
+
+    def sample(self, index: int) -> LabelledClip:
+        identity = index % self.distinct if self.distinct else index
+        rng = np.random.default_rng([*self.seed, identity])
+        simulated = rng.random() < self.mixture.simulated_share
+        anywhere = rng.random() < self.mixture.anywhere_share
+        augmenter = self.augmenters[not simulated] if self.augmenters else None
+        size = augmenter.input_size if augmenter else self.spec.size
+        for attempt in range(ATTEMPTS):
+            scene, frame = self._simulated(identity, attempt // 5, rng) if simulated else self._recorded(rng)
+            builder = ClipBuilder.around(scene, frame, self.spec.length, scene.spacing)
+            corner = self._corner(scene, frame, rng, anywhere) if builder else None
+            if builder and corner is not None:
+                clip = self.cut(scene, builder, corner - (size - self.spec.size) // 2, size)
+                return augmenter(clip, np.random.default_rng([*self.seed, index, 1])) if augmenter else clip
+        assert isinstance(scene, RecordedScene)
+        raise InputError(
+            f"{scene.sequence.path.parent}: of {ATTEMPTS} frames tried, none both registers and has a moving vehicle"
+        )
+
+    def _simulated(self, index: int, retry: int, rng: np.random.Generator) -> tuple[Scene, int]:
+        spec, reuse = self.spec, self.mixture.flight_reuse
+        turn, slot = divmod(index, LIVE_FLIGHTS)
+        generation = (turn + slot) // reuse * ATTEMPTS + retry  # staggered, so that the work is even
+        if slot not in self._flights or self._flights[slot][0] != generation:
+            side = spec.size * spec.reduction + 2 * OVERHANG_PX
+            scene = SimulatedScene(side, spec.length, [*self.seed, slot, generation], self.mixture.stills)
+            self._flights[slot] = generation, scene
+        # The ends of a flight matter as much as its middle in short sequences, but are rare in long ones.
+        frame = spec.length // 2 if rng.random() < 0.2 else int(rng.integers(spec.length))
+        return self._flights[slot][1], frame
+
+    def _recorded(self, rng: np.random.Generator) -> tuple[Scene, int]:
+        return self.mixture.frames[rng.integers(len(self.mixture.frames))]
+
+    def _corner(self, scene: Scene, index: int, rng: np.random.Generator, anywhere: bool) -> Array | None:
+        """Choose a clip's place; None if it must hold a moving vehicle and the frame has none."""
+        size, reduction = self.spec.size, self.spec.reduction
+        last = np.array(scene.frame(index).size) // reduction - size
+        overhang = OVERHANG_PX // reduction
+        lowest, highest = np.minimum(last, 0) - overhang, np.maximum(last, 0) + overhang
+        corners = rng.integers(lowest, highest + 1, (REGION_CANDIDATES, 2))
+        if isinstance(scene, RecordedScene) and scene.truth is None:
+            score = self.mixture.score_regions
+            return np.asarray(
+                corners[score(scene, index, corners * reduction, size * reduction).argmax() if score else 0]
+            )
+        vehicles = scene.vehicles(index)
+        xy = vehicles.xy[vehicles.moving & ~vehicles.doubtful] / reduction
+        if anywhere or (not len(xy) and self.mixture.anywhere_share):
+            return np.asarray(corners[0])
+        if not len(xy):
+            return None
+        chosen = np.clip(xy[rng.integers(len(xy))].astype(int), 0, last + size - 1)
+        return np.asarray(
+            rng.integers(np.maximum(chosen - size + 2, lowest), np.clip(chosen, lowest, highest) + 1)
+        )
+
+
+class TiledClips(ClipSamples):
+    """The tiles that cover labelled frames; of more than `most`, an even spread of that many."""
+
+    def __init__(self, spec: ClipSpec, frames: list[tuple[RecordedScene, int]], most: int | None) -> None:
+        super().__init__(spec)
+        self.frames = frames
+        sizes = {scene: np.array(scene.frame(index).size) for scene, index in dict(reversed(frames)).items()}
+        self.corners = {
+            scene: grid_points(*(np.arange(0, side, spec.size) for side in size // spec.reduction))
+            for scene, size in sizes.items()
+        }
+        self.ends = np.cumsum([len(self.corners[scene]) for scene, _ in frames])
+        total = int(self.ends[-1])
+        self.chosen = (
+            np.sort(np.random.default_rng(0).choice(total, most, replace=False))
+            if most and total > most
+            else np.arange(total)
+        )
+
+    def __len__(self) -> int:
+        return len(self.chosen)
+
+    def sample(self, index: int) -> LabelledClip:
+        position = int(np.searchsorted(self.ends, self.chosen[index], side="right"))
+        scene, frame = self.frames[position]
+        builder = ClipBuilder.around(scene, frame, self.spec.length, scene.spacing)
+        corner = self.corners[scene][self.chosen[index] - self.ends[position]]
+        # A frame that does not register shows no motion, and its vehicles count as missed.
+        return self.cut(
+            scene, builder or ClipBuilder.still(scene, frame, self.spec.length), corner, self.spec.size
+        )

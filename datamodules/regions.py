@@ -1,0 +1,27 @@
+"""Choosing the regions of unlabelled footage that the ROI stage would pass on."""
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.clips import ClipBuilder
+from wamitrack.models.runners import TorchRunner
+from wamitrack.models.weights import read_weights
+
+from .scenes import Scene
+
+
+class RoiScorer:
+    """Scores regions by a trained ROI regressor's highest value in them."""
+
+    def __init__(self, source: str) -> None:
+        network = read_weights(source, "roi").network()
+        self.spec, self.run = network.architecture.clips, TorchRunner(network, "cpu")
+
+    def __call__(self, scene: Scene, index: int, corners: Array, size: int) -> Array:
+        builder = ClipBuilder.around(scene, index, self.spec.length, scene.spacing)
+        if builder is None:
+            return np.zeros(len(corners))
+        reduction = self.spec.reduction
+        return np.asarray(
+            self.run(builder.cut(corners // reduction, size // reduction, reduction).frames).max(axis=(1, 2))
+        )

@@ -1,0 +1,158 @@
+"""Footage with its labels, ready for the clip builder: recorded, or simulated on the fly."""
+
+from collections import OrderedDict
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.clips import Footage, frame_spacing
+from wamitrack.frames import Frame, working_scale
+from wamitrack.geometry import Window, scaling, transform, translation
+from wamitrack.registration import Motion, register
+from wamitrack.sequences import Sequence
+from wamitrack.simulation import Flight, FlightPlan, Stills
+from wamitrack.tables import PointTable
+from wamitrack.vehicles import CAR_LENGTH_METRES, Vehicles
+
+FRAME_CACHE_BYTES = 2**30
+# Where the scale is unknown, labels are taken to be cars at about the shipped working scale.
+DEFAULT_LENGTH_PX = 7.0
+_NO_VEHICLES = Vehicles.at(np.empty((0, 2)), np.empty(0, bool), DEFAULT_LENGTH_PX)
+
+
+class Scene(Footage, Protocol):
+    spacing: int
+
+    def vehicles(self, index: int) -> Vehicles: ...
+    def fully_labelled(self, index: int) -> Array | bool:
+        """Where in a frame the stationary vehicles are all labelled."""
+
+
+class FrameCache:
+    """The most recently used frames of all scenes, within one budget."""
+
+    def __init__(self) -> None:
+        self.frames: OrderedDict[tuple[str, int], Frame] = OrderedDict()
+        self.bytes = 0
+
+    def get(self, sequence: Sequence, index: int, scale: float) -> Frame:
+        key = str(sequence.path), index
+        if key not in self.frames:
+            self.frames[key] = Frame(sequence.read(sequence.numbers[index]), scale)
+            self.bytes += self.frames[key].pixels.nbytes
+        self.frames.move_to_end(key)
+        while self.bytes > FRAME_CACHE_BYTES and len(self.frames) > 1:
+            self.bytes -= self.frames.popitem(last=False)[1].pixels.nbytes
+        return self.frames[key]
+
+
+class RecordedScene:
+    """A sequence on disk. Each pair of frames is registered once."""
+
+    def __init__(
+        self,
+        sequence: Sequence,
+        truth: PointTable | None,
+        working_gsd: float | None,
+        refine: bool,
+        cache: FrameCache,
+    ) -> None:
+        self.sequence, self.truth, self.refine, self.cache = sequence, truth, refine, cache
+        self.scale = working_scale(sequence.gsd, working_gsd)
+        self.spacing = frame_spacing(sequence.selected_fps)
+        self._parked_are_labelled = truth is not None and not truth.moving.all()
+        self._motions: dict[tuple[int, int], Motion | None] = {}
+
+    def __len__(self) -> int:
+        return len(self.sequence)
+
+    @property
+    def usable_indices(self) -> list[int]:
+        """All frames; or, with labels, those from the first labelled one to the last."""
+        if self.truth is None or not len(self.truth.frame):
+            return list(range(len(self)))
+        first, last = self.truth.frame[[0, -1]]
+        return [index for index, number in enumerate(self.sequence.numbers) if first <= number <= last]
+
+    def frame(self, index: int) -> Frame:
+        return self.cache.get(self.sequence, index, self.scale)
+
+    def motion(self, earlier: int, later: int) -> Motion | None:
+        if (earlier, later) not in self._motions:
+            self._motions[earlier, later] = register(self.frame(earlier), self.frame(later), self.refine)
+        return self._motions[earlier, later]
+
+    def vehicles(self, index: int) -> Vehicles:
+        if self.truth is None:
+            return _NO_VEHICLES
+        rows, gsd = self.truth.in_frame(self.sequence.numbers[index]), self.sequence.gsd
+        length = CAR_LENGTH_METRES / gsd * self.scale if gsd else DEFAULT_LENGTH_PX
+        return Vehicles.at(transform(scaling(self.scale), rows.xy), rows.moving, length)
+
+    def fully_labelled(self, index: int) -> bool:
+        return self._parked_are_labelled
+
+
+class SimulatedScene:
+    """A very short, very small flight, with the faults that registration would leave in it."""
+
+    spacing = 1
+
+    def __init__(self, side_px: int, length: int, seed: list[int], stills: Stills | None) -> None:
+        rng = np.random.default_rng([*seed, 1])
+        flight = Flight(_draw_plan(rng, side_px, length), seed, stills)
+        shots = [flight.shoot(index) for index in range(length)]
+        # Some views sweep across the ground, so that neighbours cover only part of a clip.
+        sweep = rng.uniform(-0.5, 0.5, 2) * side_px / (length - 1) * (rng.random() < 0.12)
+        starts = np.outer(np.arange(length), sweep)
+        starts = (starts - starts.min(axis=0)).astype(int)
+        black_border = rng.random() < 0.3
+        self._frames, self._vehicles, self._labelled, poses = [], [], [], []
+        for shot, (left, top) in zip(shots, starts, strict=True):
+            seen = Window(left, top, side_px - left, side_px - top)
+            kept = Window(0, 0, side_px, side_px) if black_border else seen
+            image = np.zeros_like(shot.image)
+            seen.cut(image)[:] = seen.cut(shot.image)
+            vehicles = shot.vehicles[seen.contains(shot.vehicles.xy)]
+            self._frames.append(Frame(kept.cut(image)))
+            self._vehicles.append(replace(vehicles, xy=vehicles.xy - (kept.left, kept.top)))
+            self._labelled.append(kept.cut(flight.fully_labelled(shot)))
+            poses.append(translation(-kept.left, -kept.top) @ shot.pose)
+        jitter_px, gain_error = np.exp(rng.uniform(np.log((0.02, 0.005)), np.log((0.45, 0.06))))
+        # A homography that locks onto the roofs makes the road slide instead.
+        slide = rng.normal(0, 0.7, 2) * (rng.random() < 0.15)
+        self._motions: list[Motion | None] = [
+            Motion(
+                translation(*slide + rng.normal(0, jitter_px, 2)) @ poses[n + 1] @ np.linalg.inv(poses[n]),
+                gain=shots[n].gain / shots[n + 1].gain * float(np.exp(rng.normal(0, gain_error))),
+            )
+            for n in range(length - 1)
+        ]
+        if length > 3 and rng.random() < 0.1:  # a cut, which leaves two short runs
+            self._motions[rng.integers(1, length - 2)] = None
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def frame(self, index: int) -> Frame:
+        return self._frames[index]
+
+    def motion(self, earlier: int, later: int) -> Motion | None:
+        return self._motions[earlier]
+
+    def vehicles(self, index: int) -> Vehicles:
+        return self._vehicles[index]
+
+    def fully_labelled(self, index: int) -> Array:
+        return self._labelled[index]
+
+
+def _draw_plan(rng: np.random.Generator, side_px: int, length: int) -> FlightPlan:
+    """Mostly the scales and rates that hints bring footage to; sometimes footage without hints."""
+    gsd = rng.uniform(0.55, 1.25) if rng.random() < 0.8 else rng.uniform(0.25, 0.55)
+    fps = np.exp(rng.uniform(0, 1.1) if rng.random() < 0.88 else rng.uniform(1.1, 2.7))
+    return FlightPlan(
+        side_px, side_px, length, float(gsd), float(fps), drift_px=1, hardship=rng.uniform(0.3, 1)
+    )

@@ -1,0 +1,7 @@
+"""One LightningModule for each model, thin over a plain network."""
+
+from .keypoints import KeypointTransformer
+from .roi import RoiRegressor
+from .vqvae import VqVae
+
+__all__ = ["KeypointTransformer", "RoiRegressor", "VqVae"]

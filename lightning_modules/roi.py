@@ -1,0 +1,84 @@
+"""Stage `roi`: learning where to look."""
+
+from typing import Any
+
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, max_pool2d
+
+from wamitrack.batches import ClipBatch
+from wamitrack.evidence import Evidence, Panel, RegionCounts
+from wamitrack.networks.architecture import ROI_STRIDE, ClipSpec, RoiArchitecture
+from wamitrack.networks.roi import RoiNetwork
+from wamitrack.targets import density_targets
+
+from .stage import StageModule, as_array
+
+
+class RoiRegressor(StageModule):
+    stage = "roi"
+    measures = ("regions",)
+
+    def __init__(
+        self,
+        architecture: RoiArchitecture | None = None,
+        sigma: float = 0.7,
+        threshold: float = 0.15,
+        **kwargs: Any,
+    ) -> None:
+        """Regresses summed Gaussians on the moving vehicles, by squared error.
+
+        Args:
+            architecture: The network's sizes.
+            sigma: Of each Gaussian, in heatmap cells.
+            threshold: Ground is kept where the heatmap passes this share of a lone vehicle's peak.
+        """
+        super().__init__(**kwargs)
+        self.sigma, self.threshold = sigma, threshold
+        self.adopt(self.initial.network() if self.initial else RoiNetwork(architecture or RoiArchitecture()))
+
+    @property
+    def sample_spec(self) -> ClipSpec:
+        spec: ClipSpec = self.network.architecture.clips
+        return spec
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"threshold": self.threshold}
+
+    def losses(self, batch: ClipBatch) -> dict[str, Tensor]:
+        return {"loss": self._errors(self.network(batch.frames), batch).mean()}
+
+    def evidence(self, batch: ClipBatch) -> Evidence:
+        heatmaps = self.network(batch.frames)
+        kept = max_pool2d(heatmaps, 3, stride=1, padding=1) > self.threshold
+        points = batch.points.where(batch.points.moving & ~batch.points.doubtful)
+        cells = ((points.xy + 0.5) / ROI_STRIDE).floor().long()
+        inside = ((cells >= 0) & (cells < kept.shape[-1])).all(dim=1)
+        found = kept[points.image[inside], cells[inside, 1], cells[inside, 0]]
+        errors = self._errors(heatmaps, batch)
+        regions = RegionCounts(len(found), int(found.sum()), kept.numel(), int(kept.sum()))
+        return Evidence(float(errors.sum()), errors.numel(), regions=regions)
+
+    def figures(self, batch: ClipBatch) -> dict[str, list[list[Panel]]]:
+        frames, heatmaps = (
+            as_array(batch.frames[:, self.sample_spec.length // 2]),
+            as_array(self.network(batch.frames)),
+        )
+        truths = [
+            as_array(batch.points.xy[batch.points.moving & (batch.points.image == n)])
+            for n in range(len(frames))
+        ]
+        rows = [
+            [Panel("truth", frame, truth=truth), Panel("regions", frame, heat)]
+            for frame, heat, truth in zip(frames, heatmaps, truths, strict=True)
+        ]
+        return {"regions": rows}
+
+    def _errors(self, heatmaps: Tensor, batch: ClipBatch) -> Tensor:
+        points = batch.points
+        sure, unsure = (
+            density_targets(points.where(rows), heatmaps.shape, ROI_STRIDE, self.sigma)
+            for rows in (points.moving & ~points.doubtful, points.doubtful)
+        )
+        # Anything from the sure vehicles alone to the doubtful ones too is right.
+        target = heatmaps.detach().float().clamp(sure, sure + unsure)
+        return (heatmaps.float() - target).square() * avg_pool2d(batch.valid.float(), ROI_STRIDE)

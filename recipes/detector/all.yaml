@@ -1,0 +1,7 @@
+# The shipped detector. Its checkpoints and threshold are chosen on simulated clips, so that the
+# real val sequences play no part in training.
+data:
+  init_args:
+    gsd: 0.4
+    simulated_share: 0.96
+    simulated_validation: true

@@ -1,0 +1,79 @@
+"""The `wamitrack` command. Each subcommand is a module with `run(parser, arguments)`."""
+
+import argparse
+import importlib
+import logging
+import signal
+import sys
+from typing import NoReturn
+
+from wamitrack.errors import InputError, Stopped
+
+# Name: the module, and a line of help. Only the module that is asked for is imported.
+COMMANDS = {
+    "detect": ("detect", "find the vehicles in footage"),
+    "evaluate": ("evaluate", "score a result file against the truth"),
+    "simulate": ("simulate", "write simulated sequences with their truth"),
+    "demo": ("demo", "simulate a flight, run the shipped weights on it and draw the result"),
+    "fit": ("stage", "train one stage, or resume it"),
+    "validate": ("stage", "score a run's best checkpoint on the val split"),
+    "test": ("stage", "score a run's best checkpoint on the test split"),
+    "pipeline": ("pipeline", "train all of a model's stages and write the model"),
+    "export": ("export", "write a model folder from trained stages"),
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def main(argv: list[str] | None = None) -> None:
+    argv = sys.argv[1:] if argv is None else argv
+    logging.getLogger("wamitrack").handlers = [logging.StreamHandler()]
+    # An exception unwinds, and so removes half-written files; the default action would not.
+    signal.signal(signal.SIGTERM, _stop)
+    try:
+        name = _top_parser().parse_args(argv[:1]).command
+        module, summary = COMMANDS[name]
+        parser = Parser(
+            f"wamitrack {name}",
+            description=summary,
+            allow_abbrev=False,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        importlib.import_module(f"wamitrack.cli.{module}").run(parser, argv[1:])
+    except InputError as error:
+        _fail(str(error), 2)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    except Stopped as error:
+        _fail(str(error), error.exit_status)
+    except KeyboardInterrupt:
+        _fail("interrupted", 128 + signal.SIGINT)
+
+
+def _top_parser() -> Parser:
+    parser = Parser("wamitrack", description="Find and follow tiny vehicles in aerial and satellite video.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (_, summary) in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"wamitrack {version('wamitrack')}")
+        parser.exit()
+
+
+def _stop(number: int, frame: object) -> None:
+    raise Stopped(number, "the job is not done")
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"wamitrack: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,62 @@
+"""`wamitrack detect`."""
+
+import sys
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from pathlib import Path
+
+from wamitrack.cli.options import add_model, add_selection, check_output
+from wamitrack.detection.detector import Detector
+from wamitrack.detection.results import Detections, write_detections
+from wamitrack.errors import InputError
+from wamitrack.progress import progress_bar
+from wamitrack.sequences import Sequence, open_sequence
+
+
+def run(parser: ArgumentParser, arguments: list[str]) -> None:
+    parser.epilog = "example:\n  wamitrack detect flight/ --gsd 0.5 --out found.csv"
+    parser.add_argument(
+        "input", metavar="INPUT", help="a folder of frames, a sequence folder, a video or a quoted glob"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the CSV file to write")
+    parser.add_argument(
+        "--gsd", type=float, metavar="METRES", help="metres per pixel; a rough figure will do"
+    )
+    parser.add_argument("--fps", type=float, metavar="N", help="frames a second (default: a video's own)")
+    parser.add_argument("--stationary", action="store_true", help="report parked and waiting vehicles too")
+    parser.add_argument(
+        "--threshold", type=float, metavar="SCORE", help="the least score to report (default: the model's)"
+    )
+    add_model(parser)
+    add_selection(parser)
+    options = parser.parse_args(arguments)
+
+    sequence = open_sequence(
+        options.input,
+        options.gsd,
+        options.fps,
+        frames=options.frames,
+        stride=options.stride,
+        area=options.area,
+    )
+    check_output(options.out, (".csv",), sequence.files)
+    detector = Detector.load(
+        options.model, options.device, stationary=options.stationary, threshold=options.threshold
+    )
+    write_detections(_watched(detector.detect(sequence), sequence), options.out)
+
+
+def _watched(results: Iterator[Detections], sequence: Sequence) -> Iterator[Detections]:
+    """Pass results on with a progress bar; then sum them up, or fail if nothing could be compared."""
+    vehicles = skipped = 0
+    with progress_bar("detect", "frame", len(sequence)) as bar:
+        for found in results:
+            vehicles, skipped = vehicles + len(found), skipped + (not found.registered)
+            bar.update()
+            yield found
+    if skipped == len(sequence):
+        raise InputError(
+            f"{sequence.path}: no two frames can be registered; they must overlap and show some texture"
+        )
+    left_out = f"; {skipped} could not be registered and have none" if skipped else ""
+    print(f"{vehicles} detections in {len(sequence)} frames{left_out}", file=sys.stderr)

@@ -1,0 +1,26 @@
+"""`wamitrack export`."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from wamitrack.models.folder import STAGES
+
+
+def run(parser: ArgumentParser, arguments: list[str]) -> None:
+    parser.epilog = (
+        "Each stage's best checkpoint is taken from RUN, unless the stage is given a run of its own.\n\n"
+        "example:\n  wamitrack export shipped --keypoints runs/keypoints --out my-model/"
+    )
+    parser.add_argument("source", metavar="RUN", help="a pipeline's run, a model folder or `shipped`")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the model folder to write")
+    for stage in STAGES["detector"]:
+        parser.add_argument(f"--{stage}", metavar="RUN", help=f"take the {stage} stage from this run")
+    options = vars(parser.parse_args(arguments))
+
+    from wamitrack.models.export import write_model  # torch takes seconds to import
+    from wamitrack.models.weights import read_weights
+
+    write_model(
+        [read_weights(options[stage] or options["source"], stage) for stage in STAGES["detector"]],
+        options["out"],
+    )

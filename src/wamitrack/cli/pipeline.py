@@ -1,0 +1,25 @@
+"""`wamitrack pipeline`."""
+
+from argparse import ArgumentParser
+
+from wamitrack.cli.options import add_configs
+from wamitrack.models.folder import STAGES
+from wamitrack.training.pipeline import Pipeline
+
+EPILOG = """\
+Any other option goes to every stage (--trainer.devices 2), or to the one whose name
+is in front of it (--keypoints.model.lr 1e-4). The same command resumes.
+
+example:
+  wamitrack pipeline detector --run runs/first --data data/ --init shipped
+"""
+
+
+def run(parser: ArgumentParser, arguments: list[str]) -> None:
+    parser.epilog = EPILOG
+    parser.add_argument("kind", choices=list(STAGES), help="the model to train")
+    parser.add_argument("--data", metavar="DIR", help="a data folder (default: the simulator)")
+    add_configs(parser)
+    options, flags = parser.parse_known_args(arguments)
+    flags = flags if options.data is None else ["--data.root", options.data, *flags]
+    Pipeline(options.kind, options.run, options.config, options.init, flags).run()

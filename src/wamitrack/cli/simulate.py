@@ -1,0 +1,61 @@
+"""`wamitrack simulate`."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from wamitrack.atomic import whole_folder
+from wamitrack.errors import InputError
+from wamitrack.progress import progress_bar
+from wamitrack.simulation import Flight, FlightPlan, Stills
+from wamitrack.simulation.writing import write_flight
+
+SPLITS = ("train", "val", "test")
+PLAN_OPTIONS = {
+    "width": "pixels",
+    "height": "pixels",
+    "frames": "in each sequence",
+    "gsd": "metres per pixel",
+    "fps": "frames a second",
+    "hardship": "from 0 to 1: how bad noise, blur, parallax and light may get",
+}
+
+
+def run(parser: ArgumentParser, arguments: list[str]) -> None:
+    parser.epilog = (
+        "DIR becomes one sequence folder; with --train, --val or --test, a data folder of that many.\n\n"
+        "example:\n  wamitrack simulate --out data/ --train 8 --val 2 --stills aerial-photos/"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
+    for split in SPLITS:
+        parser.add_argument(f"--{split}", type=int, default=0, metavar="N", help=f"sequences under {split}/")
+    for name, meaning in PLAN_OPTIONS.items():
+        default = getattr(FlightPlan, name)
+        parser.add_argument(
+            f"--{name}", type=type(default), default=default, help=f"{meaning} (default: {default})"
+        )
+    parser.add_argument(
+        "--stills",
+        type=Path,
+        action="append",
+        metavar="DIR",
+        help="aerial pictures for the ground (default: procedural)",
+    )
+    parser.add_argument(
+        "--seed", type=int, default=0, help="the same seed gives the same footage (default: 0)"
+    )
+    options = vars(parser.parse_args(arguments))
+
+    out, plan = options["out"], FlightPlan(**{name: options[name] for name in PLAN_OPTIONS})
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out}: is not empty; simulate writes only into a new or empty folder")
+    if negative := [name for name in (*SPLITS, "seed") if options[name] < 0]:
+        raise InputError(f"--{negative[0]} must be 0 or more")
+    stills = Stills(options["stills"]) if options["stills"] else None
+    seeds = {
+        f"{split}/flight_{n + 1:03d}": [kind, n]
+        for kind, split in enumerate(SPLITS, 1)
+        for n in range(options[split])
+    } or {"": []}
+    with whole_folder(out) as folder, progress_bar("simulate", "frame", len(seeds) * plan.frames) as bar:
+        for name, seed in seeds.items():
+            write_flight(Flight(plan, [options["seed"], *seed], stills), folder / name, bar.update)

@@ -1,0 +1,1 @@
+"""Inference: regions, then heatmaps, then points."""

@@ -1,0 +1,1 @@
+"""Trained weights: in checkpoints, in model folders, and running."""

@@ -1,0 +1,1 @@
+"""Plain torch networks. `architecture` alone imports no torch, so that inference need not."""

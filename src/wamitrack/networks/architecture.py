@@ -1,0 +1,145 @@
+"""The sizes and parts of each network. The defaults are the shipped design."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from wamitrack.errors import InputError
+
+# The VQ-VAE has one latent, and the ROI heatmap one cell, for each square of this many pixels.
+LATENT_STRIDE = ROI_STRIDE = 4
+SMALLEST_TILE_PX = 32
+
+
+@dataclass(frozen=True)
+class ClipSpec:
+    """The clips that a network takes."""
+
+    length: int
+    size: int
+    """Pixels a side, after the reduction."""
+    reduction: int = 1
+    every_frame: bool = False
+    """Whether it answers for every frame of a clip, or for the reference frame alone."""
+    needs_labels: bool = True
+
+
+@dataclass
+class RoiArchitecture:
+    """The ROI regressor.
+
+    Args:
+        frames: Frames in a clip.
+        tile: Pixels a side of a training clip, after the reduction.
+        reduction: The network sees frames shrunk by this power of two.
+        temporal_contrast: Feed it differences from the reference frame, in place of the frames.
+        width: Channels of each layer.
+        layers: Convolutions after the two that reduce the size.
+    """
+
+    frames: int = 5
+    tile: int = 40
+    reduction: int = 2
+    temporal_contrast: bool = True
+    width: int = 16
+    layers: int = 1
+
+    def __post_init__(self) -> None:
+        _check_clip(self.frames, self.tile)
+        if self.reduction not in (1, 2, 4):
+            raise InputError(f"architecture.reduction must be 1, 2 or 4, not {self.reduction}")
+
+    @property
+    def clips(self) -> ClipSpec:
+        return ClipSpec(self.frames, self.tile, self.reduction)
+
+
+@dataclass
+class VqVaeArchitecture:
+    """The VQ-VAE.
+
+    Args:
+        frames: Frames in a clip.
+        tile: Pixels a side of a region.
+        temporal_contrast: Encode the reference frame with its differences from the others, in 2D.
+            Otherwise every raw frame gets latents of its own, from 3D convolutions.
+        widths: Channels at half and at quarter size.
+        latent: Channels of a latent.
+        codes: Entries of each codebook.
+        groups: A latent is split into this many parts, each with a codebook of its own.
+        moving_average: Learn the codes as moving averages, and revive unused ones. Otherwise
+            they learn from the codebook term of the loss.
+    """
+
+    frames: int = 5
+    tile: int = 64
+    temporal_contrast: bool = True
+    widths: tuple[int, int] = (24, 48)
+    latent: int = 32
+    codes: int = 64
+    groups: int = 4
+    moving_average: bool = True
+
+    def __post_init__(self) -> None:
+        _check_clip(self.frames, self.tile)
+        if self.latent % self.groups:
+            raise InputError(
+                f"architecture.latent ({self.latent}) must be a multiple of groups ({self.groups})"
+            )
+
+    @property
+    def latent_frames(self) -> int:
+        return 1 if self.temporal_contrast else self.frames
+
+    @property
+    def clips(self) -> ClipSpec:
+        return ClipSpec(self.frames, self.tile, every_frame=not self.temporal_contrast)
+
+
+@dataclass
+class TransformerArchitecture:
+    """The keypoint Transformer and its head.
+
+    Args:
+        features: What it reads: the VQ-VAE's codes; the same encoder with no codebook (`cnn`);
+            or patches encoded by two Transformer layers.
+        width: Channels of a token.
+        heads: Attention heads.
+        feedforward: Hidden channels of each feed-forward block.
+        encoder_layers: Layers of the Transformer's encoder.
+        decoder_layers: Layers of the Transformer's decoder.
+        queries: Queries for each frame. Their attention maps are input channels of the head.
+        window: Tokens a side of a self-attention window; null attends over the whole clip.
+        dropout: Dropout on each block's output.
+        head_widths: Channels of the head at quarter and at half size.
+        head_norm: The head's normalisation.
+        join_encoded: Give the head the Transformer's encoded tokens too.
+        skip: Give the head the encoder's half-size features too, unquantised.
+    """
+
+    features: Literal["vqvae", "cnn", "transformer"] = "vqvae"
+    width: int = 48
+    heads: int = 2
+    feedforward: int = 96
+    encoder_layers: int = 1
+    decoder_layers: int = 1
+    queries: int = 8
+    window: int | None = 8
+    dropout: float = 0.0
+    head_widths: tuple[int, int] = (48, 24)
+    head_norm: Literal["batch", "layer"] = "batch"
+    join_encoded: bool = True
+    skip: bool = True
+
+    def check(self, encoding: VqVaeArchitecture) -> None:
+        if self.width % self.heads:
+            raise InputError(f"architecture.width ({self.width}) must be a multiple of heads ({self.heads})")
+        if self.window and encoding.tile // LATENT_STRIDE % self.window:
+            side = encoding.tile // LATENT_STRIDE
+            raise InputError(f"architecture.window ({self.window}) must divide a tile's {side} tokens a side")
+
+
+def _check_clip(frames: int, tile: int) -> None:
+    if frames < 2:
+        raise InputError(f"architecture.frames must be 2 or more, not {frames}")
+    if tile < SMALLEST_TILE_PX or tile % 8:
+        raise InputError(f"architecture.tile must be a multiple of 8, {SMALLEST_TILE_PX} or more, not {tile}")

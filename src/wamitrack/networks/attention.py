@@ -1,0 +1,113 @@
+"""Transformer layers that add positions at every attention layer, as DETR and VisTR do."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from wamitrack.networks.architecture import TransformerArchitecture
+
+
+def sine_positions(frames: int, side: int, width: int) -> Tensor:
+    """Return (frames * side * side, width) codes of each token's frame, row and column."""
+    places = torch.cartesian_prod(torch.arange(frames), torch.arange(side), torch.arange(side)).float()
+    places = places if frames > 1 else places[:, 1:]
+    count = math.ceil(width / places.shape[1] / 2)
+    rates = math.pi / 2 * float(side) ** -torch.linspace(0, 1, count)
+    angles = places[:, None] * rates[:, None]
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :width]
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query, self.key, self.value, self.output = (nn.Linear(width, width) for _ in range(4))
+
+    def forward(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        """All are (batch, tokens, width)."""
+        projected = self.query(queries), self.key(keys), self.value(values)
+        mixed = nn.functional.scaled_dot_product_attention(
+            *(_split_heads(part, self.heads) for part in projected)
+        )
+        attended: Tensor = self.output(mixed.transpose(1, 2).flatten(2))
+        return attended
+
+
+class AttentionMaps(nn.Module):
+    """An attention layer that returns only its weights."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query, self.key = nn.Linear(width, width), nn.Linear(width, width, bias=False)
+
+    def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """Return (batch, queries, keys) weights that sum to 1 over the keys, averaged over heads."""
+        query, key = (_split_heads(self.query(queries), self.heads), _split_heads(self.key(keys), self.heads))
+        return (query @ key.mT * query.shape[-1] ** -0.5).softmax(dim=-1).mean(dim=1)
+
+
+class EncoderLayer(nn.Module):
+    """Self-attention within square windows that span all frames, then a feed-forward block."""
+
+    def __init__(self, architecture: TransformerArchitecture, frames: int, side: int) -> None:
+        super().__init__()
+        self.frames, self.window = frames, architecture.window or side
+        self.windows = side // self.window
+        self.norm, self.dropout = nn.LayerNorm(architecture.width), nn.Dropout(architecture.dropout)
+        self.attention = Attention(architecture.width, architecture.heads)
+        self.feedforward = _feedforward(architecture)
+
+    def forward(self, tokens: Tensor, positions: Tensor) -> Tensor:
+        """`tokens` are (batch, frames * side * side, width), frame by frame and row by row."""
+        values = self.norm(tokens)
+        keys = self._to_windows(values + positions)
+        tokens = tokens + self.dropout(
+            self._from_windows(self.attention(keys, keys, self._to_windows(values)))
+        )
+        result: Tensor = tokens + self.feedforward(tokens)
+        return result
+
+    def _to_windows(self, tokens: Tensor) -> Tensor:
+        n, w, width = self.windows, self.window, tokens.shape[-1]
+        grid = tokens.reshape(-1, self.frames, n, w, n, w * width)
+        return grid.permute(0, 2, 4, 1, 3, 5).reshape(-1, self.frames * w * w, width)
+
+    def _from_windows(self, windows: Tensor) -> Tensor:
+        n, w, width = self.windows, self.window, windows.shape[-1]
+        grid = windows.reshape(-1, n, n, self.frames, w, w * width)
+        return grid.permute(0, 3, 1, 4, 2, 5).reshape(-1, self.frames * (n * w) ** 2, width)
+
+
+class DecoderLayer(nn.Module):
+    """Queries attend to each other, then to the encoded tokens of the whole clip."""
+
+    def __init__(self, architecture: TransformerArchitecture) -> None:
+        super().__init__()
+        width = architecture.width
+        self.among, self.across = (Attention(width, architecture.heads), Attention(width, architecture.heads))
+        self.among_norm, self.across_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.dropout, self.feedforward = (nn.Dropout(architecture.dropout), _feedforward(architecture))
+
+    def forward(self, state: Tensor, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        """`queries` serve as the state's positions; `keys` are the values with theirs added."""
+        normed = self.among_norm(state)
+        state = state + self.dropout(self.among(normed + queries, normed + queries, normed))
+        state = state + self.dropout(self.across(self.across_norm(state) + queries, keys, values))
+        result: Tensor = state + self.feedforward(state)
+        return result
+
+
+def _feedforward(architecture: TransformerArchitecture) -> nn.Sequential:
+    return nn.Sequential(
+        nn.LayerNorm(architecture.width),
+        nn.Linear(architecture.width, architecture.feedforward),
+        nn.ReLU(),
+        nn.Linear(architecture.feedforward, architecture.width),
+        nn.Dropout(architecture.dropout),
+    )
+
+
+def _split_heads(tokens: Tensor, heads: int) -> Tensor:
+    return tokens.unflatten(-1, (heads, -1)).transpose(1, 2)  # type: ignore[no-any-return,no-untyped-call]

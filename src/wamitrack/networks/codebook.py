@@ -1,0 +1,93 @@
+"""Vector quantisation."""
+
+from typing import NamedTuple
+
+import torch
+import torch.distributed as distributed
+from torch import Tensor, nn
+
+DECAY = 0.98
+# A code is dead once its use falls under this share of an even one.
+DEAD_SHARE = 0.02
+
+
+class Quantised(NamedTuple):
+    embeddings: Tensor
+    """The nearest codes, through which gradients pass straight to the latents."""
+    indices: Tensor
+    """(batch, groups, height, width)."""
+    codebook_loss: Tensor
+    commitment_loss: Tensor
+
+
+class Codebook(nn.Module):
+    """Replaces each group of a latent's channels with the nearest of that group's codes."""
+
+    def __init__(self, latent: int, codes: int, groups: int, moving_average: bool) -> None:
+        super().__init__()
+        self.moving_average, self.frozen = moving_average, False
+        self.codes = nn.Parameter(torch.randn(groups, codes, latent // groups), not moving_average)
+        self.use: Tensor
+        self.register_buffer("use", torch.zeros(groups, codes))
+
+    def nearest(self, latents: Tensor) -> Tensor:
+        """(batch, latent, height, width) to (batch, groups, height, width) indices."""
+        # In half precision, near ties would fall differently on each device.
+        with torch.autocast(latents.device.type, enabled=False), torch.no_grad():
+            codes = self.codes.float()
+            closeness = torch.baddbmm(
+                -codes.square().sum(-1)[:, None] / 2, self._parts(latents.float()), codes.mT
+            )
+            return closeness.max(-1).indices.reshape(len(codes), -1, *latents.shape[2:]).transpose(0, 1)
+
+    def look_up(self, indices: Tensor) -> Tensor:
+        """(batch, groups, height, width) indices to (batch, latent, height, width) embeddings."""
+        rows = indices.permute(0, 2, 3, 1) + self._first_rows()
+        return nn.functional.embedding(rows, self.codes.flatten(0, 1)).flatten(3).permute(0, 3, 1, 2)
+
+    def forward(self, latents: Tensor) -> Quantised:
+        indices = self.nearest(latents)
+        codes = self.look_up(indices)
+        if self.training and self.moving_average and not self.frozen:
+            self._follow(self._parts(latents.detach().float()), indices)
+        return Quantised(
+            codes.detach() + (latents - latents.detach()) if latents.requires_grad else codes.detach(),
+            indices,
+            (codes - latents.detach()).square().mean(),
+            (latents - codes.detach()).square().mean(),
+        )
+
+    def count(self, indices: Tensor) -> Tensor:
+        """Return how often each code occurs, as (groups, codes)."""
+        rows = indices.permute(0, 2, 3, 1) + self._first_rows()
+        return torch.bincount(rows.flatten(), minlength=self.use.numel()).view_as(self.use)
+
+    def _first_rows(self) -> Tensor:
+        return torch.arange(0, self.use.numel(), self.use.shape[1], device=self.use.device)
+
+    def _parts(self, latents: Tensor) -> Tensor:
+        """Return (groups, positions, channels of a group)."""
+        groups, _, channels = self.codes.shape
+        return latents.permute(0, 2, 3, 1).reshape(-1, groups, channels).transpose(0, 1)
+
+    @torch.no_grad()
+    def _follow(self, parts: Tensor, indices: Tensor) -> None:
+        """Move each code toward the mean of its latents on all ranks, and restart the dead ones."""
+        chosen = indices.transpose(0, 1).flatten(1)[..., None].expand_as(parts)
+        sums = torch.zeros_like(self.codes).scatter_add_(1, chosen, parts)
+        counts = self.count(indices).float()
+        # Candidates come from the start of the batch, which is rank 0's share on any number of ranks.
+        candidates = parts[
+            :, torch.randint(min(parts.shape[1], 4 * indices[0, 0].numel()), self.use.shape[1:])
+        ]
+        if distributed.is_initialized():
+            distributed.all_reduce(sums)
+            distributed.all_reduce(counts)
+            candidates = candidates.contiguous()
+            distributed.broadcast(candidates, 0)
+        even = counts.mean(dim=1, keepdim=True)
+        dead = self.use < DEAD_SHARE * even
+        self.use.lerp_(counts, 1 - DECAY)
+        step = (1 - DECAY) * (sums - counts[..., None] * self.codes) / self.use[..., None].clamp(min=1e-6)
+        self.codes.copy_(torch.where(dead[..., None], candidates, self.codes + step))
+        self.use.copy_(torch.where(dead, 10 * DEAD_SHARE * even, self.use))

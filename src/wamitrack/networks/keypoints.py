@@ -1,0 +1,142 @@
+"""The keypoint network: encoder, codebook, Transformer and heatmap head, as one module."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from wamitrack.networks.architecture import LATENT_STRIDE, TransformerArchitecture, VqVaeArchitecture
+from wamitrack.networks.attention import AttentionMaps, DecoderLayer, EncoderLayer, sine_positions
+from wamitrack.networks.codebook import Quantised
+from wamitrack.networks.layers import ClipInput, conv, conv_block, upsample
+from wamitrack.networks.vqvae import Encoded, Encoder, build_codebook
+
+CHANNELS = 2  # moving, stationary
+# Heatmaps start at 1%, or the empty ground swamps the first steps of a focal loss.
+INITIAL_LOGIT = -4.6
+
+
+class Prediction(NamedTuple):
+    logits: Tensor
+    """(batch, latent frames, 2, height, width): moving, then stationary."""
+    attention: Tensor
+    """(batch, latent frames, queries, height / 4, width / 4); each map sums to 1."""
+    quantised: Quantised | None
+
+
+class PatchEncoder(nn.Module):
+    """Features from a Transformer over patches: the paper's rival to the VQ-VAE's."""
+
+    def __init__(self, encoding: VqVaeArchitecture, architecture: TransformerArchitecture) -> None:
+        super().__init__()
+        self.frames, self.side = encoding.latent_frames, encoding.tile // LATENT_STRIDE
+        self.input = ClipInput(encoding.frames, encoding.temporal_contrast)
+        self.fine = nn.Conv2d(self.input.channels, encoding.widths[0], 2, stride=2)
+        self.patches = nn.Conv2d(encoding.widths[0], architecture.width, 2, stride=2)
+        self.transformer = TokenEncoder(architecture, self.frames, self.side, layers=2)
+        self.output = nn.Linear(architecture.width, encoding.latent)
+
+    def forward(self, clips: Tensor) -> Encoded:
+        inputs = self.input(clips)
+        fine = self.fine(inputs)
+        tokens = self.transformer(_to_tokens(self.patches(fine), self.frames))
+        return Encoded(inputs, fine, _to_features(self.output(tokens), self.side))
+
+
+class TokenEncoder(nn.Module):
+    def __init__(self, architecture: TransformerArchitecture, frames: int, side: int, layers: int) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(EncoderLayer(architecture, frames, side) for _ in range(layers))
+        self.norm = nn.LayerNorm(architecture.width)
+        self.positions: Tensor
+        self.register_buffer("positions", sine_positions(frames, side, architecture.width), persistent=False)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        for layer in self.layers:
+            tokens = layer(tokens, self.positions)
+        encoded: Tensor = self.norm(tokens)
+        return encoded
+
+
+class Head(nn.Module):
+    """Three convolutions, 3D if there are several frames, that upsample to full size."""
+
+    def __init__(self, encoding: VqVaeArchitecture, architecture: TransformerArchitecture) -> None:
+        super().__init__()
+        frames, (coarse, fine), norm = (
+            encoding.latent_frames,
+            architecture.head_widths,
+            architecture.head_norm,
+        )
+        joined = encoding.latent + architecture.queries + architecture.join_encoded * architecture.width
+        self.coarse = nn.Sequential(
+            nn.Conv2d(joined, coarse, 1),
+            conv_block(frames, coarse, coarse, norm=norm),
+            upsample(coarse, fine),
+        )
+        self.skip = nn.Conv2d(encoding.widths[0], fine, 1, bias=False) if architecture.skip else None
+        self.fine = conv_block(frames, fine, fine, norm=norm)
+        self.last = conv(frames, fine, 4 * CHANNELS)
+        assert self.last.bias is not None
+        nn.init.constant_(self.last.bias, INITIAL_LOGIT)
+
+    def forward(self, joined: Tensor, fine: Tensor) -> Tensor:
+        features = self.coarse(joined)
+        if self.skip is not None:
+            features = features + self.skip(fine)
+        return nn.functional.pixel_shuffle(self.last(self.fine(features)), 2)
+
+
+class KeypointNetwork(nn.Module):
+    def __init__(self, encoding: VqVaeArchitecture, architecture: TransformerArchitecture) -> None:
+        super().__init__()
+        architecture.check(encoding)
+        self.encoding, self.architecture = encoding, architecture
+        self.frames, self.side = encoding.latent_frames, encoding.tile // LATENT_STRIDE
+        by_patches = architecture.features == "transformer"
+        self.encoder = PatchEncoder(encoding, architecture) if by_patches else Encoder(encoding)
+        self.codebook = build_codebook(encoding) if architecture.features == "vqvae" else None
+        self.embed = nn.Linear(encoding.latent, architecture.width)
+        self.transformer = TokenEncoder(architecture, self.frames, self.side, architecture.encoder_layers)
+        self.queries = nn.Parameter(torch.randn(self.frames * architecture.queries, architecture.width))
+        self.decoder = nn.ModuleList(DecoderLayer(architecture) for _ in range(architecture.decoder_layers))
+        self.maps = AttentionMaps(architecture.width, architecture.heads)
+        self.head = Head(encoding, architecture)
+
+    def forward(self, clips: Tensor) -> Tensor:
+        """(batch, frames, tile, tile) clips to the reference frame's (batch, 2, tile, tile) heatmaps."""
+        return self.predict(clips).logits[:, self.frames // 2].sigmoid()
+
+    def predict(self, clips: Tensor) -> Prediction:
+        encoded = self.encoder(clips)
+        quantised = None if self.codebook is None else self.codebook(encoded.latents)
+        embeddings = encoded.latents if quantised is None else quantised.embeddings
+        tokens = self.transformer(self.embed(_to_tokens(embeddings, self.frames)))
+        attention = self._attend(tokens)
+        # Scaled so that even attention is log 2 whatever the tile's size, and a sharp one is bounded.
+        joined = [embeddings, torch.log(1 + attention * self.side**2)]
+        if self.architecture.join_encoded:
+            joined.append(_to_features(tokens, self.side))
+        logits = self.head(torch.cat(joined, dim=1), encoded.fine)
+        return Prediction(
+            logits.unflatten(0, (-1, self.frames)), attention.unflatten(0, (-1, self.frames)), quantised
+        )
+
+    def _attend(self, tokens: Tensor) -> Tensor:
+        """Return each frame's queries' attention over that frame, as features."""
+        keys = tokens + self.transformer.positions
+        state = self.queries.expand(tokens.shape[0], -1, -1)
+        for layer in self.decoder:
+            state = layer(state, self.queries, keys, tokens)
+        queries, width = self.architecture.queries, self.architecture.width
+        weights: Tensor = self.maps(state.reshape(-1, queries, width), keys.reshape(-1, self.side**2, width))
+        return weights.reshape(-1, queries, self.side, self.side)
+
+
+def _to_tokens(features: Tensor, frames: int) -> Tensor:
+    _, channels, height, width = features.shape
+    return features.permute(0, 2, 3, 1).reshape(-1, frames * height * width, channels)
+
+
+def _to_features(tokens: Tensor, side: int) -> Tensor:
+    return tokens.reshape(-1, side, side, tokens.shape[-1]).permute(0, 3, 1, 2)

@@ -1,0 +1,83 @@
+"""Layers that several networks share.
+
+Features are (batch * frames, channels, height, width), so that only convolutions need know of time.
+"""
+
+import torch
+from torch import Tensor, nn
+
+# Differences of this size, in a frame's spread, are halfway to saturation: faint cars then weigh
+# nearly as much as white ones.
+CONTRAST_KNEE = 0.25
+
+
+class ClipInput(nn.Module):
+    """Turns (batch, frames, height, width) clips into features."""
+
+    def __init__(self, frames: int, temporal_contrast: bool) -> None:
+        super().__init__()
+        self.frames, self.temporal_contrast = frames, temporal_contrast
+        self.channels = frames + 2 if temporal_contrast else 1
+
+    def forward(self, clips: Tensor) -> Tensor:
+        """Return each frame alone; or the reference, its differences, and their least and most."""
+        if not self.temporal_contrast:
+            return clips.clamp(-0.5, 0.5).flatten(0, 1)[:, None]
+        middle = self.frames // 2
+        reference = clips[:, middle : middle + 1]
+        differences = reference - torch.cat([clips[:, :middle], clips[:, middle + 1 :]], dim=1)
+        differences = torch.tanh(differences * (0.5 / CONTRAST_KNEE))
+        extremes = differences.amin(dim=1, keepdim=True), differences.amax(dim=1, keepdim=True)
+        return torch.cat([torch.tanh(reference), differences, *extremes], dim=1)
+
+
+class ClipConv3d(nn.Conv3d):
+    """A 3D convolution over features that hold `frames` frames for each clip."""
+
+    def __init__(self, frames: int, inputs: int, outputs: int, kernel: int, stride: int, bias: bool) -> None:
+        padding = (kernel - 1) // 2
+        super().__init__(
+            inputs, outputs, (3, kernel, kernel), (1, stride, stride), (1, padding, padding), bias=bias
+        )
+        self.frames = frames
+
+    def forward(self, features: Tensor) -> Tensor:
+        volume = features.unflatten(0, (-1, self.frames)).transpose(1, 2)
+        return super().forward(volume).transpose(1, 2).flatten(0, 1)
+
+
+class ChannelNorm(nn.LayerNorm):
+    """Layer normalisation over the channels of each pixel."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return super().forward(features.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+
+
+def conv(frames: int, inputs: int, outputs: int, stride: int = 1, bias: bool = True) -> nn.Conv2d | nn.Conv3d:
+    """Return a convolution over space, and over time too if there are several frames."""
+    kernel = 2 + stride  # an even kernel keeps a halved grid centred on the pixels under it
+    if frames > 1:
+        return ClipConv3d(frames, inputs, outputs, kernel, stride, bias)
+    return nn.Conv2d(inputs, outputs, kernel, stride, padding=1, bias=bias)
+
+
+def conv_block(frames: int, inputs: int, outputs: int, stride: int = 1, norm: str = "batch") -> nn.Sequential:
+    normalise = nn.BatchNorm2d(outputs) if norm == "batch" else ChannelNorm(outputs)
+    return nn.Sequential(
+        conv(frames, inputs, outputs, stride, bias=norm != "batch"), normalise, nn.ReLU(inplace=True)
+    )
+
+
+def upsample(inputs: int, outputs: int) -> nn.Sequential:
+    """Return a layer that doubles the height and the width."""
+    return nn.Sequential(nn.Conv2d(inputs, 4 * outputs, 1), nn.PixelShuffle(2))
+
+
+class Residual(nn.Module):
+    def __init__(self, block: nn.Module) -> None:
+        super().__init__()
+        self.block = block
+
+    def forward(self, features: Tensor) -> Tensor:
+        changed: Tensor = self.block(features)
+        return features + changed

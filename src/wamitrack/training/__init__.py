@@ -1,0 +1,1 @@
+"""Running training: config names, run folders, the LightningCLI and pipelines."""

@@ -1,0 +1,151 @@
+"""`fit`, `validate` and `test`: a LightningCLI over layered configs and a run folder."""
+
+import json
+import logging
+import sys
+import warnings
+from argparse import ArgumentError
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from lightning.pytorch import LightningDataModule, LightningModule, Trainer
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.plugins.io import CheckpointIO
+
+from wamitrack.callbacks import StepProgress
+from wamitrack.errors import InputError
+from wamitrack.models.weights import read_checkpoint
+from wamitrack.training.config_names import STAGE_NAMES, config_paths, layered_callbacks, stage_of
+from wamitrack.training.run_files import MetricsCsv, WholeCheckpointIO
+from wamitrack.training.runs import RunFolder
+
+# Lightning's advice on things that are as they are on purpose.
+NEEDLESS_WARNINGS = (
+    "LightningCLI's args parameter is intended",
+    ".*does not have many workers",
+    ".*resuming from a checkpoint that ended before the epoch ended",
+    r"Found \d+ module\(s\) in eval mode",
+    ".*isinstance.treespec, LeafSpec",
+    "Grad strides do not match bucket view strides",
+)
+
+
+class StageCli(LightningCLI):
+    """Builds a stage's module, data and trainer, and runs nothing."""
+
+    def __init__(self, command: str, run: RunFolder, arguments: list[str]) -> None:
+        self.command, self.run_folder = command, run
+        self.resumed_step = (
+            read_checkpoint(run.latest)["global_step"] if command == "fit" and run.latest.is_file() else 0
+        )
+        super().__init__(
+            LightningModule,
+            LightningDataModule,
+            subclass_mode_model=True,
+            subclass_mode_data=True,
+            save_config_callback=None,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+            parser_kwargs={"prog": f"wamitrack {command}", "exit_on_error": False},
+            args=arguments,
+            run=False,
+        )
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument("--stage", choices=STAGE_NAMES, help="The stage that a config file is for.")
+
+    def before_instantiate_classes(self) -> None:
+        self.config_text = self.parser.dump(self.config, skip_none=False)
+        trainer = self.config.trainer
+        if self.command == "fit" and (trainer.max_steps < 1 or trainer.max_epochs not in (None, -1)):
+            raise InputError("training counts steps, not epochs: set --trainer.max_steps to 1 or more")
+        if self.resumed_step and self.run_folder.config.is_file():
+            self.run_folder.check_resumable(self.config_text)
+
+    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        given = self.config_init.trainer
+        loggers = [logger for logger in _as_list(given.logger) if logger is not True]
+        if self.command == "fit":
+            loggers.append(MetricsCsv(self.run_folder.metrics, self.resumed_step))
+        plugins = _as_list(given.plugins)
+        if not any(isinstance(plugin, CheckpointIO) for plugin in plugins):
+            plugins.append(WholeCheckpointIO())
+        callbacks = _as_list(given.callbacks) + (
+            [] if given.enable_progress_bar is False else [StepProgress()]
+        )
+        return super().instantiate_trainer(
+            default_root_dir=self.run_folder.path,
+            logger=loggers or False,
+            plugins=plugins,
+            callbacks=callbacks,
+        )
+
+
+def run_stage(command: str, run: RunFolder, configs: list[str], init: str | None, flags: list[str]) -> None:
+    """Fit, validate or test one stage. `flags` are LightningCLI's, and layer over the configs."""
+    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+    logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.WARNING)
+    logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
+    for message in NEEDLESS_WARNINGS:
+        warnings.filterwarnings("ignore", message)
+    try:
+        cli = StageCli(command, run, _arguments(command, run, configs, init) + flags)
+    except (ArgumentError, ValueError) as error:
+        raise _as_input_error(error) from error
+    trainer = cli.trainer
+    if trainer.world_size != trainer.num_devices * trainer.num_nodes:
+        raise InputError(
+            f"{trainer.num_devices * trainer.num_nodes} ranks were asked for, but the launcher started"
+            f" {trainer.world_size}; under SLURM, --ntasks-per-node must equal --trainer.devices"
+        )
+    if command == "fit":
+        _fit(cli, run)
+        return
+    (figures,) = getattr(trainer, command)(cli.model, datamodule=cli.datamodule, verbose=False)
+    if trainer.is_global_zero:
+        print("\n".join(f"{name:20} {value:.6g}" for name, value in figures.items()))
+
+
+def _fit(cli: StageCli, run: RunFolder) -> None:
+    trainer = cli.trainer
+    if cli.resumed_step >= trainer.max_steps:
+        if trainer.is_global_zero:
+            print(f"{run.path}: already finished, at step {cli.resumed_step}", file=sys.stderr)
+        return
+    with run.claimed() if trainer.is_global_zero else nullcontext():
+        if trainer.is_global_zero:
+            run.save_config(cli.config_text)
+            if cli.resumed_step:
+                print(f"{run.path}: resuming from step {cli.resumed_step}", file=sys.stderr)
+        trainer.fit(cli.model, datamodule=cli.datamodule, ckpt_path=run.latest if cli.resumed_step else None)
+
+
+def _arguments(command: str, run: RunFolder, configs: list[str], init: str | None) -> list[str]:
+    # A fit that names its stage is rebuilt from the command alone, and then compared with the saved one.
+    if run.config.is_file() and (command != "fit" or stage_of(configs) is None):
+        configs = [str(run.config), *configs]
+    if (stage := stage_of(configs)) is None:
+        raise InputError(
+            f"{run.path}: holds no run yet, so name a stage with --config: {', '.join(STAGE_NAMES)}"
+        )
+    paths = config_paths(stage, configs)
+    arguments = [f"--config={path}" for path in paths] + [
+        f"--trainer.callbacks={json.dumps(layered_callbacks(paths))}"
+    ]
+    weights = init or (None if command == "fit" else run.path)
+    return arguments + ([f"--model.init={Path(weights)}"] if weights else [])
+
+
+def _as_input_error(error: Exception) -> InputError:
+    """jsonargparse wraps our errors in its own, and its own run to many lines."""
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, InputError):
+            return cause
+        cause = cause.__cause__ or cause.__context__
+    return InputError(" ".join(str(error).split())[:400])
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list) else [value] if value else []

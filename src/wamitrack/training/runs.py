@@ -1,0 +1,91 @@
+"""A run folder: its files, who may write to it, and whether a command may resume it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+import yaml
+
+from wamitrack.atomic import whole_file
+from wamitrack.errors import InputError
+from wamitrack.training.config_names import read_config
+
+# Settings that may change when a run resumes: hardware, logging, where files are, and its length.
+FREE_TO_CHANGE = re.compile(
+    r"trainer\.(accelerator|devices|num_nodes|strategy|precision|sync_batchnorm|plugins|benchmark|logger|profiler"
+    r"|log_every_n_steps|enable_progress_bar|enable_model_summary|default_root_dir|max_steps|max_time)\b"
+    r"|trainer\.callbacks\..*(every_seconds|LogAttentionMaps)"
+    r"|data\.num_workers"
+)
+# These may point somewhere else, but not appear or go away.
+MOVABLE = re.compile(r"data\.(root|stills|roi)$|model\.(init|vqvae|cvae)$")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def latest(self) -> Path:
+        return self.path / "checkpoints/latest.ckpt"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.csv"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other processes out. The system lifts the lock if this one is killed."""
+        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout as error:
+            raise InputError(f"{self.path}: another process is training in this run folder") from error
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot be a run folder ({error.strerror})") from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def check_resumable(self, config_text: str) -> None:
+        """Refuse settings that would make the rest of the run unlike its start."""
+        saved, given = _flatten(read_config(self.config)), _flatten(yaml.safe_load(config_text))
+        changes = [
+            f"{key} was {saved[key]}, now {given.get(key)}" if key in saved else f"{key} is new"
+            for key in sorted(saved.keys() | given.keys())
+            if saved.get(key) != given.get(key)
+            and not FREE_TO_CHANGE.match(key)
+            and not (MOVABLE.match(key) and saved.get(key) and given.get(key))
+            # An option that a later release added has its default, and the run is none the worse.
+            and (key in saved or key.startswith("trainer.callbacks"))
+        ]
+        if changes:
+            raise InputError(
+                f"{self.path}: holds a run with other settings ({'; '.join(changes)})."
+                f"\nUse another --run, with --init {self.path} to start from its weights."
+            )
+
+    def save_config(self, config_text: str) -> None:
+        with whole_file(self.config) as draft:
+            draft.write_text(config_text, encoding="utf-8")
+
+
+def _flatten(config: Any, prefix: str = "") -> dict[str, Any]:
+    if prefix == "trainer.callbacks." and isinstance(config, list):
+        config = {callback["class_path"]: callback for callback in config}
+    if not isinstance(config, dict):
+        return {prefix[:-1]: config}
+    parts = (
+        _flatten(value, prefix if key == "init_args" else f"{prefix}{key}.") for key, value in config.items()
+    )
+    return {key: value for part in parts for key, value in part.items()}
