@@ -24,7 +24,7 @@ class LogAttentionMaps(Callback):
         """Draws the first validation samples into the run's `media/`, and to W&B if it is in use.
 
         The keypoint stage shows its queries' attention beside the heatmap and the truth, the
-        VQ-VAE its reconstructions, and the ROI stage its regions.
+        tracker its response maps, the two VAEs their reconstructions, and the ROI stage its regions.
 
         Args:
             samples: Rows of each figure.

@@ -6,7 +6,7 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.trainer.states import TrainerFn
 
-from .scores import CodebookUse, DetectionScore, MeanLoss, RegionScore, SumMetric
+from .scores import BoxScore, CodebookUse, DetectionScore, MeanLoss, RegionScore, SumMetric
 
 THRESHOLDS = [round(0.1 + 0.02 * n, 2) for n in range(31)]
 
@@ -41,6 +41,8 @@ class DistributedMetrics(Callback):
         if isinstance(pl_module, Thresholded):
             tuning = pl_module.tunes_threshold and trainer.state.fn == TrainerFn.FITTING
             self.metrics.append(DetectionScore(THRESHOLDS if tuning else [pl_module.threshold], self.radius))
+        if "boxes" in module.measures:
+            self.metrics.append(BoxScore())
         if "regions" in module.measures:
             self.metrics.append(RegionScore())
         if "code_counts" in module.measures:

@@ -67,6 +67,22 @@ class DetectionScore(SumMetric):
         return counts[best].figures() | {"threshold": self.thresholds[best]}
 
 
+class BoxScore(SumMetric):
+    """Success and precision, in which sequences weigh equally."""
+
+    def __init__(self) -> None:
+        super().__init__(4)
+
+    def terms(self, evidence: Evidence) -> object:
+        assert evidence.boxes is not None
+        return *evidence.boxes.figures().values(), 1
+
+    def compute(self) -> dict[str, float]:
+        *totals, sequences = self.sums.tolist()
+        names = "success", "precision_20", "precision_50"
+        return {name: total / max(sequences, 1) for name, total in zip(names, totals, strict=True)}
+
+
 class RegionScore(SumMetric):
     """The ROI stage's trade: the share of vehicles that it keeps, against the share of ground."""
 

@@ -42,7 +42,8 @@ class Mixture:
     simulated_share: float
     anywhere_share: float
     stills: Stills | None
-    flight_reuse: int
+    flight_reuse: int = 8
+    deserted_share: float = 0.0
     score_regions: RegionScorer | None = None
 
 
@@ -134,7 +135,13 @@ class RandomClips(ClipSamples):
         generation = (turn + slot) // reuse * ATTEMPTS + retry  # staggered, so that the work is even
         if slot not in self._flights or self._flights[slot][0] != generation:
             side = spec.size * spec.reduction + 2 * OVERHANG_PX
-            scene = SimulatedScene(side, spec.length, [*self.seed, slot, generation], self.mixture.stills)
+            scene = SimulatedScene(
+                side,
+                spec.length,
+                [*self.seed, slot, generation],
+                self.mixture.stills,
+                self.mixture.deserted_share,
+            )
             self._flights[slot] = generation, scene
         # The ends of a flight matter as much as its middle in short sequences, but are rare in long ones.
         frame = spec.length // 2 if rng.random() < 0.2 else int(rng.integers(spec.length))

@@ -65,7 +65,7 @@ class _Idle:
 
 
 class StepDataModule(LightningDataModule):
-    """What both DataModules share: global batches, counted in steps."""
+    """Loaders of global batches, counted in steps."""
 
     def __init__(self, batch_size: int, num_workers: int | None, seed: int | None) -> None:
         super().__init__()
@@ -96,10 +96,12 @@ class StepDataModule(LightningDataModule):
             samples, StepShares(self.batch_size, first_step, trainer.global_rank, trainer.world_size)
         )
 
-    def evaluation_loader(self, samples: Samples, count: int, batch_size: int) -> DataLoader[Any]:
+    def evaluation_loader(
+        self, samples: Samples, count: int, batch_size: int, workers: int | None = None
+    ) -> DataLoader[Any]:
         trainer = self.attached
         return self._loader(
-            samples, evaluation_shares(count, batch_size, trainer.global_rank, trainer.world_size)
+            samples, evaluation_shares(count, batch_size, trainer.global_rank, trainer.world_size), workers
         )
 
     def on_before_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
@@ -107,8 +109,8 @@ class StepDataModule(LightningDataModule):
             raise batch
         return None if isinstance(batch, _Idle) else batch
 
-    def _loader(self, samples: Samples, shares: Any) -> DataLoader[Any]:
-        workers = self.num_workers
+    def _loader(self, samples: Samples, shares: Any, workers: int | None = None) -> DataLoader[Any]:
+        workers = self.num_workers if workers is None else workers
         if workers is None:
             workers = min(cv2.getNumberOfCPUs() // self.attached.num_devices - 1, MOST_DEFAULT_WORKERS)
         workers = max(workers, 0)

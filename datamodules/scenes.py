@@ -1,6 +1,5 @@
 """Footage with its labels, ready for the clip builder: recorded, or simulated on the fly."""
 
-from collections import OrderedDict
 from dataclasses import replace
 from typing import Protocol
 
@@ -10,15 +9,16 @@ from wamitrack.arrays import Array
 from wamitrack.clips import Footage, frame_spacing
 from wamitrack.frames import Frame, working_scale
 from wamitrack.geometry import Window, scaling, transform, translation
-from wamitrack.registration import Motion, register
+from wamitrack.registration import Motion
 from wamitrack.sequences import Sequence
 from wamitrack.simulation import Flight, FlightPlan, Stills
 from wamitrack.tables import PointTable
 from wamitrack.vehicles import CAR_LENGTH_METRES, Vehicles
 
-FRAME_CACHE_BYTES = 2**30
+from .prepared import PreparedFootage
+
 # Where the scale is unknown, labels are taken to be cars at about the shipped working scale.
-DEFAULT_LENGTH_PX = 7.0
+DEFAULT_LENGTH_PX = 6.0
 _NO_VEHICLES = Vehicles.at(np.empty((0, 2)), np.empty(0, bool), DEFAULT_LENGTH_PX)
 
 
@@ -30,43 +30,15 @@ class Scene(Footage, Protocol):
         """Where in a frame the stationary vehicles are all labelled."""
 
 
-class FrameCache:
-    """The most recently used frames of all scenes, within one budget."""
-
-    def __init__(self) -> None:
-        self.frames: OrderedDict[tuple[str, int], Frame] = OrderedDict()
-        self.bytes = 0
-
-    def get(self, sequence: Sequence, index: int, scale: float) -> Frame:
-        key = str(sequence.path), index
-        if key not in self.frames:
-            self.frames[key] = Frame(sequence.read(sequence.numbers[index]), scale)
-            self.bytes += self.frames[key].pixels.nbytes
-        self.frames.move_to_end(key)
-        while self.bytes > FRAME_CACHE_BYTES and len(self.frames) > 1:
-            self.bytes -= self.frames.popitem(last=False)[1].pixels.nbytes
-        return self.frames[key]
-
-
-class RecordedScene:
-    """A sequence on disk. Each pair of frames is registered once."""
+class RecordedScene(PreparedFootage):
+    """A sequence on disk, with its labels if it has any."""
 
     def __init__(
-        self,
-        sequence: Sequence,
-        truth: PointTable | None,
-        working_gsd: float | None,
-        refine: bool,
-        cache: FrameCache,
+        self, sequence: Sequence, truth: PointTable | None, working_gsd: float | None, refine: bool
     ) -> None:
-        self.sequence, self.truth, self.refine, self.cache = sequence, truth, refine, cache
-        self.scale = working_scale(sequence.gsd, working_gsd)
-        self.spacing = frame_spacing(sequence.selected_fps)
+        super().__init__(sequence, working_scale(sequence.gsd, working_gsd), refine)
+        self.truth, self.spacing = truth, frame_spacing(sequence.selected_fps)
         self._parked_are_labelled = truth is not None and not truth.moving.all()
-        self._motions: dict[tuple[int, int], Motion | None] = {}
-
-    def __len__(self) -> int:
-        return len(self.sequence)
 
     @property
     def usable_indices(self) -> list[int]:
@@ -75,14 +47,6 @@ class RecordedScene:
             return list(range(len(self)))
         first, last = self.truth.frame[[0, -1]]
         return [index for index, number in enumerate(self.sequence.numbers) if first <= number <= last]
-
-    def frame(self, index: int) -> Frame:
-        return self.cache.get(self.sequence, index, self.scale)
-
-    def motion(self, earlier: int, later: int) -> Motion | None:
-        if (earlier, later) not in self._motions:
-            self._motions[earlier, later] = register(self.frame(earlier), self.frame(later), self.refine)
-        return self._motions[earlier, later]
 
     def vehicles(self, index: int) -> Vehicles:
         if self.truth is None:
@@ -100,9 +64,13 @@ class SimulatedScene:
 
     spacing = 1
 
-    def __init__(self, side_px: int, length: int, seed: list[int], stills: Stills | None) -> None:
+    def __init__(
+        self, side_px: int, length: int, seed: list[int], stills: Stills | None, deserted_share: float
+    ) -> None:
         rng = np.random.default_rng([*seed, 1])
-        flight = Flight(_draw_plan(rng, side_px, length), seed, stills)
+        flight = Flight(
+            replace(_draw_plan(rng, side_px, length), traffic=rng.random() >= deserted_share), seed, stills
+        )
         shots = [flight.shoot(index) for index in range(length)]
         # Some views sweep across the ground, so that neighbours cover only part of a clip.
         sweep = rng.uniform(-0.5, 0.5, 2) * side_px / (length - 1) * (rng.random() < 0.12)
@@ -151,8 +119,8 @@ class SimulatedScene:
 
 def _draw_plan(rng: np.random.Generator, side_px: int, length: int) -> FlightPlan:
     """Mostly the scales and rates that hints bring footage to; sometimes footage without hints."""
-    gsd = rng.uniform(0.55, 1.25) if rng.random() < 0.8 else rng.uniform(0.25, 0.55)
-    fps = np.exp(rng.uniform(0, 1.1) if rng.random() < 0.88 else rng.uniform(1.1, 2.7))
+    gsd = rng.uniform(0.68, 1.15) if rng.random() < 0.8 else rng.uniform(0.27, 0.68)
+    fps = np.exp(rng.uniform(0, 1.1) if rng.random() < 0.92 else rng.uniform(1.1, 2.7))
     return FlightPlan(
         side_px, side_px, length, float(gsd), float(fps), drift_px=1, hardship=rng.uniform(0.3, 1)
     )

@@ -1,4 +1,4 @@
-"""Clips of many tiny vehicles: from labelled sequences, unlabelled ones and the simulator."""
+"""Footage of many tiny vehicles: labelled sequences, unlabelled ones and the simulator."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -8,127 +8,142 @@ from typing import Any
 from torch.utils.data import DataLoader
 
 from wamitrack.errors import InputError
+from wamitrack.networks.architecture import ClipSpec
 from wamitrack.sequences import open_sequence
 from wamitrack.sequences.sequence import TRUTH_FILE
-from wamitrack.simulation import Stills
+from wamitrack.sequences.targets import Target
 from wamitrack.tables import read_points
 
 from .clip_samples import TEST, TRAINING, VALIDATION, Mixture, RandomClips, TiledClips
-from .folders import find_file, find_splits
-from .loading import StepDataModule
+from .folders import find_file
+from .footage import FootageDataModule, require_shares
+from .pair_samples import PairMixture
 from .regions import RoiScorer
-from .scenes import FrameCache, RecordedScene
+from .scenes import RecordedScene
+from .tracks import FrameTrack
+from .vehicle_tracks import simulated_targets, vehicle_targets
 
 # Without a val split, this share at the end of each training sequence stands in for one.
 HELD_BACK = 0.2
-EVALUATION_BATCH = 8
+TRACKED_FLIGHTS, MOST_VALIDATION_TRACKS = 24, 64
 
 SceneFrames = list[tuple[RecordedScene, int]]
 
 
-class WamiDataModule(StepDataModule):
+class WamiDataModule(FootageDataModule):
     def __init__(
         self,
-        root: str | None = None,
-        batch_size: int = 16,
-        num_workers: int | None = None,
-        seed: int | None = None,
         gsd: float | None = None,
-        fps: float | None = None,
-        working_gsd: float | None = 0.7,
+        working_gsd: float | None = 0.8,
         refine_registration: bool = True,
-        simulated_share: float = 0.0,
-        simulated_validation: bool = False,
-        stills: list[str] | None = None,
-        flight_reuse: int = 6,
+        flight_reuse: int = 8,
         anywhere_share: float = 0.3,
+        deserted_share: float = 0.15,
         roi: str | None = None,
-        augment: bool = True,
         train_samples: int | None = None,
-        val_samples: int = 512,
+        **kwargs: Any,
     ) -> None:
-        """The module being trained says how long and how large the clips are.
+        """Clips for the detector's stages; for the tracker's, single vehicles by their ids.
 
         Args:
-            root: A data folder. Without one, every sample is simulated.
-            batch_size: Samples in a step, over all ranks together.
-            num_workers: Loader processes for each rank; by default, the spare cores.
-            seed: By default, the run's `seed_everything`.
             gsd: Metres per pixel of the footage, in place of each `sequence.json`'s.
-            fps: Frames a second of the footage, likewise.
             working_gsd: Finer footage is shrunk to this scale, here and by the trained model.
             refine_registration: Sub-pixel refinement and local correction, here and by the trained model.
-            simulated_share: The share of simulated samples to mix into `root`'s.
-            simulated_validation: Validate on the simulator, even though `root` is given.
-            stills: Folders of aerial pictures for the simulator's ground; procedural without.
-            flight_reuse: Samples cut from each simulated flight.
+            flight_reuse: Clips cut from each simulated flight.
             anywhere_share: The share of clips that need not hold a moving vehicle.
+            deserted_share: The share of simulated flights with no traffic at all.
             roi: A trained ROI stage, to choose the regions of unlabelled footage.
-            augment: Whether training clips are augmented.
             train_samples: Cycle through this many clips, in place of an endless supply.
-            val_samples: The most clips that a validation scores. A test scores every tile.
         """
-        super().__init__(batch_size, num_workers, seed)
-        for name, share in (("simulated_share", simulated_share), ("anywhere_share", anywhere_share)):
-            if not 0 <= share <= 1:
-                raise InputError(f"data.{name} must be from 0 to 1, not {share}")
-        self.root, self.gsd, self.fps = Path(root) if root else None, gsd, fps
-        self.working_gsd, self.refine_registration = working_gsd, refine_registration
-        self.simulated_validation, self.roi, self.augment = (simulated_validation or not root, roi, augment)
-        self.train_samples, self.val_samples = train_samples, val_samples
-        self.splits = find_splits(self.root) if self.root else {}
-        ground = Stills([Path(folder) for folder in stills]) if stills else None
-        self.mixture = Mixture([], simulated_share if root else 1, anywhere_share, ground, flight_reuse)
-        self.sources = [f"stills: {Path(folder).resolve().name}" for folder in stills or []]
-        self.cache = FrameCache()
+        super().__init__(**kwargs)
+        require_shares(anywhere_share=anywhere_share, deserted_share=deserted_share)
+        self.gsd, self.working_gsd, self.refine_registration = gsd, working_gsd, refine_registration
+        self.roi, self.train_samples = roi, train_samples
+        self.mixture = Mixture(
+            [], self.simulated_share, anywhere_share, self.stills, flight_reuse, deserted_share
+        )
+
+    def recorded_names(self) -> list[Path]:
+        return [scene.sequence.path for scene in dict(self._training_frames[0])]
 
     def provenance(self) -> dict[str, Any]:
-        """Return what a model trained on this data must know of it."""
-        recorded = sorted({scene.sequence.path.resolve().name for scene, _ in self._training_frames[0]})
-        simulated = ["simulator", *self.sources] if self.mixture.simulated_share else []
-        return {
+        return super().provenance() | {
             "working_gsd": self.working_gsd,
             "refine_registration": self.refine_registration,
-            "trained_on": recorded + simulated,
         }
 
     def train_dataloader(self) -> DataLoader[Any]:
-        scorer = RoiScorer(self.roi) if self.roi else None
-        mixture = replace(self.mixture, frames=self._training_frames[0], score_regions=scorer)
+        frames = self._training_frames[0]
+        if not isinstance(self.sample_spec, ClipSpec):
+            return self.pair_loader(self._pair_mixture(frames, TRAINING))
+        mixture = replace(
+            self.mixture, frames=frames, score_regions=RoiScorer(self.roi) if self.roi else None
+        )
         return self.training_loader(
             RandomClips(self.sample_spec, mixture, self.seed, TRAINING, self.augment, self.train_samples)
         )
 
     def val_dataloader(self) -> DataLoader[Any]:
-        if self.simulated_validation:
-            return self._simulated_loader(VALIDATION)
-        return self._tiled_loader(self._frames("val") or self._training_frames[1], self.val_samples)
+        return self._evaluation(
+            [] if self.simulated_validation else self._frames("val") or self._training_frames[1], VALIDATION
+        )
 
     def test_dataloader(self) -> DataLoader[Any]:
-        if self.root is None:
-            return self._simulated_loader(TEST)
-        if not (frames := self._frames("test")):
-            raise InputError(
-                f"{self.root}: has no labelled sequences under test/; `validate` scores those under val/"
-            )
-        return self._tiled_loader(frames, None)
+        frames = self._frames("test")
+        if self.root and not frames:
+            raise self.no_test_split()
+        return self._evaluation(frames, TEST)
 
-    def _simulated_loader(self, split: int) -> DataLoader[Any]:
-        mixture = replace(self.mixture, simulated_share=1, flight_reuse=1)
+    def _evaluation(self, frames: SceneFrames, split: int) -> DataLoader[Any]:
+        """Score the given frames, or the simulator if there are none. A test leaves nothing out."""
+        spec = self.sample_spec
+        if not isinstance(spec, ClipSpec):
+            if spec.templates_only:
+                return self.crop_loader(self._pair_mixture(frames, split), split)
+            most = None if frames and split == TEST else min(self.val_samples, MOST_VALIDATION_TRACKS)
+            return self.target_loader(self._targets(frames, split)[:most], None)
+        if frames:
+            tiles = TiledClips(spec, frames, None if split == TEST else self.val_samples)
+            return self.sampled_loader(tiles, len(tiles))
         # One seed for all runs, so that their figures can be compared.
-        samples = RandomClips(self.sample_spec, mixture, 0, split, augment=False)
-        return self.evaluation_loader(samples, self.val_samples, EVALUATION_BATCH)
+        return self.sampled_loader(
+            RandomClips(
+                spec, replace(self.mixture, simulated_share=1, flight_reuse=1), 0, split, augment=False
+            )
+        )
 
-    def _tiled_loader(self, frames: SceneFrames, most: int | None) -> DataLoader[Any]:
-        samples = TiledClips(self.sample_spec, frames, most)
-        return self.evaluation_loader(samples, len(samples), EVALUATION_BATCH)
+    def _pair_mixture(self, frames: SceneFrames, split: int) -> PairMixture:
+        tracks = [FrameTrack(target, self.sample_spec.template) for target in self._targets(frames, split)]
+        return PairMixture(
+            list(tracks), self.simulated_share if frames else 0, self.absent_share, None, self.stills
+        )
+
+    def _targets(self, frames: SceneFrames, split: int) -> list[Target]:
+        if not frames:
+            return simulated_targets(
+                [self.seed * (split == TRAINING), split],
+                TRACKED_FLIGHTS if split == TRAINING else 4,
+                self.stills,
+            )
+        targets = []
+        for (scene, first), last in zip(
+            reversed(dict(reversed(frames)).items()), dict(frames).values(), strict=True
+        ):
+            assert scene.truth is not None
+            inside = (scene.truth.frame > first) & (scene.truth.frame <= last + 1)
+            targets += vehicle_targets(scene.sequence, scene.truth[inside])
+        if not targets:
+            raise InputError(
+                f"{self.root}: no {TRUTH_FILE} has an id column that follows a moving vehicle for three frames"
+            )
+        return targets
 
     @cached_property
     def _training_frames(self) -> tuple[SceneFrames, SceneFrames]:
         """The frames to train on, and those held back for want of a val split."""
-        if self.mixture.simulated_share == 1 and self.simulated_validation:
+        if self.simulated_share == 1 and self.simulated_validation:
             return [], []
-        frames = self._frames("train") + ([] if self.sample_spec.needs_labels else self._frames("unlabelled"))
+        frames = self._frames("train") + ([] if self._needs_labels else self._frames("unlabelled"))
         if not frames:
             raise InputError(f"{self.root}: has no sequence with a {TRUTH_FILE} under train/")
         if self.simulated_validation or self._frames("val"):
@@ -142,11 +157,15 @@ class WamiDataModule(StepDataModule):
             raise InputError(f"{self.root}: with no val/ split, a sequence needs two labelled frames or more")
         return [(scene, index) for scene, index in frames if index < first_held[scene]], held
 
+    @property
+    def _needs_labels(self) -> bool:
+        return not isinstance(self.sample_spec, ClipSpec) or self.sample_spec.needs_labels
+
     def _frames(self, split: str) -> SceneFrames:
         frames = []
         for folder in self.splits.get(split, []):
             truth_path = find_file(folder, TRUTH_FILE)
-            if truth_path is None and self.sample_spec.needs_labels:
+            if truth_path is None and self._needs_labels:
                 continue
             sequence = open_sequence(folder, self.gsd, self.fps)
             if len(sequence) < 2:
@@ -156,6 +175,6 @@ class WamiDataModule(StepDataModule):
                 raise InputError(
                     f"{truth_path}: labels frames {truth.frame[0]} to {truth.frame[-1]}, but the footage has 1 to {len(sequence)}"
                 )
-            scene = RecordedScene(sequence, truth, self.working_gsd, self.refine_registration, self.cache)
+            scene = RecordedScene(sequence, truth, self.working_gsd, self.refine_registration)
             frames += [(scene, index) for index in scene.usable_indices]
         return frames

@@ -2,6 +2,7 @@
 
 from .keypoints import KeypointTransformer
 from .roi import RoiRegressor
+from .tracker import SiameseCvaeTracker
 from .vqvae import VqVae
 
-__all__ = ["KeypointTransformer", "RoiRegressor", "VqVae"]
+__all__ = ["KeypointTransformer", "RoiRegressor", "SiameseCvaeTracker", "VqVae"]

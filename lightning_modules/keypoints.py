@@ -128,7 +128,7 @@ class KeypointTransformer(StageModule):
         frames = self.network.frames
         images = range(frames // 2, len(batch.valid), frames)
         peaks = find_peaks(
-            as_array(prediction.logits[:, frames // 2, 0].sigmoid() * batch.valid[images]), LEAST_SCORE
+            as_array(self.network.heatmaps(prediction)[:, 0] * batch.valid[images]), LEAST_SCORE
         )
         findings = []
         for n, image in enumerate(images):
@@ -150,7 +150,7 @@ class KeypointTransformer(StageModule):
     def figures(self, batch: ClipBatch) -> dict[str, list[list[Panel]]]:
         prediction, frames = self.network.predict(batch.frames), self.network.frames
         attention = as_array(prediction.attention / prediction.attention.amax(dim=(-2, -1), keepdim=True))
-        heatmaps, rows = as_array(prediction.logits[:, frames // 2, 0].sigmoid()), []
+        heatmaps, rows = as_array(self.network.heatmaps(prediction)[:, 0]), []
         for n, clip in enumerate(as_array(batch.frames)):
             reference = clip[len(clip) // 2]
             truth = as_array(

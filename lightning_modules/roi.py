@@ -22,6 +22,7 @@ class RoiRegressor(StageModule):
         self,
         architecture: RoiArchitecture | None = None,
         sigma: float = 0.7,
+        ceiling: float | None = 1.0,
         threshold: float = 0.15,
         **kwargs: Any,
     ) -> None:
@@ -30,10 +31,11 @@ class RoiRegressor(StageModule):
         Args:
             architecture: The network's sizes.
             sigma: Of each Gaussian, in heatmap cells.
+            ceiling: Cap the sum at this many lone peaks, so that counting a queue is not the task.
             threshold: Ground is kept where the heatmap passes this share of a lone vehicle's peak.
         """
         super().__init__(**kwargs)
-        self.sigma, self.threshold = sigma, threshold
+        self.sigma, self.ceiling, self.threshold = sigma, ceiling, threshold
         self.adopt(self.initial.network() if self.initial else RoiNetwork(architecture or RoiArchitecture()))
 
     @property
@@ -80,5 +82,5 @@ class RoiRegressor(StageModule):
             for rows in (points.moving & ~points.doubtful, points.doubtful)
         )
         # Anything from the sure vehicles alone to the doubtful ones too is right.
-        target = heatmaps.detach().float().clamp(sure, sure + unsure)
+        target = heatmaps.detach().float().clamp(sure, sure + unsure).clamp(0, self.ceiling)
         return (heatmaps.float() - target).square() * avg_pool2d(batch.valid.float(), ROI_STRIDE)

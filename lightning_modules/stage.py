@@ -16,6 +16,8 @@ from wamitrack.evidence import Evidence, Panel
 from wamitrack.models.folder import FORMAT_VERSION
 from wamitrack.models.weights import CHECKPOINT_KEY, StageWeights, read_weights
 
+from .muon import MuonAdamW, suits_muon
+
 WARMUP_SHARE = 0.04
 FINAL_LR_SHARE = 0.01
 
@@ -29,18 +31,20 @@ class StageModule(LightningModule, ABC):
     stage: str
     network: Any
     measures: tuple[str, ...] = ()
-    """Which of `regions` and `code_counts` its evidence holds."""
+    """Which of `regions`, `code_counts` and `boxes` its evidence holds."""
 
     def __init__(
         self,
         lr: float = 2e-3,
-        weight_decay: float = 0.01,
+        optimiser: Literal["muon", "adam"] = "muon",
+        weight_decay: float = 0.03,
         schedule: Literal["cosine", "constant"] = "cosine",
         init: str | None = None,
     ) -> None:
         """
         Args:
-            lr: Adam's highest learning rate.
+            lr: The highest learning rate.
+            optimiser: `muon` steps hidden layers by Muon, and the rest by Adam.
             weight_decay: Decoupled weight decay, on matrices and kernels.
             schedule: `cosine` warms up and then decays over `trainer.max_steps`.
             init: Weights to start from, which then set the architecture too: a run, a model
@@ -48,6 +52,7 @@ class StageModule(LightningModule, ABC):
         """
         super().__init__()
         self.lr, self.weight_decay, self.schedule = lr, weight_decay, schedule
+        self.muon = optimiser == "muon"
         self.inherited: list[str] = []
         self.initial = self.read(init, self.stage) if init else None
 
@@ -70,6 +75,10 @@ class StageModule(LightningModule, ABC):
     def settings(self) -> dict[str, Any]:
         """Return what is needed to rebuild and use the network, as JSON would hold it."""
         return {"architecture": asdict(self.network.architecture)}
+
+    def lr_share(self, name: str) -> float:
+        """Return the share of `lr` at which the named parameter learns."""
+        return 1.0
 
     def read(self, source: str, stage: str) -> StageWeights:
         """Read weights to build on, and remember what they were trained on."""
@@ -109,20 +118,22 @@ class StageModule(LightningModule, ABC):
         return self.validation_step(batch, batch_idx)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        learned = [(name, weight) for name, weight in self.named_parameters() if weight.requires_grad]
-        decays = {name for name, weight in learned if weight.ndim > 1 and name.endswith("weight")}
-        groups: list[dict[str, Any]] = [
-            {
-                "params": [weight for name, weight in learned if name in decays],
-                "weight_decay": self.weight_decay,
-            },
-            {"params": [weight for name, weight in learned if name not in decays], "weight_decay": 0.0},
+        alike: dict[tuple[float, float, bool], list[Tensor]] = {}
+        for name, weight in self.named_parameters():
+            if weight.requires_grad:
+                is_kernel, share = weight.ndim > 1 and name.endswith("weight"), self.lr_share(name)
+                # Layers that are only being fine-tuned were trained by Adam, and stay with it.
+                muon = self.muon and is_kernel and share == 1 and suits_muon(weight)
+                alike.setdefault((self.lr * share, self.weight_decay * is_kernel, muon), []).append(weight)
+        groups = [
+            {"params": weights, "lr": lr, "weight_decay": decay, "muon": muon}
+            for (lr, decay, muon), weights in sorted(alike.items(), reverse=True)
         ]
-        optimiser = torch.optim.AdamW(groups, self.lr, foreach=True)
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: self._lr_share(step))
+        optimiser = MuonAdamW(groups, self.lr, foreach=True)
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: self._schedule_at(step))
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
-    def _lr_share(self, step: int) -> float:
+    def _schedule_at(self, step: int) -> float:
         if self.schedule == "constant":
             return 1.0
         steps = self.trainer.max_steps

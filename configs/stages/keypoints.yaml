@@ -3,7 +3,7 @@ model:
   class_path: wamitrack.lightning_modules.KeypointTransformer
   init_args:
     architecture: {}
-    lr: 4.0e-3
+    lr: 6.0e-3
 data:
   class_path: wamitrack.datamodules.WamiDataModule
 trainer:

@@ -8,6 +8,7 @@ data:
   class_path: wamitrack.datamodules.WamiDataModule
   init_args:
     anywhere_share: 0.7
+    deserted_share: 0.55
     flight_reuse: 16
 trainer:
   max_steps: 4000

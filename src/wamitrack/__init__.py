@@ -7,13 +7,17 @@ if TYPE_CHECKING:
     from wamitrack.detection.detector import Detector
     from wamitrack.detection.results import Detections
     from wamitrack.errors import InputError
+    from wamitrack.following.follower import Follower
+    from wamitrack.following.pursuit import Followed
     from wamitrack.sequences import open_sequence
 
-__all__ = ["Detections", "Detector", "InputError", "open_sequence"]
+__all__ = ["Detections", "Detector", "Followed", "Follower", "InputError", "open_sequence"]
 
 _HOMES = {
     "Detections": "detection.results",
     "Detector": "detection.detector",
+    "Followed": "following.pursuit",
+    "Follower": "following.follower",
     "InputError": "errors",
     "open_sequence": "sequences",
 }

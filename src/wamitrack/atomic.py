@@ -24,15 +24,22 @@ def whole_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def whole_folder(path: Path) -> Iterator[Path]:
-    """Yield an empty folder to fill; it replaces `path` if the block ends without an error."""
+def whole_folder(path: Path, keep_existing: bool = False) -> Iterator[Path]:
+    """Yield an empty folder to fill; it replaces `path` if the block ends without an error.
+
+    With `keep_existing`, processes may race to write the same content, and the first one wins.
+    """
     with _scratch_beside(path) as scratch:
         draft = scratch / "new"
         draft.mkdir()
         yield draft
-        if path.exists():
+        if path.exists() and not keep_existing:
             path.rename(scratch / "old")
-        draft.rename(path)
+        try:
+            draft.rename(path)
+        except OSError:
+            if not (keep_existing and path.is_dir()):
+                raise
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from wamitrack.arrays import Array
+from wamitrack.metrics.boxes import BoxCurves
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,12 @@ class Evidence:
     findings: list[ClipFindings] | None = None
     regions: RegionCounts | None = None
     code_counts: Array | None = None
+    boxes: BoxCurves | None = None
 
 
 @dataclass(frozen=True)
 class Panel:
-    """One picture of a figure: a grey image, perhaps under a heatmap and the true positions."""
+    """One picture of a figure: a grey or RGB image, perhaps under a heatmap and the true positions."""
 
     title: str
     image: Array

@@ -47,6 +47,9 @@ class Frame:
             )
         if scale != 1:
             pixels = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        self._hold(pixels, scale)
+
+    def _hold(self, pixels: Array, scale: float) -> None:
         self.pixels, self.scale = pixels, scale
         self._reduced = {1: pixels}
         self._derived: dict[tuple[Callable[[Array], Array], int], Array] = {}
@@ -58,11 +61,11 @@ class Frame:
 
     @property
     def centre(self) -> float:
-        return self._percentiles[1]
+        return self.percentiles[1]
 
     @property
     def spread(self) -> float:
-        return self._percentiles[2] - self._percentiles[0] or 1.0
+        return self.percentiles[2] - self.percentiles[0] or 1.0
 
     def reduced(self, reduction: int) -> Array:
         """Return the pixels averaged in squares of `reduction`, a power of two."""
@@ -81,7 +84,8 @@ class Frame:
         return self._derived[derive, reduction]
 
     @cached_property
-    def _percentiles(self) -> list[float]:
+    def percentiles(self) -> list[float]:
+        """The 1st, the 50th and the 99th."""
         step = math.ceil(math.sqrt(self.pixels.size / STATISTICS_SAMPLE))
         sample = self.pixels[::step, ::step].ravel()
         # Exact zeros are the border around a stabilised or mosaicked frame.

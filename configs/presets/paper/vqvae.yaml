@@ -3,6 +3,7 @@ data:
     working_gsd: 0.5
     refine_registration: false
     anywhere_share: 0.0
+    deserted_share: 0.0
     train_samples: 60000
 model:
   init_args:

@@ -12,6 +12,7 @@ from wamitrack.errors import InputError, Stopped
 # Name: the module, and a line of help. Only the module that is asked for is imported.
 COMMANDS = {
     "detect": ("detect", "find the vehicles in footage"),
+    "follow": ("follow", "follow targets from a box in the first frame"),
     "evaluate": ("evaluate", "score a result file against the truth"),
     "simulate": ("simulate", "write simulated sequences with their truth"),
     "demo": ("demo", "simulate a flight, run the shipped weights on it and draw the result"),
@@ -19,6 +20,7 @@ COMMANDS = {
     "validate": ("stage", "score a run's best checkpoint on the val split"),
     "test": ("stage", "score a run's best checkpoint on the test split"),
     "pipeline": ("pipeline", "train all of a model's stages and write the model"),
+    "sweep": ("sweep", "run a sweep file's trials on this machine"),
     "export": ("export", "write a model folder from trained stages"),
 }
 

@@ -3,19 +3,25 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
+import numpy as np
+
 from wamitrack.atomic import whole_folder
 from wamitrack.detection.detector import Detector
 from wamitrack.detection.results import write_detections
+from wamitrack.following.follower import Follower
+from wamitrack.metrics.boxes import score_boxes
 from wamitrack.metrics.tables import judge_frame, score_detections
+from wamitrack.overlay import draw_followed, video_writer
 from wamitrack.pictures import draw_verdicts
 from wamitrack.sequences import open_sequence
 from wamitrack.sequences.sequence import TRUTH_FILE
 from wamitrack.simulation import Flight, FlightPlan
+from wamitrack.simulation.chase import FPS, Chase
 from wamitrack.simulation.writing import write_flight
 from wamitrack.tables import read_points
 
 PLAN, SEED = FlightPlan(width=560, height=340, frames=12), 0
-RADIUS_PX = 7  # 5 m, as in the paper
+RADIUS_METRES = 5  # the paper's
 
 
 def run(parser: ArgumentParser, arguments: list[str]) -> None:
@@ -24,13 +30,27 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         "--out", type=Path, default=Path("demo"), metavar="DIR", help="where to write (default: demo)"
     )
     out = parser.parse_args(arguments).out
+    _detect(out / "simulated-flight", out / "detections.csv", out / "detections.png")
+    _follow(out / "followed.mp4")
 
-    footage, results, picture = (out / "simulated-flight", out / "detections.csv", out / "detections.png")
+
+def _detect(footage: Path, results: Path, picture: Path) -> None:
     with whole_folder(footage) as folder:
         write_flight(Flight(PLAN, SEED), folder)
-    sequence = open_sequence(footage)
+    sequence, radius, shown = open_sequence(footage), RADIUS_METRES / PLAN.gsd, PLAN.frames // 2
     write_detections(Detector.load().detect(sequence), results)
-    found, truth, shown = read_points(results), read_points(footage / TRUTH_FILE), PLAN.frames // 2
+    found, truth = read_points(results), read_points(footage / TRUTH_FILE)
     title = f"Moving vehicles in frame {shown} of a simulated flight"
-    draw_verdicts(sequence.read(shown), judge_frame(found, truth, shown, RADIUS_PX), title, picture)
-    print(f"Detector, on a simulated flight: {score_detections(found, truth, RADIUS_PX)}\nSee {picture}")
+    draw_verdicts(sequence.read(shown), judge_frame(found, truth, shown, radius), title, picture)
+    print(f"Detector, on a simulated flight: {score_detections(found, truth, radius)}\n  see {picture}")
+
+
+def _follow(video: Path) -> None:
+    chase = Chase(SEED)
+    frames, truth = [chase.read(index) for index in range(len(chase))], chase.boxes()
+    results = list(Follower.load(fps=FPS).follow(frames, truth[:1]))
+    with video_writer(video, FPS) as add_frame:
+        for image, targets in zip(frames, results, strict=True):
+            add_frame(draw_followed(image, targets))
+    score = score_boxes(np.array([targets[0].box for targets in results]), truth)
+    print(f"Tracker, on a simulated chase: {score}\n  see {video}")

@@ -5,40 +5,29 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from pathlib import Path
 
-from wamitrack.cli.options import add_model, add_selection, check_output
+from wamitrack.cli.options import add_footage, add_model, check_output, open_footage
 from wamitrack.detection.detector import Detector
 from wamitrack.detection.results import Detections, write_detections
 from wamitrack.errors import InputError
 from wamitrack.progress import progress_bar
-from wamitrack.sequences import Sequence, open_sequence
+from wamitrack.sequences import Sequence
 
 
 def run(parser: ArgumentParser, arguments: list[str]) -> None:
     parser.epilog = "example:\n  wamitrack detect flight/ --gsd 0.5 --out found.csv"
-    parser.add_argument(
-        "input", metavar="INPUT", help="a folder of frames, a sequence folder, a video or a quoted glob"
-    )
+    add_footage(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the CSV file to write")
     parser.add_argument(
         "--gsd", type=float, metavar="METRES", help="metres per pixel; a rough figure will do"
     )
-    parser.add_argument("--fps", type=float, metavar="N", help="frames a second (default: a video's own)")
     parser.add_argument("--stationary", action="store_true", help="report parked and waiting vehicles too")
     parser.add_argument(
         "--threshold", type=float, metavar="SCORE", help="the least score to report (default: the model's)"
     )
     add_model(parser)
-    add_selection(parser)
     options = parser.parse_args(arguments)
 
-    sequence = open_sequence(
-        options.input,
-        options.gsd,
-        options.fps,
-        frames=options.frames,
-        stride=options.stride,
-        area=options.area,
-    )
+    sequence = open_footage(options, options.gsd)
     check_output(options.out, (".csv",), sequence.files)
     detector = Detector.load(
         options.model, options.device, stationary=options.stationary, threshold=options.threshold

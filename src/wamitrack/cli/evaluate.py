@@ -5,19 +5,25 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from wamitrack.cli.options import add_selection
-from wamitrack.errors import InputError
-from wamitrack.metrics.tables import score_detections
+from wamitrack.metrics.files import score_box_file, score_point_file
 from wamitrack.sequences import Selection
 from wamitrack.sequences.opening import require_positive
-from wamitrack.tables import read_points
+
+EPILOG = """\
+A truth file that ends in .txt holds one target's boxes; any other, points.
+
+examples:
+  wamitrack evaluate found.csv --truth flight/truth.csv --radius 5
+  wamitrack evaluate car.txt --truth drone/groundtruth.txt
+"""
 
 
 def run(parser: ArgumentParser, arguments: list[str]) -> None:
-    parser.epilog = "example:\n  wamitrack evaluate found.csv --truth flight/truth.csv --radius 5"
+    parser.epilog = EPILOG
     parser.add_argument("found", type=Path, metavar="FOUND", help="the results to score")
     parser.add_argument("--truth", type=Path, required=True, metavar="FILE", help="the labels")
     parser.add_argument(
-        "--radius", type=float, default=10, metavar="PX", help="how near a match must be (default: 10)"
+        "--radius", type=float, default=10, metavar="PX", help="how near a point must be (default: 10)"
     )
     parser.add_argument("--all", action="store_true", help="score stationary vehicles too")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -25,12 +31,11 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
 
     require_positive("--radius", options.radius)
-    selection = Selection.parse(options.frames, options.stride, options.area)
-    found, truth = (read_points(path).selected(selection) for path in (options.found, options.truth))
-    if selection != Selection() and not len(truth.frame) + len(found.frame):
-        raise InputError(f"{options.truth}: has no labels in the frames and the area that were asked for")
-    counts = score_detections(found, truth, options.radius, options.all)
-    if options.json:
-        print(json.dumps({name: round(value, 4) for name, value in counts.figures().items()}))
-    else:
-        print(counts)
+    files = options.found, options.truth, Selection.parse(options.frames, options.stride, options.area)
+    is_boxes = options.truth.suffix.lower() == ".txt"
+    score = score_box_file(*files) if is_boxes else score_point_file(*files, options.radius, options.all)
+    print(
+        json.dumps({name: round(value, 4) for name, value in score.figures().items()})
+        if options.json
+        else score
+    )

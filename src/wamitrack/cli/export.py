@@ -13,14 +13,19 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     )
     parser.add_argument("source", metavar="RUN", help="a pipeline's run, a model folder or `shipped`")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the model folder to write")
-    for stage in STAGES["detector"]:
+    parser.add_argument(
+        "--kind", choices=list(STAGES), help="which model, where RUN does not show it (default: detector)"
+    )
+    for stage in (stage for stages in STAGES.values() for stage in stages):
         parser.add_argument(f"--{stage}", metavar="RUN", help=f"take the {stage} stage from this run")
     options = vars(parser.parse_args(arguments))
 
     from wamitrack.models.export import write_model  # torch takes seconds to import
     from wamitrack.models.weights import read_weights
 
-    write_model(
-        [read_weights(options[stage] or options["source"], stage) for stage in STAGES["detector"]],
-        options["out"],
+    source = options["source"]
+    is_tracker = (Path(source) / "tracker").is_dir() or (Path(source) / "tracker.onnx").is_file()
+    kind = options["kind"] or (
+        "tracker" if is_tracker or options["cvae"] or options["tracker"] else "detector"
     )
+    write_model([read_weights(options[stage] or source, stage) for stage in STAGES[kind]], options["out"])

@@ -1,10 +1,11 @@
 """Options that several commands share."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
 from wamitrack.errors import InputError
+from wamitrack.sequences import Sequence, open_sequence
 
 
 def add_selection(parser: ArgumentParser) -> None:
@@ -13,26 +14,30 @@ def add_selection(parser: ArgumentParser) -> None:
     parser.add_argument("--area", metavar="LEFT,TOP,WIDTH,HEIGHT", help="only this part of each frame")
 
 
-def add_model(parser: ArgumentParser) -> None:
+def add_footage(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "input", metavar="INPUT", help="a folder of frames, a sequence folder, a video or a quoted glob"
+    )
+    parser.add_argument(
+        "--fps", type=float, metavar="N", help="frames a second (default: what the footage states)"
+    )
+    add_selection(parser)
+
+
+def open_footage(options: Namespace, gsd: float | None = None) -> Sequence:
+    return open_sequence(
+        options.input, gsd, options.fps, frames=options.frames, stride=options.stride, area=options.area
+    )
+
+
+def add_model(parser: ArgumentParser, device: str = "auto") -> None:
     parser.add_argument(
         "--model", metavar="RUN", help="a pipeline's run or a model folder (default: the shipped weights)"
     )
     parser.add_argument(
-        "--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if there is one)"
-    )
-
-
-def add_configs(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--config",
-        action="append",
-        default=[],
-        metavar="NAME_OR_FILE",
-        help="a packaged config or a YAML file; later ones layer over earlier ones",
-    )
-    parser.add_argument("--run", type=Path, required=True, metavar="DIR", help="the run folder")
-    parser.add_argument(
-        "--init", metavar="RUN", help="start from these weights: a run, a model folder or `shipped`"
+        "--device",
+        default=device,
+        help=f"cpu, cuda, cuda:N, or auto for a GPU if there is one (default: {device})",
     )
 
 

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser
 
-from wamitrack.cli.options import add_configs
+from wamitrack.cli.training_options import parse_training
 from wamitrack.models.folder import STAGES
 from wamitrack.training.pipeline import Pipeline
 
@@ -15,11 +15,14 @@ example:
 """
 
 
-def run(parser: ArgumentParser, arguments: list[str]) -> None:
+def parse(parser: ArgumentParser, arguments: list[str]) -> Pipeline:
     parser.epilog = EPILOG
     parser.add_argument("kind", choices=list(STAGES), help="the model to train")
     parser.add_argument("--data", metavar="DIR", help="a data folder (default: the simulator)")
-    add_configs(parser)
-    options, flags = parser.parse_known_args(arguments)
+    options, flags = parse_training(parser, arguments)
     flags = flags if options.data is None else ["--data.root", options.data, *flags]
-    Pipeline(options.kind, options.run, options.config, options.init, flags).run()
+    return Pipeline(options.kind, options.run, options.config, options.init, flags)
+
+
+def run(parser: ArgumentParser, arguments: list[str]) -> None:
+    parse(parser, arguments).run()

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -76,7 +75,7 @@ class Detector:
             )
             detector = Detector(cascade, keypoints["working_gsd"], keypoints["refine_registration"])
         except (KeyError, TypeError) as error:
-            raise InputError(f"{folder.path}: its description is damaged or incomplete ({error})") from error
+            raise folder.damaged(error) from error
         detector.gsd, detector.fps, detector.stationary = gsd, fps, stationary
         return detector
 
@@ -116,23 +115,16 @@ class Detector:
 
         def read(number: int) -> Frame:
             image = sequence.read(number, window)
-            try:
+            with sequence.blamed(number):
                 if self._area and not self._area.cut(image).size:
                     raise InputError(f"the area {area} is outside the frame")
                 frame = Frame(image, scale)
-            except InputError as error:
-                raise InputError(f"{sequence.name(number)}: {error}") from error
             frame.reduced(self.cascade.roi.clips.reduction)
             return frame
 
-        with ThreadPoolExecutor(1) as reader:  # one frame ahead
-            ahead = reader.submit(read, sequence.numbers[0])
-            for number in sequence.numbers:
-                frame = ahead.result()
-                if number != sequence.numbers[-1]:
-                    ahead = reader.submit(read, number + sequence.numbers.step)
-                results = self._add(frame, number) + (self.flush() if number == sequence.numbers[-1] else [])
-                yield from (replace(found, xy=found.xy + origin) for found in results)
+        for number, frame in sequence.read_ahead(read):
+            results = self._add(frame, number) + (self.flush() if number == sequence.numbers[-1] else [])
+            yield from (replace(found, xy=found.xy + origin) for found in results)
 
     def _restart(self) -> None:
         self._stream, self._next = Stream(self.refine_registration), 0

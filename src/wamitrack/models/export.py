@@ -3,6 +3,7 @@
 import json
 import logging
 import warnings
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,17 @@ from wamitrack.models.folder import DESCRIPTION_FILE, FORMAT_VERSION, kind_of
 from wamitrack.models.weights import StageWeights
 
 
+@dataclass(frozen=True)
+class Graph:
+    """One ONNX file to be."""
+
+    name: str
+    network: torch.nn.Module
+    examples: dict[str, torch.Tensor]
+    output: str
+    free_axes: dict[int, str]
+
+
 def write_model(stages: list[StageWeights], out: Path) -> None:
     """Write each stage's safetensors, the ONNX of those that run at inference, and their JSON."""
     if out.exists() and not (out / DESCRIPTION_FILE).is_file() and (out.is_file() or any(out.iterdir())):
@@ -23,21 +35,8 @@ def write_model(stages: list[StageWeights], out: Path) -> None:
         for weights in stages:
             tensors = {name: tensor.contiguous() for name, tensor in weights.tensors.items()}
             (folder / f"{weights.stage}.safetensors").write_bytes(save(tensors))
-            network = weights.network()
-            if weights.stage == "roi":
-                spec = network.architecture.clips
-                free = {0: "batch", 2: "height", 3: "width"}
-                _export(
-                    network, torch.zeros(2, spec.length, spec.size, spec.size + 8), free, folder / "roi.onnx"
-                )
-            elif weights.stage == "keypoints":
-                spec = network.encoding.clips
-                _export(
-                    network,
-                    torch.zeros(2, spec.length, spec.size, spec.size),
-                    {0: "batch"},
-                    folder / "keypoints.onnx",
-                )
+            for graph in _graphs(weights):
+                _export(graph, folder / f"{graph.name}.onnx")
         description = {
             "format_version": FORMAT_VERSION,
             "kind": kind_of(stages[0].stage),
@@ -47,15 +46,43 @@ def write_model(stages: list[StageWeights], out: Path) -> None:
         (folder / DESCRIPTION_FILE).write_text(json.dumps(description, indent=2) + "\n")
 
 
-def _export(network: torch.nn.Module, example: torch.Tensor, free_axes: dict[int, str], path: Path) -> None:
+def _graphs(weights: StageWeights) -> list[Graph]:
+    network, batch = weights.network(), {0: "batch"}
+    if weights.stage == "roi":
+        spec = network.architecture.clips
+        clips = torch.zeros(2, spec.length, spec.size, spec.size + 8)
+        return [Graph("roi", network, {"clips": clips}, "heatmaps", batch | {2: "height", 3: "width"})]
+    if weights.stage == "keypoints":
+        spec = network.encoding.clips
+        return [
+            Graph(
+                "keypoints",
+                network,
+                {"clips": torch.zeros(2, spec.length, spec.size, spec.size)},
+                "heatmaps",
+                batch,
+            )
+        ]
+    if weights.stage == "tracker":
+        sides = network.encoding.template, network.encoding.search
+        crops, fields = (torch.zeros(2, side, side, 3, dtype=torch.uint8) for side in sides)
+        memories = {name: torch.zeros(2, *network.template_shape) for name in ("memory", "first")}
+        return [
+            Graph("encoder", network.encoder, {"crops": crops}, "embeddings", batch),
+            Graph("tracker", network, {"fields": fields} | memories, "responses", batch),
+        ]
+    return []
+
+
+def _export(graph: Graph, path: Path) -> None:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program: Any = torch.onnx.export(
-            network,
-            (example,),
-            input_names=["clips"],
-            output_names=["heatmaps"],
-            dynamic_shapes=(free_axes,),
+            graph.network,
+            tuple(graph.examples.values()),
+            input_names=list(graph.examples),
+            output_names=[graph.output],
+            dynamic_shapes=(graph.free_axes,) * len(graph.examples),
             verbose=False,
         )
     # The exporter notes each node's Python stack, and with it the paths of whoever trained the model.

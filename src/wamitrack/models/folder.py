@@ -56,6 +56,9 @@ class ModelFolder:
         except (ValueError, KeyError, AttributeError) as error:
             raise InputError(f"{path}: is damaged ({error})") from error
 
+    def damaged(self, error: Exception) -> InputError:
+        return InputError(f"{self.path / DESCRIPTION_FILE}: is damaged or incomplete ({error})")
+
     def file(self, stage: str, suffix: str) -> Path:
         path = self.path / f"{stage}{suffix}"
         if not path.is_file():

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Runner(Protocol):
     """One network. It may be called from several threads at once."""
 
-    def __call__(self, inputs: Array) -> Array: ...
+    def __call__(self, *inputs: Array) -> Array: ...
 
 
 class OnnxRunner:
@@ -33,21 +33,22 @@ class OnnxRunner:
             self.session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
         except Exception as error:  # its exceptions share no narrower base class
             raise InputError(f"{path}: not a readable ONNX file ({str(error).splitlines()[0]})") from error
-        self.input = self.session.get_inputs()[0].name
+        self.names = [described.name for described in self.session.get_inputs()]
 
-    def __call__(self, inputs: Array) -> Array:
-        return np.asarray(self.session.run(None, {self.input: inputs})[0])
+    def __call__(self, *inputs: Array) -> Array:
+        return np.asarray(self.session.run(None, dict(zip(self.names, inputs, strict=True)))[0])
 
 
 class TorchRunner:
     def __init__(self, network: "nn.Module", device: str) -> None:
         self.network, self.device = network.to(device).eval(), device
 
-    def __call__(self, inputs: Array) -> Array:
+    def __call__(self, *inputs: Array) -> Array:
         import torch
 
         with torch.inference_mode():
-            return np.asarray(self.network(torch.from_numpy(inputs).to(self.device)).float().cpu().numpy())
+            tensors = (torch.from_numpy(array).to(self.device) for array in inputs)
+            return np.asarray(self.network(*tensors).float().cpu().numpy())
 
 
 def choose_device(device: str) -> str:
@@ -68,9 +69,10 @@ def choose_device(device: str) -> str:
     return device
 
 
-def open_runner(folder: ModelFolder, stage: str, device: str) -> Runner:
+def open_runner(folder: ModelFolder, stage: str, device: str, part: str | None = None) -> Runner:
+    """Return a stage's network, or the submodule of it that is exported as `part`."""
     if device == "cpu":
-        return OnnxRunner(folder.file(stage, ".onnx"))
+        return OnnxRunner(folder.file(part or stage, ".onnx"))
     from wamitrack.models.weights import read_weights
 
-    return TorchRunner(read_weights(folder.path, stage).network(), device)
+    return TorchRunner(read_weights(folder.path, stage).network().get_submodule(part or ""), device)

@@ -13,8 +13,11 @@ from torch import Tensor, nn
 from wamitrack.errors import InputError
 from wamitrack.models.folder import SHIPPED, ModelFolder, check_version, kind_of
 from wamitrack.networks.architecture import RoiArchitecture, TransformerArchitecture, VqVaeArchitecture
+from wamitrack.networks.cvae import CvaeNetwork
 from wamitrack.networks.keypoints import KeypointNetwork
 from wamitrack.networks.roi import RoiNetwork
+from wamitrack.networks.siamese import SiameseNetwork
+from wamitrack.networks.tracker_architecture import CvaeArchitecture, MatchingArchitecture
 from wamitrack.networks.vqvae import VqVaeNetwork
 
 CHECKPOINT_KEY = "wamitrack"
@@ -34,6 +37,12 @@ class StageWeights:
             network = RoiNetwork(RoiArchitecture(**architecture))
         elif self.stage == "vqvae":
             network = VqVaeNetwork(VqVaeArchitecture(**architecture))
+        elif self.stage == "cvae":
+            network = CvaeNetwork(CvaeArchitecture(**architecture))
+        elif self.stage == "tracker":
+            network = SiameseNetwork(
+                CvaeArchitecture(**self.settings["encoding"]), MatchingArchitecture(**architecture)
+            )
         else:
             network = KeypointNetwork(
                 VqVaeArchitecture(**self.settings["encoding"]), TransformerArchitecture(**architecture)

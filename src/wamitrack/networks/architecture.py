@@ -114,6 +114,7 @@ class TransformerArchitecture:
         head_norm: The head's normalisation.
         join_encoded: Give the head the Transformer's encoded tokens too.
         skip: Give the head the encoder's half-size features too, unquantised.
+        smooth: Blur the heatmap slightly before its peaks are taken, so that a vehicle has one.
     """
 
     features: Literal["vqvae", "cnn", "transformer"] = "vqvae"
@@ -129,6 +130,7 @@ class TransformerArchitecture:
     head_norm: Literal["batch", "layer"] = "batch"
     join_encoded: bool = True
     skip: bool = True
+    smooth: bool = True
 
     def check(self, encoding: VqVaeArchitecture) -> None:
         if self.width % self.heads:

@@ -105,7 +105,16 @@ class KeypointNetwork(nn.Module):
 
     def forward(self, clips: Tensor) -> Tensor:
         """(batch, frames, tile, tile) clips to the reference frame's (batch, 2, tile, tile) heatmaps."""
-        return self.predict(clips).logits[:, self.frames // 2].sigmoid()
+        return self.heatmaps(self.predict(clips))
+
+    def heatmaps(self, prediction: Prediction) -> Tensor:
+        heatmaps = prediction.logits[:, self.frames // 2].sigmoid()
+        if not self.architecture.smooth:
+            return heatmaps
+        taps = heatmaps.new_tensor([0.2, 0.6, 0.2])
+        return nn.functional.conv2d(
+            heatmaps, torch.outer(taps, taps).expand(CHANNELS, 1, 3, 3), padding=1, groups=CHANNELS
+        )
 
     def predict(self, clips: Tensor) -> Prediction:
         encoded = self.encoder(clips)

@@ -17,18 +17,30 @@ class ClipInput(nn.Module):
     def __init__(self, frames: int, temporal_contrast: bool) -> None:
         super().__init__()
         self.frames, self.temporal_contrast = frames, temporal_contrast
-        self.channels = frames + 2 if temporal_contrast else 1
+        self.channels = 2 * frames + 1 if temporal_contrast else 1
 
     def forward(self, clips: Tensor) -> Tensor:
-        """Return each frame alone; or the reference, its differences, and their least and most."""
+        """Return each frame alone; or the reference, and how it differs from the other frames."""
         if not self.temporal_contrast:
             return clips.clamp(-0.5, 0.5).flatten(0, 1)[:, None]
         middle = self.frames // 2
         reference = clips[:, middle : middle + 1]
-        differences = reference - torch.cat([clips[:, :middle], clips[:, middle + 1 :]], dim=1)
-        differences = torch.tanh(differences * (0.5 / CONTRAST_KNEE))
+        others = torch.cat([clips[:, :middle], clips[:, middle + 1 :]], dim=1)
+        differences = reference - others
+        # What no shift of a pixel explains: parallax and misregistration leave little here.
+        nearest = torch.minimum(torch.maximum(reference, -_dilate(-others)), _dilate(others))
         extremes = differences.amin(dim=1, keepdim=True), differences.amax(dim=1, keepdim=True)
-        return torch.cat([torch.tanh(reference), differences, *extremes], dim=1)
+        contrast = torch.cat([differences, 2 * (reference - nearest), *extremes], dim=1) * (
+            0.5 / CONTRAST_KNEE
+        )
+        return torch.tanh(torch.cat([reference, contrast], dim=1))
+
+
+def _dilate(images: Tensor) -> Tensor:
+    """A 3x3 maximum. Shifted slices are several times quicker than pooling on so few channels."""
+    images = nn.functional.pad(images, (1, 1, 1, 1), value=-1e4)
+    rows = torch.maximum(torch.maximum(images[..., :-2, :], images[..., 2:, :]), images[..., 1:-1, :])
+    return torch.maximum(torch.maximum(rows[..., :-2], rows[..., 2:]), rows[..., 1:-1])
 
 
 class ClipConv3d(nn.Conv3d):

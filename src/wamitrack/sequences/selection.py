@@ -1,8 +1,12 @@
 """The part of a sequence that `--frames`, `--stride` and `--area` ask for."""
 
+import math
 import re
 from dataclasses import dataclass
 
+import numpy as np
+
+from wamitrack.arrays import Array
 from wamitrack.errors import InputError
 from wamitrack.geometry import Window
 
@@ -31,12 +35,10 @@ class Selection:
         first, last = max(int(ends[1] or 1), 1), int(ends[2]) if ends[2] else None
         return Selection(first, last, stride, None if area is None else _parse_area(area))
 
-    def includes(self, frame: int) -> bool:
+    def includes(self, frames: Array) -> Array:
         # Only an explicit range leaves out the frame 0 of a file that counts from there.
-        started = frame >= self.first or self.first == 1
-        return (
-            started and (self.last is None or frame <= self.last) and (frame - self.first) % self.stride == 0
-        )
+        within = ((frames >= self.first) | (self.first == 1)) & (frames <= (self.last or math.inf))
+        return np.asarray(within & ((frames - self.first) % self.stride == 0))
 
 
 def _parse_area(text: str) -> Window:

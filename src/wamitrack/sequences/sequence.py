@@ -1,12 +1,17 @@
 """A run of numbered frames, whatever they are stored in."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from wamitrack.arrays import Array
 from wamitrack.errors import InputError
 from wamitrack.geometry import Window
+
+T = TypeVar("T")
 
 TRUTH_FILE, BOXES_FILE = "truth.csv", "groundtruth.txt"
 
@@ -35,8 +40,16 @@ class Sequence:
     """Frames a second before any stride, if known."""
     area: Window | None
 
+    @staticmethod
+    def of(store: FrameStore, name: str, gsd: float | None = None) -> "Sequence":
+        """Return all frames of a store that is not on disk."""
+        return Sequence(Path(name), store, range(1, len(store) + 1), gsd, store.fps, None)
+
     def __len__(self) -> int:
         return len(self.numbers)
+
+    def between(self, first: int, last: int) -> "Sequence":
+        return replace(self, numbers=range(first, last + 1))
 
     @property
     def files(self) -> list[Path]:
@@ -54,6 +67,20 @@ class Sequence:
             raise InputError(f"{self.path}: has no frame {number}")
         return self.store.read(number - 1, window)
 
-    def name(self, number: int) -> str:
-        """Return what to call a frame in a message."""
-        return self.store.name(number - 1)
+    def read_ahead(self, read: Callable[[int], T]) -> Iterator[tuple[int, T]]:
+        """Yield each frame's number and `read(number)`, while a thread reads the next one."""
+        with ThreadPoolExecutor(1) as reader:
+            ahead = reader.submit(read, self.numbers[0])
+            for number in self.numbers:
+                frame = ahead.result()
+                if number != self.numbers[-1]:
+                    ahead = reader.submit(read, number + self.numbers.step)
+                yield number, frame
+
+    @contextmanager
+    def blamed(self, number: int) -> Iterator[None]:
+        """Put a frame's name in front of any complaint about its image."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.store.name(number - 1)}: {error}") from error

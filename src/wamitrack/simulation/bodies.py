@@ -21,7 +21,7 @@ def draw_lengths(world: World, count: int, lorry_share: float) -> Array:
     kind, size = world.rng.random(count), world.rng.random(count)
     return np.select(
         [kind < lorry_share, kind < lorry_share + 0.1],
-        [LONGEST_VAN_METRES + 11 * size, LONGEST_CAR_METRES + 1.8 * size],
+        [LONGEST_VAN_METRES + 13 * size, LONGEST_CAR_METRES + 1.8 * size],
         3.4 + 1.8 * size,
     )
 
@@ -77,7 +77,7 @@ def _paint_lorry(paint: Array, glass: float, metres: float, rng: np.random.Gener
     cab = ALONG - round(rng.uniform(1.2, 2.6) * per_metre)
     if rng.random() < 0.5:
         paint[:, cab:] *= rng.uniform(0.3, 1.6)
-    if rng.random() < 0.8:
+    if rng.random() < 0.7:
         paint[:, cab - max(round(0.6 * per_metre), 1) : cab] = glass
     for at in rng.integers(0, cab - 4, rng.integers(4)):
         paint[4:-4, at : at + rng.integers(2, 8)] *= rng.uniform(0.5, 1.2)

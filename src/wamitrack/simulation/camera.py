@@ -7,6 +7,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.geometry import scaling, translation
+from wamitrack.simulation.sprites import blob
 from wamitrack.simulation.world import SUPERSAMPLING, World
 
 
@@ -17,10 +18,10 @@ class Camera:
         self.world, hardship = world, world.plan.hardship
         self.phases = world.rng.uniform(0, math.tau, 4)
         self.rates = world.rng.uniform(0.15, 0.5, 4) / max(world.plan.fps / 2, 1)
-        self.blur_px = world.uniform(0.15, 0.5) + hardship * world.uniform(0, 0.9) ** 2
+        self.blur_px = world.uniform(0.12, 0.5) + hardship * world.uniform(0, 0.95) ** 3
         self.focus_jitter = hardship * world.uniform(0, 0.6) ** 2
         self.sharpening = world.uniform(0.3, 1) if world.chance(0.2) else 0
-        self.noise = world.log_uniform(0.0015, 0.006 + 0.012 * hardship)
+        self.noise = world.log_uniform(0.0015, 0.005 + 0.01 * hardship)
         self.coarse_noise = world.chance(0.3)
         self.exposure, self.haze = world.log_uniform(0.45, 1.25), world.uniform(0, 0.15)
         self.gain_jitter = hardship * world.uniform(0, 0.1)
@@ -28,6 +29,9 @@ class Camera:
         self.seam = world.direction() if world.chance(0.25 * hardship) else None
         self.cloud = world.noise(world.uniform(40, 150)) if world.chance(0.12 * hardship) else None
         self.cloud_brightness, self.wind = (world.uniform(0, 1), world.direction() * world.uniform(2, 25))
+        specks = world.how_many(3 * hardship) if world.chance(0.25) else 0
+        self.dust = [(blob(size, size, 0), world.place(), world.uniform(0.86, 0.97)) for size in world.rng.uniform(6, 20, specks)]
+        self.dust_drift = world.direction() * world.uniform(6, 40)
 
     def pose(self, index: int) -> Array:
         """Return the homography from the canvas to a frame."""
@@ -43,8 +47,11 @@ class Camera:
         shift = np.array([x, y]) * plan.drift_px + shake - world.margin_px
         return np.asarray(translation(*shift) @ scaling(1 / SUPERSAMPLING) @ turned)
 
-    def draw_cloud(self, canvas: Array, index: int, cover: Array) -> None:
-        """Paint any cloud or its shadow onto the canvas, and add its opacity to `cover`."""
+    def veil(self, canvas: Array, index: int, cover: Array) -> None:
+        """Paint dust on the sensor, and any cloud or its shadow; add the cloud's opacity to `cover`."""
+        # Dust is fixed in a mosaic's cameras, and so sweeps over the ground as they turn.
+        for speck, xy, light in self.dust:
+            speck.shade(canvas, (xy + self.dust_drift * index) % canvas.shape[::-1], 0, light)
         if self.cloud is not None:
             drift = translation(*self.wind * index)[:2]
             cloud = cv2.warpAffine(self.cloud, drift, canvas.shape[::-1], borderMode=cv2.BORDER_REFLECT)

@@ -52,7 +52,7 @@ class Walker:
 def buildings(world: World, ground: Array, roads: list[Road]) -> list[Tall]:
     """Return buildings, most of them lining the roads."""
     built = []
-    for _ in range(world.how_many(world.rng.choice([0, 2, 5]))):
+    for _ in range(world.how_many(world.rng.choice([0, 3, 7]))):
         length, depth = (
             world.uniform(10, 55) * world.px_per_metre,
             world.uniform(7, 24) * world.px_per_metre,
@@ -64,7 +64,8 @@ def buildings(world: World, ground: Array, roads: list[Road]) -> list[Tall]:
             continue
         roof = _roof(world, ground, (round(depth), round(length)))
         solid = np.ones_like(roof)
-        wall = Sprite(world.uniform(0.05, 0.8) * (1 + 0.25 * world.noise(4, roof.shape)), solid)
+        windows = np.exp(world.uniform(0.1, 0.6) * world.noise(world.uniform(3, 8), roof.shape))
+        wall = Sprite(world.uniform(0.05, 1.1) * windows, solid)
         built.append(Tall(Sprite(roof, solid), xy, heading, world.uniform(5, 28), wall))
     return built
 
@@ -96,16 +97,19 @@ def poles(world: World) -> list[Tall]:
 
 def walkers(world: World, roads: list[Road]) -> list[Walker]:
     metre, people = world.px_per_metre, []
-    shadow = blob(0.5 * metre, 0.4 * metre + 1.5 * float(np.hypot(*world.shadow_per_metre)), 0)
-    for _ in range(world.how_many(world.rng.choice([0, 0, 3, 10]))):
-        cycling = world.chance(0.2)
+    shadow_px = 0.5 * metre + 1.7 * float(np.hypot(*world.shadow_per_metre))
+    for _ in range(world.how_many(world.rng.choice([0, 1, 4, 9]))):
+        cycling = world.chance(0.35)
+        shadow = blob(world.uniform(0.5, 1.4 if cycling else 0.8) * metre, shadow_px, 0)
         brightness = world.uniform(0.5, 1.1) if world.chance(0.35) else world.uniform(0.02, 0.2)
         sprite = blob(
-            world.uniform(0.5, 0.9) * metre, (1.6 if cycling else world.uniform(0.5, 1.1)) * metre, brightness
+            world.uniform(0.5, 0.9) * metre, (1.9 if cycling else world.uniform(0.5, 1.1)) * metre, brightness
         )
-        xy = _roadside(world, roads, 2 * metre)[0] if roads and world.chance(0.6) else world.place()
-        speed = world.uniform(3, 6) if cycling else world.uniform(0.7, 1.8)
-        people.append(Walker(sprite, shadow, xy, world.direction() * speed * metre))
+        xy = _roadside(world, roads, world.uniform(-5, 3) * metre)[0] if roads and world.chance(0.7) else world.place()
+        speed = world.uniform(2, 6) if cycling else world.uniform(0.7, 1.8)
+        velocity = world.direction() * speed * metre
+        for _ in range(1 if cycling else world.rng.choice([1, 1, 1, 2, 4])):
+            people.append(Walker(sprite, shadow, xy + world.rng.normal(0, 0.9 * metre, 2), velocity))
     return people
 
 
@@ -127,7 +131,7 @@ def _roof(world: World, ground: Array, shape: tuple[int, int]) -> Array:
         )
     if world.chance(0.5):
         roof[: shape[0] // 2] *= world.uniform(0.4, 0.9)
-    for _ in range(world.rng.integers(5)):
+    for _ in range(world.rng.integers(9)):
         tall, wide = np.ceil(world.rng.uniform(0.7, (4.5, 3)) * world.px_per_metre).astype(int)
         top, left = world.rng.integers(shape)
         pitch, brightness = wide + world.rng.integers(2, 3 * wide + 3), world.uniform(0.03, 1.1)

@@ -20,11 +20,11 @@ from wamitrack.vehicles import Vehicles
 # WPAFB's protocol calls a vehicle stationary under 0.8 m a frame, which is 1 m/s.
 MOVING_METRES_PER_SECOND = 1.0
 # A vehicle that moves by less than this in a frame cannot be told from a roof that slides.
-CLEAR_MOTION_PX = 1.0
+CLEAR_MOTION_PX = 1.2
 # Shares of a vehicle under a roof, a tree or cloud, beyond which it is doubtful, and then unlabelled.
 HALF_HIDDEN, HIDDEN = 0.35, 0.9
 # A vehicle whose contrast is under this many times the noise, or this share of white, is doubtful.
-FAINT_IN_NOISE, FAINTEST = 1.5, 0.012
+FAINT_IN_NOISE, FAINTEST = 2.0, 0.016
 # Even with stills at hand, some ground is procedural: only there is every parked car labelled.
 PROCEDURAL_SHARE = 0.15
 
@@ -57,14 +57,13 @@ class Flight:
         for road in roads:
             if world.chance(0.8):  # the others run over whatever the ground shows
                 self._drawn += pave(world, self.ground, road)
-        self.lanes = [
-            lane for road in roads for lane in driving_lanes(world, road) + parking_lanes(world, road)
-        ]
+        self.lanes = [lane for road in roads for lane in parking_lanes(world, road)]
+        self.lanes += [lane for road in roads if plan.traffic for lane in driving_lanes(world, road)]
         self.walkers, self.glints = clutter.walkers(world, roads), clutter.glints(world)
         self.light = self._daylight()
         self.camera = Camera(world)
         self._lean, self._orbit_start = world.uniform(0.1, 0.4), world.uniform(0, math.tau)
-        slide_per_second = plan.hardship * world.uniform(0, 0.4) ** 2
+        slide_per_second = plan.hardship * world.uniform(0.03, 0.45) ** 2
         self._orbit_rate = min(slide_per_second / self._lean, 0.3 * plan.fps)
         self._relief = self._hills() if world.chance(0.5) else None
         self._seed = int(world.rng.integers(2**62))
@@ -90,7 +89,7 @@ class Flight:
         for sprite, xy in self.glints:
             if rng.random() < 0.35:
                 sprite.draw(canvas, xy)
-        self.camera.draw_cloud(canvas, index, cover)
+        self.camera.veil(canvas, index, cover)
         # Hills lean like buildings, measured from the middle of the flight.
         tilt = lean - self._lean_at((self.plan.frames - 1) / 2 / self.plan.fps)
         image, gain = self.camera.film(self._over_hills(canvas, tilt), index, rng)

@@ -11,10 +11,10 @@ from wamitrack.arrays import Array
 from wamitrack.errors import InputError
 from wamitrack.frames import to_grey
 from wamitrack.sequences.frame_files import is_image, read_image
-from wamitrack.simulation.world import SUPERSAMPLING, World
+from wamitrack.simulation.world import SUPERSAMPLING, FlightPlan, World
 
 CACHED_STILLS = 1024
-# A larger still is used in part, so that the cache stays under a gigabyte.
+# A larger still is used in part, so that the cache stays within a few gigabytes.
 LARGEST_STILL_PX = 1024
 
 
@@ -22,21 +22,25 @@ class Stills:
     """Aerial pictures under some folders. Each folder is drawn from equally often."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
+        self.folders = folders
         self.groups = [sorted(filter(is_image, folder.rglob("*"))) for folder in folders]
         for folder, paths in zip(folders, self.groups, strict=True):
             if not paths:
                 cause = "holds no images" if folder.is_dir() else "no such folder"
                 raise InputError(f"{folder}: {cause}, so it cannot be the simulator's ground")
 
-    def pick(self, rng: np.random.Generator) -> Array:
+    def pick(self, rng: np.random.Generator, colour: bool = False) -> Array:
         paths = self.groups[rng.integers(len(self.groups))]
-        return _read_still(paths[rng.integers(len(paths))])
+        return _read_still(paths[rng.integers(len(paths))], colour)
 
 
 @functools.lru_cache(CACHED_STILLS)
-def _read_still(path: Path) -> Array:
-    still = to_grey(read_image(path)[:LARGEST_STILL_PX, :LARGEST_STILL_PX])
-    return cv2.normalize(still, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+def _read_still(path: Path, colour: bool) -> Array:
+    still = read_image(path)[:LARGEST_STILL_PX, :LARGEST_STILL_PX]
+    still = cv2.normalize(
+        still if colour else to_grey(still), np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U
+    )
+    return cv2.cvtColor(still, cv2.COLOR_GRAY2BGR) if colour and still.ndim == 2 else still
 
 
 def photographed_ground(world: World, stills: Stills) -> Array:
@@ -65,3 +69,15 @@ def procedural_ground(world: World) -> Array:
     rough = np.clip(world.noise(60) + world.uniform(0, 1), 0.15, 1)
     texture = sum(world.noise(grain) * world.uniform(0.02, 0.14) for grain in (3, 6, 14, 40))
     return np.asarray(cv2.GaussianBlur(ground, (0, 0), 0.7) * np.exp(rough * texture))
+
+
+def coloured_ground(rng: np.random.Generator, width: int, height: int) -> Array:
+    """Return procedural ground in muted colours, as a BGR picture."""
+    world = World(
+        FlightPlan(width // SUPERSAMPLING + 1, height // SUPERSAMPLING + 1, gsd=0.5, drift_px=0), rng
+    )
+    brightness = procedural_ground(world)[..., None] * 255 + 30
+    tint = np.stack(
+        [1 + 0.08 * world.noise(70) + bias for bias in rng.normal((-0.08, 0.03, 0), 0.05)], axis=-1
+    )
+    return np.asarray(np.clip(brightness * tint, 0, 255)[:height, :width], np.uint8)

@@ -1,5 +1,6 @@
 """Vehicles that drive, queue, stop and park along lanes."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -39,7 +40,7 @@ class Lane:
         self.world, self.course = world, course
         spacing = 6 + (0 if stops else 0.7 * top_speed * headway)
         count = math.ceil((course.metres + top_speed * duration) / spacing) + 2
-        self.metres = draw_lengths(world, count, rng.choice([0, 0.04, 0.2]) if top_speed else 0.02)
+        self.metres = draw_lengths(world, count, rng.choice([0.02, 0.1, 0.3]) if top_speed else 0.02)
         gaps = rng.uniform(0.8, 3, count) + (
             0 if top_speed else rng.exponential(headway, count) * (rng.random(count) < 0.4)
         )
@@ -58,6 +59,14 @@ class Lane:
 
     def __len__(self) -> int:
         return len(self.metres)
+
+    def keep_abreast_of(self, other: "Lane") -> None:
+        """Drive as the next lane does, so that vehicles pass side by side, or nearly."""
+        rng, count = self.world.rng, min(len(self), len(other))
+        self.times, self.speeds, self.journey = other.times, other.speeds, other.journey
+        kept = np.flatnonzero(rng.random(count) < 0.6)
+        self.metres, self.delay, self.sideways = other.metres[kept], other.delay[kept], self.sideways[kept]
+        self.behind = other.behind[kept] + rng.normal(0, 2, len(kept))
 
     def sightings(self, seconds: float, ground: Array) -> list[Sighting]:
         """Return the vehicles that are on the canvas at a moment."""
@@ -83,9 +92,14 @@ class Lane:
 
 def driving_lanes(world: World, road: Road) -> list[Lane]:
     """Fill a road with traffic, from a crawl at the lights to a motorway."""
-    speed, headway = world.log_uniform(4, 30), world.log_uniform(0.6, 9)
-    stops = speed < 17 and world.chance(0.45)
-    return [Lane(world, lane, speed * world.uniform(0.8, 1.2), headway, stops) for lane in road.lanes()]
+    speed, headway = world.uniform(4, 26), world.log_uniform(0.9, 9) * math.sqrt(road.lane_count / 2)
+    stops = speed < 16 and world.chance(0.5)
+    lanes = [Lane(world, lane, speed * world.uniform(0.8, 1.2), headway, stops) for lane in road.lanes()]
+    for lane, beside in itertools.pairwise(lanes):
+        same_way = lane.course.heading[0] == beside.course.heading[0]
+        if same_way and world.chance(0.3):
+            beside.keep_abreast_of(lane)
+    return lanes
 
 
 def parking_lanes(world: World, road: Road) -> list[Lane]:

@@ -28,6 +28,7 @@ class FlightPlan:
     """How far the view wanders from its middle."""
     hardship: float = 0.5
     """From 0 to 1: how bad noise, blur, parallax and changes of light may get."""
+    traffic: bool = True
 
     def __post_init__(self) -> None:
         limits = {

@@ -3,25 +3,53 @@
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 
-from wamitrack.errors import STOP_SIGNALS
+from wamitrack.errors import STOP_SIGNALS, Stopped
+
+POLL_SECONDS = 0.25
 
 
-def run_child(arguments: list[str]) -> None:
-    """Pass signals on to the child; if it fails or was signalled, exit as it did."""
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    was_stopped: bool
+    """Whether `stop_when` ended it."""
+
+
+def run_child(
+    arguments: list[str],
+    environment: dict[str, str] | None = None,
+    stop_when: Callable[[], bool] = lambda: False,
+) -> Outcome:
+    """Wait for the child. A signal is passed on to it, and raises `Stopped` here once it has ended."""
+    received: list[int] = []
+    previous = {
+        number: signal.signal(number, lambda number, _: received.append(number)) for number in STOP_SIGNALS
+    }
     # -P keeps the working directory off the child's path, as it is off a console script's.
-    with subprocess.Popen([sys.executable, "-P", "-m", "wamitrack", *arguments]) as child:
-        received: list[int] = []
-
-        def pass_on(number: int, frame: object) -> None:
-            received.append(number)
-            child.send_signal(number)
-
-        previous = {number: signal.signal(number, pass_on) for number in STOP_SIGNALS}
-        try:
-            status = child.wait()
-        finally:
-            for number, handler in previous.items():
-                signal.signal(number, handler)
-    if status or received:
-        sys.exit(status if status > 0 else 128 + (-status or received[0]))
+    child = subprocess.Popen([sys.executable, "-P", "-m", "wamitrack", *arguments], env=environment)
+    passed_on, was_stopped = 0, False
+    try:
+        while child.poll() is None:
+            if passed_on < len(received):
+                child.send_signal(received[passed_on])
+                passed_on += 1
+            elif not was_stopped and not received and stop_when():
+                child.terminate()
+                was_stopped = True
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(POLL_SECONDS)
+    finally:
+        child.terminate()
+        child.wait()
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    if received:
+        raise Stopped(received[0], "the same command resumes")
+    return Outcome(
+        child.returncode if child.returncode >= 0 else 128 - child.returncode,
+        was_stopped and child.returncode != 0,
+    )

@@ -40,7 +40,9 @@ def config_paths(stage: str, names: Iterable[str]) -> list[Path]:
 
 def _expand(name: str, stage: str) -> list[Path]:
     packaged = {
-        entry.stem: entry for group in ("presets", "hardware") for entry in (CONFIGS / group).iterdir()
+        entry.stem: entry
+        for group in ("presets", "hardware", "logging")
+        for entry in (CONFIGS / group).iterdir()
     }
     path = packaged.get(name, Path(name))
     if path.is_file():

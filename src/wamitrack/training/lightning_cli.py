@@ -1,24 +1,25 @@
 """`fit`, `validate` and `test`: a LightningCLI over layered configs and a run folder."""
 
-import json
 import logging
 import sys
 import warnings
 from argparse import ArgumentError
-from contextlib import nullcontext
-from pathlib import Path
+from contextlib import ExitStack
 from typing import Any
 
 from lightning.pytorch import LightningDataModule, LightningModule, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.plugins.io import CheckpointIO
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from wamitrack.callbacks import StepProgress
 from wamitrack.errors import InputError
 from wamitrack.models.weights import read_checkpoint
-from wamitrack.training.config_names import STAGE_NAMES, config_paths, layered_callbacks, stage_of
+from wamitrack.training.config_names import STAGE_NAMES
 from wamitrack.training.run_files import MetricsCsv, WholeCheckpointIO
 from wamitrack.training.runs import RunFolder
+from wamitrack.training.wandb_runs import logger_arguments, reporting
 
 # Lightning's advice on things that are as they are on purpose.
 NEEDLESS_WARNINGS = (
@@ -62,12 +63,18 @@ class StageCli(LightningCLI):
             raise InputError("training counts steps, not epochs: set --trainer.max_steps to 1 or more")
         if self.resumed_step and self.run_folder.config.is_file():
             self.run_folder.check_resumable(self.config_text)
+        if self.command != "fit":
+            trainer.logger = False  # the figures are printed, and the run's record is left as it was
+        for logger in _as_list(trainer.logger):
+            if logger is not True and logger.class_path.endswith(".WandbLogger"):
+                for name, value in logger_arguments(self.run_folder.path, logger.init_args.as_dict()).items():
+                    logger.init_args[name] = value
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         given = self.config_init.trainer
         loggers = [logger for logger in _as_list(given.logger) if logger is not True]
         if self.command == "fit":
-            loggers.append(MetricsCsv(self.run_folder.metrics, self.resumed_step))
+            loggers.append(MetricsCsv(self.run_folder, self.resumed_step))
         plugins = _as_list(given.plugins)
         if not any(isinstance(plugin, CheckpointIO) for plugin in plugins):
             plugins.append(WholeCheckpointIO())
@@ -82,17 +89,17 @@ class StageCli(LightningCLI):
         )
 
 
-def run_stage(command: str, run: RunFolder, configs: list[str], init: str | None, flags: list[str]) -> None:
-    """Fit, validate or test one stage. `flags` are LightningCLI's, and layer over the configs."""
-    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.WARNING)
-    logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
-    for message in NEEDLESS_WARNINGS:
-        warnings.filterwarnings("ignore", message)
-    try:
-        cli = StageCli(command, run, _arguments(command, run, configs, init) + flags)
-    except (ArgumentError, ValueError) as error:
-        raise _as_input_error(error) from error
+class _ParseOnly(StageCli):
+    def instantiate_classes(self) -> None:
+        pass
+
+
+def check_arguments(command: str, run: RunFolder, arguments: list[str]) -> None:
+    _build(_ParseOnly, command, run, arguments)
+
+
+def run_stage(command: str, run: RunFolder, arguments: list[str]) -> None:
+    cli = _build(StageCli, command, run, arguments)
     trainer = cli.trainer
     if trainer.world_size != trainer.num_devices * trainer.num_nodes:
         raise InputError(
@@ -113,28 +120,27 @@ def _fit(cli: StageCli, run: RunFolder) -> None:
         if trainer.is_global_zero:
             print(f"{run.path}: already finished, at step {cli.resumed_step}", file=sys.stderr)
         return
-    with run.claimed() if trainer.is_global_zero else nullcontext():
+    with ExitStack() as stack:
         if trainer.is_global_zero:
+            stack.enter_context(run.claimed())
             run.save_config(cli.config_text)
+            for logger in trainer.loggers:
+                if isinstance(logger, WandbLogger):
+                    stack.enter_context(reporting(logger, run.path, cli.config_text))
             if cli.resumed_step:
                 print(f"{run.path}: resuming from step {cli.resumed_step}", file=sys.stderr)
         trainer.fit(cli.model, datamodule=cli.datamodule, ckpt_path=run.latest if cli.resumed_step else None)
 
 
-def _arguments(command: str, run: RunFolder, configs: list[str], init: str | None) -> list[str]:
-    # A fit that names its stage is rebuilt from the command alone, and then compared with the saved one.
-    if run.config.is_file() and (command != "fit" or stage_of(configs) is None):
-        configs = [str(run.config), *configs]
-    if (stage := stage_of(configs)) is None:
-        raise InputError(
-            f"{run.path}: holds no run yet, so name a stage with --config: {', '.join(STAGE_NAMES)}"
-        )
-    paths = config_paths(stage, configs)
-    arguments = [f"--config={path}" for path in paths] + [
-        f"--trainer.callbacks={json.dumps(layered_callbacks(paths))}"
-    ]
-    weights = init or (None if command == "fit" else run.path)
-    return arguments + ([f"--model.init={Path(weights)}"] if weights else [])
+def _build(kind: type[StageCli], command: str, run: RunFolder, arguments: list[str]) -> StageCli:
+    for name in ("lightning.pytorch", "lightning.pytorch.utilities.rank_zero", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    for message in NEEDLESS_WARNINGS:
+        warnings.filterwarnings("ignore", message)
+    try:
+        return kind(command, run, arguments)
+    except (ArgumentError, ValueError, MisconfigurationException) as error:
+        raise _as_input_error(error) from error
 
 
 def _as_input_error(error: Exception) -> InputError:

@@ -8,7 +8,10 @@ from pathlib import Path
 from wamitrack.errors import InputError
 from wamitrack.models.folder import STAGES
 from wamitrack.training.children import run_child
-from wamitrack.training.config_names import STAGE_NAMES, config_paths, stage_of
+from wamitrack.training.config_names import STAGE_NAMES, stage_of
+from wamitrack.training.job import StageJob
+from wamitrack.training.runs import RunFolder
+from wamitrack.training.wandb_runs import log_model, stage_environment
 
 # Stage: the option by which it is given an earlier stage's run, and that stage.
 UPSTREAM = {
@@ -29,36 +32,53 @@ class Pipeline:
     flags: list[str]
 
     def run(self) -> None:
-        commands = {stage: self.fit_command(stage) for stage in STAGES[self.kind]}
-        trained = [stage for stage in commands if not (self.init and stage in PRETRAINING)]
-        for stage in trained:
+        self.check()
+        jobs = self.jobs()
+        last = list(jobs)[-1]
+        for stage, job in jobs.items():
             print(f"== {stage}", file=sys.stderr)
-            run_child(commands[stage])
+            if status := run_child(job.words(), stage_environment(self.folder, stage == last)).status:
+                sys.exit(status)
         # torchrun and SLURM start this command once for each rank.
         if int(os.environ.get("RANK", os.environ.get("SLURM_PROCID", 0))) == 0:
             from wamitrack.models.export import write_model
             from wamitrack.models.weights import read_weights
 
             sources = {
-                stage: self.folder / stage if stage in trained else str(self.init) for stage in commands
+                stage: jobs[stage].folder.path if stage in jobs else str(self.init)
+                for stage in STAGES[self.kind]
             }
             write_model(
                 [read_weights(source, stage) for stage, source in sources.items()], self.folder / "model"
             )
+            log_model(self.folder / "model", jobs[last].folder.path)
             print(f"The model is ready: use it with --model {self.folder}", file=sys.stderr)
 
-    def fit_command(self, stage: str) -> list[str]:
-        """Return a stage's arguments: configs, then what the pipeline wires up, then the user's flags."""
-        stages = {name: stage_of([name]) for name in self.configs}
-        configs = [name for name in self.configs if stages[name] in (None, stage)]
-        config_paths(stage, configs)  # a misspelt name fails before any stage trains
-        command = ["fit", f"--run={self.folder / stage}", *(f"--config={name}" for name in (stage, *configs))]
-        if self.init:
-            command.append(f"--init={self.init}")
-        elif stage in UPSTREAM:
-            option, upstream = UPSTREAM[stage]
-            command.append(f"--{option}={self.folder / upstream}")
-        return command + self._flags_for(stage)
+    def check(self) -> None:
+        """Raise if any stage's options are wrong, before the first one trains."""
+        for stage, job in self.jobs().items():
+            try:
+                job.check()
+            except InputError as error:
+                raise InputError(f"{stage} stage: {error}") from error
+
+    def jobs(self) -> dict[str, StageJob]:
+        return {
+            stage: self._job(stage) for stage in STAGES[self.kind] if not (self.init and stage in PRETRAINING)
+        }
+
+    def _job(self, stage: str) -> StageJob:
+        """A config file that names a stage goes to that one alone."""
+        configs = [name for name in self.configs if stage_of([name]) in (None, stage)]
+        option, upstream = UPSTREAM.get(stage, (None, ""))
+        wiring = [f"--{option}={self.folder / upstream}"] if option and not self.init else []
+        return StageJob(
+            "fit",
+            RunFolder(self.folder / stage),
+            [stage, *configs],
+            self.init,
+            wiring + self._flags_for(stage),
+        )
 
     def _flags_for(self, stage: str) -> list[str]:
         """Return the flags for all stages, then this stage's own without its name."""

@@ -13,6 +13,7 @@ from lightning.pytorch.utilities import rank_zero_only
 
 from wamitrack.atomic import whole_file
 from wamitrack.models.weights import read_checkpoint
+from wamitrack.training.runs import RunFolder
 
 
 class WholeCheckpointIO(TorchCheckpointIO):
@@ -33,17 +34,11 @@ class WholeCheckpointIO(TorchCheckpointIO):
 class MetricsCsv(Logger):
     """One row for each logged step, on disk at once. Rows past the step resumed from are dropped."""
 
-    def __init__(self, path: Path, resumed_step: int) -> None:
+    def __init__(self, run: RunFolder, resumed_step: int) -> None:
         super().__init__()
-        self.path = path
-        lines = (
-            path.read_text(encoding="utf-8").splitlines(keepends=True)
-            if resumed_step and path.is_file()
-            else []
-        )
-        rows = csv.DictReader(line for line in lines if line.endswith("\n"))
-        self.rows = {int(row["step"]): row for row in rows if int(row["step"]) <= resumed_step}
-        self.columns = list(rows.fieldnames or ["step"])
+        self.path = run.metrics
+        self.rows = {int(row["step"]): row for row in run.metric_rows() if int(row["step"]) <= resumed_step}
+        self.columns = list(next(iter(self.rows.values()), ["step"]))
         self._in_step_with_file = False
 
     @property

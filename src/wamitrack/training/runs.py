@@ -1,5 +1,6 @@
 """A run folder: its files, who may write to it, and whether a command may resume it."""
 
+import csv
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,6 +41,19 @@ class RunFolder:
     @property
     def metrics(self) -> Path:
         return self.path / "metrics.csv"
+
+    def logged(self, name: str) -> list[float]:
+        """Return the values of one figure so far."""
+        return [float(row[name]) for row in self.metric_rows() if row.get(name)]
+
+    def metric_rows(self) -> list[dict[str, str]]:
+        """Return the whole rows of `metrics.csv`: a kill, or a write under way, may leave part of one."""
+        lines = (
+            self.metrics.read_text(encoding="utf-8").splitlines(keepends=True)
+            if self.metrics.is_file()
+            else []
+        )
+        return list(csv.DictReader(line for line in lines if line.endswith("\n")))
 
     @contextmanager
     def claimed(self) -> Iterator[None]:

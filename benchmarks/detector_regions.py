@@ -1,0 +1,43 @@
+"""What the ROI stage keeps: the share of moving vehicles, against the share of the ground."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from wamitrack import Detector, open_sequence
+from wamitrack.clips import ClipBuilder
+from wamitrack.datamodules.scenes import RecordedScene
+from wamitrack.sequences.sequence import TRUTH_FILE
+from wamitrack.tables import read_points
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sequence", type=Path, help="a sequence folder with truth.csv")
+    parser.add_argument("--gsd", type=float)
+    parser.add_argument("--model")
+    parser.add_argument("--thresholds", type=float, nargs="*", help="default: the model's")
+    options = parser.parse_args()
+
+    detector, sequence = Detector.load(options.model), open_sequence(options.sequence, options.gsd)
+    truth, cascade = read_points(options.sequence / TRUTH_FILE), detector.cascade
+    scene = RecordedScene(sequence, truth, detector.working_gsd, detector.refine_registration)
+    for threshold in options.thresholds or [cascade.roi.threshold]:
+        cascade.roi = replace(cascade.roi, threshold=threshold)
+        kept, area = [], []
+        for index in range(len(scene)):
+            builder = ClipBuilder.around(scene, index, cascade.roi.clips.length, scene.spacing)
+            assert builder is not None, f"frame {index + 1} does not register"
+            grid, tiles, vehicles = cascade.grid(builder), cascade.regions(builder), scene.vehicles(index)
+            kept += np.isin(grid.holding(vehicles.xy[vehicles.moving]), tiles).tolist()
+            area.append(len(tiles) / len(grid.all()))
+        print(
+            f"threshold {threshold}: {np.mean(kept):.2%} of {len(kept)} moving vehicles"
+            f" in {np.mean(area):.2%} of the tiles"
+        )
+
+
+if __name__ == "__main__":
+    main()

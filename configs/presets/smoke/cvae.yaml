@@ -1,0 +1,3 @@
+model:
+  init_args:
+    encoding: {width: 0.25, embedding: 8, template: 49, search: 81}

@@ -1,0 +1,3 @@
+model:
+  init_args:
+    architecture: {width: 8, layers: 1}

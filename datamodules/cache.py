@@ -1,0 +1,24 @@
+"""Where prepared footage is kept between runs: never in a data folder."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import platformdirs
+
+from wamitrack.sequences import Sequence
+
+# Raised whenever what is cached would come out differently.
+CACHE_VERSION = 1
+
+
+def cache_folder(kind: str, sequence: Sequence, *settings: object) -> Path:
+    """Return a folder whose name changes if the footage's files or the settings do."""
+    files = [
+        (str(file.resolve()), (facts := file.stat()).st_size, facts.st_mtime_ns)
+        for file in sequence.store.files
+    ]
+    key = hashlib.sha256(repr((CACHE_VERSION, files, sequence.numbers, settings)).encode()).hexdigest()
+    return (
+        Path(os.environ.get("WAMITRACK_CACHE") or platformdirs.user_cache_dir("wamitrack")) / kind / key[:24]
+    )

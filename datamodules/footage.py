@@ -1,0 +1,106 @@
+"""What both DataModules share: a data folder, the simulator's share, and the loaders for each stage."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from torch.utils.data import DataLoader
+
+from wamitrack.errors import InputError
+from wamitrack.sequences.targets import Target
+from wamitrack.simulation import Stills
+
+from .clip_samples import TRAINING
+from .folders import find_splits
+from .loading import Samples, StepDataModule
+from .pair_samples import PairMixture, RandomPairs, WholeTargets
+
+EVALUATION_BATCH = 8
+
+
+class FootageDataModule(StepDataModule, ABC):
+    def __init__(
+        self,
+        root: str | None = None,
+        batch_size: int = 16,
+        num_workers: int | None = None,
+        seed: int | None = None,
+        fps: float | None = None,
+        simulated_share: float = 0.0,
+        simulated_validation: bool = False,
+        stills: list[str] | None = None,
+        absent_share: float = 0.18,
+        augment: bool = True,
+        val_samples: int = 512,
+    ) -> None:
+        """The module being trained says what kind of samples it needs, and how large.
+
+        Args:
+            root: A data folder. Without one, every sample is simulated.
+            batch_size: Samples in a step, over all ranks together.
+            num_workers: Loader processes for each rank; by default, the spare cores.
+            seed: By default, the run's `seed_everything`.
+            fps: Frames a second of the footage, in place of what each sequence states.
+            simulated_share: The share of simulated samples to mix into `root`'s.
+            simulated_validation: Validate on the simulator, even though `root` is given.
+            stills: Folders of aerial pictures for the simulator's ground; procedural without.
+            absent_share: The share of the tracker's pairs in which the target is hidden or gone.
+            augment: Whether training samples are augmented.
+            val_samples: The most clips or crops that a validation scores.
+        """
+        super().__init__(batch_size, num_workers, seed)
+        require_shares(simulated_share=simulated_share, absent_share=absent_share)
+        self.root, self.fps = Path(root) if root else None, fps
+        self.simulated_share, self.absent_share = simulated_share if root else 1.0, absent_share
+        self.simulated_validation, self.augment, self.val_samples = (
+            simulated_validation or not root,
+            augment,
+            val_samples,
+        )
+        self.splits = find_splits(self.root) if self.root else {}
+        self.stills = Stills([Path(folder) for folder in stills]) if stills else None
+
+    @abstractmethod
+    def recorded_names(self) -> list[Path]:
+        """Return the sequences that are trained on."""
+
+    def provenance(self) -> dict[str, Any]:
+        """Return what a model trained on this data must know of it."""
+        names = [path.resolve().name for path in self.recorded_names()]
+        if self.simulated_share:
+            names += [
+                "simulator",
+                *(
+                    f"stills: {folder.resolve().name}"
+                    for folder in (self.stills.folders if self.stills else [])
+                ),
+            ]
+        return {"trained_on": sorted(set(names))}
+
+    def no_test_split(self) -> InputError:
+        return InputError(
+            f"{self.root}: has no labelled sequences under test/; `validate` scores those under val/"
+        )
+
+    def sampled_loader(self, samples: Samples, count: int | None = None) -> DataLoader[Any]:
+        return self.evaluation_loader(samples, count or self.val_samples, EVALUATION_BATCH)
+
+    def pair_loader(self, mixture: PairMixture) -> DataLoader[Any]:
+        return self.training_loader(RandomPairs(self.sample_spec, mixture, self.seed, TRAINING, self.augment))
+
+    def crop_loader(self, mixture: PairMixture, split: int) -> DataLoader[Any]:
+        # One seed for all runs, so that their figures can be compared.
+        return self.sampled_loader(
+            RandomPairs(self.sample_spec, replace(mixture, simulated_share=0), 0, split, augment=False)
+        )
+
+    def target_loader(self, targets: list[Target], fps: float | None) -> DataLoader[Any]:
+        # The module reads the frames itself, so workers would have nothing to do.
+        return self.evaluation_loader(WholeTargets(targets, fps), len(targets), 1, workers=0)
+
+
+def require_shares(**shares: float) -> None:
+    for name, share in shares.items():
+        if not 0 <= share <= 1:
+            raise InputError(f"data.{name} must be from 0 to 1, not {share}")

@@ -1,0 +1,201 @@
+"""Three views of one target, and what hides it or looks like it: recorded, or put together."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.boxes import around, centres, overlaps, present
+from wamitrack.following.crops import CropSpec
+from wamitrack.simulation.solids import Car, Look, Pose, Shape, Solid
+
+from .tracks import Chip, Track
+
+# How far a box may be from the truth when a crop is cut around it: the spread of its centre, in
+# target sizes, and of the logarithm of its size. The first box is given, and the others predicted.
+FIRST, RECENT, SEARCH = range(3)
+SLIPS = {FIRST: (0.01, 0.02), RECENT: (0.05, 0.09), SEARCH: (0.5, 0.18)}
+FURTHEST_SHIFT = 1.6
+RECENT_SECONDS, NEARBY_SECONDS = 0.7, 5.0
+
+
+@dataclass(frozen=True)
+class View:
+    """A crop, and the target's box in it."""
+
+    crop: Array
+    box: Array
+
+
+class PairScenes:
+    """Makes the first, a recent and the current view of a target. Each call draws from `rng`."""
+
+    def __init__(self, spec: CropSpec, rng: np.random.Generator) -> None:
+        self.spec, self.rng = spec, rng
+        self.roles = (FIRST, RECENT) if spec.templates_only else (FIRST, RECENT, SEARCH)
+
+    def recorded(self, track: Track, fps: float | None) -> list[View]:
+        rng, target = self.rng, track.target
+        indices = target.sampled(fps)
+        indices = indices[present(target.boxes[indices])]
+        now = rng.choice(indices)
+        seconds = np.abs(indices - now) / target.fps
+
+        def within(span: float) -> int:
+            nearest = seconds[seconds > 0].min() if len(indices) > 1 else 0
+            return int(rng.choice(indices[(seconds >= nearest) & (seconds <= max(span, nearest))]))
+
+        first = within(NEARBY_SECONDS if rng.random() < 0.6 else math.inf)
+        recent = within(RECENT_SECONDS if rng.random() < 0.8 else NEARBY_SECONDS)
+        chips = [track.chip(index) for index in (first, recent, now)[: len(self.roles)]]
+        if rng.random() < 0.3:  # people stand upright and cars lie flat, but targets may do either
+            chips = [Chip(cv2.transpose(chip.image), chip.box[[1, 0, 3, 2]]) for chip in chips]
+        views = [self.view(chip, role) for chip, role in zip(chips, self.roles, strict=True)]
+        if not self.spec.templates_only and rng.random() < 0.3:
+            twin = cut_out(views[FIRST].crop[:, ::-1, rng.permutation(3)], self.spec.target_px)
+            darkened = cv2.multiply(twin.image, (*[rng.uniform(0.4, 0.8)] * 3, 1))
+            self.paste_beside(views[SEARCH], Look(darkened, twin.box))
+        return views
+
+    def pasted(self, scenery: list[Array]) -> list[View]:
+        """A simulated target among its look-alikes, over ground that moves under it."""
+        rng = self.rng
+        is_car = rng.random() < 0.7
+        solid: Solid = (
+            Car.draw(rng) if is_car else Shape.draw(rng, self._patch(scenery[1], rng.integers(20, 90, 2)))
+        )
+        now = Pose(rng.uniform(0, math.tau), 0).turned(0, rng.uniform(0, 1) ** 1.5 * 1.6)
+        change = rng.choice([0.1, 0.4, 1.5], p=[0.4, 0.35, 0.25]) * (1 if is_car else 0.3)
+        poses = [now.turned(*rng.normal(0, (change, 0.15))), now.turned(*rng.normal(0, (0.12, 0.03))), now]
+        crowd = [
+            solid.look_alike(rng).look(now.turned(*rng.normal(0, (0.3, 0.02))))
+            for _ in range(rng.choice([0, 1, 1, 2]))
+        ]
+        size = math.exp(rng.uniform(math.log(14), math.log(70)))
+        ground_at, views = rng.random(2), []
+        for role in self.roles:
+            look = solid.look(poses[role])
+            ground = scenery[role == FIRST and rng.random() < 0.5]
+            extent = look.box[2:] * size / np.sqrt(look.box[2:].prod())
+            centre = (0.2 + 0.6 * ground_at) * ground.shape[1::-1] + rng.normal(
+                0, size * rng.choice([0.05, 0.6]), 2
+            )
+            view = self.view(Chip(ground, around(centre, extent)), role)
+            for other in crowd * int(rng.integers(1, 3)) if role == SEARCH else crowd[: rng.integers(2)]:
+                self.paste_beside(view, other, scale=other.box[2:] / look.box[2:], may_touch=True)
+            look.paste(view.crop, view.box)
+            views.append(view)
+        return views
+
+    def landmark(self, scenery: Array) -> list[View]:
+        """The busiest of a few places in a picture, as a target that stands still."""
+        rng = self.rng
+        size = np.exp(rng.uniform(math.log(14), math.log(60)) + rng.normal(0, 0.3, 2))
+        places = [around(rng.uniform(0.2, 0.8, 2) * scenery.shape[1::-1], size) for _ in range(5)]
+        box = max(places, key=lambda place: float(cv2.meanStdDev(self.spec.cut(scenery, place, 33))[1].sum()))
+        turns = [
+            np.vstack([cv2.getRotationMatrix2D(centres(box) - 0.5, rng.normal(0, 4), 1)]) for _ in self.roles
+        ]
+        turned = [
+            cv2.warpAffine(scenery, turn, scenery.shape[1::-1], borderMode=cv2.BORDER_REFLECT)
+            for turn in turns
+        ]
+        return [self.view(Chip(image, box), role) for image, role in zip(turned, self.roles, strict=True)]
+
+    def view(self, chip: Chip, role: int) -> View:
+        rng, (shift, stretch) = self.rng, SLIPS[role]
+        offset = rng.normal(0, shift, 2)
+        if role == SEARCH and rng.random() < 0.4:
+            offset = rng.uniform(-FURTHEST_SHIFT, FURTHEST_SHIFT, 2)
+        size = chip.box[2:] * np.exp(rng.normal(0, stretch) + rng.normal(0, 0.6 * stretch, 2))
+        unit = self.spec.target_px / self.spec.zoom(around(np.zeros(2), size))
+        reach = min(
+            FURTHEST_SHIFT,
+            (self.spec.search - self.spec.template)
+            / 2
+            / self.spec.target_px
+            * (1.6 if self.spec.stretch else 0.9),
+        )
+        guess = around(centres(chip.box) + offset.clip(-reach, reach) * unit, size)
+        side = self.spec.search if role == SEARCH else self.spec.template
+        located = self.spec.locate(chip.box, guess)
+        return View(self.spec.cut(chip.image, guess, side), around(located[:2] + side / 2, located[2:]))
+
+    def paste_beside(
+        self, view: View, look: Look, scale: Array | float = 1.0, may_touch: bool = False
+    ) -> None:
+        size = view.box[2:] * scale * self.rng.uniform(0.8, 1.2)
+        for _ in range(4):
+            box = around(centres(view.box) + self.rng.normal(0, 1.2, 2) * view.box[2:], size)
+            if overlaps(box, view.box) <= (0.15 if may_touch else 0):
+                look.paste(view.crop, box)
+                return
+
+    def hide_part(self, view: View, scenery: Array) -> None:
+        """Cover up to about half of the target, or some ground near it, or draw a pole across it."""
+        rng = self.rng
+        if rng.random() < 0.3:
+            self._draw_branches(view, scenery)
+            return
+        size = view.box[2:] * (
+            rng.uniform(0.4, 1.5, 2) if rng.random() < 0.7 else rng.permutation([rng.uniform(0.05, 0.3), 4])
+        )
+        box = around(centres(view.box) + rng.normal(0, 0.9, 2) * view.box[2:], size)
+        shared = overlaps(box, view.box)
+        if shared / (1 + shared) * (1 + size.prod() / view.box[2:].prod()) < 0.55:
+            self._occluder(view, scenery).paste(view.crop, box)
+
+    def hide_all(self, view: View, scenery: Array) -> None:
+        size = view.box[2:] * np.minimum(1 + self.rng.exponential(0.3) + self.rng.uniform(0, 0.1, 2), 2.5)
+        centre = centres(view.box) + self.rng.uniform(-0.5, 0.5, 2) * (size - view.box[2:])
+        self._occluder(view, scenery).paste(view.crop, around(centre, size))
+
+    def elsewhere(self, scenery: Array, like: View) -> View:
+        """Return a search field of ground alone."""
+        size = np.exp(self.rng.uniform(math.log(12), math.log(60)) + self.rng.normal(0, 0.3, 2))
+        box = around(self.rng.uniform(0, 1, 2) * scenery.shape[1::-1], size)
+        return View(self.spec.cut(scenery, box, self.spec.search), like.box)
+
+    def _draw_branches(self, view: View, scenery: Array) -> None:
+        """Veil a crop with twigs or wires, or with the dappled shadow of leaves."""
+        rng, side = self.rng, len(view.crop)
+        veil = np.zeros((side, side), np.uint8)
+        if rng.random() < 0.5:
+            starts = rng.uniform(0, side, (rng.integers(10, side), 1, 2))
+            cv2.polylines(veil, list((starts + rng.normal(0, 18, (len(starts), 3, 2))).astype(np.int32)), False, 255)
+        else:
+            coarse = rng.random(rng.integers(3, 16, 2), np.float32)
+            veil[cv2.resize(coarse, (side, side), interpolation=cv2.INTER_CUBIC) > 0.6] = 255
+        opacity = cv2.blur(veil, (2, 2)) * np.float32(rng.uniform(0.3, 0.7) / 255)
+        cover = cv2.resize(self._patch(scenery, np.array([60, 60])), (side, side)) // rng.choice([1, 6]).item()
+        view.crop[:] = cv2.blendLinear(cover, view.crop, opacity, 1 - opacity)
+
+    def _occluder(self, view: View, scenery: Array) -> Look:
+        patch = self._patch(scenery, np.exp(self.rng.uniform(2.5, 4.3, 2)).astype(int))
+        return Look(
+            cv2.cvtColor(patch, cv2.COLOR_BGR2BGRA),
+            np.array([0.5, 0.5, patch.shape[1] - 1, patch.shape[0] - 1]),
+        )
+
+    def _patch(self, image: Array, size: Array) -> Array:
+        top, left = self.rng.integers(np.maximum(image.shape[:2] - size, 0) + 1)
+        return image[top : top + size[0], left : left + size[1]]
+
+
+def cut_out(template: Array, target_px: float) -> Look:
+    """Return the middle of a template with a soft edge."""
+    side = len(template)
+    opacity = _soft_disc(side, target_px)
+    image = cv2.multiply(
+        cv2.cvtColor(np.ascontiguousarray(template), cv2.COLOR_BGR2BGRA), opacity, dtype=cv2.CV_8U
+    )
+    return Look(image, around(np.full(2, side / 2), np.full(2, target_px)))
+
+
+@functools.cache
+def _soft_disc(side: int, diameter: float) -> Array:
+    radius = np.hypot(*np.indices((side, side)) - (side - 1) / 2) / diameter
+    return np.clip((0.68 - radius) * 6, 0, 1).astype(np.float32)[..., None].repeat(4, axis=-1)

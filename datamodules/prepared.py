@@ -1,0 +1,102 @@
+"""A sequence's working frames and their registration, computed once and then read by window."""
+
+import functools
+from pathlib import Path
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.atomic import whole_file
+from wamitrack.frames import Frame
+from wamitrack.registration import LocalCorrection, Motion, register
+from wamitrack.sequences import Sequence
+
+from .cache import cache_folder
+
+# Each mapped frame holds a file open, and 1024 is a common limit.
+MAPPED_FRAMES = 192
+
+
+class StoredFrame(Frame):
+    """A frame mapped from disk, so that a clip costs the same in a frame of any size."""
+
+    def __init__(self, stem: Path, scale: float) -> None:
+        self.stem = stem
+        self.percentiles = np.load(f"{stem}.percentiles.npy").tolist()
+        self._hold(_map(Path(f"{stem}.1.npy")), scale)
+
+    def reduced(self, reduction: int) -> Array:
+        if reduction not in self._reduced:
+            path = Path(f"{self.stem}.{reduction}.npy")
+            if not path.is_file():
+                _save(path, super().reduced(reduction))
+            self._reduced[reduction] = _map(path)
+        return self._reduced[reduction]
+
+
+class PreparedFootage:
+    """Each piece is made when first needed, and then serves every worker, rank, stage and run."""
+
+    def __init__(self, sequence: Sequence, scale: float, refine: bool) -> None:
+        self.sequence, self.scale, self.refine = sequence, scale, refine
+        self.folder = cache_folder("frames", sequence, scale)
+        self._motions: dict[tuple[int, int], Motion | None] = {}
+
+    def __len__(self) -> int:
+        return len(self.sequence)
+
+    def frame(self, index: int) -> Frame:
+        return _stored_frame(self, index)
+
+    def motion(self, earlier: int, later: int) -> Motion | None:
+        if (earlier, later) not in self._motions:
+            path = self.folder / f"{earlier}-{later}.{'refined' if self.refine else 'plain'}.npy"
+            if not path.is_file():
+                # Frames of their own, so that what registration derives from them is let go.
+                _save(path, _pack(register(self.open(earlier), self.open(later), self.refine)))
+            self._motions[earlier, later] = _unpack(np.load(path))
+        return self._motions[earlier, later]
+
+    def open(self, index: int) -> Frame:
+        stem, number = self.folder / str(index), self.sequence.numbers[index]
+        if not Path(f"{stem}.1.npy").is_file():
+            image = self.sequence.read(number)
+            with self.sequence.blamed(number):
+                frame = Frame(image, self.scale)
+            _save(Path(f"{stem}.percentiles.npy"), np.array(frame.percentiles))
+            _save(Path(f"{stem}.1.npy"), frame.pixels)
+        return StoredFrame(stem, self.scale)
+
+
+@functools.lru_cache(MAPPED_FRAMES)
+def _stored_frame(footage: PreparedFootage, index: int) -> Frame:
+    return footage.open(index)
+
+
+def _map(path: Path) -> Array:
+    return np.asarray(np.load(path, mmap_mode="r"))
+
+
+def _save(path: Path, values: Array) -> None:
+    with whole_file(path) as draft:
+        np.save(draft, values)
+
+
+def _pack(motion: Motion | None) -> Array:
+    """Homography, gain and offset; then any correction's cell size, columns and shifts."""
+    if motion is None:
+        return np.empty(0)
+    local = motion.correction
+    tail = [local.cell_px, local.shifts.shape[1], *local.shifts.ravel()] if local else []
+    return np.array([*motion.homography.ravel(), motion.gain, motion.offset, *tail])
+
+
+def _unpack(values: Array) -> Motion | None:
+    if not len(values):
+        return None
+    local = (
+        LocalCorrection(values[13:].reshape(-1, int(values[12]), 2), float(values[11]))
+        if len(values) > 11
+        else None
+    )
+    return Motion(values[:9].reshape(3, 3), float(values[9]), float(values[10]), local)

@@ -1,0 +1,121 @@
+"""A target's surroundings in each frame, with quick random access."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.atomic import whole_folder
+from wamitrack.boxes import centres, present
+from wamitrack.following.crops import as_picture
+from wamitrack.progress import progress_bar
+from wamitrack.sequences.targets import Target
+
+from .cache import cache_folder
+
+# A chip reaches this many target sizes from its centre: half a search field, and its shift.
+CHIP_REACH = 3.5
+SCENERY_EVERY, SCENERY_PX = 8, 320
+JPEG_QUALITY = 94
+
+
+@dataclass(frozen=True)
+class Chip:
+    """Part of a frame, in BGR, and the target's box in it."""
+
+    image: Array
+    box: Array
+
+
+class Track(Protocol):
+    target: Target
+
+    def chip(self, index: int) -> Chip: ...
+    def scenery(self, rng: np.random.Generator) -> Array:
+        """Return some other part of the footage, as a background or a texture."""
+
+
+def cut_chip(image: Array, box: Array, largest_target_px: float) -> Chip:
+    limits = np.array(image.shape[1::-1])
+    left, top = np.clip(centres(box) - CHIP_REACH * box[2:], 0, limits - 2).astype(int)
+    right, bottom = np.clip(np.ceil(centres(box) + CHIP_REACH * box[2:]), (left + 2, top + 2), limits).astype(
+        int
+    )
+    size = np.array([right - left, bottom - top])
+    shrunk = np.maximum(size * min(largest_target_px / np.sqrt(box[2:].prod()), 1), 2).astype(int)
+    chip = cv2.resize(image[top:bottom, left:right], shrunk.tolist(), interpolation=cv2.INTER_AREA)
+    return Chip(_in_colour(chip), (box - (left, top, 0, 0)) * np.tile(shrunk / size, 2))
+
+
+def cut_scenery(image: Array, rng: np.random.Generator) -> Array:
+    top, left = rng.integers(np.maximum(np.array(image.shape[:2]) - SCENERY_PX, 0) + 1)
+    return _in_colour(image[top : top + SCENERY_PX, left : left + SCENERY_PX])
+
+
+@dataclass(frozen=True)
+class FrameTrack:
+    """Cuts each chip from its frame, for footage whose frames are cheap to reach."""
+
+    target: Target
+    largest_target_px: float
+
+    def chip(self, index: int) -> Chip:
+        return cut_chip(as_picture(self.target.read(index)), self.target.boxes[index], self.largest_target_px)
+
+    def scenery(self, rng: np.random.Generator) -> Array:
+        return cut_scenery(as_picture(self.target.read(int(rng.integers(len(self.target.boxes))))), rng)
+
+
+class CachedTrack:
+    """Decodes the footage once, and keeps its chips as JPEG in the user's cache folder."""
+
+    def __init__(self, target: Target, largest_target_px: float) -> None:
+        self.target, self.largest_target_px = target, largest_target_px
+        self.folder = cache_folder("chips", target.sequence, largest_target_px, target.boxes.tobytes())
+        if not self.folder.is_dir():
+            self._write()
+        with np.load(self.folder / "index.npz") as index:
+            self._ends, self._boxes = index["ends"], index["boxes"]
+
+    def chip(self, index: int) -> Chip:
+        return Chip(self._read(2 * index), self._boxes[index])
+
+    def scenery(self, rng: np.random.Generator) -> Array:
+        return self._read(2 * (int(rng.integers(len(self._boxes))) // SCENERY_EVERY * SCENERY_EVERY) + 1)
+
+    def _read(self, slot: int) -> Array:
+        start, end = self._ends[slot : slot + 2]
+        jpeg = np.fromfile(self.folder / "chips.bin", np.uint8, end - start, offset=start)
+        return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
+
+    def _write(self) -> None:
+        """Store two slots for each frame, its chip and some scenery; either may be empty."""
+        target, rng = self.target, np.random.default_rng(0)
+        ends, boxes = [0], np.full_like(target.boxes, np.nan)
+        bar = progress_bar(f"caching {target.sequence.path.name}", "frame", len(boxes))
+        with (
+            bar,
+            whole_folder(self.folder, keep_existing=True) as folder,
+            (folder / "chips.bin").open("wb") as file,
+        ):
+            for index, box in enumerate(target.boxes):
+                image, chip = as_picture(target.read(index)), None
+                if present(box):
+                    cut = cut_chip(image, box, self.largest_target_px)
+                    chip, boxes[index] = cut.image, cut.box
+                for picture in (chip, None if index % SCENERY_EVERY else cut_scenery(image, rng)):
+                    if picture is not None:
+                        file.write(
+                            cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[
+                                1
+                            ].tobytes()
+                        )
+                    ends.append(file.tell())
+                bar.update()
+            np.savez(folder / "index.npz", ends=ends, boxes=boxes)
+
+
+def _in_colour(image: Array) -> Array:
+    return image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)

@@ -1,0 +1,66 @@
+"""Single vehicles of wide-area footage, as targets for the tracker."""
+
+from pathlib import Path
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.boxes import around
+from wamitrack.geometry import Window
+from wamitrack.sequences import Sequence
+from wamitrack.sequences.targets import Target
+from wamitrack.simulation import Flight, FlightPlan, Stills
+from wamitrack.tables import PointTable
+from wamitrack.vehicles import CAR_LENGTH_METRES
+
+from .scenes import DEFAULT_LENGTH_PX
+
+SHORTEST_TRACK = 3
+SIMULATED_PLAN = FlightPlan(width=192, height=192, frames=16, gsd=0.35, fps=6, drift_px=8)
+
+
+def vehicle_targets(sequence: Sequence, truth: PointTable) -> list[Target]:
+    """Return a target for each id that ever moves: a square, a car's length a side, on its point."""
+    side = CAR_LENGTH_METRES / sequence.gsd if sequence.gsd else DEFAULT_LENGTH_PX
+    order = np.argsort(truth.ids, kind="stable")
+    targets = []
+    for rows in np.split(order, np.flatnonzero(np.diff(truth.ids[order])) + 1):
+        track = truth[rows]
+        if len(rows) >= SHORTEST_TRACK and track.moving.any():
+            first, last = track.frame[[0, -1]]
+            boxes = np.full((last - first + 1, 4), np.nan)
+            boxes[track.frame - first] = around(track.xy + 0.5, np.full_like(track.xy, side))
+            targets.append(Target(sequence.between(first, last), boxes))
+    return targets
+
+
+def simulated_targets(seed: list[int], flights: int, stills: Stills | None) -> list[Target]:
+    targets = []
+    for number in range(flights):
+        film = _Film(Flight(SIMULATED_PLAN, [*seed, number], stills))
+        seen = [shot.vehicles[~shot.vehicles.doubtful] for shot in film.shots]
+        frames = np.repeat(np.arange(1, len(seen) + 1), [len(vehicles) for vehicles in seen])
+        xy, moving, ids = (
+            np.concatenate([getattr(vehicles, name) for vehicles in seen]) for name in ("xy", "moving", "ids")
+        )
+        sequence = Sequence.of(film, "simulated flight", SIMULATED_PLAN.gsd)
+        targets += vehicle_targets(sequence, PointTable(frames, xy, moving, ids))
+    return targets
+
+
+class _Film:
+    """A flight's frames, held in memory."""
+
+    def __init__(self, flight: Flight) -> None:
+        self.files: list[Path] = []
+        self.fps: float | None = flight.plan.fps
+        self.shots = [flight.shoot(index) for index in range(flight.plan.frames)]
+
+    def __len__(self) -> int:
+        return len(self.shots)
+
+    def name(self, index: int) -> str:
+        return f"simulated frame {index + 1}"
+
+    def read(self, index: int, window: Window | None) -> Array:
+        return window.cut(self.shots[index].image) if window else self.shots[index].image

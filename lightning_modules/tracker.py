@@ -1,0 +1,177 @@
+"""Stages `cvae` and `tracker`: pre-training an encoder on crops, then matching with it."""
+
+from dataclasses import asdict, replace
+from typing import Any, Literal
+
+import numpy as np
+from torch import Tensor, cat
+
+from wamitrack.batches import PairBatch, TargetBatch
+from wamitrack.errors import InputError
+from wamitrack.evidence import Evidence, Panel
+from wamitrack.following.crops import CropSpec, as_picture
+from wamitrack.following.follower import Follower
+from wamitrack.following.matching import Matcher
+from wamitrack.following.policy import FollowPolicy
+from wamitrack.matching_losses import box_loss, logistic_loss, presence_loss
+from wamitrack.metrics.boxes import score_boxes
+from wamitrack.models.pretrained import start_from_imagenet
+from wamitrack.models.runners import TorchRunner
+from wamitrack.networks.backbones import MobileNet
+from wamitrack.networks.cvae import CvaeNetwork
+from wamitrack.networks.siamese import SiameseNetwork
+from wamitrack.networks.tracker_architecture import EMBEDDING_STRIDE, CvaeArchitecture, MatchingArchitecture
+
+from .stage import StageModule, as_array
+
+SHOWN_FRAMES = 4
+
+
+class SiameseCvaeTracker(StageModule):
+    def __init__(
+        self,
+        stage: Literal["cvae", "tracker"] = "tracker",
+        cvae: str | None = None,
+        from_scratch: bool = False,
+        encoding: CvaeArchitecture | None = None,
+        pretrained: str | None = None,
+        architecture: MatchingArchitecture | None = None,
+        policy: FollowPolicy | None = None,
+        kl_weight: float = 0.01,
+        box_weight: float = 4.0,
+        trunk_lr_share: float = 1.0,
+        freeze_stem: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        """A fully convolutional VAE, whose encoder then learns to match a memory with search fields.
+
+        Args:
+            stage: Which of the two this run trains.
+            cvae: The `cvae` stage's run, which gives the `tracker` stage its encoder and its sizes.
+            from_scratch: Train the `tracker` stage without CVAE pre-training.
+            encoding: The encoder's sizes, where they do not come from `cvae`.
+            pretrained: ImageNet weights to start a new encoder from: a safetensors file, or a
+                name on huggingface.co such as `timm/mobilenetv3_small_100.lamb_in1k`.
+            architecture: The matching head.
+            policy: The external memory and the search, in validation and in the trained model.
+            kl_weight: Weight of the KL divergence against the reconstruction error.
+            box_weight: Weight of the box loss against the presence loss.
+            trunk_lr_share: MobileNet's trunk learns at this share of `lr`; lower it for ImageNet weights.
+            freeze_stem: Leave MobileNet's layers down to an eighth of the size as they start.
+        """
+        self.stage = stage
+        super().__init__(**kwargs)
+        self.kl_weight, self.box_weight, self.trunk_lr_share = kl_weight, box_weight, trunk_lr_share
+        self.policy = policy or FollowPolicy()
+        self.measures = ("boxes",) if stage == "tracker" else ()
+        if self.initial:
+            self.adopt(self.initial.network())
+        elif stage == "tracker" and not from_scratch:
+            if cvae is None:
+                raise InputError(
+                    "the tracker stage needs the cvae stage's weights: add --model.cvae RUN (or shipped), or --model.from_scratch true"
+                )
+            upstream = self.read(cvae, "cvae").network()
+            network = SiameseNetwork(upstream.architecture, architecture or MatchingArchitecture())
+            network.encoder = upstream.encoder
+            self.adopt(network)
+        else:
+            encoding = encoding or CvaeArchitecture()
+            self.adopt(
+                CvaeNetwork(encoding)
+                if stage == "cvae"
+                else SiameseNetwork(encoding, architecture or MatchingArchitecture())
+            )
+            if pretrained:
+                self.inherited.append(start_from_imagenet(self.network.encoder, pretrained))
+        if freeze_stem and isinstance(backbone := self.network.encoder.backbone, MobileNet):
+            backbone.trunk[0].requires_grad_(False).eval()
+
+    @property
+    def sample_spec(self) -> CropSpec:
+        spec: CropSpec = (self.network.architecture if self.stage == "cvae" else self.network.encoding).crops
+        return replace(spec, templates_only=self.stage == "cvae")
+
+    def settings(self) -> dict[str, Any]:
+        if self.stage == "cvae":
+            return super().settings()
+        return super().settings() | {"encoding": asdict(self.network.encoding), "policy": asdict(self.policy)}
+
+    def lr_share(self, name: str) -> float:
+        return self.trunk_lr_share if ".trunk." in name else 1.0
+
+    def losses(self, batch: PairBatch) -> dict[str, Tensor]:
+        if self.stage == "cvae":
+            inputs, outputs, divergence = self.network(cat([batch.first, batch.recent]))
+            terms = {"reconstruction": (outputs - inputs).square().mean(), "kl": divergence.mean()}
+            return {"loss": terms["reconstruction"] + self.kl_weight * terms["kl"]} | terms
+        first, recent = self.network.encoder(cat([batch.first, batch.recent])).chunk(2)
+        memory = recent + batch.first_share[:, None, None, None] * (first - recent)
+        response = self.network(batch.search, memory, first).float()
+        offsets = batch.target[:, :2] / EMBEDDING_STRIDE
+        if self.network.architecture.head == "correlation":
+            return {"loss": logistic_loss(response[:, 0], offsets, batch.present)}
+        log_sizes = (batch.target[:, 2:] / self.sample_spec.target_px).log()
+        terms = {
+            "presence": presence_loss(response[:, 0], offsets, batch.present),
+            "box": box_loss(
+                response[:, 1:],
+                offsets,
+                log_sizes,
+                batch.present,
+                self.sample_spec.target_px / EMBEDDING_STRIDE,
+            ),
+        }
+        return {"loss": terms["presence"] + self.box_weight * terms["box"]} | terms
+
+    def evidence(self, batch: PairBatch | TargetBatch) -> Evidence:
+        if isinstance(batch, PairBatch):
+            return Evidence(float(self.losses(batch)["loss"]) * len(batch.first), len(batch.first))
+        target, indices = batch.target, batch.target.sampled(batch.fps)
+        followed = self._follower(batch).follow(map(target.read, indices), [target.boxes[indices[0]]])
+        curves = score_boxes(np.array([results[0].box for results in followed]), target.boxes[indices])
+        return Evidence(1 - curves.figures()["success"], 1, boxes=curves)
+
+    def figures(self, batch: PairBatch | TargetBatch) -> dict[str, list[list[Panel]]]:
+        if isinstance(batch, PairBatch):
+            sides = (
+                as_array(side.permute(0, 2, 3, 1) * 0.225 + 0.45).clip(0, 1)
+                for side in self.network(batch.first)[:2]
+            )
+            return {
+                "reconstructions": [
+                    [Panel("crop", given), Panel("rebuilt", rebuilt)]
+                    for given, rebuilt in zip(*sides, strict=True)
+                ]
+            }
+        target, follower, rows = batch.target, self._follower(batch), []
+        indices = target.sampled(batch.fps)[: 10 * SHOWN_FRAMES]
+        image, box, crops = as_picture(target.read(indices[0])), target.boxes[indices[0]], self.sample_spec
+        template = Panel("first crop", crops.cut(image, box, crops.template)[..., ::-1])
+        follower.init(image, box)
+        for step, index in enumerate(indices[1:]):
+            image, (pursuit,) = as_picture(target.read(index)), follower.pursuits
+            if step % max(len(indices) // SHOWN_FRAMES, 1) == 0:
+                query = pursuit.query(pursuit.expected)
+                (field,), (response,) = follower.matcher.respond(image, [query])
+                truth = crops.locate(target.boxes[index], query.box)[None, :2] + (crops.search - 1) / 2
+                heat = np.pad(
+                    np.exp(response[0] - response[0].max()),
+                    max((crops.search // EMBEDDING_STRIDE + 1 - response.shape[-1]) // 2, 0),
+                )
+                rows.append(
+                    [
+                        template,
+                        Panel("search field", field[..., ::-1], truth=truth),
+                        Panel("response", field[..., ::-1], heat),
+                    ]
+                )
+            follower.update(image)
+        return {"responses": rows} if rows else {}
+
+    def _follower(self, batch: TargetBatch) -> Follower:
+        runners = (TorchRunner(network, str(self.device)) for network in (self.network.encoder, self.network))
+        matcher = Matcher(
+            next(runners), next(runners), self.sample_spec, self.network.architecture.head == "parts"
+        )
+        return Follower(matcher, self.policy, min(batch.fps or batch.target.fps, batch.target.fps))

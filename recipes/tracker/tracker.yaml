@@ -1,0 +1,7 @@
+data:
+  init_args:
+    absent_share: 0.22
+    val_samples: 16
+trainer:
+  max_steps: 9000
+  val_check_interval: 1500

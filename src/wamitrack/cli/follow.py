@@ -1,0 +1,84 @@
+"""`wamitrack follow`."""
+
+import sys
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.boxes import centres, parse_box
+from wamitrack.cli.options import add_footage, add_model, check_output, open_footage
+from wamitrack.errors import InputError
+from wamitrack.following.follower import Follower
+from wamitrack.following.pursuit import Followed
+from wamitrack.following.results import write_followed
+from wamitrack.overlay import VIDEO_SUFFIXES, draw_followed, video_writer
+from wamitrack.progress import progress_bar
+from wamitrack.sequences import Sequence
+from wamitrack.sequences.targets import ASSUMED_FPS
+
+
+def run(parser: ArgumentParser, arguments: list[str]) -> None:
+    parser.epilog = "example:\n  wamitrack follow drone.mp4 --box 412,230,38,22 --out car.csv --video car.mp4"
+    parser.add_argument(
+        "--box",
+        action="append",
+        required=True,
+        metavar="LEFT,TOP,WIDTH,HEIGHT",
+        help="a target in the first frame; repeat it for more",
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help=".csv for a table, or .txt for one target's boxes",
+    )
+    parser.add_argument(
+        "--video",
+        type=Path,
+        metavar="FILE",
+        help="also write the footage with the boxes drawn (.mp4, .mkv, .mov)",
+    )
+    add_footage(parser)
+    add_model(parser, device="cpu")
+    options = parser.parse_args(arguments)
+
+    try:
+        boxes = np.array([parse_box(text) for text in options.box])
+    except ValueError as error:
+        raise InputError(f"--box: {error}") from None
+    sequence = open_footage(options)
+    check_output(options.out, (".csv", ".txt"), sequence.files)
+    if len(boxes) > 1 and options.out.suffix.lower() == ".txt":
+        raise InputError(f"{options.out}: a .txt file holds one target; name a .csv for {len(boxes)}")
+    if options.video:
+        check_output(options.video, VIDEO_SUFFIXES, sequence.files)
+    if sequence.area and not sequence.area.contains(centres(boxes) - 0.5).all():
+        raise InputError(f"--box: a target lies outside --area {sequence.area}")
+    follower = Follower.load(options.model, options.device, fps=sequence.selected_fps)
+    write_followed(_follow(follower, sequence, boxes, options.video), options.out)
+
+
+def _follow(
+    follower: Follower, sequence: Sequence, boxes: Array, video: Path | None
+) -> Iterator[tuple[int, list[Followed]]]:
+    origin = np.array([sequence.area.left, sequence.area.top, 0, 0] if sequence.area else [0] * 4)
+    lost = 0
+    with ExitStack() as stack:
+        add_frame = video and stack.enter_context(video_writer(video, sequence.selected_fps or ASSUMED_FPS))
+        bar = stack.enter_context(progress_bar("follow", "frame", len(sequence)))
+        for number, image in sequence.read_ahead(lambda number: sequence.read(number, sequence.area)):
+            with sequence.blamed(number):
+                is_first = number == sequence.numbers[0]
+                targets = follower.init_all(image, boxes - origin) if is_first else follower.update_all(image)
+            if add_frame:
+                add_frame(draw_followed(image, targets))
+            lost += any(target.lost for target in targets)
+            bar.update()
+            yield number, [replace(target, box=tuple(target.box + origin)) for target in targets]
+    print(f"{len(sequence)} frames; a target was lost in {lost}", file=sys.stderr)

@@ -1,0 +1,26 @@
+"""The options that `fit`, `validate`, `test` and `pipeline` share."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from wamitrack.training.overrides import split_overrides
+from wamitrack.training.wandb_runs import trial_folder
+
+
+def parse_training(parser: ArgumentParser, arguments: list[str]) -> tuple[Namespace, list[str]]:
+    """Add the training commands' options; return their values, and the flags for LightningCLI."""
+    parser.add_argument(
+        "--config",
+        action="append",
+        default=[],
+        metavar="NAME_OR_FILE",
+        help="a packaged config, a YAML file or JSON values; later ones layer over earlier ones",
+    )
+    parser.add_argument("--run", type=Path, required=True, metavar="DIR", help="the run folder")
+    parser.add_argument(
+        "--init", metavar="RUN", help="start from these weights: a run, a model folder or `shipped`"
+    )
+    options, flags = parser.parse_known_args(arguments)
+    options.config, overrides = split_overrides(options.config)
+    options.run = trial_folder(options.run)
+    return options, flags + overrides

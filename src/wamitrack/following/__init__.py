@@ -1,0 +1,1 @@
+"""Following any target from one box: crops, matching, memory and search."""

@@ -1,0 +1,78 @@
+"""Running the Siamese network on search fields, and reading a box from each response."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.boxes import around, centres
+from wamitrack.following.crops import CropSpec
+from wamitrack.models.runners import Runner
+from wamitrack.networks.tracker_architecture import EMBEDDING_STRIDE
+
+LARGEST_LOG_CHANGE = 0.7
+
+
+@dataclass(frozen=True)
+class Query:
+    """Where to look for one target, and what is remembered of it."""
+
+    box: Array
+    memory: Array
+    first: Array
+
+
+@dataclass(frozen=True)
+class Match:
+    box: Array
+    score: float
+    logit: float
+    """The score before it is squashed, which still tells two near-certain matches apart."""
+
+
+class Matcher:
+    def __init__(self, embed: Runner, respond: Runner, crops: CropSpec, regresses: bool) -> None:
+        self._embed, self._respond, self.crops, self.regresses = embed, respond, crops, regresses
+
+    def embed(self, image: Array, boxes: list[Array]) -> Array:
+        return self._embed(np.stack([self.crops.cut(image, box, self.crops.template) for box in boxes]))
+
+    def respond(self, image: Array, queries: list[Query]) -> tuple[Array, Array]:
+        """Return the search fields, and the network's responses to them, all from one batch."""
+        fields = np.stack([self.crops.cut(image, query.box, self.crops.search) for query in queries])
+        return fields, self._respond(
+            fields, np.stack([q.memory for q in queries]), np.stack([q.first for q in queries])
+        )
+
+    def match(self, image: Array, queries: list[Query], nearness: float) -> list[Match]:
+        responses = self.respond(image, queries)[1]
+        return [
+            self._read(response, query.box, nearness)
+            for response, query in zip(responses, queries, strict=True)
+        ]
+
+    def _read(self, response: Array, box: Array, nearness: float) -> Match:
+        offsets, distances = _cells(response.shape[-1])
+        distances = distances * (EMBEDDING_STRIDE / self.crops.target_px)
+        row, column = divmod(int((response[0] - nearness * distances).argmax()), response.shape[-1])
+        near = np.s_[:, max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
+        values, peak = response[near].reshape(len(response), -1), float(response[0, row, column])
+        weights = np.exp(np.minimum(values[0] - peak, 30))
+        total = float(weights.sum())
+        # Training makes the cells compete with one more class, "absent", whose logit is 0.
+        logit = peak + math.log(total)
+        offset = (offsets[near].reshape(2, -1) + values[1:3]) @ weights * (EMBEDDING_STRIDE / total)
+        zoom, size = self.crops.zoom(box), box[2:]
+        if self.regresses:
+            change = (values[3:] @ weights / total).clip(-LARGEST_LOG_CHANGE, LARGEST_LOG_CHANGE)
+            size = self.crops.target_px * np.exp(change) / zoom
+        return Match(around(centres(box) + offset / zoom, size), 0.5 + 0.5 * math.tanh(logit / 2), logit)
+
+
+@functools.cache
+def _cells(side: int) -> tuple[Array, Array]:
+    """Return each cell's (x, y) offset from the middle one, and its distance."""
+    offsets = np.indices((side, side))[::-1] - (side - 1) / 2
+    return offsets, np.hypot(*offsets)

@@ -1,0 +1,107 @@
+"""One target's state: where it is, what is remembered of it, and where to look when it is lost."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.boxes import around, centres
+from wamitrack.following.matching import Match, Query
+from wamitrack.following.policy import FollowPolicy
+
+SMALLEST_SIDE_PX = 3.0
+# Neighbouring search fields are this many target sizes apart, so that they overlap by a target.
+FIELD_STEP = 3.0
+GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+VELOCITY_RATE, COASTING = 0.5, 0.95
+# A lost target is expected within this many of its sizes, and this many more for each frame lost.
+NEAR_SIZES, SIZES_PER_FRAME = 1.0, 0.1
+# Logits that a match must have in hand for each such radius beyond the first.
+DOUBT_PER_RADIUS, MOST_DOUBT = 1.5, 4.0
+
+
+@dataclass(frozen=True)
+class Followed:
+    """A target in one frame."""
+
+    box: tuple[float, float, float, float]
+    """Left, top, width and height. While the target is lost, where it is expected."""
+    score: float
+    """From 0 to 1: how sure the match is."""
+    lost: bool
+
+
+class Pursuit:
+    def __init__(self, box: Array, embedding: Array, policy: FollowPolicy) -> None:
+        self.box, self.first, self.memory, self.policy = box, embedding, embedding, policy
+        self.velocity = np.zeros(2)
+        self.score, self.frames_lost, self.frames_unwritten = 1.0, 0, 0
+        self._fields_tried = 0
+
+    @property
+    def result(self) -> Followed:
+        left, top, width, height = self.box.tolist()
+        return Followed((left, top, width, height), self.score, self.frames_lost > 0)
+
+    @property
+    def expected(self) -> Array:
+        return np.asarray(centres(self.box) + self.velocity)
+
+    def query(self, centre: Array) -> Query:
+        return Query(around(centre, self.box[2:]), self.memory, self.first)
+
+    def wider(self, frame_size: Array) -> list[Query]:
+        """Return the next few fields of a spiral that grows until it covers the frame."""
+        step = FIELD_STEP * self.box[2:]
+        # Half of the fields stay near, where the target most likely is.
+        most = max(math.ceil(math.pi * (np.linalg.norm(frame_size / step)) ** 2), 8)
+        queries = []
+        for _ in range(20 * self.policy.extra_fields):
+            if len(queries) == self.policy.extra_fields:
+                break
+            self._fields_tried += 1
+            turn = self._fields_tried // 2 if len(queries) % 2 else self._fields_tried
+            radius = math.sqrt((turn % (most if len(queries) % 2 else 5) + 1.5) / math.pi)
+            angle = self._fields_tried * GOLDEN_ANGLE
+            centre = self.expected + radius * step * (math.cos(angle), math.sin(angle))
+            if ((centre > -step / 3) & (centre < frame_size + step / 3)).all():
+                queries.append(self.query(centre))
+        return queries
+
+    def worth(self, match: Match, places: list[Array]) -> float:
+        """Return a match's logit, less doubt for being far from every place where it is expected."""
+        distance = min(math.hypot(*(centres(match.box) - place)) for place in places) / math.sqrt(
+            self.box[2:].prod()
+        )
+        radii = distance / (NEAR_SIZES + SIZES_PER_FRAME * self.frames_lost)
+        return match.logit - min(DOUBT_PER_RADIUS * max(radii - 1, 0), MOST_DOUBT)
+
+    def settle(self, matches: list[Match], places: list[Array], frame_size: Array) -> None:
+        """Take the best match, or coast to the last of the expected places."""
+        policy = self.policy
+        worth, best = max(((self.worth(match, places), match) for match in matches), key=lambda pair: pair[0])
+        self.score = 0.5 + 0.5 * math.tanh(worth / 2) if policy.lost_below else best.score
+        self.frames_unwritten += 1
+        if policy.lost_below and self.score < (policy.found_above if self.frames_lost else policy.lost_below):
+            centre, size = places[-1], self.box[2:]
+            self.velocity = self.velocity * COASTING
+            self.frames_lost += 1
+        else:
+            centre = centres(best.box)
+            size = self.box[2:] * (best.box[2:] / self.box[2:]) ** (policy.size_rate * self.score)
+            moved = np.zeros(2) if self.frames_lost else centre - centres(self.box)
+            if policy.nearness:
+                self.velocity = self.velocity + VELOCITY_RATE * (
+                    moved.clip(-2 * size, 2 * size) - self.velocity
+                )
+            self.frames_lost = self._fields_tried = 0
+        self.box = around(centre.clip(0, frame_size), size.clip(SMALLEST_SIDE_PX, frame_size))
+
+    def wants_write(self, every: int) -> bool:
+        sure = not self.frames_lost and self.score >= self.policy.write_above
+        return sure and self.policy.write_rate > 0 and self.frames_unwritten >= every
+
+    def write(self, embedding: Array) -> None:
+        rate = np.float32(self.policy.write_rate)
+        self.memory, self.frames_unwritten = (1 - rate) * self.memory + rate * embedding, 0

@@ -1,0 +1,33 @@
+"""Starting the tracker's encoder from public ImageNet weights."""
+
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+
+from wamitrack.errors import InputError
+from wamitrack.networks.backbones import MobileNet
+from wamitrack.networks.cvae import CropEncoder
+
+
+def start_from_imagenet(encoder: CropEncoder, source: str) -> str:
+    """Load a safetensors file, or download a model by name; return what to credit it as."""
+    if not isinstance(encoder.backbone, MobileNet):
+        raise InputError("model.pretrained starts the mobilenet encoder only")
+    is_file = source.endswith(".safetensors")
+    try:
+        encoder.backbone.start_from(load_file(source if is_file else _download(source)))
+    except (OSError, SafetensorError, KeyError, ValueError, RuntimeError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise InputError(
+            f"{source}: cannot be read as timm's mobilenetv3_small_100, for an encoder of width 1 ({cause})"
+        ) from error
+    return f"pretrained: {Path(source).name if is_file else source}"
+
+
+def _download(name: str) -> str:
+    try:
+        from huggingface_hub import hf_hub_download
+    except ImportError as error:
+        raise InputError(f"{name}: downloading it needs `pip install huggingface_hub`") from error
+    return str(hf_hub_download(name, "model.safetensors"))

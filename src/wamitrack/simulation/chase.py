@@ -1,0 +1,67 @@
+"""A simulated drone video: one car to follow, among look-alikes, under a wandering camera."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.boxes import around
+from wamitrack.geometry import Window
+from wamitrack.simulation.ground import coloured_ground
+from wamitrack.simulation.solids import Car, Look, Pose
+
+SIZE = np.array([480, 320])
+CAMERA_REACH_PX = 60
+LOOK_ALIKES = 4
+FPS = 15.0
+
+
+class Chase:
+    """Frames that are a pure function of the seed. It serves as a sequence's frame store."""
+
+    def __init__(self, seed: int | Sequence[int], frames: int = 90) -> None:
+        rng = np.random.default_rng(seed)
+        self.files: list[Path] = []
+        self.fps: float | None = FPS
+        self.frames = frames
+        self.ground = coloured_ground(rng, *(SIZE + 2 * CAMERA_REACH_PX))
+        target = Car.draw(rng)
+        self.cars = [target, *(target.look_alike(rng) for _ in range(LOOK_ALIKES))]
+        self.phases = rng.uniform(0, math.tau, (len(self.cars) + 1, 2))
+        self.rates = rng.uniform(0.015, 0.04, self.phases.shape)
+        self.elevation = rng.uniform(0.5, 1.2)
+
+    def __len__(self) -> int:
+        return self.frames
+
+    def name(self, index: int) -> str:
+        return f"simulated frame {index + 1}"
+
+    def read(self, index: int, window: Window | None = None) -> Array:
+        left, top = self._camera(index) + CAMERA_REACH_PX
+        image = cv2.getRectSubPix(self.ground, SIZE.tolist(), (left + SIZE[0] / 2, top + SIZE[1] / 2))
+        for look, box in sorted(
+            (self._place(n, index) for n in range(len(self.cars))), key=lambda seen: seen[1][1] + seen[1][3]
+        ):
+            look.paste(image, box)
+        noise = np.random.default_rng(index).integers(0, 5, image.shape, np.uint8)
+        image = cv2.add(cv2.GaussianBlur(image, (3, 3), 0.6), noise)
+        return window.cut(image) if window else image
+
+    def boxes(self) -> Array:
+        return np.array([self._place(0, index)[1] for index in range(self.frames)])
+
+    def _camera(self, index: int) -> Array:
+        return np.asarray(np.sin(self.phases[-1] + 2 * self.rates[-1] * index) * (CAMERA_REACH_PX - 2))
+
+    def _place(self, number: int, index: int) -> tuple[Look, Array]:
+        angle, reach = self.phases[number] + self.rates[number] * index, SIZE / 2 - CAMERA_REACH_PX - 25
+        xy, (across, down) = np.sin(angle) * reach, np.cos(angle) * self.rates[number] * reach
+        look = self.cars[number].look(
+            Pose(math.atan2(down / math.sin(self.elevation), across), self.elevation)
+        )
+        nearness = 0.55 + 0.15 * xy[1] / reach[1]
+        return look, around(xy + SIZE / 2 - self._camera(index), look.box[2:] * nearness)

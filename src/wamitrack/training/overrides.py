@@ -1,0 +1,41 @@
+"""`--config '{"model.lr": 0.001}'`: single values as JSON, which is how a sweep passes them."""
+
+import json
+from typing import Any
+
+from wamitrack.errors import InputError
+
+# The whole config is logged to W&B under this key. A requeued trial is given it back, among the
+# swept values, and it says nothing that the trial's command does not.
+LOGGED_CONFIG_KEY = "wamitrack"
+
+
+def split_overrides(configs: list[str]) -> tuple[list[str], list[str]]:
+    """Return the configs that are names or files, and the JSON ones as flags."""
+    names, flags = [], []
+    for config in configs:
+        if not config.lstrip().startswith("{"):
+            names.append(config)
+            continue
+        try:
+            values = json.loads(config)
+        except ValueError as error:
+            raise InputError(f"--config {config[:60]}: not valid JSON ({error})") from error
+        flags += as_flags(
+            {
+                key: value
+                for key, value in values.items()
+                if key.split(".")[0] not in (LOGGED_CONFIG_KEY, "_wandb")
+            }
+        )
+    return names, flags
+
+
+def as_flags(values: dict[str, Any], prefix: str = "--") -> list[str]:
+    flags = []
+    for key, value in values.items():
+        if isinstance(value, dict):
+            flags += as_flags(value, f"{prefix}{key}.")
+        else:
+            flags.append(f"{prefix}{key}={value if isinstance(value, str) else json.dumps(value)}")
+    return flags

@@ -1,0 +1,101 @@
+"""The end of a sweep: a table and a plot of its trials, and the best one's config."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import optuna
+from matplotlib.figure import Figure
+from optuna.trial import FrozenTrial, TrialState
+
+from wamitrack.atomic import whole_file
+from wamitrack.errors import InputError
+from wamitrack.training.sweep_file import SweepFile
+
+STATES = {TrialState.COMPLETE: "finished", TrialState.PRUNED: "stopped early", TrialState.FAIL: "failed"}
+PLOTS_IN_A_ROW = 4
+
+
+def summarise(study: optuna.Study, file: SweepFile, folder: Path) -> None:
+    names = [parameter.name for parameter in file.parameters]
+    rows = [["trial", "state", file.metric, *names]]
+    for trial in study.trials:
+        state = ": ".join(filter(None, [STATES[trial.state], trial.user_attrs.get("failure")]))
+        rows.append(
+            [
+                str(trial.number),
+                state,
+                *map(_text, [trial.value, *(trial.user_attrs["values"][name] for name in names)]),
+            ]
+        )
+    with whole_file(folder / "trials.csv") as draft, draft.open("w", newline="", encoding="utf-8") as table:
+        csv.writer(table).writerows([_inert(cell) for cell in row] for row in rows)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    if not study.get_trials(states=[TrialState.COMPLETE]):
+        raise InputError(f"{folder}: no trial finished and logged {file.metric}")
+    _plot(
+        [trial for trial in study.trials if trial.value is not None],
+        study.best_trial,
+        file,
+        folder / "trials.png",
+    )
+    with whole_file(folder / "best.yaml") as draft:
+        shutil.copyfile(folder / study.best_trial.user_attrs["config"], draft)
+    print(
+        f"\nBest: trial {study.best_trial.number}, {file.metric} {study.best_value:.6g}. See {folder / 'best.yaml'} and {folder / 'trials.png'}"
+    )
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value)
+
+
+def _inert(cell: str) -> str:
+    """Keep a spreadsheet from running a swept value as a formula."""
+    is_negative = cell[:1] == "-" and cell[1:].replace(".", "").replace("e-", "").replace("e+", "").isdigit()
+    return f"'{cell}" if cell[:1] in tuple("=+-@") and not is_negative else cell
+
+
+def _plot(trials: list[FrozenTrial], best: FrozenTrial, file: SweepFile, path: Path) -> None:
+    varied = [parameter for parameter in file.parameters if "value" not in parameter.spec]
+    columns, rows = min(len(varied) + 1, PLOTS_IN_A_ROW), len(varied) // PLOTS_IN_A_ROW + 1
+    figure = Figure((3.4 * columns, 3 * rows + 0.3), layout="constrained")
+    for n, parameter in enumerate([None, *varied]):
+        axes = figure.add_subplot(rows, columns, n + 1, ylabel=file.metric if n % columns == 0 else "")
+        axes.set_xlabel(parameter.name if parameter else "trial", parse_math=False)
+        groups = [
+            [trial for trial in trials if trial.state == state]
+            for state in (TrialState.COMPLETE, TrialState.PRUNED)
+        ]
+        for group, label, marker, colour in zip(
+            [*groups, [best]],
+            ("finished", "stopped early", "best"),
+            "ox*",
+            ("#0072B2", "#999999", "#D55E00"),
+            strict=True,
+        ):
+            places = [
+                trial.user_attrs["values"][parameter.name] if parameter else trial.number for trial in group
+            ]
+            if parameter and "values" in parameter.spec:
+                places = [_text(place).replace("$", r"\$") or "null" for place in places]
+            axes.scatter(
+                places,
+                [float(trial.value or 0) for trial in group],
+                140 if label == "best" else 36,
+                colour,
+                marker=marker,
+                label=label,
+            )
+        if parameter is None:
+            axes.locator_params(axis="x", integer=True)
+            figure.legend(loc="outside upper center", ncols=3, frameon=False)
+        elif "log" in parameter.spec.get("distribution", ""):
+            axes.set_xscale("log")
+    with whole_file(path) as draft:
+        figure.savefig(draft, dpi=110)
