@@ -55,7 +55,9 @@ def contenders(options: argparse.Namespace) -> dict[str, Start]:
     starts |= {name: ours(model) for name, model in options.also}
     if options.nano:
         nano = cv2.TrackerNano.Params()
-        nano.backbone, nano.neckhead = (str(options.nano / f"nanotrack_{part}_sim.onnx") for part in ("backbone", "head"))
+        nano.backbone, nano.neckhead = (
+            str(options.nano / f"nanotrack_{part}_sim.onnx") for part in ("backbone", "head")
+        )
         starts["TrackerNano"] = opencv(lambda: cv2.TrackerNano.create(nano))
     if options.vit:
         vit = cv2.TrackerVit.Params()
@@ -106,10 +108,16 @@ def main() -> None:
                 updates[name, rate] += len(rest)
                 scores[name, rate].append(score_boxes(np.array(boxes, float), target.boxes[indices]))
     curves = {
-        key: BoxCurves(np.mean([c.success for c in each], axis=0), np.mean([c.precision for c in each], axis=0))
+        key: BoxCurves(
+            np.mean([c.success for c in each], axis=0), np.mean([c.precision for c in each], axis=0)
+        )
         for key, each in scores.items()
     }
-    print("| Rate | Tracker | Success | Precision, 20 px | Precision, 50 px | Updates per CPU second |\n" + "|---" * 6 + "|")
+    print(
+        "| Rate | Tracker | Success | Precision, 20 px | Precision, 50 px | Updates per CPU second |\n"
+        + "|---" * 6
+        + "|"
+    )
     for (name, rate), curve in curves.items():
         figures = " | ".join(f"{value:.3f}" for value in curve.figures().values())
         print(f"| {rate} | {name} | {figures} | {updates[name, rate] / seconds[name, rate]:.0f} |")

@@ -165,12 +165,16 @@ class PairScenes:
         veil = np.zeros((side, side), np.uint8)
         if rng.random() < 0.5:
             starts = rng.uniform(0, side, (rng.integers(10, side), 1, 2))
-            cv2.polylines(veil, list((starts + rng.normal(0, 18, (len(starts), 3, 2))).astype(np.int32)), False, 255)
+            cv2.polylines(
+                veil, list((starts + rng.normal(0, 18, (len(starts), 3, 2))).astype(np.int32)), False, 255
+            )
         else:
             coarse = rng.random(rng.integers(3, 16, 2), np.float32)
             veil[cv2.resize(coarse, (side, side), interpolation=cv2.INTER_CUBIC) > 0.6] = 255
         opacity = cv2.blur(veil, (2, 2)) * np.float32(rng.uniform(0.3, 0.7) / 255)
-        cover = cv2.resize(self._patch(scenery, np.array([60, 60])), (side, side)) // rng.choice([1, 6]).item()
+        cover = (
+            cv2.resize(self._patch(scenery, np.array([60, 60])), (side, side)) // rng.choice([1, 6]).item()
+        )
         view.crop[:] = cv2.blendLinear(cover, view.crop, opacity, 1 - opacity)
 
     def _occluder(self, view: View, scenery: Array) -> Look:

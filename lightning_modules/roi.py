@@ -23,7 +23,7 @@ class RoiRegressor(StageModule):
         architecture: RoiArchitecture | None = None,
         sigma: float = 0.7,
         ceiling: float | None = 1.0,
-        threshold: float = 0.15,
+        threshold: float = 0.2,
         **kwargs: Any,
     ) -> None:
         """Regresses summed Gaussians on the moving vehicles, by squared error.

@@ -68,11 +68,12 @@ class Frame:
         return self.percentiles[2] - self.percentiles[0] or 1.0
 
     def reduced(self, reduction: int) -> Array:
-        """Return the pixels averaged in squares of `reduction`, a power of two."""
+        """Return the pixels smoothed and shrunk by `reduction`, a power of two."""
         if reduction not in self._reduced:
             finer = self.reduced(reduction // 2)
             height, width = finer.shape[0] // 2, finer.shape[1] // 2
-            even = finer[: 2 * height, : 2 * width]
+            # Averaging alone would alias, and still ground would flicker as the camera moves.
+            even = cv2.GaussianBlur(finer[: 2 * height, : 2 * width], (3, 3), 0)
             self._reduced[reduction] = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
         return self._reduced[reduction]
 

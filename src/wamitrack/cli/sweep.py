@@ -37,9 +37,9 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     from wamitrack.training.sweep_file import SweepFile
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    Sweep(SweepFile.read(options.file), options.run, flags).run(options.trials, _check)
+    Sweep(SweepFile.read(options.file), options.run, flags).run(options.trials, check_trial)
 
 
-def _check(command: list[str]) -> None:
+def check_trial(command: list[str]) -> None:
     module = pipeline if command[0] == "pipeline" else stage
     module.parse(Parser(f"wamitrack {command[0]}", allow_abbrev=False), command[1:]).check()

@@ -8,6 +8,8 @@ from wamitrack.arrays import Array
 
 _ROWS, _COLUMNS = np.indices((3, 3)).reshape(2, -1) - 1
 _MIDDLE = 4
+# Beside a frame's edge a neighbour is 0, which has no logarithm.
+_FLOOR = 0.05
 
 
 @dataclass(frozen=True)
@@ -30,5 +32,8 @@ def find_peaks(heatmaps: Array, threshold: float, rim: int = 0) -> Peaks:
     # Of equal neighbours argmax takes the first, so a flat top gives one peak.
     is_peak = around.argmax(axis=1) == _MIDDLE
     around = around[is_peak]
-    offsets = np.stack([around @ _COLUMNS, around @ _ROWS], axis=1) / around.sum(axis=1, keepdims=True)
+    # A Gaussian's logarithm is a parabola, which three values on each axis fix.
+    logs = np.log(np.maximum(around, around[:, _MIDDLE, None] * _FLOOR))
+    before, middle, after = logs[:, [3, 1]], logs[:, _MIDDLE, None], logs[:, [5, 7]]
+    offsets = (after - before) / np.maximum(2 * (2 * middle - before - after), 1e-6)
     return Peaks(image[is_peak], np.stack([x, y], axis=1)[is_peak] + offsets, around[:, _MIDDLE])

@@ -30,7 +30,10 @@ class Camera:
         self.cloud = world.noise(world.uniform(40, 150)) if world.chance(0.12 * hardship) else None
         self.cloud_brightness, self.wind = (world.uniform(0, 1), world.direction() * world.uniform(2, 25))
         specks = world.how_many(3 * hardship) if world.chance(0.25) else 0
-        self.dust = [(blob(size, size, 0), world.place(), world.uniform(0.86, 0.97)) for size in world.rng.uniform(6, 20, specks)]
+        self.dust = [
+            (blob(size, size, 0), world.place(), world.uniform(0.86, 0.97))
+            for size in world.rng.uniform(6, 20, specks)
+        ]
         self.dust_drift = world.direction() * world.uniform(6, 40)
 
     def pose(self, index: int) -> Array:

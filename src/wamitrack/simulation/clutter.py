@@ -105,7 +105,11 @@ def walkers(world: World, roads: list[Road]) -> list[Walker]:
         sprite = blob(
             world.uniform(0.5, 0.9) * metre, (1.9 if cycling else world.uniform(0.5, 1.1)) * metre, brightness
         )
-        xy = _roadside(world, roads, world.uniform(-5, 3) * metre)[0] if roads and world.chance(0.7) else world.place()
+        xy = (
+            _roadside(world, roads, world.uniform(-5, 3) * metre)[0]
+            if roads and world.chance(0.7)
+            else world.place()
+        )
         speed = world.uniform(2, 6) if cycling else world.uniform(0.7, 1.8)
         velocity = world.direction() * speed * metre
         for _ in range(1 if cycling else world.rng.choice([1, 1, 1, 2, 4])):

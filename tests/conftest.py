@@ -1,0 +1,113 @@
+import os
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+# Tests run side by side, each on one thread, and none reaches the network.
+os.environ.update(
+    OMP_NUM_THREADS="1", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", WANDB_SILENT="true"
+)
+os.environ["PYTHONPATH"] = str(Path(__file__).parent)  # child processes load callbacks from probes.py
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+import pytest
+from hypothesis import settings
+
+from footage import write_chase
+from wamitrack.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_caches(tmp_path_factory):
+    for name in ("WAMITRACK_CACHE", "WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
+        os.environ[name] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def cli(capfd):
+    """Run a command in this process."""
+
+    def run(*words, status=0):
+        capfd.readouterr()
+        try:
+            main([str(word) for word in words])
+            actual = 0
+        except SystemExit as stop:
+            actual = stop.code or 0
+        out, err = capfd.readouterr()
+        assert actual == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
+
+
+@pytest.fixture
+def refused(cli):
+    """Run a command that must fail with a short message; return the message."""
+
+    def run(*words):
+        message = cli(*words, status=2).err
+        assert "Traceback" not in message
+        assert len(message.strip().splitlines()) <= 2, message
+        return message
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def flight(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("flight")
+    main(
+        [
+            "simulate",
+            f"--out={folder}",
+            "--width=320",
+            "--height=240",
+            "--frames=8",
+            "--gsd=0.8",
+            "--hardship=0.3",
+            "--seed=1",
+        ]
+    )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def traffic_data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("traffic")
+    main(
+        [
+            "simulate",
+            f"--out={folder}",
+            "--train=2",
+            "--val=1",
+            "--test=1",
+            "--width=180",
+            "--height=150",
+            "--frames=5",
+            "--gsd=0.8",
+            "--hardship=0.2",
+        ]
+    )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def chase_data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("chases")
+    for seed, name in enumerate(["train/a", "train/b", "val/c"]):
+        write_chase(folder / name, seed, frames=16)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def upstream(tmp_path_factory):
+    """The flags that each stage needs: those that build on another get a smoke run of it."""
+    runs = tmp_path_factory.mktemp("upstream")
+    for stage in ("vqvae", "cvae"):
+        main(["fit", f"--config={stage}", "--config=smoke", f"--run={runs / stage}", "--trainer.max_steps=2"])
+    wired = {"keypoints": [f"--model.vqvae={runs / 'vqvae'}"], "tracker": [f"--model.cvae={runs / 'cvae'}"]}
+    return {"roi": [], "vqvae": [], "cvae": []} | wired

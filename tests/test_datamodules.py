@@ -1,0 +1,206 @@
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from footage import checkpoint, read_frames, rows_of, texture, write_frames
+from wamitrack import open_sequence
+from wamitrack.datamodules import prepared
+from wamitrack.datamodules.augmentation import ClipAugmenter, LabelledClip
+from wamitrack.datamodules.clip_samples import Mixture, RandomClips
+from wamitrack.datamodules.loading import evaluation_shares
+from wamitrack.datamodules.pair_samples import PairMixture, RandomPairs
+from wamitrack.datamodules.scenes import RecordedScene
+from wamitrack.datamodules.tracks import CachedTrack
+from wamitrack.following.crops import CropSpec
+from wamitrack.frames import Frame
+from wamitrack.networks.architecture import ClipSpec
+from wamitrack.registration import register
+from wamitrack.sequences.targets import Target
+from wamitrack.tables import PointTable
+from wamitrack.vehicles import Vehicles
+
+SMOKE = "--config=smoke", "--trainer.max_steps=2"
+
+
+def centroid(weights):
+    return [(axis * weights).sum() / weights.sum() for axis in np.indices(weights.shape)[::-1]]
+
+
+@given(st.integers(0, 10_000), st.booleans())
+def test_one_geometry_moves_all_frames_masks_and_points(seed, resample):
+    augmenter, rng = ClipAugmenter(64, resample), np.random.default_rng(seed)
+    augmenter.noise, side = 0, augmenter.input_size
+    xy = side / 2 + rng.uniform(-11, 11, (3, 2))
+    rows, columns = np.indices((side, side))
+    frames = np.exp(-((columns - xy[:, :1, None]) ** 2 + (rows - xy[:, 1:, None]) ** 2) / 8).astype(
+        np.float32
+    )
+    clip = augmenter(
+        LabelledClip(frames, frames > 0.1, Vehicles.at(xy, np.ones(3, bool), 6.0), np.arange(3)), rng
+    )
+    for frame, mask, point in zip(clip.frames, clip.masks, clip.vehicles.xy, strict=True):
+        np.testing.assert_allclose(centroid((frame - np.median(frame)).clip(0.003) - 0.003), point, atol=0.05)
+        np.testing.assert_allclose(centroid(mask), point, atol=0.5)
+
+
+@pytest.mark.parametrize("make", ["clips", "pairs"])
+def test_a_sample_depends_only_on_the_seed_and_its_index(make):
+    def batch(seed, indices):
+        clips = RandomClips(ClipSpec(5, 32), Mixture([], 1, 0.3, None), seed, 0, augment=True)
+        samples = (
+            clips
+            if make == "clips"
+            else RandomPairs(CropSpec(49, 81, True), PairMixture([], 1, 0.2, None, None), seed, 0, True)
+        )
+        return samples.collate([samples.sample(index) for index in indices])[0]
+
+    assert torch.equal(batch(0, [9000, 5, 517])[2], batch(0, [517])[0])
+    assert not torch.equal(*batch(0, [5, 517]))
+    assert not torch.equal(batch(0, [5]), batch(1, [5]))
+
+
+@pytest.mark.parametrize(
+    "spec", [ClipSpec(5, 64), ClipSpec(5, 40, reduction=2), ClipSpec(5, 64, every_frame=True)]
+)
+def test_labels_stay_on_their_vehicles_through_scale_registration_and_augmentation(tmp_path, spec):
+    ground, xy = texture(460, 400) // 3, np.array([[160 + 20 * n, 200] for n in range(6)])
+    images = [
+        cv2.circle(ground[:, 9 * n : 9 * n + 400].copy(), point.tolist(), 5, 255, -1)
+        for n, point in enumerate(xy)
+    ]
+    truth = PointTable(np.arange(1, 7), xy.astype(float), np.ones(6, bool), np.zeros(6, int))
+    scene = RecordedScene(open_sequence(write_frames(tmp_path, images), gsd=0.4), truth, 0.8, refine=True)
+    samples, checked = (
+        RandomClips(spec, Mixture([(scene, n) for n in range(6)], 0, 0, None), 0, 0, augment=True),
+        0,
+    )
+    for clip in map(samples.sample, range(30)):
+        for point, slot in zip(clip.vehicles.xy, clip.frame_of, strict=True):
+            if ((point > 5) & (point < spec.size - 6)).all():
+                frame, checked = clip.frames[slot if spec.every_frame else 2], checked + 1
+                np.testing.assert_allclose(
+                    centroid((frame - (frame.max() + np.median(frame)) / 2).clip(0)), point, atol=0.4
+                )
+    assert checked >= 4
+
+
+def test_a_pairs_target_is_where_its_label_says(tmp_path):
+    boxes = np.array([[150 + 6 * n, 100, 30 + 2 * n, 20] for n in range(6)])
+    images = [cv2.rectangle(np.zeros((240, 400), np.uint8), box.tolist(), 255, -1) for box in boxes]
+    np.savetxt(write_frames(tmp_path, images) / "groundtruth.txt", boxes)
+    spec = CropSpec(65, 129, True)
+    samples = RandomPairs(
+        spec, PairMixture([CachedTrack(Target.open(tmp_path), 48)], 0, 0, None, None), 0, 0, augment=False
+    )
+    for pair in map(samples.sample, range(20)):
+        if (np.abs(pair.target[:2]) + pair.target[2:] / 2 < 63).all():
+            bright = pair.search[..., 0] > 215  # a pasted look-alike is darker
+            np.testing.assert_allclose(np.subtract(centroid(bright), 64), pair.target[:2], atol=1.5)
+
+
+@given(st.integers(1, 40), st.integers(1, 9), st.integers(1, 5))
+def test_validation_shards_are_neither_padded_nor_uneven(count, batch_size, ranks):
+    shares = [evaluation_shares(count, batch_size, rank, ranks) for rank in range(ranks)]
+    assert sorted(index for share in shares for batch in share for index in batch) == list(range(count))
+    assert len({len(share) for share in shares}) == 1
+
+
+def test_registration_is_cached_until_the_footage_changes(tmp_path, monkeypatch):
+    ground, calls = texture(900, 700), []
+    folder = write_frames(tmp_path, [ground[:, :850], ground[:, 30:880]])
+    monkeypatch.setattr(prepared, "register", lambda *frames: calls.append(1) or register(*frames))
+    points = np.array([[100.0, 100], [700, 500]])
+    direct = register(Frame(ground[:, :850]), Frame(ground[:, 30:880])).apply(points)
+    for _ in range(2):
+        np.testing.assert_array_equal(
+            prepared.PreparedFootage(open_sequence(folder), 1, True).motion(0, 1).apply(points), direct
+        )
+    assert len(calls) == 1
+    write_frames(tmp_path, [ground[:, :850], ground[:, 10:860]])
+    np.testing.assert_allclose(
+        prepared.PreparedFootage(open_sequence(folder), 1, True).motion(0, 1).apply(points),
+        points - (10, 0),
+        atol=0.1,
+    )
+
+
+@pytest.mark.parametrize("stage", ["roi", "vqvae", "keypoints"])
+def test_a_data_folder_is_read_and_not_written_and_only_the_vqvae_takes_unlabelled_footage(
+    cli, traffic_data, flight, upstream, tmp_path, stage
+):
+    data = shutil.copytree(traffic_data, tmp_path / "data")
+    write_frames(data / "unlabelled/extra/frames", read_frames(flight))
+    before = sorted(data.rglob("*"))
+    cli("fit", "--config", stage, *SMOKE, "--run", tmp_path / "run", "--data.root", data, *upstream[stage])
+    extra = {"roi": [], "vqvae": ["extra"], "keypoints": ["simulator"]}[stage]  # the last from its upstream
+    assert checkpoint(tmp_path / "run")["wamitrack"]["settings"]["trained_on"] == sorted(
+        ["flight_001", "flight_002", *extra]
+    )
+    assert sorted(data.rglob("*")) == before
+    assert "test/loss" in cli("test", "--run", tmp_path / "run").out
+
+
+def test_without_a_val_split_frames_are_held_back(cli, refused, flight, tmp_path):
+    cli("fit", "--config=roi", *SMOKE, "--run", tmp_path, "--data.root", flight)
+    assert float(rows_of(tmp_path / "metrics.csv")[-1]["val/loss"]) > 0
+    assert "no labelled sequences under test/" in refused("test", "--run", tmp_path)
+
+
+@pytest.mark.parametrize("stage", ["cvae", "tracker"])
+@pytest.mark.parametrize("recorded", [True, False])
+def test_the_tracker_trains_on_vehicle_tracks(cli, traffic_data, upstream, tmp_path, stage, recorded):
+    data = [
+        "--data=wamitrack.datamodules.WamiDataModule",
+        *([f"--data.root={traffic_data}"] if recorded else []),
+    ]
+    cli("fit", "--config", stage, *SMOKE, "--run", tmp_path, *data, *upstream[stage])
+    assert ("flight_001" in checkpoint(tmp_path)["wamitrack"]["settings"]["trained_on"]) == recorded
+    assert (
+        float(rows_of(tmp_path / "metrics.csv")[-1]["val/success" if stage == "tracker" else "val/loss"]) > 0
+    )
+
+
+def test_the_vqvae_trains_on_one_target_videos(cli, chase_data, tmp_path):
+    cli(
+        "fit",
+        "--config=vqvae",
+        *SMOKE,
+        "--run",
+        tmp_path,
+        "--data=wamitrack.datamodules.RtDataModule",
+        "--data.root",
+        chase_data,
+    )
+    assert checkpoint(tmp_path)["wamitrack"]["settings"]["trained_on"] == ["a", "b"]
+    assert float(rows_of(tmp_path / "metrics.csv")[-1]["val/perplexity"]) >= 1
+
+
+def test_validation_follows_whole_sequences_at_the_rate_asked_for(cli, chase_data, tmp_path):
+    def success(*options):
+        out = cli(
+            "validate",
+            "--config=tracker",
+            "--init=shipped",
+            "--run",
+            tmp_path,
+            "--data.root",
+            chase_data,
+            *options,
+        ).out
+        return float(out.split("val/success")[1].split()[0])
+
+    assert success() > 0.65
+    assert success("--data.sample_fps=0.1") == pytest.approx(20 / 21)  # only the first frame is left
+
+
+def test_an_unreadable_frame_in_a_worker_gets_a_clear_error(refused, flight, tmp_path):
+    data = shutil.copytree(flight, tmp_path / "data")
+    (data / "frames/000003.png").write_text("not an image")
+    assert "000003.png" in refused(
+        "fit", "--config=roi", *SMOKE, "--run", tmp_path / "run", "--data.root", data, "--data.num_workers=1"
+    )

@@ -1,0 +1,100 @@
+"""Two real gloo ranks against one, each stage through another launcher."""
+
+import json
+
+import pytest
+import torch
+
+from footage import checkpoint, rows_of
+from processes import finish, free_port, run, start
+
+
+def notes(folder, rank):
+    return json.loads((folder / f"rank{rank}.json").read_text())["steps"]
+
+
+def launch(launcher, words, folder):
+    if launcher == "devices":
+        run(["wamitrack", *words, "--trainer.devices=2"], folder)
+    elif launcher == "torchrun":
+        rendezvous = "--master-addr=127.0.0.1", f"--master-port={free_port()}"
+        run(
+            ["torchrun", "--nproc-per-node=2", *rendezvous, "-m", "wamitrack", *words, "--trainer.devices=2"],
+            folder,
+        )
+    else:  # two SLURM nodes of one task each
+        job = {
+            "SLURM_NTASKS": 2,
+            "SLURM_NNODES": 2,
+            "SLURM_JOB_NAME": "train",
+            "SLURM_LOCALID": 0,
+            "MASTER_ADDR": "127.0.0.1",
+            "MASTER_PORT": free_port(),
+        }
+        tasks = [
+            start(
+                ["wamitrack", *words, "--trainer.num_nodes=2"], folder, SLURM_PROCID=n, SLURM_NODEID=n, **job
+            )
+            for n in range(2)
+        ]
+        for task in tasks:
+            finish(task, folder)
+
+
+@pytest.mark.parametrize(
+    ("stage", "launcher"),
+    [
+        ("roi", "slurm"),
+        ("vqvae", "devices"),
+        ("keypoints", "torchrun"),
+        ("cvae", "devices"),
+        ("tracker", "devices"),
+    ],
+)
+def test_two_ranks_see_the_same_samples_and_reach_the_same_weights_and_metrics(
+    cli, upstream, chase_data, tmp_path, stage, launcher
+):
+    config = tmp_path / "probes.yaml"
+    config.write_text(
+        "trainer: {accelerator: cpu, max_steps: 4, val_check_interval: 4, callbacks: [probes.Record, probes.FixedNorms,"
+        " {class_path: wamitrack.callbacks.FreezeCodebook, init_args: {from_step: 2}}]}\n"
+        "data: {init_args: {val_samples: 19}}"  # three batches, and an odd count
+    )
+    words = [
+        "fit",
+        f"--config={stage}",
+        "--config=smoke",
+        f"--config={config}",
+        "--model.lr=1e-4",
+        *upstream[stage],
+    ]
+    words += [f"--data.root={chase_data}"] if stage == "tracker" else []  # one val sequence for two ranks
+    one, two = tmp_path / "one", tmp_path / "two"
+    cli(*words, f"--run={one}")
+    launch(launcher, [*words, f"--run={two}"], tmp_path)
+
+    for alone, first, second in zip(notes(one, 0), notes(two, 0), notes(two, 1), strict=True):
+        assert alone["samples"] == first["samples"] + second["samples"]
+        assert first["codes"] == second["codes"]
+    if stage in ("vqvae", "keypoints"):
+        codes = [step["codes"] for step in notes(two, 1)]
+        assert codes[0] != codes[1] == codes[2] == codes[3]
+    if stage != "cvae":  # whose ranks each draw their own latent noise
+        losses = [
+            [float(row["train/loss"]) for row in rows_of(folder / "metrics.csv")] for folder in (one, two)
+        ]
+        assert losses[1] == pytest.approx(losses[0], rel=1e-4)
+        ours, theirs = (
+            torch.cat([w.flatten() for w in checkpoint(folder)["state_dict"].values()])
+            for folder in (one, two)
+        )
+        # Adam turns the rounding of a gradient near zero into a whole step, for the odd weight.
+        assert (ours - theirs).abs().quantile(0.98) < 1e-5
+    logged = rows_of(two / "metrics.csv")[-1]
+    validated = dict(
+        line.split()
+        for line in cli(
+            "validate", "--run", two, "--trainer.devices=1", "--trainer.num_nodes=1"
+        ).out.splitlines()
+    )
+    assert validated == {name: f"{float(logged[name]):.6g}" for name in validated}

@@ -1,0 +1,179 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from footage import rows_of
+from wamitrack import Follower, InputError, open_sequence
+from wamitrack.boxes import around, centres, overlaps
+from wamitrack.following.crops import CropSpec
+from wamitrack.metrics.boxes import score_boxes
+from wamitrack.simulation.chase import Chase
+from wamitrack.simulation.ground import coloured_ground
+from wamitrack.simulation.solids import Car, Pose
+
+GROUND = coloured_ground(np.random.default_rng(2), 900, 600)
+CAR = Car(**vars(Car.draw(np.random.default_rng(2))) | {"paint": np.array([30, 30, 210])}).look(
+    Pose(0.5, 0.6)
+)
+
+
+def scene(*boxes, camera=(0, 0)):
+    image = GROUND.copy()
+    for box in boxes:
+        CAR.paste(image, np.array(box, float))
+    return image[camera[1] : camera[1] + 360, camera[0] : camera[0] + 640]
+
+
+def started(box, **options):
+    follower = Follower.load(**options)
+    follower.init(scene(box), box)
+    return follower
+
+
+def overlap(result, box):
+    return overlaps(np.array(result.box), np.array(box, float))
+
+
+@given(st.floats(80, 120), st.floats(80, 120), st.floats(8, 70), st.floats(8, 70), st.booleans())
+def test_a_crop_shows_a_target_where_locate_says(x, y, width, height, stretch):
+    crops, box = CropSpec(65, 129, stretch), around(np.array([x, y]), np.array([width, height]))
+    target = around(centres(box) + 0.4 * box[2:] * (1, -1), box[2:] / 4)
+    rows, columns = np.indices((200, 200)) + 0.5
+    spot = 255 * np.exp(
+        -(((columns - centres(target)[0]) / target[2]) ** 2) - ((rows - centres(target)[1]) / target[3]) ** 2
+    )
+    crop = crops.cut(spot.astype(np.uint8), box, 129)[..., 0].astype(float)
+    centre = [(axis * crop).sum() / crop.sum() - 64 for axis in np.indices(crop.shape)[::-1]]
+    np.testing.assert_allclose(centre, crops.locate(target, box)[:2], atol=0.15)
+
+
+@pytest.mark.parametrize("grey", [False, True])
+def test_a_car_is_held_among_look_alikes(grey):
+    chase = Chase(3, frames=40)
+    images = [cv2.cvtColor(chase.read(n), cv2.COLOR_BGR2GRAY) if grey else chase.read(n) for n in range(40)]
+    results = [targets[0] for targets in Follower.load().follow(images, chase.boxes()[:1])]
+    assert (
+        score_boxes(np.array([result.box for result in results]), chase.boxes()).figures()["success"] > 0.65
+    )
+
+
+@pytest.mark.parametrize(("width", "growth"), [(7, 1.0), (30, 1.04), (480, 0.97)])
+def test_targets_of_any_size_are_held_as_they_grow_and_shrink(width, growth):
+    boxes = [
+        around(np.array([300 + 1.5 * n, 180]), np.array([1, 0.7]) * width * growth**n) for n in range(25)
+    ]
+    follower = started(boxes[0])
+    results = [follower.update(scene(box)) for box in boxes[1:]]
+    assert overlap(results[-1], boxes[-1]) > 0.55
+    assert not any(result.lost for result in results)
+
+
+def test_a_hidden_target_is_lost_is_not_remembered_and_is_found_again_far_away():
+    follower = started((100, 100, 40, 28))
+    memory = follower.pursuits[0].memory.copy()
+    assert all(follower.update(scene()).lost for _ in range(12))
+    np.testing.assert_array_equal(follower.pursuits[0].memory, memory)
+    result = [follower.update(scene((500, 280, 40, 28))) for _ in range(30)][-1]
+    assert not result.lost
+    assert overlap(result, (500, 280, 40, 28)) > 0.6
+
+
+def test_searching_for_a_lost_target_has_a_bounded_cost(monkeypatch):
+    follower, fields = started((100, 100, 8, 6)), []
+    match = follower.matcher.match
+    monkeypatch.setattr(
+        follower.matcher,
+        "match",
+        lambda image, queries, nearness: fields.extend(queries) or match(image, queries, nearness),
+    )
+    for _ in range(20):
+        follower.update(np.zeros((360, 640, 3), np.uint8))
+    assert 20 < len(fields) <= 20 * (2 + follower.policy.extra_fields)
+
+
+@pytest.mark.parametrize("follow_camera", [True, False])
+def test_a_jump_of_the_camera_is_followed(follow_camera):
+    follower = started((400, 200, 24, 17), fps=1, follow_camera=follow_camera, extra_fields=0)
+    result = follower.update(scene((400, 200, 24, 17), camera=(130, 60)))
+    assert (overlap(result, (270, 140, 24, 17)) > 0.6) == follow_camera
+
+
+def test_the_memory_is_a_running_average_and_the_first_embedding_stays():
+    follower = started((100, 100, 40, 28), write_rate=0.25, write_every=1)
+    (pursuit,), image = follower.pursuits, scene((104, 101, 42, 28))
+    first = pursuit.first.copy()
+    current = follower.matcher.embed(image, [np.array(follower.update(image).box)])[0]
+    np.testing.assert_allclose(pursuit.memory, 0.75 * first + 0.25 * current, atol=1e-5)
+    np.testing.assert_array_equal(pursuit.first, first)
+
+
+def test_several_targets_are_followed_as_each_would_be_alone():
+    frames = [[(100 + 4 * n, 100, 40, 28), (400, 250 - 3 * n, 60, 42)] for n in range(8)]
+    images = [scene(*boxes) for boxes in frames]
+    together = list(Follower.load().follow(images, frames[0]))[-1]
+    for result, box in zip(together, frames[0], strict=True):
+        np.testing.assert_allclose(
+            result.box, list(Follower.load().follow(images, [box]))[-1][0].box, atol=0.01
+        )
+
+
+def test_update_before_init_says_so():
+    with pytest.raises(InputError, match="call init"):
+        Follower.load().update(scene())
+
+
+def test_follow_writes_tables_boxes_and_video_that_evaluate_agrees_on(cli, chase_data, tmp_path):
+    folder = chase_data / "val/c"
+    box, figures = (folder / "groundtruth.txt").read_text().split()[0], []
+    for name in ("car.txt", "car.csv"):
+        cli("follow", folder, "--box", box, "--out", tmp_path / name, "--video", tmp_path / "car.mp4")
+        figures.append(
+            json.loads(cli("evaluate", tmp_path / name, "--truth", folder / "groundtruth.txt", "--json").out)
+        )
+    assert figures[0] == figures[1]
+    assert figures[0]["success"] > 0.65
+    drawn, plain = open_sequence(tmp_path / "car.mp4"), open_sequence(folder)
+    assert len(drawn) == 16
+    assert cv2.absdiff(drawn.read(9), plain.read(9)).max() > 60
+
+
+def test_follow_numbers_its_targets_and_keeps_frame_numbers_and_pixels(cli, chase_data, tmp_path):
+    boxes = "--box", "200,150,30,20", "--box", "300,100,30,30"
+    cli(
+        "follow",
+        chase_data / "val/c",
+        *boxes,
+        "--out",
+        tmp_path / "a.csv",
+        "--frames",
+        "3:9",
+        "--stride",
+        "3",
+        "--area",
+        "150,50,300,250",
+    )
+    rows = rows_of(tmp_path / "a.csv")
+    assert [row["frame"] + row["id"] for row in rows] == ["31", "32", "61", "62", "91", "92"]
+    assert list(rows[1].values()) == ["3", "2", "300.00", "100.00", "30.00", "30.00", "1.000", "0"]
+
+
+@pytest.mark.parametrize(
+    ("box", "message"),
+    [("900,10,20,20", "outside the 480x320 frame"), ("10,10,0,20", "no area"), ("1,2,3", "four numbers")],
+)
+def test_a_bad_box_gets_a_clear_error_and_no_output(refused, chase_data, tmp_path, box, message):
+    assert message in refused(
+        "follow",
+        chase_data / "val/c",
+        "--box",
+        box,
+        "--out",
+        tmp_path / "a.csv",
+        "--video",
+        tmp_path / "a.mp4",
+    )
+    assert list(tmp_path.iterdir()) == []

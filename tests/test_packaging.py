@@ -1,0 +1,103 @@
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+import yaml
+
+from footage import rows_of
+from processes import run
+
+ROOT = Path(__file__).parents[1]
+FOLDERS = {"src/wamitrack": "wamitrack"} | {
+    name: f"wamitrack/{name}" for name in ("callbacks", "configs", "datamodules", "lightning_modules")
+}
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    source = tmp_path_factory.mktemp("source")
+    for name in FOLDERS:
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", "--no-isolation", source], check=True, capture_output=True
+    )
+    return next((source / "dist").glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def installed(wheel, tmp_path_factory):
+    """A folder that, first on the path, stands in for the checkout."""
+    site = tmp_path_factory.mktemp("site")
+    zipfile.ZipFile(wheel).extractall(site)
+    code = "import wamitrack.callbacks as c, wamitrack.cli as d; print(c.__file__, d.__file__)"
+    assert run([sys.executable, "-c", code], site, PYTHONPATH=site).count(str(site)) == 2
+    return site
+
+
+def test_the_wheel_holds_every_file_in_one_package_and_stays_small(wheel):
+    expected = {
+        f"{inside}/{path.relative_to(ROOT / name).as_posix()}"
+        for name, inside in FOLDERS.items()
+        for path in (ROOT / name).rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == expected
+    assert sum(path.stat().st_size for path in (ROOT / "src/wamitrack/weights").glob("*/*")) < 20e6
+
+
+@pytest.mark.parametrize("kind", ["detector", "tracker"])
+def test_an_installed_pipeline_trains_a_model_that_runs(installed, flight, tmp_path, kind):
+    def wamitrack(*words):
+        return run([sys.executable, "-m", "wamitrack", *words], tmp_path, PYTHONPATH=installed)
+
+    wamitrack(
+        "pipeline",
+        kind,
+        "--config",
+        "smoke",
+        "--run",
+        "run",
+        *(["--config", "wandb"] if kind == "tracker" else []),
+    )
+    use = ["detect", flight] if kind == "detector" else ["follow", flight, "--box", "100,100,12,12"]
+    wamitrack(*use, "--out", "trained.csv", "--model", "run")
+    wamitrack(*use, "--out", "shipped.csv")
+    assert rows_of(tmp_path / "shipped.csv") not in ([], rows_of(tmp_path / "trained.csv"))
+    model = tmp_path / "run/model"
+    assert json.loads((model / "model.json").read_text())["trained_on"] == ["simulator"]
+    assert {path.suffix for path in model.iterdir()} == {".json", ".onnx", ".safetensors"}
+    assert not any(str(installed).encode() in path.read_bytes() for path in model.iterdir())
+    if kind == "tracker":
+        assert [yaml.safe_load(path.read_text())["group"] for path in tmp_path.glob("run/*/wandb.yaml")] == [
+            "run",
+            "run",
+        ]
+        assert any(
+            b"tracker.onnx" in path.read_bytes()
+            for path in tmp_path.glob("run/tracker/wandb/offline-*/*.wandb")
+        )
+
+
+@pytest.mark.parametrize(
+    ("path", "line"),
+    [
+        ("src/wamitrack/clips.py", "import lightning"),
+        ("src/wamitrack/clips.py", "from wamitrack import datamodules"),
+        ("src/wamitrack/training/job.py", "from wamitrack.cli import main"),
+        ("callbacks/scores.py", "from ..datamodules import WamiDataModule"),
+        ("callbacks/scores.py", "from callbacks import progress"),
+    ],
+)
+def test_the_import_check_catches_each_wrong_direction(tmp_path, path, line):
+    (tmp_path / path).parent.mkdir(parents=True)
+    (tmp_path / path).write_text(line)
+    result = subprocess.run(
+        [sys.executable, ROOT / ".ci/check_imports.py", tmp_path], capture_output=True, text=True
+    )
+    assert (result.returncode, result.stderr.split()[0]) == (1, f"{path}:1:")

@@ -1,0 +1,71 @@
+import itertools
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wamitrack.metrics import matching
+from wamitrack.metrics.boxes import score_boxes
+
+points = st.lists(st.tuples(st.integers(0, 12), st.integers(0, 12)), max_size=5).map(
+    lambda rows: np.array(rows, float).reshape(-1, 2)
+)
+
+
+def best_by_trying_all(a, b, radius):
+    best = (0, 0.0)
+    for choice in itertools.product([None, *range(len(b))], repeat=len(a)):
+        distances = [np.linalg.norm(a[i] - b[j]) for i, j in enumerate(choice) if j is not None]
+        if len(set(choice) - {None}) == len(distances) and all(distance <= radius for distance in distances):
+            best = max(best, (len(distances), -sum(distances)))
+    return best
+
+
+@pytest.mark.parametrize("largest_dense", [0, 100])
+@given(a=points, b=points)
+def test_matching_is_the_largest_and_then_the_shortest(largest_dense, a, b):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(matching, "LARGEST_DENSE", largest_dense)
+        rows, columns = matching.match_points(a[:4], b, 5)
+    assert len(set(rows)) == len(set(columns)) == len(rows)
+    assert (len(rows), -np.linalg.norm(a[rows] - b[columns], axis=1).sum()) == pytest.approx(
+        best_by_trying_all(a[:4], b, 5)
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "precision", "recall"),
+    [
+        ([], 1 / 3, 1 / 2),
+        (["--all"], 2 / 4, 2 / 3),
+        (["--frames", "1:1"], 1 / 2, 1),
+        (["--radius", "2"], 0, 0),
+        (["--area", "0,0,30,30"], 1 / 3, 1),
+    ],
+)
+def test_evaluate_pools_frames_and_excuses_stationary_vehicles(cli, tmp_path, options, precision, recall):
+    (tmp_path / "truth.csv").write_text("frame,x,y,moving\n1,10,10,1\n1,50,50,0\n2,90,90,1\n")
+    (tmp_path / "found.csv").write_text("frame,x,y\n1,13,10\n1,10,14\n1,51,50\n3,5,5\n")
+    figures = json.loads(
+        cli("evaluate", tmp_path / "found.csv", "--truth", tmp_path / "truth.csv", "--json", *options).out
+    )
+    f1 = 2 * precision * recall / (precision + recall or 1)
+    assert figures == pytest.approx({"f1": f1, "precision": precision, "recall": recall}, abs=1e-4)
+
+
+def test_box_scores_leave_out_absent_frames_and_trust_the_first():
+    truth = np.array([[0, 0, 10, 10], [np.nan] * 4, [0, 0, 10, 10], [0, 0, 10, 10]])
+    found = np.array([[99, 99, 1, 1], [0, 0, 1, 1], [0, 0, 10, 5.2], [30, 0, 10, 10]])
+    assert score_boxes(found, truth).figures() == pytest.approx(
+        {"success": (20 + 11 + 0) / 63, "precision_20": 2 / 3, "precision_50": 1}
+    )
+
+
+def test_evaluate_refuses_boxes_of_other_frames(refused, cli, tmp_path):
+    (tmp_path / "truth.txt").write_text("0,0,10,10\n" * 5)
+    (tmp_path / "found.txt").write_text("0,0,10,10\n" * 3)
+    words = "evaluate", tmp_path / "found.txt", "--truth", tmp_path / "truth.txt"
+    assert "3 boxes for the 5 frames" in refused(*words)
+    assert "success 0.9524" in cli(*words, "--stride", "2").out

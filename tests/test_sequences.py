@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+
+from footage import texture, write_frames, write_video
+from wamitrack import InputError, open_sequence
+from wamitrack.geometry import Window
+from wamitrack.sequences.targets import Target
+
+
+def shades(count):
+    return [np.full((48, 64), 20 + 5 * n, np.uint8) for n in range(count)]
+
+
+def test_frames_come_in_natural_order_whatever_their_case_and_company(tmp_path):
+    folder = write_frames(tmp_path / "vol été", shades(3), ["f2.PNG", "F10.png", "f100.png"])
+    for stray in ("Thumbs.db", "._f2.png", "notes.txt"):
+        (folder / stray).write_text("not a frame")
+    sequence = open_sequence(folder)
+    assert [sequence.read(n)[0, 0] for n in sequence.numbers] == [20, 25, 30]
+
+
+def test_a_range_and_a_stride_keep_the_frames_numbers(tmp_path):
+    sequence = open_sequence(write_frames(tmp_path, shades(9)), frames="3:8", stride=2)
+    assert {n: sequence.read(n)[0, 0] for n in sequence.numbers} == {3: 30, 5: 40, 7: 50}
+
+
+def test_a_glob_picks_its_files(tmp_path):
+    write_frames(tmp_path, shades(3), ["a1.png", "b1.png", "a2.png"])
+    sequence = open_sequence(tmp_path / "a*.png")
+    assert [sequence.read(n)[0, 0] for n in sequence.numbers] == [20, 30]
+
+
+def test_a_window_is_that_part_of_the_frame(tmp_path):
+    image = texture(80, 70)
+    np.testing.assert_array_equal(
+        open_sequence(write_frames(tmp_path, [image])).read(1, Window(5, 7, 20, 10)), image[7:17, 5:25]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("a.mp4", "libx264"),
+        ("a.mkv", "libx264"),
+        ("a.ts", "libx264"),
+        ("a.avi", "mpeg4"),
+        ("a.h264", "libx264"),
+    ],
+)
+def test_video_frames_are_the_same_in_any_order(tmp_path, name, codec):
+    sequence = open_sequence(write_video(tmp_path / name, shades(40), codec=codec, g="6", bf="2", qmax="3"))
+    assert len(sequence) == 40
+    for number in [*np.random.default_rng(0).permutation(40) + 1, 7, 7, 8]:
+        assert abs(sequence.read(int(number)).mean() - (15 + 5 * number)) < 2.4
+
+
+@pytest.mark.parametrize("container_options", [{}, {"movflags": "faststart"}])
+def test_a_video_cut_short_is_refused(tmp_path, container_options):
+    path = write_video(
+        tmp_path / "a.mp4", [texture(96, 96, n) for n in range(12)], container_options=container_options
+    )
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InputError, match=r"a\.mp4"):
+        open_sequence(path)
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif"])
+def test_an_image_cut_short_is_refused(tmp_path, suffix):
+    path = write_frames(tmp_path, [texture(200, 200)], [f"1.{suffix}"]) / f"1.{suffix}"
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InputError, match=rf"1\.{suffix}"):
+        open_sequence(tmp_path).read(1)
+
+
+def test_a_sequence_folder_states_its_scale_unless_the_user_does(flight):
+    assert (open_sequence(flight).gsd, open_sequence(flight, gsd=0.3).gsd) == (0.8, 0.3)
+
+
+@pytest.mark.parametrize(
+    ("fps", "indices"), [(6, [0, 3, 5, 8, 10, 13, 15]), (1, [0, 15]), (60, list(range(16)))]
+)
+def test_sampling_takes_the_nearest_frame_and_none_twice(chase_data, fps, indices):
+    assert Target.open(chase_data / "val/c").sampled(fps).tolist() == indices
