@@ -65,7 +65,8 @@ class Checkpoints(Checkpoint):
             return
         if self.monitor not in trainer.callback_metrics:
             raise InputError(
-                f"Checkpoints monitors {self.monitor}, but the figures are {', '.join(trainer.callback_metrics)}"
+                f"Checkpoints monitors {self.monitor}, but the figures are"
+                f" {', '.join(trainer.callback_metrics)}"
             )
         # A tie goes to the later weights, which have trained for longer.
         if (score := self.sign * float(trainer.callback_metrics[self.monitor])) >= self.best:

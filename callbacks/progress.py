@@ -26,7 +26,9 @@ class StepProgress(ProgressBar):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._enabled:
-            self._bar = progress_bar(type(pl_module).__name__, "step", trainer.max_steps, trainer.global_step)
+            self._bar = progress_bar(
+                type(pl_module).__name__, "step", trainer.max_steps, trainer.global_step, delay=0
+            )
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int

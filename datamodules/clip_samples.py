@@ -126,7 +126,8 @@ class RandomClips(ClipSamples):
                 return augmenter(clip, np.random.default_rng([*self.seed, index, 1])) if augmenter else clip
         assert isinstance(scene, RecordedScene)
         raise InputError(
-            f"{scene.sequence.path.parent}: of {ATTEMPTS} frames tried, none both registers and has a moving vehicle"
+            f"{scene.sequence.path.parent}: of {ATTEMPTS} frames tried, none both registers and has a"
+            " moving vehicle"
         )
 
     def _simulated(self, index: int, retry: int, rng: np.random.Generator) -> tuple[Scene, int]:

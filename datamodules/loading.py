@@ -89,7 +89,8 @@ class StepDataModule(LightningDataModule):
         trainer = self.attached
         if self.batch_size % trainer.world_size:
             raise InputError(
-                f"data.batch_size ({self.batch_size}) is global, and must divide among {trainer.world_size} ranks"
+                f"data.batch_size ({self.batch_size}) is global, and must divide among"
+                f" {trainer.world_size} ranks"
             )
         first_step = trainer.global_step * trainer.accumulate_grad_batches
         return self._loader(

@@ -17,8 +17,9 @@ from .tracks import Chip, Track
 # How far a box may be from the truth when a crop is cut around it: the spread of its centre, in
 # target sizes, and of the logarithm of its size. The first box is given, and the others predicted.
 FIRST, RECENT, SEARCH = range(3)
-SLIPS = {FIRST: (0.01, 0.02), RECENT: (0.05, 0.09), SEARCH: (0.5, 0.18)}
+SLIPS = {FIRST: (0.01, 0.02), RECENT: (0.04, 0.07), SEARCH: (0.45, 0.13)}
 FURTHEST_SHIFT = 1.6
+DRIFTED_SHARE = 0.6
 RECENT_SECONDS, NEARBY_SECONDS = 0.7, 5.0
 
 
@@ -36,6 +37,11 @@ class PairScenes:
     def __init__(self, spec: CropSpec, rng: np.random.Generator) -> None:
         self.spec, self.rng = spec, rng
         self.roles = (FIRST, RECENT) if spec.templates_only else (FIRST, RECENT, SEARCH)
+        # A tracker that has drifted remembers the wrong box, and searches with it too. The network
+        # must learn to pull back to the target then, and not to copy its memory.
+        drifted = rng.random() < DRIFTED_SHARE
+        self.drift_size = drifted * (rng.normal(0.05, 0.18) + rng.normal(0, 0.16, 2))
+        self.drift_centre = drifted * rng.normal(0, 0.11, 2)
 
     def recorded(self, track: Track, fps: float | None) -> list[View]:
         rng, target = self.rng, track.target
@@ -49,7 +55,7 @@ class PairScenes:
             return int(rng.choice(indices[(seconds >= nearest) & (seconds <= max(span, nearest))]))
 
         first = within(NEARBY_SECONDS if rng.random() < 0.6 else math.inf)
-        recent = within(RECENT_SECONDS if rng.random() < 0.8 else NEARBY_SECONDS)
+        recent = within(RECENT_SECONDS if rng.random() < 0.6 else NEARBY_SECONDS)
         chips = [track.chip(index) for index in (first, recent, now)[: len(self.roles)]]
         if rng.random() < 0.3:  # people stand upright and cars lie flat, but targets may do either
             chips = [Chip(cv2.transpose(chip.image), chip.box[[1, 0, 3, 2]]) for chip in chips]
@@ -97,7 +103,7 @@ class PairScenes:
         places = [around(rng.uniform(0.2, 0.8, 2) * scenery.shape[1::-1], size) for _ in range(5)]
         box = max(places, key=lambda place: float(cv2.meanStdDev(self.spec.cut(scenery, place, 33))[1].sum()))
         turns = [
-            np.vstack([cv2.getRotationMatrix2D(centres(box) - 0.5, rng.normal(0, 4), 1)]) for _ in self.roles
+            cv2.getRotationMatrix2D((centres(box) - 0.5).tolist(), rng.normal(0, 4), 1) for _ in self.roles
         ]
         turned = [
             cv2.warpAffine(scenery, turn, scenery.shape[1::-1], borderMode=cv2.BORDER_REFLECT)
@@ -110,7 +116,10 @@ class PairScenes:
         offset = rng.normal(0, shift, 2)
         if role == SEARCH and rng.random() < 0.4:
             offset = rng.uniform(-FURTHEST_SHIFT, FURTHEST_SHIFT, 2)
-        size = chip.box[2:] * np.exp(rng.normal(0, stretch) + rng.normal(0, 0.6 * stretch, 2))
+        log_change = rng.normal(0, stretch) + rng.normal(0, 0.6 * stretch, 2)
+        if role != FIRST:
+            offset, log_change = offset + self.drift_centre, log_change + self.drift_size
+        size = chip.box[2:] * np.exp(log_change)
         unit = self.spec.target_px / self.spec.zoom(around(np.zeros(2), size))
         reach = min(
             FURTHEST_SHIFT,

@@ -77,7 +77,8 @@ class RtDataModule(FootageDataModule):
     def _clips(self, targets: list[Target], split: int) -> RandomClips:
         if self.sample_spec.needs_labels:
             raise InputError(
-                "one-target sequences label no traffic: of the detector's stages, only vqvae trains on RtDataModule"
+                "one-target sequences label no traffic: of the detector's stages, only vqvae trains"
+                " on RtDataModule"
             )
         scenes = [RecordedScene(target.sequence, None, None, True) for target in targets]
         frames = [
@@ -104,7 +105,8 @@ class RtDataModule(FootageDataModule):
             return training, validation
         if len(training) < 2:
             raise InputError(
-                f"{self.root}: one sequence cannot be both trained on and validated on; add a val/ split, or --data.simulated_validation true"
+                f"{self.root}: one sequence cannot be both trained on and validated on; add a val/"
+                " split, or --data.simulated_validation true"
             )
         return [target for n, target in enumerate(training) if n % HELD_BACK_EVERY], training[
             ::HELD_BACK_EVERY

@@ -30,8 +30,8 @@ class Chip:
 
 
 class Track(Protocol):
-    target: Target
-
+    @property
+    def target(self) -> Target: ...
     def chip(self, index: int) -> Chip: ...
     def scenery(self, rng: np.random.Generator) -> Array:
         """Return some other part of the footage, as a background or a texture."""

@@ -134,7 +134,8 @@ class WamiDataModule(FootageDataModule):
             targets += vehicle_targets(scene.sequence, scene.truth[inside])
         if not targets:
             raise InputError(
-                f"{self.root}: no {TRUTH_FILE} has an id column that follows a moving vehicle for three frames"
+                f"{self.root}: no {TRUTH_FILE} has an id column that follows a moving vehicle for"
+                " three frames"
             )
         return targets
 
@@ -173,7 +174,8 @@ class WamiDataModule(FootageDataModule):
             truth = read_points(truth_path) if truth_path else None
             if truth and len(truth.frame) and not 1 <= truth.frame[0] <= truth.frame[-1] <= len(sequence):
                 raise InputError(
-                    f"{truth_path}: labels frames {truth.frame[0]} to {truth.frame[-1]}, but the footage has 1 to {len(sequence)}"
+                    f"{truth_path}: labels frames {truth.frame[0]} to {truth.frame[-1]}, but the"
+                    f" footage has 1 to {len(sequence)}"
                 )
             scene = RecordedScene(sequence, truth, self.working_gsd, self.refine_registration)
             frames += [(scene, index) for index in scene.usable_indices]

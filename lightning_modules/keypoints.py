@@ -97,8 +97,7 @@ class KeypointTransformer(StageModule):
 
     @property
     def sample_spec(self) -> ClipSpec:
-        spec: ClipSpec = self.network.encoding.clips
-        return spec
+        return self.network.encoding.clips
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"encoding": asdict(self.network.encoding), "threshold": self.threshold}

@@ -40,8 +40,7 @@ class RoiRegressor(StageModule):
 
     @property
     def sample_spec(self) -> ClipSpec:
-        spec: ClipSpec = self.network.architecture.clips
-        return spec
+        return self.network.architecture.clips
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"threshold": self.threshold}

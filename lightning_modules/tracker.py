@@ -69,7 +69,8 @@ class SiameseCvaeTracker(StageModule):
         elif stage == "tracker" and not from_scratch:
             if cvae is None:
                 raise InputError(
-                    "the tracker stage needs the cvae stage's weights: add --model.cvae RUN (or shipped), or --model.from_scratch true"
+                    "the tracker stage needs the cvae stage's weights: add --model.cvae RUN (or"
+                    " shipped), or --model.from_scratch true"
                 )
             upstream = self.read(cvae, "cvae").network()
             network = SiameseNetwork(upstream.architecture, architecture or MatchingArchitecture())

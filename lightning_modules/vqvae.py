@@ -37,8 +37,7 @@ class VqVae(StageModule):
 
     @property
     def sample_spec(self) -> ClipSpec:
-        spec: ClipSpec = replace(self.network.architecture.clips, needs_labels=False)
-        return spec
+        return replace(self.network.architecture.clips, needs_labels=False)
 
     def losses(self, batch: ClipBatch) -> dict[str, Tensor]:
         inputs, outputs, quantised = self.network(batch.frames)

@@ -1,6 +1,7 @@
 """Two real gloo ranks against one, each stage through another launcher."""
 
 import json
+from pathlib import Path
 
 import pytest
 import torch
@@ -19,13 +20,22 @@ def launch(launcher, words, folder):
     elif launcher == "torchrun":
         rendezvous = "--master-addr=127.0.0.1", f"--master-port={free_port()}"
         run(
-            ["torchrun", "--nproc-per-node=2", *rendezvous, "-m", "wamitrack", *words, "--trainer.devices=2"],
+            [
+                "torchrun",
+                "--nproc-per-node=2",
+                *rendezvous,
+                "--",
+                Path(__file__).parents[1] / "train.py",
+                *words,
+                "--trainer.devices=2",
+            ],
             folder,
         )
     else:  # two SLURM nodes of one task each
         job = {
             "SLURM_NTASKS": 2,
             "SLURM_NNODES": 2,
+            "SLURM_NTASKS_PER_NODE": 1,
             "SLURM_JOB_NAME": "train",
             "SLURM_LOCALID": 0,
             "MASTER_ADDR": "127.0.0.1",
@@ -56,7 +66,8 @@ def test_two_ranks_see_the_same_samples_and_reach_the_same_weights_and_metrics(
 ):
     config = tmp_path / "probes.yaml"
     config.write_text(
-        "trainer: {accelerator: cpu, max_steps: 4, val_check_interval: 4, callbacks: [probes.Record, probes.FixedNorms,"
+        "trainer: {accelerator: cpu, max_steps: 4, val_check_interval: 4, callbacks: [probes.Record,"
+        " probes.FixedNorms,"
         " {class_path: wamitrack.callbacks.FreezeCodebook, init_args: {from_step: 2}}]}\n"
         "data: {init_args: {val_samples: 19}}"  # three batches, and an odd count
     )

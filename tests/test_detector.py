@@ -154,7 +154,10 @@ def test_memory_does_not_grow_with_the_sequence(detector):
 
 
 def test_detect_and_follow_import_neither_torch_nor_lightning(flight, tmp_path):
-    code = "import sys; from wamitrack.cli import main; main(sys.argv[1:]); print({'torch', 'lightning'} & set(sys.modules))"
+    code = (
+        "import sys; from wamitrack.cli import main; main(sys.argv[1:]); print({'torch', 'lightning'} &"
+        " set(sys.modules))"
+    )
     for words in (["detect"], ["follow", "--box=50,50,10,10"]):
         command = [
             sys.executable,

@@ -88,7 +88,7 @@ def test_searching_for_a_lost_target_has_a_bounded_cost(monkeypatch):
     monkeypatch.setattr(
         follower.matcher,
         "match",
-        lambda image, queries, nearness: fields.extend(queries) or match(image, queries, nearness),
+        lambda image, queries, policy: fields.extend(queries) or match(image, queries, policy),
     )
     for _ in range(20):
         follower.update(np.zeros((360, 640, 3), np.uint8))

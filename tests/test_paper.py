@@ -61,7 +61,10 @@ def test_at_reduced_width_the_detector_overfits_eight_clips(cli, tmp_path):
     )
     sizes = '--model.architecture={"tile": 64, "widths": [16, 32], "latent": 16}'
     fit(cli, tmp_path, "vqvae", *data, sizes, "--trainer.max_steps=150")
-    sizes = '--model.architecture={"width": 24, "feedforward": 48, "encoder_layers": 1, "decoder_layers": 1, "head_widths": [32, 16]}'
+    sizes = (
+        '--model.architecture={"width": 24, "feedforward": 48, "encoder_layers": 1, "decoder_layers": 1,'
+        ' "head_widths": [32, 16]}'
+    )
     rows = fit(
         cli,
         tmp_path,

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -53,7 +55,7 @@ def test_a_queue_stops_and_starts_and_nobody_collides():
     for seconds in range(60):
         seen = lane.sightings(seconds, world.blank(0.3))
         speeds += [vehicle.metres_per_second for vehicle in seen]
-        for ahead, behind in zip(seen, seen[1:], strict=False):
+        for ahead, behind in itertools.pairwise(seen):
             assert (
                 np.linalg.norm(ahead.xy - behind.xy) / world.px_per_metre
                 > (ahead.metres + behind.metres) / 2 - 1

@@ -63,7 +63,7 @@ class WandbServer(ThreadingHTTPServer):
                 "flags": "{}",
                 "teams": {"edges": []},
             },
-            "project": project | {"sweep": sweep},
+            "project": project | {"sweep": sweep, "artifact": None},
             "model": project | {"bucket": None},
             "createAgent": {"agent": {"id": "agent"}},
             "createArtifact": {"artifact": artifact},

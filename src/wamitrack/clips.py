@@ -137,7 +137,7 @@ class ClipBuilder:
                     valid[n, slot] = cv2.warpPerspective(
                         np.ones(source.shape, np.uint8), homography, (size, size), flags=flags
                     )
-        for n in np.flatnonzero(clipped):
+        for n in np.flatnonzero(clipped).tolist():
             self._fill_gaps(frames[n], valid[n])
         return Clips(frames, valid)
 

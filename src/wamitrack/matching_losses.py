@@ -27,7 +27,7 @@ def presence_loss(logits: Tensor, offsets: Tensor, present: Tensor) -> Tensor:
 def box_loss(
     boxes: Tensor, offsets: Tensor, log_sizes: Tensor, present: Tensor, target_cells: float
 ) -> Tensor:
-    """The L1 error, in target sizes, of the (batch, 4, cells, cells) boxes that cells near the target give."""
+    """The L1 error, in target sizes, of (batch, 4, cells, cells) boxes in the cells near the target."""
     errors = (boxes[:, :2] - _to_target(offsets, boxes)).abs().sum(dim=1) / target_cells
     errors = errors + (boxes[:, 2:] - log_sizes[..., None, None]).abs().sum(dim=1)
     return (errors * _nearness(offsets, boxes, BOX_SIGMA_CELLS) * present[:, None, None]).sum() / len(boxes)

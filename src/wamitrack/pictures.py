@@ -24,7 +24,13 @@ def draw_verdicts(image: Array, verdicts: Verdicts, title: str, path: Path) -> N
         ("missed", verdicts.misses, "D", "#F0E442"),
     ):
         axes.scatter(
-            *xy.T, s=110, marker=marker, facecolors="none", edgecolors=colour, label=f"{name} ({len(xy)})"
+            xy[:, 0],
+            xy[:, 1],
+            s=110,
+            marker=marker,
+            facecolors="none",
+            edgecolors=colour,
+            label=f"{name} ({len(xy)})",
         )
     axes.set_title(title, loc="left", fontsize=11)
     axes.legend(loc="lower right", bbox_to_anchor=(1, 0.99), ncols=3, frameon=False)

@@ -9,8 +9,8 @@ from tqdm import tqdm
 LOG_INTERVAL_SECONDS = 30
 
 
-def progress_bar(label: str, unit: str, total: int, done: int = 0) -> "tqdm[Any]":
-    """Return a bar that stays hidden if the work is over in a moment."""
+def progress_bar(label: str, unit: str, total: int, done: int = 0, delay: float = 1) -> "tqdm[Any]":
+    """Return a bar that stays hidden if the work is over within `delay` seconds."""
     interval = 0.2 if sys.stderr.isatty() else LOG_INTERVAL_SECONDS
     return tqdm(
         desc=label,
@@ -19,5 +19,5 @@ def progress_bar(label: str, unit: str, total: int, done: int = 0) -> "tqdm[Any]
         initial=done,
         mininterval=interval,
         maxinterval=2 * interval,
-        delay=1,
+        delay=delay,
     )

@@ -4,6 +4,7 @@ model:
     architecture: {head: correlation}
     # The maximum of one correlation, and a memory that is written in every frame.
     policy:
+      doubt: 0.0
       write_rate: 0.01
       write_every: 1
       write_above: 0.0

@@ -44,7 +44,8 @@ class Stream:
             self._motions[earlier, later] = register(self.frame(earlier), self.frame(later), self.refine)
             if self._motions[earlier, later] is None:
                 log.warning(
-                    "frames %d and %d cannot be registered (cloud, a cut or a blank frame), so they are not compared",
+                    "frames %d and %d cannot be registered (cloud, a cut or a blank frame), so they"
+                    " are not compared",
                     self.numbers[earlier],
                     self.numbers[later],
                 )

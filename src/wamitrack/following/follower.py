@@ -101,7 +101,7 @@ class Follower:
             if (np.abs(shift - pursuit.velocity) > SURE_DISTANCE * pursuit.box[2:]).any() and shift.any():
                 places[pursuit].append(centres(pursuit.box) + shift)
                 queries.append((pursuit, pursuit.query(places[pursuit][-1])))
-            if matches[pursuit][0].score < (policy.found_above if pursuit.frames_lost else policy.lost_below):
+            if pursuit.is_lost_at(matches[pursuit][0].score):
                 queries += [(pursuit, query) for query in pursuit.wider(frame_size)]
         self._look(image, queries, matches)
         for pursuit in self.pursuits:
@@ -118,7 +118,7 @@ class Follower:
         self, image: Array, queries: list[tuple[Pursuit, Query]], matches: dict[Pursuit, list[Match]]
     ) -> None:
         if queries:
-            found = self.matcher.match(image, [query for _, query in queries], self.policy.nearness)
+            found = self.matcher.match(image, [query for _, query in queries], self.policy)
             for (pursuit, _), match in zip(queries, found, strict=True):
                 matches[pursuit].append(match)
 

@@ -9,6 +9,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.boxes import around, centres
 from wamitrack.following.crops import CropSpec
+from wamitrack.following.policy import FollowPolicy
 from wamitrack.models.runners import Runner
 from wamitrack.networks.tracker_architecture import EMBEDDING_STRIDE
 
@@ -27,9 +28,11 @@ class Query:
 @dataclass(frozen=True)
 class Match:
     box: Array
-    score: float
     logit: float
-    """The score before it is squashed, which still tells two near-certain matches apart."""
+
+    @property
+    def score(self) -> float:
+        return 0.5 + 0.5 * math.tanh(self.logit / 2)
 
 
 class Matcher:
@@ -46,29 +49,29 @@ class Matcher:
             fields, np.stack([q.memory for q in queries]), np.stack([q.first for q in queries])
         )
 
-    def match(self, image: Array, queries: list[Query], nearness: float) -> list[Match]:
+    def match(self, image: Array, queries: list[Query], policy: FollowPolicy) -> list[Match]:
         responses = self.respond(image, queries)[1]
         return [
-            self._read(response, query.box, nearness)
+            self._read(response, query.box, policy)
             for response, query in zip(responses, queries, strict=True)
         ]
 
-    def _read(self, response: Array, box: Array, nearness: float) -> Match:
+    def _read(self, response: Array, box: Array, policy: FollowPolicy) -> Match:
         offsets, distances = _cells(response.shape[-1])
         distances = distances * (EMBEDDING_STRIDE / self.crops.target_px)
-        row, column = divmod(int((response[0] - nearness * distances).argmax()), response.shape[-1])
+        row, column = divmod(int((response[0] - policy.nearness * distances).argmax()), response.shape[-1])
         near = np.s_[:, max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
         values, peak = response[near].reshape(len(response), -1), float(response[0, row, column])
         weights = np.exp(np.minimum(values[0] - peak, 30))
         total = float(weights.sum())
         # Training makes the cells compete with one more class, "absent", whose logit is 0.
-        logit = peak + math.log(total)
+        logit = peak + math.log(total) - policy.doubt
         offset = (offsets[near].reshape(2, -1) + values[1:3]) @ weights * (EMBEDDING_STRIDE / total)
         zoom, size = self.crops.zoom(box), box[2:]
         if self.regresses:
             change = (values[3:] @ weights / total).clip(-LARGEST_LOG_CHANGE, LARGEST_LOG_CHANGE)
             size = self.crops.target_px * np.exp(change) / zoom
-        return Match(around(centres(box) + offset / zoom, size), 0.5 + 0.5 * math.tanh(logit / 2), logit)
+        return Match(around(centres(box) + offset / zoom, size), logit)
 
 
 @functools.cache

@@ -56,7 +56,7 @@ class Pursuit:
         step = FIELD_STEP * self.box[2:]
         # Half of the fields stay near, where the target most likely is.
         most = max(math.ceil(math.pi * (np.linalg.norm(frame_size / step)) ** 2), 8)
-        queries = []
+        queries: list[Query] = []
         for _ in range(20 * self.policy.extra_fields):
             if len(queries) == self.policy.extra_fields:
                 break
@@ -69,34 +69,27 @@ class Pursuit:
                 queries.append(self.query(centre))
         return queries
 
-    def worth(self, match: Match, places: list[Array]) -> float:
-        """Return a match's logit, less doubt for being far from every place where it is expected."""
-        distance = min(math.hypot(*(centres(match.box) - place)) for place in places) / math.sqrt(
-            self.box[2:].prod()
-        )
-        radii = distance / (NEAR_SIZES + SIZES_PER_FRAME * self.frames_lost)
-        return match.logit - min(DOUBT_PER_RADIUS * max(radii - 1, 0), MOST_DOUBT)
-
     def settle(self, matches: list[Match], places: list[Array], frame_size: Array) -> None:
-        """Take the best match, or coast to the last of the expected places."""
+        """Take the best match, or coast to the last of the places where the target is expected."""
         policy = self.policy
-        worth, best = max(((self.worth(match, places), match) for match in matches), key=lambda pair: pair[0])
-        self.score = 0.5 + 0.5 * math.tanh(worth / 2) if policy.lost_below else best.score
+        doubted = (self._doubted(match, places) for match in matches) if policy.nearness else matches
+        best = max(doubted, key=lambda match: match.logit)
+        self.score, centre, size = best.score, centres(best.box), self.box[2:]
         self.frames_unwritten += 1
-        if policy.lost_below and self.score < (policy.found_above if self.frames_lost else policy.lost_below):
-            centre, size = places[-1], self.box[2:]
+        if self.is_lost_at(self.score):
+            centre = centre if self.score >= policy.follow_above else places[-1]
             self.velocity = self.velocity * COASTING
             self.frames_lost += 1
         else:
-            centre = centres(best.box)
-            size = self.box[2:] * (best.box[2:] / self.box[2:]) ** (policy.size_rate * self.score)
-            moved = np.zeros(2) if self.frames_lost else centre - centres(self.box)
-            if policy.nearness:
-                self.velocity = self.velocity + VELOCITY_RATE * (
-                    moved.clip(-2 * size, 2 * size) - self.velocity
-                )
+            size = size * (best.box[2:] / size) ** (policy.size_rate * self.score)
+            if policy.nearness and not self.frames_lost:
+                moved = (centre - centres(self.box)).clip(-2 * size, 2 * size)
+                self.velocity = self.velocity + VELOCITY_RATE * (moved - self.velocity)
             self.frames_lost = self._fields_tried = 0
         self.box = around(centre.clip(0, frame_size), size.clip(SMALLEST_SIDE_PX, frame_size))
+
+    def is_lost_at(self, score: float) -> bool:
+        return score < (self.policy.found_above if self.frames_lost else self.policy.lost_below)
 
     def wants_write(self, every: int) -> bool:
         sure = not self.frames_lost and self.score >= self.policy.write_above
@@ -105,3 +98,9 @@ class Pursuit:
     def write(self, embedding: Array) -> None:
         rate = np.float32(self.policy.write_rate)
         self.memory, self.frames_unwritten = (1 - rate) * self.memory + rate * embedding, 0
+
+    def _doubted(self, match: Match, places: list[Array]) -> Match:
+        """Lower a match's logit for being far from every place where the target is expected."""
+        pixels = min(math.hypot(*(centres(match.box) - place)) for place in places)
+        radius = math.sqrt(self.box[2:].prod()) * (NEAR_SIZES + SIZES_PER_FRAME * self.frames_lost)
+        return Match(match.box, match.logit - min(DOUBT_PER_RADIUS * max(pixels / radius - 1, 0), MOST_DOUBT))

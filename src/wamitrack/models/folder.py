@@ -22,7 +22,8 @@ def check_version(version: object, path: Path) -> None:
         raise InputError(f"{path}: was not written by wamitrack (it has no format version)")
     if version > FORMAT_VERSION:
         raise InputError(
-            f"{path}: has format version {version}, and this wamitrack reads up to {FORMAT_VERSION}; upgrade wamitrack"
+            f"{path}: has format version {version}, and this wamitrack reads up to {FORMAT_VERSION};"
+            " upgrade wamitrack"
         )
 
 
@@ -44,7 +45,10 @@ class ModelFolder:
     def open(source: str | Path, kind: str) -> "ModelFolder":
         folder = ModelFolder.find(source, kind)
         if folder is None:
-            cause = f"holds no finished model; `wamitrack pipeline {kind}` writes one, and so does `wamitrack export`"
+            cause = (
+                f"holds no finished model; `wamitrack pipeline {kind}` writes one, and so does `wamitrack"
+                " export`"
+            )
             raise InputError(f"{source}: {cause if Path(source).exists() else 'no such run or model folder'}")
         path = folder / DESCRIPTION_FILE
         try:

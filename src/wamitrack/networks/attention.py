@@ -27,11 +27,9 @@ class Attention(nn.Module):
     def forward(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         """All are (batch, tokens, width)."""
         projected = self.query(queries), self.key(keys), self.value(values)
-        mixed = nn.functional.scaled_dot_product_attention(
-            *(_split_heads(part, self.heads) for part in projected)
-        )
-        attended: Tensor = self.output(mixed.transpose(1, 2).flatten(2))
-        return attended
+        query, key, value = (_split_heads(part, self.heads) for part in projected)
+        mixed = nn.functional.scaled_dot_product_attention(query, key, value)
+        return self.output(mixed.transpose(1, 2).flatten(2))
 
 
 class AttentionMaps(nn.Module):
@@ -66,8 +64,7 @@ class EncoderLayer(nn.Module):
         tokens = tokens + self.dropout(
             self._from_windows(self.attention(keys, keys, self._to_windows(values)))
         )
-        result: Tensor = tokens + self.feedforward(tokens)
-        return result
+        return tokens + self.feedforward(tokens)
 
     def _to_windows(self, tokens: Tensor) -> Tensor:
         n, w, width = self.windows, self.window, tokens.shape[-1]
@@ -95,8 +92,7 @@ class DecoderLayer(nn.Module):
         normed = self.among_norm(state)
         state = state + self.dropout(self.among(normed + queries, normed + queries, normed))
         state = state + self.dropout(self.across(self.across_norm(state) + queries, keys, values))
-        result: Tensor = state + self.feedforward(state)
-        return result
+        return state + self.feedforward(state)
 
 
 def _feedforward(architecture: TransformerArchitecture) -> nn.Sequential:
@@ -110,4 +106,4 @@ def _feedforward(architecture: TransformerArchitecture) -> nn.Sequential:
 
 
 def _split_heads(tokens: Tensor, heads: int) -> Tensor:
-    return tokens.unflatten(-1, (heads, -1)).transpose(1, 2)  # type: ignore[no-any-return,no-untyped-call]
+    return tokens.unflatten(-1, (heads, -1)).transpose(1, 2)

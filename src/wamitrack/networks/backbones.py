@@ -86,8 +86,7 @@ class MobileNet(nn.Module):
         coarse = nn.functional.interpolate(
             self.trunk[1](fine), fine.shape[2:], mode="bilinear", align_corners=True
         )
-        merged: Tensor = self.merge(cat([fine, coarse], dim=1))
-        return merged
+        return self.merge(cat([fine, coarse], dim=1))
 
     def start_from(self, timm: dict[str, Tensor]) -> None:
         """Take the trunk's weights from timm's `mobilenetv3_small_100`."""

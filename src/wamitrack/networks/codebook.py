@@ -76,18 +76,22 @@ class Codebook(nn.Module):
         chosen = indices.transpose(0, 1).flatten(1)[..., None].expand_as(parts)
         sums = torch.zeros_like(self.codes).scatter_add_(1, chosen, parts)
         counts = self.count(indices).float()
-        # Candidates come from the start of the batch, which is rank 0's share on any number of ranks.
-        candidates = parts[
-            :, torch.randint(min(parts.shape[1], 4 * indices[0, 0].numel()), self.use.shape[1:])
-        ]
+        candidates = self._draw_candidates(parts)
         if distributed.is_initialized():
-            distributed.all_reduce(sums)
-            distributed.all_reduce(counts)
-            candidates = candidates.contiguous()
-            distributed.broadcast(candidates, 0)
+            for share in (sums, counts, candidates):
+                distributed.all_reduce(share)
         even = counts.mean(dim=1, keepdim=True)
         dead = self.use < DEAD_SHARE * even
         self.use.lerp_(counts, 1 - DECAY)
         step = (1 - DECAY) * (sums - counts[..., None] * self.codes) / self.use[..., None].clamp(min=1e-6)
         self.codes.copy_(torch.where(dead[..., None], candidates, self.codes + step))
         self.use.copy_(torch.where(dead, 10 * DEAD_SHARE * even, self.use))
+
+    def _draw_candidates(self, parts: Tensor) -> Tensor:
+        """Draw a latent for each code from the global batch; those on other ranks are 0 here."""
+        count, shared = parts.shape[1], distributed.is_initialized()
+        rank, ranks = (distributed.get_rank(), distributed.get_world_size()) if shared else (0, 1)
+        picks = torch.randint(count * ranks, self.use.shape[1:]).to(parts.device)
+        if shared:
+            distributed.broadcast(picks, 0)
+        return (parts[:, picks % count] * (picks // count == rank)[:, None]).contiguous()

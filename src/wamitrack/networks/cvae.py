@@ -31,8 +31,7 @@ class CropEncoder(nn.Module):
 
     def forward(self, crops: Tensor) -> Tensor:
         """(batch, height, width, 3) uint8 BGR to the latent's mean, (batch, embedding, rows, columns)."""
-        embedding: Tensor = self.mean(self.backbone(self.normalise(crops)))
-        return embedding
+        return self.mean(self.backbone(self.normalise(crops)))
 
 
 class Decoded(NamedTuple):

@@ -54,8 +54,7 @@ class TokenEncoder(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         for layer in self.layers:
             tokens = layer(tokens, self.positions)
-        encoded: Tensor = self.norm(tokens)
-        return encoded
+        return self.norm(tokens)
 
 
 class Head(nn.Module):

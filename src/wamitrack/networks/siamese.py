@@ -77,8 +77,7 @@ class PartsHead(nn.Module):
             self.correlate(nn.functional.normalize(template[..., 1:-1, 1:-1]), search)
             for template in (memory, first)
         ]
-        response: Tensor = self.last(self.layers(torch.cat([*likeness, search], dim=1)))
-        return response
+        return self.last(self.layers(torch.cat([*likeness, search], dim=1)))
 
 
 class SiameseNetwork(nn.Module):
@@ -101,5 +100,4 @@ class SiameseNetwork(nn.Module):
 
         The middle cell stands for the middle of the field, and cells are 8 px apart.
         """
-        response: Tensor = self.head(self.encoder(search), memory, first)
-        return response
+        return self.head(self.encoder(search), memory, first)

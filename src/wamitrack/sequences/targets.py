@@ -27,7 +27,8 @@ class Target:
         sequence, boxes = open_sequence(folder, fps=fps), read_boxes(path)
         if len(boxes) != len(sequence):
             raise InputError(
-                f"{path}: has {len(boxes)} boxes for {len(sequence)} frames; write NaN where the target is absent"
+                f"{path}: has {len(boxes)} boxes for {len(sequence)} frames; write NaN where the"
+                " target is absent"
             )
         if not present(boxes).any():
             raise InputError(f"{path}: the target is absent from every frame")

@@ -128,7 +128,7 @@ def glints(world: World) -> list[tuple[Sprite, Array]]:
 def _roof(world: World, ground: Array, shape: tuple[int, int]) -> Array:
     """Return a roof, plain or cut from the ground, with fittings that resemble cars."""
     tone = world.uniform(0.1, 0.85)
-    roof = tone * (1 + world.uniform(0, 0.08) * world.noise(4, shape))
+    roof: Array = tone * (1 + world.uniform(0, 0.08) * world.noise(4, shape))
     if world.chance(0.5):
         roof = cv2.getRectSubPix(ground, shape[::-1], world.place().tolist()) * np.float32(
             world.uniform(0.8, 1.6)

@@ -130,7 +130,7 @@ class Car:
             0.62 * CANVAS_PX / math.hypot(length, height)
         )
         middle = CANVAS_PX / 2 - view[2] * height / 2
-        image = np.zeros((CANVAS_PX, CANVAS_PX, 4), np.uint8)
+        image: Array = np.zeros((CANVAS_PX, CANVAS_PX, 4), np.uint8)
 
         def fill(corners: Array, colour: Array | tuple[float, ...], opacity: float = 255) -> None:
             points = ((corners @ view + middle - 0.5) * 2**SUBPIXEL_BITS).astype(np.int32)

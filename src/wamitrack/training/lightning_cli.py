@@ -7,11 +7,11 @@ from argparse import ArgumentError
 from contextlib import ExitStack
 from typing import Any
 
+from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import LightningDataModule, LightningModule, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.plugins.io import CheckpointIO
-from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from wamitrack.callbacks import StepProgress
 from wamitrack.errors import InputError
@@ -23,6 +23,7 @@ from wamitrack.training.wandb_runs import logger_arguments, reporting
 
 # Lightning's advice on things that are as they are on purpose.
 NEEDLESS_WARNINGS = (
+    r"\s*(By default only one Jsonargparse|``instantiate_classes`` was|Changing class_path)",
     "LightningCLI's args parameter is intended",
     ".*does not have many workers",
     ".*resuming from a checkpoint that ended before the epoch ended",
@@ -57,7 +58,7 @@ class StageCli(LightningCLI):
         parser.add_argument("--stage", choices=STAGE_NAMES, help="The stage that a config file is for.")
 
     def before_instantiate_classes(self) -> None:
-        self.config_text = self.parser.dump(self.config, skip_none=False)
+        self.config_text = self.parser.dump(self.config, skip_unset=False)
         trainer = self.config.trainer
         if self.command == "fit" and (trainer.max_steps < 1 or trainer.max_epochs not in (None, -1)):
             raise InputError("training counts steps, not epochs: set --trainer.max_steps to 1 or more")
@@ -81,12 +82,15 @@ class StageCli(LightningCLI):
         callbacks = _as_list(given.callbacks) + (
             [] if given.enable_progress_bar is False else [StepProgress()]
         )
-        return super().instantiate_trainer(
-            default_root_dir=self.run_folder.path,
-            logger=loggers or False,
-            plugins=plugins,
-            callbacks=callbacks,
-        )
+        try:
+            return super().instantiate_trainer(
+                default_root_dir=self.run_folder.path,
+                logger=loggers or False,
+                plugins=plugins,
+                callbacks=callbacks,
+            )
+        except RuntimeError as error:  # it refuses the launcher or the devices
+            raise InputError(str(error)) from error
 
 
 class _ParseOnly(StageCli):

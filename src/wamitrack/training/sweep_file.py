@@ -114,7 +114,8 @@ class SweepFile:
                 values[parameter.name] = parameter.suggest(trial)
             except (KeyError, TypeError, ValueError) as error:
                 raise InputError(
-                    f"{self.path}: {parameter.name} needs `values`, or `min` and `max` with a distribution among"
+                    f"{self.path}: {parameter.name} needs `values`, or `min` and `max` with a"
+                    " distribution among"
                     f" int_uniform, {', '.join(DISTRIBUTIONS)} and their q_ forms ({error!r})"
                 ) from error
             if self.method == "grid" and parameter.choices is None:

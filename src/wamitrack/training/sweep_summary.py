@@ -45,7 +45,8 @@ def summarise(study: optuna.Study, file: SweepFile, folder: Path) -> None:
     with whole_file(folder / "best.yaml") as draft:
         shutil.copyfile(folder / study.best_trial.user_attrs["config"], draft)
     print(
-        f"\nBest: trial {study.best_trial.number}, {file.metric} {study.best_value:.6g}. See {folder / 'best.yaml'} and {folder / 'trials.png'}"
+        f"\nBest: trial {study.best_trial.number}, {file.metric} {study.best_value:.6g}. See"
+        f" {folder / 'best.yaml'} and {folder / 'trials.png'}"
     )
 
 

@@ -1,0 +1,67 @@
+"""F1 on labelled sequences, as it is and with the codebook's indices shuffled."""
+
+import argparse
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from wamitrack import Detector, open_sequence
+from wamitrack.detection.results import write_detections
+from wamitrack.metrics.detections import DetectionCounts
+from wamitrack.metrics.tables import score_detections
+from wamitrack.models.runners import TorchRunner
+from wamitrack.models.weights import read_weights
+from wamitrack.sequences.sequence import TRUTH_FILE
+from wamitrack.tables import read_points
+
+
+def score(detector: Detector, folder: Path, gsd: float | None, radius: float) -> DetectionCounts:
+    with tempfile.TemporaryDirectory() as scratch:
+        write_detections(detector.detect(open_sequence(folder, gsd)), found := Path(scratch, "found.csv"))
+        return score_detections(
+            read_points(found), read_points(folder / TRUTH_FILE), radius, detector.stationary
+        )
+
+
+def with_shuffled_codes(model: str) -> Detector:
+    """Each tile keeps the codes that it chose, but in the wrong places."""
+    detector, network = Detector.load(model, "cpu"), read_weights(model, "keypoints").network()
+    nearest = network.codebook.nearest
+
+    def shuffled(latents: torch.Tensor) -> torch.Tensor:
+        indices = nearest(latents)
+        order = torch.randperm(indices[0, 0].numel(), generator=torch.Generator().manual_seed(0))
+        return indices.flatten(2)[..., order].view(indices.shape)
+
+    network.codebook.nearest = shuffled
+    detector.cascade.keypoints = replace(detector.cascade.keypoints, run=TorchRunner(network, "cpu"))
+    return detector
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--on", nargs=3, action="append", required=True, metavar=("SEQUENCE", "GSD", "RADIUS")
+    )
+    parser.add_argument("--model", default="shipped")
+    options = parser.parse_args()
+
+    has_codebook = read_weights(options.model, "keypoints").network().codebook is not None
+    for path, gsd, radius in options.on:
+        rows = {
+            "default": (Detector.load(options.model), float(gsd)),
+            "without --gsd": (Detector.load(options.model), None),
+            "all vehicles, --stationary": (Detector.load(options.model, stationary=True), float(gsd)),
+        } | (
+            {"code indices shuffled": (with_shuffled_codes(options.model), float(gsd))}
+            if has_codebook
+            else {}
+        )
+        for name, (detector, hint) in rows.items():
+            print(f"{Path(path).name:14} {name:27} {score(detector, Path(path), hint, float(radius))}")
+
+
+if __name__ == "__main__":
+    main()
