@@ -62,7 +62,7 @@ def _draw(rows: list[list[Panel]], path: Path) -> None:
             axes.imshow(panel.image, cmap="gray")
             extent = (*axes.get_xlim(), *axes.get_ylim())
             if panel.heat is not None:
-                heat = np.clip(panel.heat, 0, 1)
+                heat = np.nan_to_num(panel.heat).clip(0, 1)
                 axes.imshow(heat, cmap="autumn", vmin=0, vmax=1, alpha=0.85 * heat**0.7, extent=extent)
             if panel.truth is not None:
                 axes.scatter(*panel.truth.T, s=70, facecolors="none", edgecolors="cyan", linewidths=0.8)

@@ -60,6 +60,9 @@ class Checkpoints(Checkpoint):
         if trainer.global_step == trainer.max_steps:
             trainer.should_stop = True  # makes Lightning validate, whatever the interval
 
+    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        _require_finite(trainer)
+
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.state.fn != TrainerFn.FITTING or trainer.sanity_checking:
             return
@@ -89,11 +92,24 @@ class Checkpoints(Checkpoint):
             loop["epoch_progress"][scope] = {"ready": 1, "started": 1, "processed": 0, "completed": 0}
         loop["epoch_loop.state_dict"]["_batches_that_stepped"] = trainer.global_step
         checkpoint["epoch"] = 0
+        checkpoint["callbacks"].pop("Timer", None)  # `max_time` is for each sitting, not for the whole run
 
     def _note_signal(self, number: int, frame: object) -> None:
         self._signal = number
 
     def _save(self, trainer: Trainer, name: str) -> None:
+        _require_finite(trainer)
         trainer.save_checkpoint(
             Path(trainer.default_root_dir) / "checkpoints" / f"{name}.ckpt", weights_only=False
+        )
+
+
+def _require_finite(trainer: Trainer) -> None:
+    finite = torch.stack(
+        [tensor.isfinite().all() for tensor in trainer.lightning_module.state_dict().values()]
+    ).all()
+    if not trainer.strategy.reduce_boolean_decision(bool(finite)):
+        raise InputError(
+            f"{trainer.default_root_dir}: training diverged by step {trainer.global_step}; try a"
+            " lower --model.lr"
         )

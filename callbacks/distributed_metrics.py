@@ -2,7 +2,6 @@
 
 from typing import Any, Protocol, cast, runtime_checkable
 
-import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.trainer.states import TrainerFn
 
@@ -68,10 +67,11 @@ class DistributedMetrics(Callback):
         if isinstance(pl_module, Thresholded):
             pl_module.threshold = figures["threshold"]
         split = "test" if trainer.testing else "val"
-        logged = {f"{split}/{name}": torch.tensor(value) for name, value in figures.items()}
+        logged = {f"{split}/{name}": value for name, value in figures.items()}
         if trainer.state.fn == TrainerFn.FITTING:
-            logged["step"] = torch.tensor(float(trainer.global_step))
-        # Every rank has the same figures already; the maximum leaves them exact.
+            logged["step"] = float(trainer.global_step)
+        # Every rank has the same figures already; the maximum leaves them exact. They are floats,
+        # which Lightning puts on the device, where NCCL needs them.
         pl_module.log_dict(logged, sync_dist=True, reduce_fx="max")
 
     on_test_epoch_start = on_validation_epoch_start

@@ -1,18 +1,22 @@
 """What both DataModules share: a data folder, the simulator's share, and the loaders for each stage."""
 
+import hashlib
+import os
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from torch.utils.data import DataLoader
 
 from wamitrack.errors import InputError
+from wamitrack.sequences.sequence import BOXES_FILE, TRUTH_FILE
 from wamitrack.sequences.targets import Target
 from wamitrack.simulation import Stills
 
 from .clip_samples import TRAINING
-from .folders import find_splits
+from .folders import find_file, find_splits
 from .loading import Samples, StepDataModule
 from .pair_samples import PairMixture, RandomPairs, WholeTargets
 
@@ -77,6 +81,29 @@ class FootageDataModule(StepDataModule, ABC):
                 ),
             ]
         return {"trained_on": sorted(set(names))}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"fingerprint": self._fingerprint}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        if state_dict["fingerprint"] != self._fingerprint:
+            raise InputError(
+                f"{self.root}: holds other sequences or labels than this run began with; use another"
+                " --run, and --init to start from this one"
+            )
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        """Stays the same when the data is moved: a digest of each sequence's labels, or of its name."""
+        digest = hashlib.sha256()
+        for folder in (
+            folder for split in ("train", "val", "unlabelled") for folder in self.splits.get(split, [])
+        ):
+            labels = find_file(folder, TRUTH_FILE) or find_file(folder, BOXES_FILE)
+            digest.update(
+                labels.read_bytes() if labels else b"" if folder == self.root else os.fsencode(folder.name)
+            )
+        return digest.hexdigest()
 
     def no_test_split(self) -> InputError:
         return InputError(

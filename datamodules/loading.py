@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import cv2
 from lightning.pytorch import LightningDataModule, Trainer
+from lightning.pytorch.plugins.environments import SLURMEnvironment
 from torch.utils.data import DataLoader, Dataset
 
 from wamitrack.errors import STOP_SIGNALS, InputError
@@ -113,7 +114,10 @@ class StepDataModule(LightningDataModule):
     def _loader(self, samples: Samples, shares: Any, workers: int | None = None) -> DataLoader[Any]:
         workers = self.num_workers if workers is None else workers
         if workers is None:
-            workers = min(cv2.getNumberOfCPUs() // self.attached.num_devices - 1, MOST_DEFAULT_WORKERS)
+            # srun may already have bound each rank to cores of its own.
+            share = cv2.getNumberOfCPUs() // self.attached.num_devices
+            cores = int(os.environ.get("SLURM_CPUS_PER_TASK", share)) if SLURMEnvironment.detect() else share
+            workers = min(cores - 1, MOST_DEFAULT_WORKERS)
         workers = max(workers, 0)
         return DataLoader(
             _Batches(samples),

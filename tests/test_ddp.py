@@ -14,23 +14,23 @@ def notes(folder, rank):
     return json.loads((folder / f"rank{rank}.json").read_text())["steps"]
 
 
+def torchrun(words):
+    rendezvous = "--master-addr=127.0.0.1", f"--master-port={free_port()}"
+    return [
+        "torchrun",
+        "--nproc-per-node=2",
+        *rendezvous,
+        "--",
+        Path(__file__).parents[1] / "train.py",
+        *words,
+    ]
+
+
 def launch(launcher, words, folder):
     if launcher == "devices":
         run(["wamitrack", *words, "--trainer.devices=2"], folder)
     elif launcher == "torchrun":
-        rendezvous = "--master-addr=127.0.0.1", f"--master-port={free_port()}"
-        run(
-            [
-                "torchrun",
-                "--nproc-per-node=2",
-                *rendezvous,
-                "--",
-                Path(__file__).parents[1] / "train.py",
-                *words,
-                "--trainer.devices=2",
-            ],
-            folder,
-        )
+        run(torchrun([*words, "--trainer.devices=2"]), folder)
     else:  # two SLURM nodes of one task each
         job = {
             "SLURM_NTASKS": 2,
@@ -105,7 +105,27 @@ def test_two_ranks_see_the_same_samples_and_reach_the_same_weights_and_metrics(
     validated = dict(
         line.split()
         for line in cli(
-            "validate", "--run", two, "--trainer.devices=1", "--trainer.num_nodes=1"
+            "validate",
+            "--run",
+            two,
         ).out.splitlines()
     )
     assert validated == {name: f"{float(logged[name]):.6g}" for name in validated}
+
+
+def test_a_pipeline_under_torchrun_skips_what_is_finished_and_resumes_what_was_stopped(cli, tmp_path):
+    words = [
+        "pipeline",
+        "tracker",
+        "--config=smoke",
+        f"--run={tmp_path / 'run'}",
+        "--trainer.devices=2",
+        "--trainer.accelerator=cpu",
+    ]
+    words += ["--tracker.trainer.callbacks+=probes.Interrupt"]
+    run(torchrun(words), tmp_path, status=None, INTERRUPT="SIGTERM,2,1")
+    assert not (tmp_path / "run/model").exists()
+    messages = cli(*words, "--trainer.devices=1").err
+    assert "cvae: already finished" in messages
+    assert "tracker: resuming from step 2" in messages
+    assert (tmp_path / "run/model/tracker.onnx").is_file()

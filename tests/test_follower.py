@@ -163,7 +163,12 @@ def test_follow_numbers_its_targets_and_keeps_frame_numbers_and_pixels(cli, chas
 
 @pytest.mark.parametrize(
     ("box", "message"),
-    [("900,10,20,20", "outside the 480x320 frame"), ("10,10,0,20", "no area"), ("1,2,3", "four numbers")],
+    [
+        ("900,10,20,20", "outside the 480x320 frame"),
+        ("-50,10,20,20", "outside"),
+        ("10,10,0,20", "no area"),
+        ("1,2,3", "four numbers"),
+    ],
 )
 def test_a_bad_box_gets_a_clear_error_and_no_output(refused, chase_data, tmp_path, box, message):
     assert message in refused(

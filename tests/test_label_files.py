@@ -39,6 +39,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ("1,2,3\n", "no header line"),
         ("frame,x,y\n1,2,3\n1,,3\n", "line 3: x is missing"),
         ("frame,x,y\n1,nan,3\n", "line 2: x is nan"),
+        ("frame,x,y\n#N/A,2,3\n", "line 2: frame is '#N/A'"),
         ("frame,x,y\n1.5,2,3\n", "line 2: frame is 1.5"),
         ("frame,x,y\n1,2,5,3,5\n", "decimal comma"),
         ("frame,x,y,moving\n1,2,3,2\n", "must be 1 or 0"),

@@ -1,3 +1,4 @@
+import av
 import numpy as np
 import pytest
 
@@ -81,3 +82,12 @@ def test_a_sequence_folder_states_its_scale_unless_the_user_does(flight):
 )
 def test_sampling_takes_the_nearest_frame_and_none_twice(chase_data, fps, indices):
     assert Target.open(chase_data / "val/c").sampled(fps).tolist() == indices
+
+
+def test_a_stream_that_starts_between_keyframes_begins_at_its_first_whole_frame(tmp_path):
+    path = write_video(tmp_path / "a.ts", shades(30), g="6", bf="0", sc_threshold="0")
+    with av.open(str(path)) as container:
+        start = [packet.pos for packet in container.demux()][2]
+    path.write_bytes(path.read_bytes()[start:])
+    sequence = open_sequence(path)
+    assert (len(sequence), sequence.read(1).mean()) == (24, pytest.approx(50, abs=2))

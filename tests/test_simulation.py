@@ -95,3 +95,9 @@ def test_simulate_leaves_a_folder_with_files_alone(refused, tmp_path):
     (tmp_path / "mine.txt").write_text("precious")
     assert "not empty" in refused("simulate", "--out", tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
+
+
+def test_simulate_fills_the_working_directory_if_it_is_empty(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("simulate", "--out=.", "--width=64", "--height=64", "--frames=2")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["frames", "sequence.json", "truth.csv"]

@@ -122,6 +122,7 @@ def test_a_run_may_be_extended_and_moved_but_not_changed(cli, refused, traffic_d
     assert "already finished" in cli(*same).err
     assert "model.lr was 0.01, now 0.5" in refused(*same, "--model.lr=0.5")
     assert "data.root" in refused(*same[:-1])
+    assert "other sequences" in refused(*same, f"--data.root={traffic_data / 'val'}")
     cli(*same, "--trainer.max_steps=8", "--data.num_workers=1")
     cli("fit", "--run", tmp_path / "run", "--trainer.max_steps=9")
     assert [row["step"] for row in rows_of(tmp_path / "run/metrics.csv")] == list("123456789")
@@ -227,3 +228,43 @@ def test_a_damaged_checkpoint_is_named(refused, tmp_path):
     (tmp_path / "checkpoints").mkdir()
     (tmp_path / "checkpoints/latest.ckpt").write_text("not a checkpoint")
     assert "latest.ckpt: not a readable checkpoint" in refused(*fit("roi", tmp_path))
+
+
+def test_running_out_of_time_is_not_finishing_and_the_next_sitting_goes_on(cli, tmp_path):
+    steps = [0]
+    for _ in range(2):
+        cli(
+            *fit("roi", tmp_path, "--trainer.max_steps=9999", "--trainer.max_time=00:00:00:01"),
+            status=128 + signal.SIGALRM,
+        )
+        steps.append(checkpoint(tmp_path)["global_step"])
+    assert steps[0] < steps[1] < steps[2]
+
+
+def test_a_diverged_run_says_so_and_saves_nothing(cli, tmp_path):
+    assert "diverged" in cli(*fit("vqvae", tmp_path, "--model.lr=1e30"), status=2).err
+    assert not (tmp_path / "checkpoints").exists()
+
+
+def test_init_keeps_the_settings_that_belong_with_the_weights(cli, refused, tmp_path):
+    cli(
+        *fit(
+            "roi", tmp_path / "a", "--data.working_gsd=0.5", "--model.threshold=0.05", "--trainer.max_steps=1"
+        )
+    )
+    tune = fit("roi", tmp_path / "b", f"--init={tmp_path / 'a'}", "--trainer.max_steps=1")
+    assert "--init" in refused(*tune, "--model.architecture.width=32")
+    cli(*tune)
+    assert read_weights(tmp_path / "b", "roi").settings == read_weights(tmp_path / "a", "roi").settings
+
+
+def test_a_pipelines_folder_is_scored_on_its_own_data(cli, traffic_data, tmp_path):
+    cli(*fit("roi", tmp_path / "roi", f"--data.root={traffic_data}", "--trainer.max_steps=1"))
+    assert cli("test", "--run", tmp_path).out == cli("test", "--run", tmp_path / "roi").out
+
+
+def test_a_model_replaces_nothing_but_a_model_of_its_kind(refused, tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/roi.onnx").write_text("a detector")
+    assert "left alone" in refused("pipeline", "tracker", "--run", tmp_path)
+    assert "left alone" in refused("export", "shipped", "--out", tmp_path)

@@ -29,6 +29,13 @@ def whole_folder(path: Path, keep_existing: bool = False) -> Iterator[Path]:
 
     With `keep_existing`, processes may race to write the same content, and the first one wins.
     """
+    if path.is_dir() and not any(path.iterdir()):
+        # It may be the working directory or a mount point, which cannot be replaced.
+        with _scratch_beside(path / "new") as scratch:
+            yield scratch
+            for entry in list(scratch.iterdir()):
+                entry.rename(path / entry.name)
+        return
     with _scratch_beside(path) as scratch:
         draft = scratch / "new"
         draft.mkdir()

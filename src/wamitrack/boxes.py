@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.csv_columns import COMMENT
 from wamitrack.errors import InputError
 
 
@@ -50,7 +51,7 @@ def read_boxes(path: Path) -> Array:
     boxes: list[list[float]] = []
     for number, line in enumerate(lines, 1):
         heading = not boxes and not re.search(r"\d|\bnan\b", line, re.IGNORECASE)
-        if heading or not line.strip(' \t,;"') or line.lstrip().startswith("#"):
+        if heading or not line.strip(' \t,;"') or COMMENT.match(line):
             continue
         try:
             boxes.append(parse_box(line))

@@ -16,6 +16,8 @@ SEPARATORS = ",;\t| "
 HEADER_WITHIN_LINES = 50
 LARGEST_VALUE = 1e12
 FLAG_COLUMNS = ("moving",)
+# A spreadsheet's #N/A or #DIV/0! is a lost value, and no comment.
+COMMENT = re.compile(r"\s*#(?![A-Z/]{3})")
 _FLAGS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
 
@@ -71,14 +73,14 @@ def _read_rows(rows: Iterator[list[str]], names: list[str], wanted: list[str]) -
     flags = [n for n, name in enumerate(wanted) if name in FLAG_COLUMNS]
     id_column = names.index("id") if "id" in names else len(names)
     for row in rows:
-        if len(row) > len(names) and "".join(row[len(names) :]).strip() and not row[0].startswith("#"):
+        if len(row) > len(names) and "".join(row[len(names) :]).strip() and not COMMENT.match(row[0]):
             raise ValueError(
                 f"{len(row)} cells under {len(names)} column names; is a decimal comma unquoted?"
             )
         try:
             parsed = [float(row[column]) for column in columns]
         except (ValueError, IndexError):
-            if not "".join(row).strip() or row[0].lstrip().startswith("#") or _names(row) == names:
+            if not "".join(row).strip() or COMMENT.match(row[0]) or _names(row) == names:
                 continue
             parsed = [
                 _parse_cell(names[column], row[column] if column < len(row) else "") for column in columns

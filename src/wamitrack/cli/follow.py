@@ -1,5 +1,6 @@
 """`wamitrack follow`."""
 
+import re
 import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator
@@ -46,7 +47,8 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     )
     add_footage(parser)
     add_model(parser, device="cpu")
-    options = parser.parse_args(arguments)
+    # argparse would take a box that starts left of the frame, -2,4,12,8, for an option.
+    options = parser.parse_args([f" {word}" if re.match(r"-[\d.]+,", word) else word for word in arguments])
 
     try:
         boxes = np.array([parse_box(text) for text in options.box])

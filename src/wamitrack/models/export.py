@@ -11,8 +11,7 @@ import torch
 from safetensors.torch import save
 
 from wamitrack.atomic import whole_folder
-from wamitrack.errors import InputError
-from wamitrack.models.folder import DESCRIPTION_FILE, FORMAT_VERSION, kind_of
+from wamitrack.models.folder import DESCRIPTION_FILE, FORMAT_VERSION, check_replaceable, kind_of
 from wamitrack.models.weights import StageWeights
 
 
@@ -29,8 +28,7 @@ class Graph:
 
 def write_model(stages: list[StageWeights], out: Path) -> None:
     """Write each stage's safetensors, the ONNX of those that run at inference, and their JSON."""
-    if out.exists() and not (out / DESCRIPTION_FILE).is_file() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out}: exists and is not a model folder, so it is left alone")
+    check_replaceable(out, kind_of(stages[0].stage))
     with whole_folder(out) as folder:
         for weights in stages:
             tensors = {name: tensor.contiguous() for name, tensor in weights.tensors.items()}

@@ -27,6 +27,18 @@ def check_version(version: object, path: Path) -> None:
         )
 
 
+def check_replaceable(folder: Path, kind: str) -> None:
+    """Refuse to write a model over anything but an earlier model of the same kind."""
+    ours = {
+        DESCRIPTION_FILE,
+        "encoder.onnx",
+        *(stage + suffix for stage in STAGES[kind] for suffix in (".onnx", ".safetensors")),
+    }
+    names = {entry.name for entry in folder.iterdir()} if folder.is_dir() else set()
+    if folder.is_file() or names - ours or names == {DESCRIPTION_FILE}:
+        raise InputError(f"{folder}: holds something other than a {kind} model, so it is left alone")
+
+
 @dataclass(frozen=True)
 class ModelFolder:
     path: Path

@@ -1,6 +1,7 @@
 """Footage stored as a video file."""
 
 import bisect
+import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -39,6 +40,9 @@ class Video:
         except av.FFmpegError as error:
             raise InputError(f"{path}: not a readable video ({error.strerror})") from error
         self.fps = float(rate) if rate else None
+        # A captured stream may start between keyframes, with frames that cannot be decoded.
+        packets = list(itertools.dropwhile(lambda packet: not packet[1], packets)) or packets
+        packets = [packet for packet in packets if not timed or (packet[0] or 0) >= (packets[0][0] or 0)]
         self._count = sum(not discarded for _, _, discarded in packets)
         # Without trustworthy timestamps, frames are counted from the start of the file.
         self._times = sorted(pts or 0 for pts, _, discarded in packets if not discarded) if timed else []
@@ -91,4 +95,7 @@ class Video:
             if keyframe > 1:
                 container.seek(self._keyframes[keyframe - 1], stream=stream)
             for count, frame in enumerate(container.decode(stream)):
-                yield ((bisect.bisect_left(self._times, frame.pts or 0) if self._times else count), frame)
+                if not self._times:
+                    yield count, frame
+                elif (frame.pts or 0) >= self._times[0]:
+                    yield bisect.bisect_left(self._times, frame.pts or 0), frame

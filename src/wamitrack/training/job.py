@@ -1,11 +1,28 @@
 """One `fit`, `validate` or `test`, as the user asked for it."""
 
 import json
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 from wamitrack.errors import InputError
 from wamitrack.training.config_names import STAGE_NAMES, config_paths, layered_callbacks, stage_of
+from wamitrack.training.overrides import as_flags
 from wamitrack.training.runs import RunFolder
+
+# A run is scored on whatever is here, not on the cluster that trained it.
+ONE_DEVICE = as_flags(
+    {
+        "trainer": {
+            "accelerator": "auto",
+            "strategy": "auto",
+            "devices": 1,
+            "num_nodes": 1,
+            "precision": "32-true",
+            "sync_batchnorm": False,
+        }
+    }
+)
+INHERITED = {"working_gsd": "data", "refine_registration": "data", "policy": "model"}
 
 
 @dataclass(frozen=True)
@@ -18,10 +35,11 @@ class StageJob:
     """LightningCLI's own, which layer over the configs."""
 
     def run(self) -> None:
-        arguments = self.lightning_arguments()
+        job = self if self.command == "fit" else self._within_pipeline()
+        arguments = job.lightning_arguments()
         from wamitrack.training.lightning_cli import run_stage  # Lightning takes seconds to import
 
-        run_stage(self.command, self.folder, arguments)
+        run_stage(job.command, job.folder, arguments)
 
     def check(self) -> None:
         """Raise if an option is misspelt or has the wrong type. Nothing is built or written."""
@@ -42,17 +60,42 @@ class StageJob:
         ]
 
     def lightning_arguments(self) -> list[str]:
-        configs, folder, fitting = self.configs, self.folder, self.command == "fit"
-        # A fit that names its stage is rebuilt from the command alone, and then compared with the saved one.
-        if folder.config.is_file() and (not fitting or stage_of(configs) is None):
-            configs = [str(folder.config), *configs]
-        if (stage := stage_of(configs)) is None:
+        """Return the stage's config, what `--init` brings, any saved config, the others, and the flags."""
+        fitting, named = self.command == "fit", stage_of(self.configs)
+        # A fit that names its stage is rebuilt from the command alone, then compared with the saved one.
+        saved = [str(self.folder.config)] if self.folder.config.is_file() and not (fitting and named) else []
+        if (stage := stage_of(saved + self.configs)) is None:
             raise InputError(
-                f"{folder.path}: holds no stage's run, so name one with --config: {', '.join(STAGE_NAMES)}"
+                f"{self.folder.path}: holds no stage's run, so name one with --config:"
+                f" {', '.join(STAGE_NAMES)}"
             )
-        paths = config_paths(stage, configs)
-        arguments = [f"--config={path}" for path in paths] + [
-            f"--trainer.callbacks={json.dumps(layered_callbacks(paths))}"
-        ]
-        weights = self.init or (None if fitting else str(folder.path))
+        paths, own = config_paths(stage, saved + self.configs), len(config_paths(stage, []))
+        arguments = [f"--config={path}" for path in paths]
+        if saved and not fitting:
+            arguments[own + 1 : own + 1] = ONE_DEVICE
+        if self.init:
+            arguments[own:own] = self._inherited(stage, self.init)
+        weights = self.init or (None if fitting else self.folder.path)
+        arguments.append(f"--trainer.callbacks={json.dumps(layered_callbacks(paths))}")
         return arguments + ([f"--model.init={weights}"] if weights else []) + self.flags
+
+    def _within_pipeline(self) -> "StageJob":
+        """A pipeline's folder stands for its run of the stage that is named, or else of its last."""
+        named = stage_of(self.configs)
+        runs = [RunFolder(self.folder.path / stage) for stage in STAGE_NAMES if named in (None, stage)]
+        folder = next((run for run in [self.folder, *reversed(runs)] if run.config.is_file()), self.folder)
+        return replace(self, folder=folder)
+
+    def _inherited(self, stage: str, init: str) -> list[str]:
+        """Return flags for the settings that belong with a model's weights."""
+        from wamitrack.models.weights import read_weights
+
+        if sizes := [
+            flag for flag in self.flags if re.match(r"--model\.(init_args\.)?(architecture|encoding)", flag)
+        ]:
+            raise InputError(f"{sizes[0]}: cannot be changed with --init, whose weights fix the architecture")
+        settings = read_weights(init, stage).settings
+        sections = INHERITED | ({"threshold": "model"} if stage == "roi" else {})
+        return as_flags(
+            {f"{section}.{name}": settings[name] for name, section in sections.items() if name in settings}
+        )

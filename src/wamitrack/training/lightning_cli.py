@@ -1,6 +1,7 @@
 """`fit`, `validate` and `test`: a LightningCLI over layered configs and a run folder."""
 
 import logging
+import signal
 import sys
 import warnings
 from argparse import ArgumentError
@@ -9,12 +10,13 @@ from typing import Any
 
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import LightningDataModule, LightningModule, Trainer
+from lightning.pytorch.callbacks import Timer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.plugins.io import CheckpointIO
 
 from wamitrack.callbacks import StepProgress
-from wamitrack.errors import InputError
+from wamitrack.errors import InputError, Stopped
 from wamitrack.models.weights import read_checkpoint
 from wamitrack.training.config_names import STAGE_NAMES
 from wamitrack.training.run_files import MetricsCsv, WholeCheckpointIO
@@ -38,9 +40,8 @@ class StageCli(LightningCLI):
 
     def __init__(self, command: str, run: RunFolder, arguments: list[str]) -> None:
         self.command, self.run_folder = command, run
-        self.resumed_step = (
-            read_checkpoint(run.latest)["global_step"] if command == "fit" and run.latest.is_file() else 0
-        )
+        self.resumed = read_checkpoint(run.latest) if command == "fit" and run.latest.is_file() else {}
+        self.resumed_step = self.resumed.get("global_step", 0)
         super().__init__(
             LightningModule,
             LightningDataModule,
@@ -120,6 +121,8 @@ def run_stage(command: str, run: RunFolder, arguments: list[str]) -> None:
 
 def _fit(cli: StageCli, run: RunFolder) -> None:
     trainer = cli.trainer
+    if state := cli.resumed.get(type(cli.datamodule).__qualname__):
+        cli.datamodule.load_state_dict(state)  # refuses other data, before anything is written
     if cli.resumed_step >= trainer.max_steps:
         if trainer.is_global_zero:
             print(f"{run.path}: already finished, at step {cli.resumed_step}", file=sys.stderr)
@@ -134,6 +137,13 @@ def _fit(cli: StageCli, run: RunFolder) -> None:
             if cli.resumed_step:
                 print(f"{run.path}: resuming from step {cli.resumed_step}", file=sys.stderr)
         trainer.fit(cli.model, datamodule=cli.datamodule, ckpt_path=run.latest if cli.resumed_step else None)
+        timers = [callback for callback in trainer.callbacks if isinstance(callback, Timer)]  # type: ignore[attr-defined]
+        if trainer.global_step < trainer.max_steps and any(
+            (timer.time_remaining() or 0) <= 0 for timer in timers
+        ):
+            raise Stopped(
+                signal.SIGALRM, f"max_time ran out at step {trainer.global_step}; the same command resumes"
+            )
 
 
 def _build(kind: type[StageCli], command: str, run: RunFolder, arguments: list[str]) -> StageCli:

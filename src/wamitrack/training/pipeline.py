@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wamitrack.errors import InputError
-from wamitrack.models.folder import STAGES
+from wamitrack.models.folder import STAGES, check_replaceable
 from wamitrack.training.children import run_child
 from wamitrack.training.config_names import STAGE_NAMES, stage_of
 from wamitrack.training.job import StageJob
@@ -35,9 +35,10 @@ class Pipeline:
         self.check()
         jobs = self.jobs()
         last = list(jobs)[-1]
-        for stage, job in jobs.items():
+        for number, (stage, job) in enumerate(jobs.items()):
+            environment = stage_environment(self.folder, stage == last) | _rendezvous(number)
             print(f"== {stage}", file=sys.stderr)
-            if status := run_child(job.words(), stage_environment(self.folder, stage == last)).status:
+            if status := run_child(job.words(), environment).status:
                 sys.exit(status)
         # torchrun and SLURM start this command once for each rank.
         if int(os.environ.get("RANK", os.environ.get("SLURM_PROCID", 0))) == 0:
@@ -56,6 +57,7 @@ class Pipeline:
 
     def check(self) -> None:
         """Raise if any stage's options are wrong, before the first one trains."""
+        check_replaceable(self.folder / "model", self.kind)
         for stage, job in self.jobs().items():
             try:
                 job.check()
@@ -90,8 +92,22 @@ class Pipeline:
                 prefix, _, rest = word[2:].partition(".")
                 into = shared
                 if prefix in STAGE_NAMES:
+                    if self.init and prefix in PRETRAINING:
+                        raise InputError(
+                            f"{word}: with --init the model keeps its own encoder, so no {prefix} stage runs"
+                        )
                     if prefix not in STAGES[self.kind]:
                         raise InputError(f"{word}: the {self.kind} has no {prefix} stage")
                     into, word = own if prefix == stage else [], f"--{rest}"
             into.append(word)
         return shared + own
+
+
+def _rendezvous(stage_number: int) -> dict[str, str]:
+    """Under torchrun or SLURM, give each stage a port of its own, free of the last one's stale keys."""
+    launcher = os.environ.get("MASTER_PORT") or os.environ.get("SLURM_JOB_ID")
+    if launcher is None:
+        return {}
+    # Below the ports that Linux hands out by itself, and apart from those of jobs next in line.
+    port = 15000 + (int(launcher) + 3001 * (stage_number + 1)) % 15000
+    return {"MASTER_PORT": str(port), "TORCHELASTIC_USE_AGENT_STORE": "False"}

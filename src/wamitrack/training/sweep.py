@@ -17,7 +17,7 @@ from wamitrack.training.children import run_child
 from wamitrack.training.overrides import as_flags
 from wamitrack.training.runs import RunFolder
 from wamitrack.training.sweep_file import SweepFile
-from wamitrack.training.sweep_summary import summarise
+from wamitrack.training.sweep_summary import summarise, trial_run
 
 DEFAULT_TRIALS = 20
 RANDOM_FIRST_TRIALS = 5
@@ -41,7 +41,7 @@ class Sweep:
             trials or self.file.run_cap or (len(grid) if grid else DEFAULT_TRIALS),
             len(grid) if grid else math.inf,
         )
-        check(self.command(self.file.example(), self.folder / "trial-000"))
+        check(self.command(self.file.example(), trial_run(self.folder, 0)))
         with RunFolder(self.folder).claimed():
             study = self._open_study()
             for interrupted in study.get_trials(states=[TrialState.RUNNING]):
@@ -86,11 +86,10 @@ class Sweep:
             else {parameter.name: parameter.suggest(trial) for parameter in self.file.parameters}
         )
         trial.set_user_attr("values", values)
-        run = self.folder / f"trial-{trial.number:03d}"
+        run = trial_run(self.folder, trial.number)
         last_stage = RunFolder(
             run / STAGES[self.file.command[1]][-1] if self.file.command[0] == "pipeline" else run
         )
-        trial.set_user_attr("config", str(last_stage.config.relative_to(self.folder)))
         print(f"== trial {trial.number}: {json.dumps(values)}", file=sys.stderr)
         reported = len(study.trials[trial.number].intermediate_values)
 

@@ -10,12 +10,16 @@ import optuna
 from matplotlib.figure import Figure
 from optuna.trial import FrozenTrial, TrialState
 
-from wamitrack.atomic import whole_file
+from wamitrack.atomic import whole_file, whole_folder
 from wamitrack.errors import InputError
 from wamitrack.training.sweep_file import SweepFile
 
 STATES = {TrialState.COMPLETE: "finished", TrialState.PRUNED: "stopped early", TrialState.FAIL: "failed"}
 PLOTS_IN_A_ROW = 4
+
+
+def trial_run(folder: Path, number: int) -> Path:
+    return folder / f"trial-{number:03d}"
 
 
 def summarise(study: optuna.Study, file: SweepFile, folder: Path) -> None:
@@ -42,12 +46,16 @@ def summarise(study: optuna.Study, file: SweepFile, folder: Path) -> None:
         file,
         folder / "trials.png",
     )
-    with whole_file(folder / "best.yaml") as draft:
-        shutil.copyfile(folder / study.best_trial.user_attrs["config"], draft)
-    print(
-        f"\nBest: trial {study.best_trial.number}, {file.metric} {study.best_value:.6g}. See"
-        f" {folder / 'best.yaml'} and {folder / 'trials.png'}"
-    )
+    best = trial_run(folder, study.best_trial.number)
+    if file.command[0] == "pipeline":  # a preset: a folder with each stage's config
+        with whole_folder(config := folder / "best") as draft:
+            for stage_config in best.glob("*/config.yaml"):
+                shutil.copyfile(stage_config, draft / f"{stage_config.parent.name}.yaml")
+    else:
+        with whole_file(config := folder / "best.yaml") as draft:
+            shutil.copyfile(best / "config.yaml", draft)
+    print(f"\nBest: trial {study.best_trial.number}, {file.metric} {study.best_value:.6g}")
+    print(f"Its config is {config}, and the plot {folder / 'trials.png'}")
 
 
 def _text(value: Any) -> str:
