@@ -1,5 +1,5 @@
-# The shipped detector. Its checkpoints and threshold are chosen on simulated clips, so that the
-# real val sequences play no part in training.
+# The shipped detector. Its checkpoints are chosen on simulated clips, so that the real val
+# sequences play no part in training.
 data:
   init_args:
     gsd: 0.4

@@ -1,7 +1,12 @@
+# Real clutter scores a little higher than simulated clutter, so the threshold is set, on the
+# development sets, above the one that validation would choose.
+model:
+  init_args:
+    threshold: 0.25
 data:
   init_args:
     flight_reuse: 10
     val_samples: 256
 trainer:
   max_steps: 9000
-  val_check_interval: 1500
+  val_check_interval: 3000

@@ -5,6 +5,7 @@ model:
     # The maximum of one correlation, and a memory that is written in every frame.
     policy:
       doubt: 0.0
+      largest_drop: null
       write_rate: 0.01
       write_every: 1
       write_above: 0.0

@@ -101,7 +101,7 @@ class Follower:
             if (np.abs(shift - pursuit.velocity) > SURE_DISTANCE * pursuit.box[2:]).any() and shift.any():
                 places[pursuit].append(centres(pursuit.box) + shift)
                 queries.append((pursuit, pursuit.query(places[pursuit][-1])))
-            if pursuit.is_lost_at(matches[pursuit][0].score):
+            if pursuit.would_lose(matches[pursuit][0]):
                 queries += [(pursuit, query) for query in pursuit.wider(frame_size)]
         self._look(image, queries, matches)
         for pursuit in self.pursuits:

@@ -10,11 +10,13 @@ class FollowPolicy:
     Args:
         doubt: Taken off every logit. Training pairs are harder than consecutive frames, so a raw
             score of a half already means that something is wrong.
+        largest_drop: A logit this far under the recent ones scores a half at most: a target that is
+            covered changes at once, and one that turns away changes slowly. Null never compares.
         write_rate: w in M <- (1 - w) M + w C. At 0 the memory stays the first embedding.
         write_every: Frames between writes, when frames come fast; each write costs a crop's embedding.
         write_above: The least score at which the memory is written.
         lost_below: The target is lost under this score. At 0 it never is, and nothing more is searched.
-        follow_above: A lost target's box still moves to a match with this score, keeping its size.
+        follow_above: A lost target's box still moves to a near match with this score, keeping its size.
         found_above: The score that ends a loss.
         nearness: How strongly places near the expected one are preferred.
         size_rate: The share of a regressed change of size that is taken at once.
@@ -22,10 +24,11 @@ class FollowPolicy:
         extra_fields: Search fields added in each frame while the target is lost.
     """
 
-    doubt: float = 2.5
-    write_rate: float = 0.15
+    doubt: float = 1.5
+    largest_drop: float | None = 4.0
+    write_rate: float = 0.2
     write_every: int = 3
-    write_above: float = 0.9
+    write_above: float = 0.7
     lost_below: float = 0.5
     follow_above: float = 0.15
     found_above: float = 0.75

@@ -17,8 +17,12 @@ GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 VELOCITY_RATE, COASTING = 0.5, 0.95
 # A lost target is expected within this many of its sizes, and this many more for each frame lost.
 NEAR_SIZES, SIZES_PER_FRAME = 1.0, 0.1
+# A doubtful match is followed only within this share of that radius, or a look-alike would lure the box.
+NEAR_SHARE = 0.4
 # Logits that a match must have in hand for each such radius beyond the first.
-DOUBT_PER_RADIUS, MOST_DOUBT = 1.5, 4.0
+DOUBT_PER_RADIUS, MOST_DOUBT = 2.5, 2.5
+# How fast the usual logit follows the matches, and how far it sinks in each frame without one.
+USUAL_RATE, USUAL_SINKING = 0.25, 0.03
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Pursuit:
         self.box, self.first, self.memory, self.policy = box, embedding, embedding, policy
         self.velocity = np.zeros(2)
         self.score, self.frames_lost, self.frames_unwritten = 1.0, 0, 0
-        self._fields_tried = 0
+        self._fields_tried, self._usual_logit = 0, math.nan
 
     @property
     def result(self) -> Followed:
@@ -72,23 +76,29 @@ class Pursuit:
     def settle(self, matches: list[Match], places: list[Array], frame_size: Array) -> None:
         """Take the best match, or coast to the last of the places where the target is expected."""
         policy = self.policy
-        doubted = (self._doubted(match, places) for match in matches) if policy.nearness else matches
-        best = max(doubted, key=lambda match: match.logit)
-        self.score, centre, size = best.score, centres(best.box), self.box[2:]
+        best = max(matches, key=lambda match: self._doubted(match, places).logit)
+        self.score, centre, size = self._doubted(best, places).score, centres(best.box), self.box[2:]
         self.frames_unwritten += 1
-        if self.is_lost_at(self.score):
-            centre = centre if self.score >= policy.follow_above else places[-1]
+        if self._is_lost_at(self.score):
+            if self.score < policy.follow_above or self._radii(best, places) > NEAR_SHARE:
+                centre = places[-1]
             self.velocity = self.velocity * COASTING
+            self._usual_logit -= USUAL_SINKING
             self.frames_lost += 1
         else:
-            size = size * (best.box[2:] / size) ** (policy.size_rate * self.score)
+            size = size * (best.box[2:] / size) ** (policy.size_rate * best.score)
             if policy.nearness and not self.frames_lost:
                 moved = (centre - centres(self.box)).clip(-2 * size, 2 * size)
                 self.velocity = self.velocity + VELOCITY_RATE * (moved - self.velocity)
+            usual = best.logit if math.isnan(self._usual_logit) else self._usual_logit
+            self._usual_logit = usual + USUAL_RATE * (best.logit - usual)
             self.frames_lost = self._fields_tried = 0
         self.box = around(centre.clip(0, frame_size), size.clip(SMALLEST_SIDE_PX, frame_size))
 
-    def is_lost_at(self, score: float) -> bool:
+    def would_lose(self, match: Match) -> bool:
+        return self._is_lost_at(self._doubted(match, [self.expected]).score)
+
+    def _is_lost_at(self, score: float) -> bool:
         return score < (self.policy.found_above if self.frames_lost else self.policy.lost_below)
 
     def wants_write(self, every: int) -> bool:
@@ -100,7 +110,14 @@ class Pursuit:
         self.memory, self.frames_unwritten = (1 - rate) * self.memory + rate * embedding, 0
 
     def _doubted(self, match: Match, places: list[Array]) -> Match:
-        """Lower a match's logit for being far from every place where the target is expected."""
+        """Lower a match's logit for falling short of the usual, and for being far from where expected."""
+        drop, doubt = self.policy.largest_drop, 0.0
+        if drop is not None and self._usual_logit > drop:
+            doubt += self._usual_logit - drop
+        if self.policy.nearness:
+            doubt += min(DOUBT_PER_RADIUS * max(self._radii(match, places) - 1, 0), MOST_DOUBT)
+        return Match(match.box, match.logit - doubt)
+
+    def _radii(self, match: Match, places: list[Array]) -> float:
         pixels = min(math.hypot(*(centres(match.box) - place)) for place in places)
-        radius = math.sqrt(self.box[2:].prod()) * (NEAR_SIZES + SIZES_PER_FRAME * self.frames_lost)
-        return Match(match.box, match.logit - min(DOUBT_PER_RADIUS * max(pixels / radius - 1, 0), MOST_DOUBT))
+        return pixels / math.sqrt(self.box[2:].prod()) / (NEAR_SIZES + SIZES_PER_FRAME * self.frames_lost)
