@@ -1,28 +1,24 @@
 """F1 on labelled sequences, as it is and with the codebook's indices shuffled."""
 
 import argparse
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from wamitrack import Detector, open_sequence
-from wamitrack.detection.results import write_detections
+from wamitrack.detection.results import as_table
+from wamitrack.labels import read_points
 from wamitrack.metrics.detections import DetectionCounts
-from wamitrack.metrics.tables import score_detections
+from wamitrack.metrics.tables import Rules, score_detections
 from wamitrack.models.runners import TorchRunner
 from wamitrack.models.weights import read_weights
 from wamitrack.sequences.sequence import TRUTH_FILE
-from wamitrack.tables import read_points
 
 
 def score(detector: Detector, folder: Path, gsd: float | None, radius: float) -> DetectionCounts:
-    with tempfile.TemporaryDirectory() as scratch:
-        write_detections(detector.detect(open_sequence(folder, gsd)), found := Path(scratch, "found.csv"))
-        return score_detections(
-            read_points(found), read_points(folder / TRUTH_FILE), radius, detector.stationary
-        )
+    found = as_table(detector.detect(open_sequence(folder, gsd)))
+    return score_detections(found, read_points(folder / TRUTH_FILE), Rules(radius, detector.stationary))
 
 
 def with_shuffled_codes(model: str) -> Detector:

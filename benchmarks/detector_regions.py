@@ -9,8 +9,8 @@ import numpy as np
 from wamitrack import Detector, open_sequence
 from wamitrack.clips import ClipBuilder
 from wamitrack.datamodules.scenes import RecordedScene
+from wamitrack.labels import read_points
 from wamitrack.sequences.sequence import TRUTH_FILE
-from wamitrack.tables import read_points
 
 
 def main() -> None:

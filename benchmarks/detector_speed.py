@@ -9,9 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from wamitrack.metrics.tables import score_detections
+from wamitrack.labels import read_points
+from wamitrack.metrics.tables import Rules, score_detections
 from wamitrack.sequences.sequence import TRUTH_FILE
-from wamitrack.tables import read_points
 
 
 def timed(command: list[str]) -> tuple[float, float]:
@@ -52,7 +52,7 @@ def main() -> None:
             for name, command in commands.items():
                 runs[name].append(timed([sys.executable, *command]))
                 scores[name] = score_detections(
-                    read_points(out), read_points(options.sequence / TRUTH_FILE), options.radius
+                    read_points(out), read_points(options.sequence / TRUTH_FILE), Rules(options.radius)
                 )
     for name, figures in runs.items():
         seconds, megabytes = (statistics.median(column) for column in zip(*figures, strict=True))

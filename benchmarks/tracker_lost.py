@@ -11,6 +11,7 @@ import numpy as np
 from wamitrack import Follower
 from wamitrack.arrays import Array
 from wamitrack.boxes import centres, overlaps, present
+from wamitrack.datasets import find_dataset
 from wamitrack.sequences.targets import Target
 
 COVERED_FRAMES, GRACE_FRAMES, TRIALS = 15, 10, 5
@@ -68,10 +69,10 @@ def main() -> None:
 
     cv2.setNumThreads(1)
     follower, pooled = Follower.load(options.model), dict[str, list[bool]]()
-    for folder in sorted(options.data.iterdir()):
-        target = Target.open(folder)
+    for recording in find_dataset(options.data).recordings:
+        target = recording.target()
         seen = measure(follower, target, [target.read(n) for n in range(len(target.boxes))], options.margin)
-        print(f"{folder.name:12}", *(f"{name} {np.mean(flags):.2f}" for name, flags in seen.items()))
+        print(f"{recording.name:12}", *(f"{name} {np.mean(flags):.2f}" for name, flags in seen.items()))
         pooled = {name: pooled.get(name, []) + flags for name, flags in seen.items()}
     print(json.dumps({name: round(float(np.mean(flags)), 4) for name, flags in pooled.items()}))
 

@@ -16,8 +16,8 @@ from matplotlib.figure import Figure
 
 from wamitrack import Follower
 from wamitrack.arrays import Array
+from wamitrack.datasets import find_dataset
 from wamitrack.metrics.boxes import DISTANCE_THRESHOLDS_PX, OVERLAP_THRESHOLDS, BoxCurves, score_boxes
-from wamitrack.sequences.targets import Target
 
 RATES = {"1 fps": 1.0, "6 fps": 6.0, "native": None}
 
@@ -95,8 +95,8 @@ def main() -> None:
     cv2.setNumThreads(1)
     starts, scores = contenders(options), defaultdict(list)
     updates, seconds = defaultdict[tuple[str, str], int](int), defaultdict[tuple[str, str], float](float)
-    for folder in sorted(options.data.iterdir()):
-        target = Target.open(folder)
+    for recording in find_dataset(options.data).recordings:
+        target = recording.target()
         frames = [target.read(index) for index in range(len(target.boxes))]
         for rate, fps in RATES.items():
             first, *rest = indices = target.sampled(fps)
@@ -107,12 +107,7 @@ def main() -> None:
                 seconds[name, rate] += time.process_time() - began
                 updates[name, rate] += len(rest)
                 scores[name, rate].append(score_boxes(np.array(boxes, float), target.boxes[indices]))
-    curves = {
-        key: BoxCurves(
-            np.mean([c.success for c in each], axis=0), np.mean([c.precision for c in each], axis=0)
-        )
-        for key, each in scores.items()
-    }
+    curves = {key: BoxCurves.mean(each) for key, each in scores.items()}
     print(
         "| Rate | Tracker | Success | Precision, 20 px | Precision, 50 px | Updates per CPU second |\n"
         + "|---" * 6

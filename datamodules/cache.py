@@ -12,13 +12,15 @@ from wamitrack.sequences import Sequence
 CACHE_VERSION = 1
 
 
-def cache_folder(kind: str, sequence: Sequence, *settings: object) -> Path:
+def default_cache() -> Path:
+    return Path(os.environ.get("WAMITRACK_CACHE") or platformdirs.user_cache_dir("wamitrack"))
+
+
+def cache_folder(cache: Path | None, kind: str, sequence: Sequence, *settings: object) -> Path:
     """Return a folder whose name changes if the footage's files or the settings do."""
     files = [
         (str(file.resolve()), (facts := file.stat()).st_size, facts.st_mtime_ns)
         for file in sequence.store.files
     ]
     key = hashlib.sha256(repr((CACHE_VERSION, files, sequence.numbers, settings)).encode()).hexdigest()
-    return (
-        Path(os.environ.get("WAMITRACK_CACHE") or platformdirs.user_cache_dir("wamitrack")) / kind / key[:24]
-    )
+    return (cache or default_cache()) / kind / key[:24]

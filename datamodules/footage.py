@@ -1,5 +1,6 @@
 """What both DataModules share: a data folder, the simulator's share, and the loaders for each stage."""
 
+import functools
 import hashlib
 import os
 from abc import ABC, abstractmethod
@@ -10,13 +11,12 @@ from typing import Any
 
 from torch.utils.data import DataLoader
 
+from wamitrack.datasets import Recording, find_dataset
 from wamitrack.errors import InputError
-from wamitrack.sequences.sequence import BOXES_FILE, TRUTH_FILE
 from wamitrack.sequences.targets import Target
 from wamitrack.simulation import Stills
 
 from .clip_samples import TRAINING
-from .folders import find_file, find_splits
 from .loading import Samples, StepDataModule
 from .pair_samples import PairMixture, RandomPairs, WholeTargets
 
@@ -37,11 +37,12 @@ class FootageDataModule(StepDataModule, ABC):
         absent_share: float = 0.18,
         augment: bool = True,
         val_samples: int = 512,
+        cache: str | None = None,
     ) -> None:
         """The module being trained says what kind of samples it needs, and how large.
 
         Args:
-            root: A data folder. Without one, every sample is simulated.
+            root: A data folder, in our layout or a public set's. Without one, every sample is simulated.
             batch_size: Samples in a step, over all ranks together.
             num_workers: Loader processes for each rank; by default, the spare cores.
             seed: By default, the run's `seed_everything`.
@@ -52,6 +53,7 @@ class FootageDataModule(StepDataModule, ABC):
             absent_share: The share of the tracker's pairs in which the target is hidden or gone.
             augment: Whether training samples are augmented.
             val_samples: The most clips or crops that a validation scores.
+            cache: Where prepared frames are kept; by default $WAMITRACK_CACHE, or the user's cache folder.
         """
         super().__init__(batch_size, num_workers, seed)
         require_shares(simulated_share=simulated_share, absent_share=absent_share)
@@ -62,8 +64,12 @@ class FootageDataModule(StepDataModule, ABC):
             augment,
             val_samples,
         )
-        self.splits = find_splits(self.root) if self.root else {}
+        self.recordings = find_dataset(self.root).recordings if self.root else []
+        self.cache = Path(cache) if cache else None
         self.stills = Stills([Path(folder) for folder in stills]) if stills else None
+
+    def split(self, name: str) -> list[Recording]:
+        return [recording for recording in self.recordings if recording.split == name]
 
     @abstractmethod
     def recorded_names(self) -> list[Path]:
@@ -96,13 +102,12 @@ class FootageDataModule(StepDataModule, ABC):
     def _fingerprint(self) -> str:
         """Stays the same when the data is moved: a digest of each sequence's labels, or of its name."""
         digest = hashlib.sha256()
-        for folder in (
-            folder for split in ("train", "val", "unlabelled") for folder in self.splits.get(split, [])
-        ):
-            labels = find_file(folder, TRUTH_FILE) or find_file(folder, BOXES_FILE)
-            digest.update(
-                labels.read_bytes() if labels else b"" if folder == self.root else os.fsencode(folder.name)
-            )
+        for recording in (*self.split("train"), *self.split("val"), *self.split("unlabelled")):
+            path = recording.labels.path if recording.labels else None
+            for file in [] if path is None else sorted(path.glob("*.txt")) if path.is_dir() else [path]:
+                digest.update(_digest(file, file.stat().st_mtime_ns))
+            if path is None and recording.footage != self.root:
+                digest.update(os.fsencode(recording.name))
         return digest.hexdigest()
 
     def no_test_split(self) -> InputError:
@@ -125,6 +130,12 @@ class FootageDataModule(StepDataModule, ABC):
     def target_loader(self, targets: list[Target], fps: float | None) -> DataLoader[Any]:
         # The module reads the frames itself, so workers would have nothing to do.
         return self.evaluation_loader(WholeTargets(targets, fps), len(targets), 1, workers=0)
+
+
+@functools.lru_cache(8)  # one file may label every sequence
+def _digest(path: Path, changed: int) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def require_shares(**shares: float) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.atomic import whole_file
+from wamitrack.clips import MOST_REPEATS
 from wamitrack.frames import Frame
 from wamitrack.registration import LocalCorrection, Motion, register
 from wamitrack.sequences import Sequence
@@ -37,16 +38,25 @@ class StoredFrame(Frame):
 class PreparedFootage:
     """Each piece is made when first needed, and then serves every worker, rank, stage and run."""
 
-    def __init__(self, sequence: Sequence, scale: float, refine: bool) -> None:
+    def __init__(self, sequence: Sequence, scale: float, refine: bool, cache: Path | None = None) -> None:
         self.sequence, self.scale, self.refine = sequence, scale, refine
-        self.folder = cache_folder("frames", sequence, scale)
+        self.folder = cache_folder(cache, "frames", sequence, scale)
         self._motions: dict[tuple[int, int], Motion | None] = {}
+        self._originals: dict[int, int] = {}
 
     def __len__(self) -> int:
         return len(self.sequence)
 
     def frame(self, index: int) -> Frame:
         return _stored_frame(self, index)
+
+    def original(self, index: int) -> int:
+        if index not in self._originals:
+            first, frame = index, self.frame(index)
+            while first > max(index - MOST_REPEATS, 0) and frame.repeats(self.frame(first - 1)):
+                first -= 1
+            self._originals[index] = first
+        return self._originals[index]
 
     def motion(self, earlier: int, later: int) -> Motion | None:
         if (earlier, later) not in self._motions:

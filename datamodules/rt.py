@@ -9,12 +9,10 @@ from torch.utils.data import DataLoader
 from wamitrack.errors import InputError
 from wamitrack.networks.architecture import ClipSpec
 from wamitrack.sequences import Sequence
-from wamitrack.sequences.sequence import BOXES_FILE
 from wamitrack.sequences.targets import Target
 from wamitrack.simulation.chase import Chase
 
 from .clip_samples import TEST, TRAINING, VALIDATION, Mixture, RandomClips
-from .folders import find_file
 from .footage import FootageDataModule
 from .pair_samples import PairMixture
 from .scenes import RecordedScene
@@ -26,7 +24,7 @@ HELD_BACK_EVERY = 5
 
 class RtDataModule(FootageDataModule):
     def __init__(self, sample_fps: float | None = None, val_fps: float | None = None, **kwargs: Any) -> None:
-        """Sequence folders with a `groundtruth.txt`. Validation follows whole sequences.
+        """Sequences with the boxes of one target. Validation follows whole sequences.
 
         Args:
             sample_fps: Train on the frames nearest to this rate; by default, on all.
@@ -67,9 +65,7 @@ class RtDataModule(FootageDataModule):
         return self.target_loader(targets or list(simulated), self.val_fps)
 
     def _mixture(self, targets: list[Target]) -> PairMixture:
-        # Half as large again as a crop shows it, which leaves room for long targets and for zoom.
-        largest = 1.5 * self.sample_spec.target_px
-        tracks = [CachedTrack(target, largest) for target in targets]
+        tracks = [CachedTrack(target, self.sample_spec, self.cache) for target in targets]
         return PairMixture(
             list(tracks), self.simulated_share, self.absent_share, self.sample_fps, self.stills
         )
@@ -80,7 +76,7 @@ class RtDataModule(FootageDataModule):
                 "one-target sequences label no traffic: of the detector's stages, only vqvae trains"
                 " on RtDataModule"
             )
-        scenes = [RecordedScene(target.sequence, None, None, True) for target in targets]
+        scenes = [RecordedScene(target.sequence, None, None, True, self.cache) for target in targets]
         frames = [
             (scene, int(index))
             for scene, target in zip(scenes, targets, strict=True)
@@ -100,7 +96,9 @@ class RtDataModule(FootageDataModule):
             [] if self.simulated_validation else self._targets("val"),
         )
         if self.root and not training:
-            raise InputError(f"{self.root}: has no sequence with a {BOXES_FILE} under train/")
+            raise InputError(
+                f"{self.root}: has no sequence with one target's boxes to train on; see `wamitrack inspect`"
+            )
         if validation or self.simulated_validation:
             return training, validation
         if len(training) < 2:
@@ -113,5 +111,4 @@ class RtDataModule(FootageDataModule):
         ]
 
     def _targets(self, split: str) -> list[Target]:
-        labelled = ((folder, find_file(folder, BOXES_FILE)) for folder in self.splits.get(split, []))
-        return [Target.open(folder, path, self.fps) for folder, path in labelled if path]
+        return [recording.target(self.fps) for recording in self.split(split) if recording.has_target]

@@ -1,6 +1,7 @@
 """Footage with its labels, ready for the clip builder: recorded, or simulated on the fly."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -9,17 +10,15 @@ from wamitrack.arrays import Array
 from wamitrack.clips import Footage, frame_spacing
 from wamitrack.frames import Frame, working_scale
 from wamitrack.geometry import Window, scaling, transform, translation
+from wamitrack.labels import PointTable
 from wamitrack.registration import Motion
 from wamitrack.sequences import Sequence
 from wamitrack.simulation import Flight, FlightPlan, Stills
-from wamitrack.tables import PointTable
-from wamitrack.vehicles import CAR_LENGTH_METRES, Vehicles
+from wamitrack.vehicles import Vehicles, car_length_px
 
 from .prepared import PreparedFootage
 
-# Where the scale is unknown, labels are taken to be cars at about the shipped working scale.
-DEFAULT_LENGTH_PX = 6.0
-_NO_VEHICLES = Vehicles.at(np.empty((0, 2)), np.empty(0, bool), DEFAULT_LENGTH_PX)
+_NO_VEHICLES = Vehicles.at(np.empty((0, 2)), np.empty(0, bool), 0)
 
 
 class Scene(Footage, Protocol):
@@ -34,11 +33,17 @@ class RecordedScene(PreparedFootage):
     """A sequence on disk, with its labels if it has any."""
 
     def __init__(
-        self, sequence: Sequence, truth: PointTable | None, working_gsd: float | None, refine: bool
+        self,
+        sequence: Sequence,
+        truth: PointTable | None,
+        working_gsd: float | None,
+        refine: bool,
+        cache: Path | None = None,
     ) -> None:
-        super().__init__(sequence, working_scale(sequence.gsd, working_gsd), refine)
+        super().__init__(sequence, working_scale(sequence.gsd, working_gsd), refine, cache)
         self.truth, self.spacing = truth, frame_spacing(sequence.selected_fps)
-        self._parked_are_labelled = truth is not None and not truth.moving.all()
+        # WPAFB's truth follows a vehicle through its stops, but has none that stays parked.
+        self._parked_are_labelled = truth is not None and truth.lonlat is None and not truth.moving.all()
 
     @property
     def usable_indices(self) -> list[int]:
@@ -51,8 +56,8 @@ class RecordedScene(PreparedFootage):
     def vehicles(self, index: int) -> Vehicles:
         if self.truth is None:
             return _NO_VEHICLES
-        rows, gsd = self.truth.in_frame(self.sequence.numbers[index]), self.sequence.gsd
-        length = CAR_LENGTH_METRES / gsd * self.scale if gsd else DEFAULT_LENGTH_PX
+        rows = self.truth.in_frame(self.sequence.numbers[index])
+        length = car_length_px(self.sequence.gsd) * self.scale
         return Vehicles.at(transform(scaling(self.scale), rows.xy), rows.moving, length)
 
     def fully_labelled(self, index: int) -> bool:
@@ -106,6 +111,9 @@ class SimulatedScene:
 
     def frame(self, index: int) -> Frame:
         return self._frames[index]
+
+    def original(self, index: int) -> int:
+        return index
 
     def motion(self, earlier: int, later: int) -> Motion | None:
         return self._motions[earlier]

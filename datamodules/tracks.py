@@ -1,6 +1,7 @@
 """A target's surroundings in each frame, with quick random access."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 import cv2
@@ -9,7 +10,8 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.atomic import whole_folder
 from wamitrack.boxes import centres, present
-from wamitrack.following.crops import as_picture
+from wamitrack.following.crops import CropSpec, as_picture
+from wamitrack.geometry import Window
 from wamitrack.progress import progress_bar
 from wamitrack.sequences.targets import Target
 
@@ -50,8 +52,12 @@ def cut_chip(image: Array, box: Array, largest_target_px: float) -> Chip:
 
 
 def cut_scenery(image: Array, rng: np.random.Generator) -> Array:
-    top, left = rng.integers(np.maximum(np.array(image.shape[:2]) - SCENERY_PX, 0) + 1)
-    return _in_colour(image[top : top + SCENERY_PX, left : left + SCENERY_PX])
+    return _in_colour(_scenery_window(image.shape[1::-1], rng).cut(image))
+
+
+def _scenery_window(size: tuple[int, ...], rng: np.random.Generator) -> Window:
+    top, left = rng.integers(np.maximum(np.array(size[::-1]) - SCENERY_PX, 0) + 1).tolist()
+    return Window(left, top, SCENERY_PX, SCENERY_PX)
 
 
 @dataclass(frozen=True)
@@ -62,18 +68,30 @@ class FrameTrack:
     largest_target_px: float
 
     def chip(self, index: int) -> Chip:
-        return cut_chip(as_picture(self.target.read(index)), self.target.boxes[index], self.largest_target_px)
+        box = self.target.boxes[index]
+        corner = np.maximum(centres(box) - CHIP_REACH * box[2:], 0).astype(int)
+        image = self.target.read(
+            index, Window(*corner.tolist(), *(2 * CHIP_REACH * box[2:] + 2).astype(int).tolist())
+        )
+        if min(image.shape[:2]) < 2:  # a label outside its frame
+            image, corner = self.target.read(index), np.zeros(2)
+        return cut_chip(as_picture(image), box - (*corner, 0, 0), self.largest_target_px)
 
     def scenery(self, rng: np.random.Generator) -> Array:
-        return cut_scenery(as_picture(self.target.read(int(rng.integers(len(self.target.boxes))))), rng)
+        sequence, index = self.target.sequence, int(rng.integers(len(self.target.boxes)))
+        window = _scenery_window(sequence.size(sequence.numbers[index]), rng)
+        return _in_colour(as_picture(self.target.read(index, window)))
 
 
 class CachedTrack:
     """Decodes the footage once, and keeps its chips as JPEG in the user's cache folder."""
 
-    def __init__(self, target: Target, largest_target_px: float) -> None:
-        self.target, self.largest_target_px = target, largest_target_px
-        self.folder = cache_folder("chips", target.sequence, largest_target_px, target.boxes.tobytes())
+    def __init__(self, target: Target, crops: CropSpec, cache: Path | None = None) -> None:
+        # Half as large again as a crop shows it, which leaves room for long targets and for zoom.
+        self.target, self.largest_target_px = target, 1.5 * crops.target_px
+        self.folder = cache_folder(
+            cache, "chips", target.sequence, self.largest_target_px, target.boxes.tobytes()
+        )
         if not self.folder.is_dir():
             self._write()
         with np.load(self.folder / "index.npz") as index:

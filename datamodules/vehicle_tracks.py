@@ -1,19 +1,16 @@
 """Single vehicles of wide-area footage, as targets for the tracker."""
 
-from pathlib import Path
-
 import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.boxes import around
 from wamitrack.geometry import Window
+from wamitrack.labels.points import PointTable
 from wamitrack.sequences import Sequence
+from wamitrack.sequences.store import FrameStore
 from wamitrack.sequences.targets import Target
 from wamitrack.simulation import Flight, FlightPlan, Stills
-from wamitrack.tables import PointTable
-from wamitrack.vehicles import CAR_LENGTH_METRES
-
-from .scenes import DEFAULT_LENGTH_PX
+from wamitrack.vehicles import car_length_px
 
 SHORTEST_TRACK = 3
 SIMULATED_PLAN = FlightPlan(width=192, height=192, frames=16, gsd=0.35, fps=6, drift_px=8)
@@ -21,7 +18,9 @@ SIMULATED_PLAN = FlightPlan(width=192, height=192, frames=16, gsd=0.35, fps=6, d
 
 def vehicle_targets(sequence: Sequence, truth: PointTable) -> list[Target]:
     """Return a target for each id that ever moves: a square, a car's length a side, on its point."""
-    side = CAR_LENGTH_METRES / sequence.gsd if sequence.gsd else DEFAULT_LENGTH_PX
+    side = car_length_px(sequence.gsd)
+    if truth.ids is None:
+        return []
     order = np.argsort(truth.ids, kind="stable")
     targets = []
     for rows in np.split(order, np.flatnonzero(np.diff(truth.ids[order])) + 1):
@@ -48,19 +47,15 @@ def simulated_targets(seed: list[int], flights: int, stills: Stills | None) -> l
     return targets
 
 
-class _Film:
+class _Film(FrameStore):
     """A flight's frames, held in memory."""
 
     def __init__(self, flight: Flight) -> None:
-        self.files: list[Path] = []
-        self.fps: float | None = flight.plan.fps
+        super().__init__([], flight.plan.fps)
         self.shots = [flight.shoot(index) for index in range(flight.plan.frames)]
 
     def __len__(self) -> int:
         return len(self.shots)
-
-    def name(self, index: int) -> str:
-        return f"simulated frame {index + 1}"
 
     def read(self, index: int, window: Window | None) -> Array:
         return window.cut(self.shots[index].image) if window else self.shots[index].image

@@ -9,13 +9,9 @@ from torch.utils.data import DataLoader
 
 from wamitrack.errors import InputError
 from wamitrack.networks.architecture import ClipSpec
-from wamitrack.sequences import open_sequence
-from wamitrack.sequences.sequence import TRUTH_FILE
 from wamitrack.sequences.targets import Target
-from wamitrack.tables import read_points
 
 from .clip_samples import TEST, TRAINING, VALIDATION, Mixture, RandomClips, TiledClips
-from .folders import find_file
 from .footage import FootageDataModule, require_shares
 from .pair_samples import PairMixture
 from .regions import RoiScorer
@@ -46,7 +42,7 @@ class WamiDataModule(FootageDataModule):
         """Clips for the detector's stages; for the tracker's, single vehicles by their ids.
 
         Args:
-            gsd: Metres per pixel of the footage, in place of each `sequence.json`'s.
+            gsd: Metres per pixel of the footage, in place of what each sequence states.
             working_gsd: Finer footage is shrunk to this scale, here and by the trained model.
             refine_registration: Sub-pixel refinement and local correction, here and by the trained model.
             flight_reuse: Clips cut from each simulated flight.
@@ -130,12 +126,12 @@ class WamiDataModule(FootageDataModule):
             reversed(dict(reversed(frames)).items()), dict(frames).values(), strict=True
         ):
             assert scene.truth is not None
-            inside = (scene.truth.frame > first) & (scene.truth.frame <= last + 1)
+            numbers = scene.sequence.numbers
+            inside = (scene.truth.frame >= numbers[first]) & (scene.truth.frame <= numbers[last])
             targets += vehicle_targets(scene.sequence, scene.truth[inside])
         if not targets:
             raise InputError(
-                f"{self.root}: no {TRUTH_FILE} has an id column that follows a moving vehicle for"
-                " three frames"
+                f"{self.root}: no labels have an id that follows a moving vehicle for three frames"
             )
         return targets
 
@@ -146,7 +142,9 @@ class WamiDataModule(FootageDataModule):
             return [], []
         frames = self._frames("train") + ([] if self._needs_labels else self._frames("unlabelled"))
         if not frames:
-            raise InputError(f"{self.root}: has no sequence with a {TRUTH_FILE} under train/")
+            raise InputError(
+                f"{self.root}: has no sequence with labelled vehicles to train on; see `wamitrack inspect`"
+            )
         if self.simulated_validation or self._frames("val"):
             return frames, []
         usable = {scene: scene.usable_indices for scene in dict(frames)}
@@ -164,19 +162,13 @@ class WamiDataModule(FootageDataModule):
 
     def _frames(self, split: str) -> SceneFrames:
         frames = []
-        for folder in self.splits.get(split, []):
-            truth_path = find_file(folder, TRUTH_FILE)
-            if truth_path is None and self._needs_labels:
+        for recording in self.split(split):
+            if self._needs_labels and not recording.has_traffic:
                 continue
-            sequence = open_sequence(folder, self.gsd, self.fps)
+            sequence = recording.open(self.gsd, self.fps)
             if len(sequence) < 2:
-                raise InputError(f"{folder}: has one frame, and motion needs two or more")
-            truth = read_points(truth_path) if truth_path else None
-            if truth and len(truth.frame) and not 1 <= truth.frame[0] <= truth.frame[-1] <= len(sequence):
-                raise InputError(
-                    f"{truth_path}: labels frames {truth.frame[0]} to {truth.frame[-1]}, but the"
-                    f" footage has 1 to {len(sequence)}"
-                )
-            scene = RecordedScene(sequence, truth, self.working_gsd, self.refine_registration)
+                raise InputError(f"{recording.footage}: has one frame, and motion needs two or more")
+            truth = recording.truth(sequence) if recording.has_traffic else None
+            scene = RecordedScene(sequence, truth, self.working_gsd, self.refine_registration, self.cache)
             frames += [(scene, index) for index in scene.usable_indices]
         return frames

@@ -23,6 +23,9 @@ class Pan:
     def frame(self, index):
         return self.frames[index]
 
+    def original(self, index):
+        return index
+
     def motion(self, earlier, later):
         if self.cut_after is not None and earlier <= self.cut_after < later:
             return None

@@ -16,12 +16,12 @@ from wamitrack.datamodules.loading import evaluation_shares
 from wamitrack.datamodules.pair_samples import PairMixture, RandomPairs
 from wamitrack.datamodules.scenes import RecordedScene
 from wamitrack.datamodules.tracks import CachedTrack
+from wamitrack.datasets import find_dataset
 from wamitrack.following.crops import CropSpec
 from wamitrack.frames import Frame
+from wamitrack.labels import PointTable
 from wamitrack.networks.architecture import ClipSpec
 from wamitrack.registration import register
-from wamitrack.sequences.targets import Target
-from wamitrack.tables import PointTable
 from wamitrack.vehicles import Vehicles
 
 SMOKE = "--config=smoke", "--trainer.max_steps=2"
@@ -95,7 +95,11 @@ def test_a_pairs_target_is_where_its_label_says(tmp_path):
     np.savetxt(write_frames(tmp_path, images) / "groundtruth.txt", boxes)
     spec = CropSpec(65, 129, True)
     samples = RandomPairs(
-        spec, PairMixture([CachedTrack(Target.open(tmp_path), 48)], 0, 0, None, None), 0, 0, augment=False
+        spec,
+        PairMixture([CachedTrack(find_dataset(tmp_path).recordings[0].target(), spec)], 0, 0, None, None),
+        0,
+        0,
+        augment=False,
     )
     for pair in map(samples.sample, range(20)):
         if (np.abs(pair.target[:2]) + pair.target[2:] / 2 < 63).all():

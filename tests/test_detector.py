@@ -10,10 +10,10 @@ import pytest
 
 from footage import read_frames, rows_of, texture, write_frames, write_video
 from wamitrack import Detector, open_sequence
+from wamitrack.labels import read_points
 from wamitrack.metrics.detections import DetectionCounts, judge
 from wamitrack.metrics.matching import match_points
 from wamitrack.models.folder import ModelFolder
-from wamitrack.tables import read_points
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wamitrack import Detections, InputError
-from wamitrack.boxes import read_boxes
 from wamitrack.detection.results import write_detections
-from wamitrack.tables import read_points
+from wamitrack.labels import read_boxes, read_points
 
 
 def read(tmp_path, text, reader=read_points):

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wamitrack import pairing
 from wamitrack.metrics import matching
 from wamitrack.metrics.boxes import score_boxes
 
@@ -27,7 +28,7 @@ def best_by_trying_all(a, b, radius):
 @given(a=points, b=points)
 def test_matching_is_the_largest_and_then_the_shortest(largest_dense, a, b):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(matching, "LARGEST_DENSE", largest_dense)
+        patch.setattr(pairing, "LARGEST_DENSE", largest_dense)
         rows, columns = matching.match_points(a[:4], b, 5)
     assert len(set(rows)) == len(set(columns)) == len(rows)
     assert (len(rows), -np.linalg.norm(a[rows] - b[columns], axis=1).sum()) == pytest.approx(

@@ -4,8 +4,8 @@ import pytest
 
 from footage import texture, write_frames, write_video
 from wamitrack import InputError, open_sequence
+from wamitrack.datasets import find_dataset
 from wamitrack.geometry import Window
-from wamitrack.sequences.targets import Target
 
 
 def shades(count):
@@ -13,7 +13,7 @@ def shades(count):
 
 
 def test_frames_come_in_natural_order_whatever_their_case_and_company(tmp_path):
-    folder = write_frames(tmp_path / "vol été", shades(3), ["f2.PNG", "F10.png", "f100.png"])
+    folder = write_frames(tmp_path / "vol été", shades(3), ["f9.PNG", "F10.png", "f11.png"])
     for stray in ("Thumbs.db", "._f2.png", "notes.txt"):
         (folder / stray).write_text("not a frame")
     sequence = open_sequence(folder)
@@ -81,7 +81,7 @@ def test_a_sequence_folder_states_its_scale_unless_the_user_does(flight):
     ("fps", "indices"), [(6, [0, 3, 5, 8, 10, 13, 15]), (1, [0, 15]), (60, list(range(16)))]
 )
 def test_sampling_takes_the_nearest_frame_and_none_twice(chase_data, fps, indices):
-    assert Target.open(chase_data / "val/c").sampled(fps).tolist() == indices
+    assert find_dataset(chase_data / "val/c").recordings[0].target().sampled(fps).tolist() == indices
 
 
 def test_a_stream_that_starts_between_keyframes_begins_at_its_first_whole_frame(tmp_path):

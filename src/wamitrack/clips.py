@@ -16,6 +16,10 @@ from wamitrack.registration import Motion
 SECONDS_BETWEEN_CLIP_FRAMES = 0.4
 # A cubic kernel reads two pixels beyond the point that it is asked for.
 KERNEL_REACH_PX = 2
+# A picture that lasts longer than this many frames is of a scene where nothing moves.
+MOST_REPEATS = 100
+# A block of zeros this wide is no data, and no black car. Resampling spoils a rim around it too.
+NO_DATA_BLOCK, NO_DATA_RIM = np.ones((7, 7), np.uint8), np.ones((7, 7), np.uint8)
 _UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
 
 
@@ -30,6 +34,8 @@ class Footage(Protocol):
     def __len__(self) -> int: ...
     def frame(self, index: int) -> Frame: ...
     def motion(self, earlier: int, later: int) -> Motion | None: ...
+    def original(self, index: int) -> int:
+        """Return the index of the frame that this one repeats, or else its own."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,9 @@ class ClipBuilder:
 
         At an end of the footage, or at a cut, frames from the other side fill the empty places.
         Where there are still too few they repeat, and where there are none the spacing shrinks.
+        A repeated frame is passed over, since it would show all traffic standing still.
         """
+        index = footage.original(index)
         reference = View(index, footage.frame(index))
         while spacing:
             before, after = (_walker(footage, reference, step) for step in (-spacing, spacing))
@@ -97,7 +105,8 @@ class ClipBuilder:
                 later += [next(fill) for _ in range(wanted_after - len(later))]
                 return ClipBuilder([*reversed(earlier), reference, *later])
             spacing //= 2
-        return None
+        is_repeated = index + 1 < len(footage) and footage.original(index + 1) == index
+        return ClipBuilder.still(footage, index, length) if is_repeated else None
 
     @staticmethod
     def still(footage: Footage, index: int, length: int) -> "ClipBuilder":
@@ -117,7 +126,7 @@ class ClipBuilder:
             pixels = view.frame.reduced(reduction)
             quads = transform(scaling(1 / reduction), view.from_reference(outlines)).reshape(-1, 4, 2)
             outside = ((quads < -0.5) | (quads > np.array(pixels.shape[::-1]) - 0.5)).any(axis=(1, 2))
-            clipped |= outside
+            has_zeros = view.frame.zero_is_no_data
             gain, offset = view.brightness()
             gain, offset = (
                 gain / self.reference.spread,
@@ -132,11 +141,12 @@ class ClipBuilder:
                 )
                 frames[n, slot] *= gain
                 frames[n, slot] += offset
-                if outside[n]:
+                ground = _ground(source) if has_zeros else None
+                if outside[n] or ground is not None:
+                    ground = np.ones(source.shape, np.uint8) if ground is None else ground
                     flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-                    valid[n, slot] = cv2.warpPerspective(
-                        np.ones(source.shape, np.uint8), homography, (size, size), flags=flags
-                    )
+                    valid[n, slot] = cv2.warpPerspective(ground, homography, (size, size), flags=flags)
+                    clipped[n] = True
         for n in np.flatnonzero(clipped).tolist():
             self._fill_gaps(frames[n], valid[n])
         return Clips(frames, valid)
@@ -156,7 +166,7 @@ def _walker(footage: Footage, reference: View, step: int) -> Callable[[int], lis
     views = [reference]
 
     def walk(count: int) -> list[View]:
-        while len(views) <= count and 0 <= (index := views[-1].index + step) < len(footage):
+        while len(views) <= count and (index := _next_index(footage, views[-1].index, step)) is not None:
             motion = footage.motion(*sorted((views[-1].index, index)))
             if motion is None:
                 break
@@ -165,6 +175,21 @@ def _walker(footage: Footage, reference: View, step: int) -> Callable[[int], lis
         return views[1 : count + 1]
 
     return walk
+
+
+def _next_index(footage: Footage, start: int, step: int) -> int | None:
+    index = start + step
+    while step > 0 and index < len(footage) and footage.original(index) <= start:
+        index += 1
+    return footage.original(index) if 0 <= index < len(footage) else None
+
+
+def _ground(pixels: Array) -> Array | None:
+    """Return a mask of the pixels that have data, or None if they all do."""
+    if pixels.size - np.count_nonzero(pixels) < len(NO_DATA_BLOCK):
+        return None
+    blocks = cv2.morphologyEx((pixels == 0).view(np.uint8), cv2.MORPH_OPEN, NO_DATA_BLOCK)
+    return np.asarray(1 - cv2.dilate(blocks, NO_DATA_RIM)) if blocks.any() else None
 
 
 def _sources(pixels: Array, quads: Array, square: Array) -> list[tuple[Array, Array]]:

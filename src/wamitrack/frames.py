@@ -15,6 +15,10 @@ STATISTICS_SAMPLE = 20_000
 # Resampling softens a frame, so it is not done for a gain smaller than this.
 LEAST_USEFUL_SHRINK = 0.9
 SMALLEST_SIDE_PX = 16
+# A codec changes a repeated frame by less than this share of its contrast, and a car that moves by more.
+REPEAT_TOLERANCE = 0.02
+# Where the darkest ground is this near to 0, as a share of the contrast, blacks have been clipped.
+CLIPPED_BLACK = 0.015
 
 
 def to_grey(image: Array) -> Array:
@@ -26,6 +30,19 @@ def to_grey(image: Array) -> Array:
     if image.dtype not in (np.uint8, np.uint16):
         image = np.nan_to_num(image.astype(np.float32), copy=False, posinf=0, neginf=0)
     return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+
+
+def stretched(image: Array) -> Array:
+    """Return an image of any depth as uint8 that spans the whole range. No data stays 0."""
+    if image.dtype.kind not in "iu":
+        image = np.nan_to_num(image.astype(np.float32), copy=False, posinf=0, neginf=0)
+    step = math.ceil(math.sqrt(image.size / (10 * STATISTICS_SAMPLE)))
+    sample = image[::step, ::step]
+    low, high = np.percentile(sample[sample != 0] if sample.any() else sample, [0.1, 99.9]).tolist()
+    gain = 255 / (high - low or 1)
+    source = image if image.dtype in (np.uint8, np.uint16, np.float32) else image.astype(np.float32)
+    picture = cv2.addWeighted(source, gain, source, 0, -low * gain, dtype=cv2.CV_8U)
+    return np.asarray(picture * (image != 0) if low < 0 else picture)
 
 
 def working_scale(gsd: float | None, working_gsd: float | None) -> float:
@@ -66,6 +83,21 @@ class Frame:
     @property
     def spread(self) -> float:
         return self.percentiles[2] - self.percentiles[0] or 1.0
+
+    @property
+    def zero_is_no_data(self) -> bool:
+        """False for footage so dark that its ground reaches 0 too."""
+        return not 0 <= self.percentiles[0] < CLIPPED_BLACK * self.spread
+
+    def repeats(self, other: "Frame") -> bool:
+        """Whether this is the same picture again, as a stalled camera or a change of rate gives."""
+        if self.pixels.shape != other.pixels.shape or self.pixels.dtype != other.pixels.dtype:
+            return False
+        tolerance, step = REPEAT_TOLERANCE * self.spread, math.ceil(max(self.size) / 48)
+        # Nearly all frames differ on this sample, which spares a large one from being read whole.
+        if cv2.absdiff(self.pixels[::step, ::step], other.pixels[::step, ::step]).max() > 3 * tolerance:
+            return False
+        return cv2.norm(self.reduced(2), other.reduced(2), cv2.NORM_INF) <= tolerance
 
     def reduced(self, reduction: int) -> Array:
         """Return the pixels smoothed and shrunk by `reduction`, a power of two."""

@@ -30,8 +30,15 @@ class Window:
         right, bottom = self.left + self.width + margin, self.top + self.height + margin
         return Window(left, top, right - left, bottom - top)
 
+    def within(self, width: int, height: int) -> "Window":
+        """Return the part that lies in a frame, which may be empty."""
+        left, top = min(max(self.left, 0), width), min(max(self.top, 0), height)
+        right, bottom = min(self.left + self.width, width), min(self.top + self.height, height)
+        return Window(left, top, max(right - left, 0), max(bottom - top, 0))
+
     def cut(self, image: Array) -> Array:
-        return image[self.top : self.top + self.height, self.left : self.left + self.width]
+        part = self.within(image.shape[1], image.shape[0])
+        return image[part.top : part.top + part.height, part.left : part.left + part.width]
 
 
 def transform(homography: Array, xy: Array) -> Array:

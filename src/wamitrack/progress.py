@@ -1,9 +1,12 @@
 """Progress on standard error, with a rate and a time left."""
 
 import sys
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
 from tqdm import tqdm
+
+T = TypeVar("T")
 
 # A log file gets a line now and then, in place of ten a second.
 LOG_INTERVAL_SECONDS = 30
@@ -21,3 +24,10 @@ def progress_bar(label: str, unit: str, total: int, done: int = 0, delay: float 
         maxinterval=2 * interval,
         delay=delay,
     )
+
+
+def with_progress(items: Iterable[T], label: str, unit: str, total: int) -> Iterator[T]:
+    with progress_bar(label, unit, total) as bar:
+        for item in items:
+            yield item
+            bar.update()

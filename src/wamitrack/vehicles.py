@@ -7,6 +7,12 @@ import numpy as np
 from wamitrack.arrays import Array
 
 CAR_LENGTH_METRES = 4.5
+# Where the scale is unknown, vehicles are taken to be cars at about the shipped working scale.
+ASSUMED_GSD = 0.75
+
+
+def car_length_px(gsd: float | None) -> float:
+    return CAR_LENGTH_METRES / (gsd or ASSUMED_GSD)
 
 
 @dataclass(frozen=True)

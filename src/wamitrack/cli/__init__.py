@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import logging
+import re
 import signal
 import sys
 from typing import NoReturn
@@ -14,6 +15,9 @@ COMMANDS = {
     "detect": ("detect", "find the vehicles in footage"),
     "follow": ("follow", "follow targets from a box in the first frame"),
     "evaluate": ("evaluate", "score a result file against the truth"),
+    "inspect": ("inspect", "say what a data folder holds, and what is wrong with it"),
+    "prepare": ("prepare", "register and cache a data folder ahead of training"),
+    "score": ("score", "run a model over a data set's test split and print its table"),
     "simulate": ("simulate", "write simulated sequences with their truth"),
     "demo": ("demo", "simulate a flight, run the shipped weights on it and draw the result"),
     "fit": ("stage", "train one stage, or resume it"),
@@ -44,7 +48,9 @@ def main(argv: list[str] | None = None) -> None:
             allow_abbrev=False,
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
-        importlib.import_module(f"wamitrack.cli.{module}").run(parser, argv[1:])
+        # argparse would take a box or a line that starts left of the frame, -2,4,12,8, for an option.
+        arguments = [f" {word}" if re.match(r"-[\d.]+,", word) else word for word in argv[1:]]
+        importlib.import_module(f"wamitrack.cli.{module}").run(parser, arguments)
     except InputError as error:
         _fail(str(error), 2)
     except OSError as error:

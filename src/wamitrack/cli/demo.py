@@ -9,8 +9,9 @@ from wamitrack.atomic import whole_folder
 from wamitrack.detection.detector import Detector
 from wamitrack.detection.results import write_detections
 from wamitrack.following.follower import Follower
+from wamitrack.labels import read_points
 from wamitrack.metrics.boxes import score_boxes
-from wamitrack.metrics.tables import judge_frame, score_detections
+from wamitrack.metrics.tables import RADIUS_METRES, Rules, judge_frame, score_detections
 from wamitrack.overlay import draw_followed, video_writer
 from wamitrack.pictures import draw_verdicts
 from wamitrack.sequences import open_sequence
@@ -18,10 +19,8 @@ from wamitrack.sequences.sequence import TRUTH_FILE
 from wamitrack.simulation import Flight, FlightPlan
 from wamitrack.simulation.chase import FPS, Chase
 from wamitrack.simulation.writing import write_flight
-from wamitrack.tables import read_points
 
 PLAN, SEED = FlightPlan(width=560, height=340, frames=12), 0
-RADIUS_METRES = 5  # the paper's
 
 
 def run(parser: ArgumentParser, arguments: list[str]) -> None:
@@ -37,12 +36,12 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
 def _detect(footage: Path, results: Path, picture: Path) -> None:
     with whole_folder(footage) as folder:
         write_flight(Flight(PLAN, SEED), folder)
-    sequence, radius, shown = open_sequence(footage), RADIUS_METRES / PLAN.gsd, PLAN.frames // 2
+    sequence, rules, shown = open_sequence(footage), Rules(RADIUS_METRES / PLAN.gsd), PLAN.frames // 2
     write_detections(Detector.load().detect(sequence), results)
     found, truth = read_points(results), read_points(footage / TRUTH_FILE)
     title = f"Moving vehicles in frame {shown} of a simulated flight"
-    draw_verdicts(sequence.read(shown), judge_frame(found, truth, shown, radius), title, picture)
-    print(f"Detector, on a simulated flight: {score_detections(found, truth, radius)}\n  see {picture}")
+    draw_verdicts(sequence.read(shown), judge_frame(found, truth, shown, rules), title, picture)
+    print(f"Detector, on a simulated flight: {score_detections(found, truth, rules)}\n  see {picture}")
 
 
 def _follow(video: Path) -> None:

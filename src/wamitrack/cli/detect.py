@@ -5,10 +5,11 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from pathlib import Path
 
-from wamitrack.cli.options import add_footage, add_model, check_output, open_footage
+from wamitrack.cli.options import OUT_HELP, add_footage, add_gsd, add_model, check_output, open_footage
 from wamitrack.detection.detector import Detector
 from wamitrack.detection.results import Detections, write_detections
 from wamitrack.errors import InputError
+from wamitrack.exports import SUFFIXES
 from wamitrack.progress import progress_bar
 from wamitrack.sequences import Sequence
 
@@ -16,10 +17,8 @@ from wamitrack.sequences import Sequence
 def run(parser: ArgumentParser, arguments: list[str]) -> None:
     parser.epilog = "example:\n  wamitrack detect flight/ --gsd 0.5 --out found.csv"
     add_footage(parser)
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the CSV file to write")
-    parser.add_argument(
-        "--gsd", type=float, metavar="METRES", help="metres per pixel; a rough figure will do"
-    )
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help=OUT_HELP)
+    add_gsd(parser)
     parser.add_argument("--stationary", action="store_true", help="report parked and waiting vehicles too")
     parser.add_argument(
         "--threshold", type=float, metavar="SCORE", help="the least score to report (default: the model's)"
@@ -28,11 +27,11 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
 
     sequence = open_footage(options, options.gsd)
-    check_output(options.out, (".csv",), sequence.files)
+    check_output(options.out, SUFFIXES, sequence)
     detector = Detector.load(
         options.model, options.device, stationary=options.stationary, threshold=options.threshold
     )
-    write_detections(_watched(detector.detect(sequence), sequence), options.out)
+    write_detections(_watched(detector.detect(sequence), sequence), options.out, sequence)
 
 
 def _watched(results: Iterator[Detections], sequence: Sequence) -> Iterator[Detections]:

@@ -5,12 +5,18 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from wamitrack.cli.options import add_selection
-from wamitrack.metrics.files import score_box_file, score_point_file
+from wamitrack.labels import PointTable, holds_one_target
+from wamitrack.metrics.boxes import BoxCurves
+from wamitrack.metrics.detections import DetectionCounts
+from wamitrack.metrics.files import read_selected, score_box_file
+from wamitrack.metrics.tables import USUAL_RADIUS_PX, Rules, score_detections
+from wamitrack.metrics.tracks import TrackScores, score_tracks, without_stationary
 from wamitrack.sequences import Selection
 from wamitrack.sequences.opening import require_positive
 
 EPILOG = """\
-A truth file that ends in .txt holds one target's boxes; any other, points.
+The truth says what is scored: one target's boxes, or points. Where both files have ids,
+the points are scored as tracks too.
 
 examples:
   wamitrack evaluate found.csv --truth flight/truth.csv --radius 5
@@ -21,21 +27,39 @@ examples:
 def run(parser: ArgumentParser, arguments: list[str]) -> None:
     parser.epilog = EPILOG
     parser.add_argument("found", type=Path, metavar="FOUND", help="the results to score")
-    parser.add_argument("--truth", type=Path, required=True, metavar="FILE", help="the labels")
+    parser.add_argument("--truth", type=Path, required=True, metavar="FILE", help="the labels, in any format")
     parser.add_argument(
-        "--radius", type=float, default=10, metavar="PX", help="how near a point must be (default: 10)"
+        "--radius",
+        type=float,
+        default=USUAL_RADIUS_PX,
+        metavar="PX",
+        help="how near a point must be (default: 10)",
     )
     parser.add_argument("--all", action="store_true", help="score stationary vehicles too")
+    parser.add_argument(
+        "--protocol", choices=["wpafb"], help="as published: closest pairs first, and no stationary vehicles"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_selection(parser)
     options = parser.parse_args(arguments)
 
     require_positive("--radius", options.radius)
     files = options.found, options.truth, Selection.parse(options.frames, options.stride, options.area)
-    is_boxes = options.truth.suffix.lower() == ".txt"
-    score = score_box_file(*files) if is_boxes else score_point_file(*files, options.radius, options.all)
-    print(
-        json.dumps({name: round(value, 4) for name, value in score.figures().items()})
-        if options.json
-        else score
-    )
+    scores: list[BoxCurves | DetectionCounts | TrackScores]
+    if holds_one_target(options.truth):
+        scores = [score_box_file(*files)]
+    else:
+        (found, truth), rules = (
+            read_selected(*files),
+            Rules(options.radius, options.all, bool(options.protocol)),
+        )
+        scores = [score_detections(found, truth, rules)]
+        if _has_tracks(found) and _has_tracks(truth):
+            scores.append(score_tracks(*without_stationary(found, truth, rules), rules.radius))
+    figures = {name: round(value, 4) for score in scores for name, value in score.figures().items()}
+    print(json.dumps(figures) if options.json else "\n".join(map(str, scores)))
+
+
+def _has_tracks(table: PointTable) -> bool:
+    """Some detectors write one id, such as 0, on every row."""
+    return table.ids is not None and 2 * table.repeated_ids() < max(len(table), 1)

@@ -1,6 +1,5 @@
 """`wamitrack follow`."""
 
-import re
 import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator
@@ -11,9 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.boxes import centres, parse_box
-from wamitrack.cli.options import add_footage, add_model, check_output, open_footage
+from wamitrack.boxes import centres
+from wamitrack.cli.options import add_footage, add_model, check_output, open_footage, parse_four
 from wamitrack.errors import InputError
+from wamitrack.exports import SUFFIXES
 from wamitrack.following.follower import Follower
 from wamitrack.following.pursuit import Followed
 from wamitrack.following.results import write_followed
@@ -37,7 +37,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         type=Path,
         required=True,
         metavar="FILE",
-        help=".csv for a table, or .txt for one target's boxes",
+        help=".csv for a table, .txt for one target's boxes, .json for COCO, or .geojson",
     )
     parser.add_argument(
         "--video",
@@ -47,34 +47,34 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     )
     add_footage(parser)
     add_model(parser, device="cpu")
-    # argparse would take a box that starts left of the frame, -2,4,12,8, for an option.
-    options = parser.parse_args([f" {word}" if re.match(r"-[\d.]+,", word) else word for word in arguments])
+    options = parser.parse_args(arguments)
 
-    try:
-        boxes = np.array([parse_box(text) for text in options.box])
-    except ValueError as error:
-        raise InputError(f"--box: {error}") from None
+    boxes = np.array([parse_four("--box", text, "LEFT,TOP,WIDTH,HEIGHT") for text in options.box])
     sequence = open_footage(options)
-    check_output(options.out, (".csv", ".txt"), sequence.files)
+    check_output(options.out, SUFFIXES, sequence)
     if len(boxes) > 1 and options.out.suffix.lower() == ".txt":
         raise InputError(f"{options.out}: a .txt file holds one target; name a .csv for {len(boxes)}")
     if options.video:
-        check_output(options.video, VIDEO_SUFFIXES, sequence.files)
-    if sequence.area and not sequence.area.contains(centres(boxes) - 0.5).all():
-        raise InputError(f"--box: a target lies outside --area {sequence.area}")
+        check_output(options.video, VIDEO_SUFFIXES, sequence)
+    area = sequence.area_at(sequence.numbers[0])
+    if area and not area.contains(centres(boxes) - 0.5).all():
+        raise InputError(f"--box: a target lies outside --area {area}")
     follower = Follower.load(options.model, options.device, fps=sequence.selected_fps)
-    write_followed(_follow(follower, sequence, boxes, options.video), options.out)
+    write_followed(_follow(follower, sequence, boxes, options.video), options.out, sequence)
 
 
 def _follow(
     follower: Follower, sequence: Sequence, boxes: Array, video: Path | None
 ) -> Iterator[tuple[int, list[Followed]]]:
-    origin = np.array([sequence.area.left, sequence.area.top, 0, 0] if sequence.area else [0] * 4)
     lost = 0
     with ExitStack() as stack:
         add_frame = video and stack.enter_context(video_writer(video, sequence.selected_fps or ASSUMED_FPS))
         bar = stack.enter_context(progress_bar("follow", "frame", len(sequence)))
-        for number, image in sequence.read_ahead(lambda number: sequence.read(number, sequence.area)):
+        for number, image in sequence.read_ahead(
+            lambda number: sequence.read(number, sequence.area_at(number))
+        ):
+            area = sequence.area_at(number)
+            origin = np.array([max(area.left, 0), max(area.top, 0), 0, 0] if area else [0] * 4)
             with sequence.blamed(number):
                 is_first = number == sequence.numbers[0]
                 targets = follower.init_all(image, boxes - origin) if is_first else follower.update_all(image)

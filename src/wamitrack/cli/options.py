@@ -1,27 +1,58 @@
 """Options that several commands share."""
 
+import contextlib
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
 from pathlib import Path
 
+from wamitrack.datasets.finding import labels_of
 from wamitrack.errors import InputError
+from wamitrack.labels.target_boxes import parse_numbers
+from wamitrack.models.folder import DESCRIPTION_FILE
 from wamitrack.sequences import Sequence, open_sequence
+from wamitrack.sequences.facts import FACTS_FILE
+
+OUT_HELP = ".csv, .txt for MOT's rows, .json for COCO, or .geojson for georeferenced frames"
 
 
 def add_selection(parser: ArgumentParser) -> None:
     parser.add_argument("--frames", metavar="A:B", help="only these frames, both included")
     parser.add_argument("--stride", type=int, default=1, metavar="N", help="only every Nth frame")
-    parser.add_argument("--area", metavar="LEFT,TOP,WIDTH,HEIGHT", help="only this part of each frame")
+    parser.add_argument(
+        "--area",
+        metavar="LEFT,TOP,WIDTH,HEIGHT",
+        help="only this part of each frame, or a WPAFB area by its name",
+    )
 
 
 def add_footage(parser: ArgumentParser) -> None:
     parser.add_argument(
         "input", metavar="INPUT", help="a folder of frames, a sequence folder, a video or a quoted glob"
     )
+    add_fps(parser)
+    add_selection(parser)
+
+
+def add_fps(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--fps", type=float, metavar="N", help="frames a second (default: what the footage states)"
     )
-    add_selection(parser)
+
+
+def add_gsd(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--gsd",
+        type=float,
+        metavar="METRES",
+        help="metres per pixel, roughly (default: what the footage states)",
+    )
+
+
+def add_data(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "data", type=Path, metavar="DATA", help="a data folder, in our layout or a public set's"
+    )
+    add_gsd(parser)
+    add_fps(parser)
 
 
 def open_footage(options: Namespace, gsd: float | None = None) -> Sequence:
@@ -41,9 +72,25 @@ def add_model(parser: ArgumentParser, device: str = "auto") -> None:
     )
 
 
-def check_output(out: Path, suffixes: tuple[str, ...], protected: Iterable[Path]) -> None:
-    """Refuse an output of a kind that is not written, or one that would replace an input."""
+def parse_four(option: str, text: str, meaning: str) -> list[float]:
+    with contextlib.suppress(ValueError):
+        if len(numbers := parse_numbers(text)) == 4:
+            return numbers
+    raise InputError(f"{option}: expected four numbers, {meaning}, but got {text.strip()[:60]!r}")
+
+
+def check_output(
+    out: Path, suffixes: tuple[str, ...], sequence: Sequence | None, *inputs: Path | None
+) -> None:
+    """Refuse a kind of output that is not written, or one that would replace footage, labels or a model."""
     if out.suffix.lower() not in suffixes:
         raise InputError(f"{out}: the output's name must end in {' or '.join(suffixes)}")
-    if out.exists() and any(path.exists() and out.samefile(path) for path in protected):
+    if not out.exists():
+        return
+    protected = [*filter(None, inputs), out.with_name(DESCRIPTION_FILE), out.with_name(FACTS_FILE)]
+    if sequence:
+        protected += [*sequence.store.files, *labels_of(sequence.store.files[0]), *labels_of(sequence.path)]
+    # YOLO's labels are a folder.
+    targets = (out, out.parent) if out.suffix.lower() == ".txt" else (out,)
+    if any(path.exists() and target.samefile(path) for path in protected for target in targets):
         raise InputError(f"{out}: is part of the input, and would be overwritten")

@@ -1,7 +1,7 @@
 """`Detector`: frames in, vehicles out, a few frames later."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,15 +14,13 @@ from wamitrack.detection.results import Detections
 from wamitrack.detection.stream import NotYetError, Stream
 from wamitrack.errors import InputError
 from wamitrack.frames import Frame, working_scale
-from wamitrack.geometry import Window, scaling, transform
+from wamitrack.geometry import transform
 from wamitrack.models.folder import SHIPPED, ModelFolder
 from wamitrack.models.runners import choose_device, open_runner
 from wamitrack.networks.architecture import RoiArchitecture, VqVaeArchitecture
 from wamitrack.sequences import Sequence
 from wamitrack.sequences.opening import require_positive
-
-# Read around an area, so that neighbours still cover it: twice WPAFB's largest jump between frames.
-AREA_CONTEXT_PX = 640
+from wamitrack.shots import Shot, read_shots
 
 
 class Detector:
@@ -33,7 +31,6 @@ class Detector:
         self.gsd: float | None = None
         self.fps: float | None = None
         self.stationary = False
-        self._area: Window | None = None
         self._restart()
 
     @staticmethod
@@ -84,9 +81,8 @@ class Detector:
 
         Frames are numbered from 1. The image is copied, so a camera may reuse its buffer.
         """
-        return self._add(
-            Frame(np.array(image), working_scale(self.gsd, self.working_gsd)), self._stream.count + 1
-        )
+        frame = Frame(np.array(image), working_scale(self.gsd, self.working_gsd))
+        return self._add(Shot(self._stream.count + 1, frame))
 
     def flush(self) -> list[Detections]:
         """Return the results that were waiting for later frames, and be ready for a new stream."""
@@ -96,72 +92,66 @@ class Detector:
         finally:
             self._restart()
 
-    def detect(self, sequence: Sequence) -> Iterator[Detections]:
-        """Yield each frame's detections in order. It leaves any stream of pushed frames alone."""
+    def detect(
+        self, sequence: Sequence, watch: Callable[[Shot], object] = lambda shot: None
+    ) -> Iterator[Detections]:
+        """Yield each frame's detections in order. It leaves any stream of pushed frames alone.
+
+        `watch` is shown each frame as it is read, some frames before its detections.
+        """
         if len(sequence) < 2:
             raise InputError(f"{sequence.path}: gives a single frame, and motion needs two or more")
         session = copy.copy(self)
         session._restart()
         session.gsd = sequence.gsd or self.gsd
         session.fps = sequence.selected_fps or (self.fps / sequence.numbers.step if self.fps else None)
-        return session._detect(sequence)
+        return session._detect(sequence, watch)
 
-    def _detect(self, sequence: Sequence) -> Iterator[Detections]:
-        area, scale = sequence.area, working_scale(self.gsd, self.working_gsd)
-        window = area.grown(AREA_CONTEXT_PX) if area else None
-        if area and window:
-            self._area = replace(area, left=area.left - window.left, top=area.top - window.top)
-        origin = (window.left, window.top) if window else (0, 0)
-
-        def read(number: int) -> Frame:
-            image = sequence.read(number, window)
-            with sequence.blamed(number):
-                if self._area and not self._area.cut(image).size:
-                    raise InputError(f"the area {area} is outside the frame")
-                frame = Frame(image, scale)
-            frame.reduced(self.cascade.roi.clips.reduction)
-            return frame
-
-        for number, frame in sequence.read_ahead(read):
-            results = self._add(frame, number) + (self.flush() if number == sequence.numbers[-1] else [])
-            yield from (replace(found, xy=found.xy + origin) for found in results)
+    def _detect(self, sequence: Sequence, watch: Callable[[Shot], object]) -> Iterator[Detections]:
+        scale = working_scale(self.gsd, self.working_gsd)
+        for shot in read_shots(sequence, scale, self.cascade.roi.clips.reduction):
+            watch(shot)
+            yield from self._add(shot)
+        yield from self.flush()
 
     def _restart(self) -> None:
         self._stream, self._next = Stream(self.refine_registration), 0
+        self._last: Detections
 
-    def _add(self, frame: Frame, number: int) -> list[Detections]:
-        self._stream.add(frame, number)
+    def _add(self, shot: Shot) -> list[Detections]:
+        self._stream.add(shot)
         return self._finish_ready()
 
     def _finish_ready(self) -> list[Detections]:
         lengths = self.cascade.roi.clips.length, self.cascade.keypoints.clips.length
-        spacing, results = frame_spacing(self.fps), []
-        while self._next < self._stream.count:
-            try:
-                builders = [
-                    ClipBuilder.around(self._stream, self._next, length, spacing) for length in lengths
-                ]
-            except NotYetError:
-                break
-            results.append(self._find(self._stream.numbers[self._next], *builders))
+        stream, spacing, results = self._stream, frame_spacing(self.fps), []
+        while self._next < stream.count:
+            shot = stream.shots[self._next]
+            if stream.original(self._next) != self._next:
+                self._last = replace(self._last, frame=shot.number)
+            else:
+                try:
+                    builders = [ClipBuilder.around(stream, self._next, length, spacing) for length in lengths]
+                except NotYetError:
+                    break
+                self._last = self._find(shot, *builders)
+            results.append(self._last)
             self._next += 1
-            self._stream.forget_before(self._next - (max(lengths) - 1) * spacing)
+            stream.keep_for(self._next, max(lengths) - 1, spacing)
         return results
 
-    def _find(
-        self, number: int, for_roi: ClipBuilder | None, for_keypoints: ClipBuilder | None
-    ) -> Detections:
+    def _find(self, shot: Shot, for_roi: ClipBuilder | None, for_keypoints: ClipBuilder | None) -> Detections:
         if for_roi is None or for_keypoints is None:
             return Detections(
-                number, np.empty((0, 2)), np.empty(0, np.float32), np.empty(0, bool), registered=False
+                shot.number, np.empty((0, 2)), np.empty(0, np.float32), np.empty(0, bool), registered=False
             )
-        grid, to_original = self.cascade.grid(for_keypoints), scaling(1 / for_roi.reference.scale)
+        grid, to_own, area = self.cascade.grid(for_keypoints), shot.to_own, shot.area
         # Parked vehicles show the ROI stage nothing, so they take every tile.
         tiles = grid.all() if self.stationary else self.cascade.regions(for_roi)
-        if self._area:
-            centres = transform(to_original, grid.corners(tiles) + grid.tile / 2)
-            tiles = tiles[self._area.grown(round(1.5 * grid.tile * to_original[0, 0])).contains(centres)]
+        if area:
+            centres = transform(to_own, grid.corners(tiles) + grid.tile / 2)
+            tiles = tiles[area.grown(round(1.5 * grid.tile * to_own[0, 0])).contains(centres)]
         found = self.cascade.find(for_keypoints, tiles, self.stationary)
-        xy = transform(to_original, found.xy)
-        kept = self._area.contains(xy) if self._area else slice(None)
-        return Detections(number, xy[kept], found.score[kept], found.moving[kept], registered=True)
+        xy = transform(to_own, found.xy)
+        kept = area.contains(xy) if area else np.ones(len(xy), bool)
+        return Detections(shot.number, xy[kept], found.score[kept], found.moving[kept])

@@ -1,11 +1,17 @@
-"""Detections, and the CSV file that holds them."""
+"""Detections, and the rows that they are written as."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from wamitrack.arrays import Array
-from wamitrack.atomic import whole_file
+from wamitrack.exports import Rows, write_results
+from wamitrack.labels import PointTable
+from wamitrack.sequences import Sequence
+
+COLUMNS = {"x": 2, "y": 2, "score": 3, "moving": 0}
 
 
 @dataclass(frozen=True)
@@ -17,19 +23,23 @@ class Detections:
     """(n, 2) columns and rows in the frame's own pixels; (0, 0) is the top-left pixel's centre."""
     score: Array
     moving: Array
-    registered: bool
+    registered: bool = True
     """False if the frame could be aligned with no neighbour. It then has no detections."""
 
     def __len__(self) -> int:
         return len(self.xy)
 
 
-def write_detections(results: Iterable[Detections], path: Path) -> None:
-    """Write results as they come. The file appears when the last is in."""
-    with whole_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        file.write("frame,x,y,score,moving\n")
-        for found in results:
-            rows = zip(found.xy.tolist(), found.score.tolist(), found.moving.tolist(), strict=True)
-            file.writelines(
-                f"{found.frame},{x:.2f},{y:.2f},{score:.3f},{moving:d}\n" for (x, y), score, moving in rows
-            )
+def write_detections(results: Iterable[Detections], path: Path, sequence: Sequence | None = None) -> None:
+    rows = (Rows(found.frame, [*found.xy.T, found.score, found.moving]) for found in results)
+    write_results(rows, COLUMNS, path, sequence)
+
+
+def as_table(results: Iterable[Detections]) -> PointTable:
+    frames = list(results)
+    return PointTable(
+        np.repeat([found.frame for found in frames], [len(found) for found in frames]),
+        np.concatenate([found.xy for found in frames]),
+        np.concatenate([found.moving for found in frames]),
+        score=np.concatenate([found.score for found in frames]),
+    )

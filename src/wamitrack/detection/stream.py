@@ -2,9 +2,12 @@
 
 import logging
 import sys
+from dataclasses import replace
 
+from wamitrack.clips import MOST_REPEATS
 from wamitrack.frames import Frame
 from wamitrack.registration import Motion, register
+from wamitrack.shots import Shot
 
 log = logging.getLogger(__name__)
 
@@ -18,26 +21,39 @@ class Stream:
 
     def __init__(self, refine: bool) -> None:
         self.refine, self.count, self.ended = refine, 0, False
-        self.numbers: dict[int, int] = {}
-        self._frames: dict[int, Frame] = {}
+        self.shots: dict[int, Shot] = {}
+        self._originals: dict[int, int] = {}
         self._motions: dict[tuple[int, int], Motion | None] = {}
 
     def __len__(self) -> int:
         return self.count if self.ended else sys.maxsize
 
-    def add(self, frame: Frame, number: int) -> None:
-        self._frames[self.count], self.numbers[self.count] = frame, number
+    def add(self, shot: Shot) -> None:
+        last = self._originals.get(self.count - 1)
+        if last is not None and self.count - last <= MOST_REPEATS and shot.frame.repeats(self.frame(last)):
+            self.shots[self.count], self._originals[self.count] = replace(shot, frame=self.frame(last)), last
+        else:
+            self.shots[self.count], self._originals[self.count] = shot, self.count
         self.count += 1
 
-    def forget_before(self, index: int) -> None:
-        for old in [old for old in self._frames if old < index]:
-            del self._frames[old], self.numbers[old]
+    def keep_for(self, index: int, steps: int, spacing: int) -> None:
+        """Forget what no clip of this frame or a later one can reach in so many steps back."""
+        index = self._originals[min(index, self.count - 1)]
+        for _ in range(steps):
+            index = self._originals.get(index - spacing, index - spacing)
+        for old in [old for old in self.shots if old < index]:
+            del self.shots[old], self._originals[old]
         self._motions = {pair: motion for pair, motion in self._motions.items() if pair[0] >= index}
 
     def frame(self, index: int) -> Frame:
         if index >= self.count:
             raise NotYetError
-        return self._frames[index]
+        return self.shots[index].frame
+
+    def original(self, index: int) -> int:
+        if index >= self.count:
+            raise NotYetError
+        return self._originals[index]
 
     def motion(self, earlier: int, later: int) -> Motion | None:
         if (earlier, later) not in self._motions:
@@ -46,7 +62,7 @@ class Stream:
                 log.warning(
                     "frames %d and %d cannot be registered (cloud, a cut or a blank frame), so they"
                     " are not compared",
-                    self.numbers[earlier],
-                    self.numbers[later],
+                    self.shots[earlier].number,
+                    self.shots[later].number,
                 )
         return self._motions[earlier, later]

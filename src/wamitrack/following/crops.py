@@ -8,6 +8,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.boxes import centres
 from wamitrack.errors import InputError
+from wamitrack.frames import stretched
 
 # Shrinking by more than this with a bilinear kernel would skip pixels.
 STRONGEST_PLAIN_SHRINK = 0.55
@@ -65,7 +66,5 @@ def as_picture(image: Array) -> Array:
             f"an image must be a grey or BGR array, but is {getattr(image, 'shape', type(image).__name__)}"
         )
     if image.dtype != np.uint8:
-        image = np.nan_to_num(image.astype(np.float32), copy=False, posinf=0, neginf=0)
-        low, high = np.percentile(image[::4, ::4], [0.1, 99.9])
-        image = np.clip((image - low) * (255 / (high - low or 1)), 0, 255).astype(np.uint8)
+        image = stretched(image)
     return cv2.cvtColor(image, cv2.COLOR_BGRA2BGR) if image.shape[2:] == (4,) else image

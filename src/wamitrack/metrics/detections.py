@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.metrics.matching import match_points
+from wamitrack.metrics.matching import Matcher, match_points
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,11 @@ class Verdicts:
         return DetectionCounts(len(self.hits), len(self.false_alarms), len(self.misses))
 
 
-def judge(found: Array, wanted: Array, neutral: Array, radius: float) -> Verdicts:
+def judge(
+    found: Array, wanted: Array, neutral: Array, radius: float, match: Matcher = match_points
+) -> Verdicts:
     """Match (n, 2) detections to the wanted vehicles; those left on a neutral one do not count."""
-    hits, seen = match_points(found, wanted, radius)
+    hits, seen = match(found, wanted, radius)
     rest = np.delete(found, hits, axis=0)
-    excused, _ = match_points(rest, neutral, radius)
+    excused, _ = match(rest, neutral, radius)
     return Verdicts(found[hits], np.delete(rest, excused, axis=0), np.delete(wanted, seen, axis=0))

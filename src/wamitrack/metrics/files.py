@@ -5,25 +5,30 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.boxes import centres, present, read_boxes
-from wamitrack.csv_columns import read_columns
+from wamitrack.boxes import centres, present
 from wamitrack.errors import InputError
+from wamitrack.geometry import Window
+from wamitrack.labels import PointTable, read_boxes, read_points
+from wamitrack.labels.columns import Table
+from wamitrack.labels.reading import BOX_HEADER
+from wamitrack.labels.wpafb import area_windows
 from wamitrack.metrics.boxes import BoxCurves, score_boxes
-from wamitrack.metrics.detections import DetectionCounts
-from wamitrack.metrics.tables import score_detections
 from wamitrack.sequences import Selection
-from wamitrack.tables import read_points
-
-BOX_COLUMNS = ("left", "top", "width", "height")
+from wamitrack.sequences.areas import NamedArea
 
 
-def score_point_file(
-    found_path: Path, truth_path: Path, selection: Selection, radius: float, score_all: bool
-) -> DetectionCounts:
-    found, truth = (read_points(path).selected(selection) for path in (found_path, truth_path))
-    if selection != Selection() and not len(truth.frame) + len(found.frame):
+def read_selected(found_path: Path, truth_path: Path, selection: Selection) -> tuple[PointTable, PointTable]:
+    """Return the results and the truth, as far as they are in the selected frames and area."""
+    found, whole_truth, area = read_points(found_path), read_points(truth_path), selection.area
+    found, truth = (table[selection.includes(table.frame)] for table in (found, whole_truth))
+    if isinstance(area, NamedArea):
+        windows = area_windows(area, whole_truth, truth_path)
+        found, truth = (table.inside(windows.get) for table in (found, truth))
+    elif area:
+        found, truth = (table[area.contains(table.xy)] for table in (found, truth))
+    if selection != Selection() and not len(truth) + len(found):
         raise InputError(f"{truth_path}: has no labels in the frames and the area that were asked for")
-    return score_detections(found, truth, radius, score_all)
+    return found, truth
 
 
 def score_box_file(found_path: Path, truth_path: Path, selection: Selection) -> BoxCurves:
@@ -38,7 +43,9 @@ def score_box_file(found_path: Path, truth_path: Path, selection: Selection) -> 
             f"{found_path}: has {len(found)} boxes for the {len(truth)} frames of {truth_path};"
             " give the --frames and --stride that it was made with"
         )
-    if selection.area:
+    if isinstance(selection.area, NamedArea):
+        raise InputError(f"{truth_path}: holds one target's boxes, which WPAFB's areas do not apply to")
+    if isinstance(selection.area, Window):
         truth = np.where(selection.area.contains(centres(truth) - 0.5)[:, None], truth, np.nan)
     if not present(truth).any():
         raise InputError(f"{truth_path}: the target is absent from every frame that was asked for")
@@ -46,9 +53,11 @@ def score_box_file(found_path: Path, truth_path: Path, selection: Selection) -> 
 
 
 def _read_followed(path: Path, selection: Selection) -> Array:
-    if path.suffix.lower() == ".txt":
+    if path.suffix.lower() == ".txt" and not Table.with_header(path, BOX_HEADER):
         return read_boxes(path)
-    columns = read_columns(path, BOX_COLUMNS)
-    if len(np.unique(columns["frame"])) < len(columns["frame"]):
+    table = read_points(path)
+    if table.size is None:
+        raise InputError(f"{path}: holds points, but the truth is one target's boxes")
+    if len(np.unique(table.frame)) < len(table):
         raise InputError(f"{path}: holds several targets, but the truth is of one; follow it alone")
-    return np.stack([columns[name] for name in BOX_COLUMNS], axis=1)[selection.includes(columns["frame"])]
+    return table.boxes[selection.includes(table.frame)]

@@ -69,6 +69,16 @@ def choose_device(device: str) -> str:
     return device
 
 
+def choose_devices(devices: str) -> list[str]:
+    """Read a list with commas. `auto` is every GPU, or else the CPU."""
+    chosen = [choose_device(device.strip()) for device in devices.split(",")]
+    if devices != "auto" or chosen == ["cpu"]:
+        return chosen
+    import torch
+
+    return [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+
+
 def open_runner(folder: ModelFolder, stage: str, device: str, part: str | None = None) -> Runner:
     """Return a stage's network, or the submodule of it that is exported as `part`."""
     if device == "cpu":

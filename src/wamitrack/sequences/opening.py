@@ -1,19 +1,27 @@
 """From what the user typed to a `Sequence`."""
 
 import glob
-import json
 import math
 from pathlib import Path
 
 from wamitrack.errors import InputError
-from wamitrack.sequences.frame_files import FrameFiles, is_image
+from wamitrack.limits import MOST_FRAMES
+from wamitrack.sequences.areas import CarriedArea, NamedArea
+from wamitrack.sequences.facts import stated_facts
+from wamitrack.sequences.frame_files import FrameFiles
+from wamitrack.sequences.frame_names import frames_among
+from wamitrack.sequences.images import is_image
 from wamitrack.sequences.selection import Selection
-from wamitrack.sequences.sequence import FrameStore, Sequence
+from wamitrack.sequences.sequence import Sequence
+from wamitrack.sequences.store import FrameStore
+from wamitrack.sequences.wpafb import WpafbFrames, files_under, is_wpafb_frame
 
 VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".wmv"}
+    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".wmv"}
+    | {".flv", ".mxf", ".ogv", ".3gp"}
 )
-FACTS_FILE = "sequence.json"
+# Where sequence folders keep their frames: ours, OTB's and VISO's, MOTChallenge's, YOLO's and VOT's.
+FRAME_FOLDERS = ("frames", "img", "img1", "images", "color")
 
 
 def open_sequence(
@@ -25,23 +33,33 @@ def open_sequence(
     stride: int = 1,
     area: str | None = None,
 ) -> Sequence:
-    """Open a folder of frames, a sequence folder, a video file or a glob.
+    """Open a folder of frames, a sequence folder, a video file, a multi-page TIFF or a glob.
 
     `gsd` (metres per pixel) and `fps` override what the footage says of itself. `frames`, `stride`
     and `area` limit it as the command line's options of the same names do.
     """
     path, selection = Path(source), Selection.parse(frames, stride, area)
-    store, facts = _open_store(path), _read_facts(path / FACTS_FILE)
+    store = _open_store(path)
+    if len(store) > MOST_FRAMES:
+        raise InputError(f"{path}: has over {MOST_FRAMES:,} frames, which is the limit; split it")
+    whole = range(store.first_number, store.first_number + len(store))
+    numbers = selection.among(whole)
+    if not numbers:
+        raise InputError(
+            f"{path}: has {len(store)} frames, numbered from {whole.start}, and none of them"
+            + (f" in {frames}" if frames else " can be read")
+        )
+    indices = range(numbers.start - whole.start, numbers.stop - whole.start, numbers.step)
+    store.require(indices)
+    facts = stated_facts(path.parent if path.name.casefold() in FRAME_FOLDERS else path)
     gsd = facts.get("gsd") if gsd is None else gsd
+    gsd = store.gsd(indices[0]) if gsd is None else gsd
     fps = facts.get("fps", store.fps) if fps is None else fps
     for name, value in (("gsd", gsd), ("fps", fps)):
         if value is not None:
             require_positive(f"{path}: {name}", value)
-    last = len(store) if selection.last is None else min(selection.last, len(store))
-    numbers = range(selection.first, last + 1, selection.stride)
-    if not numbers:
-        raise InputError(f"{path}: has {len(store)} frames, and none of them in {frames or 'it can be read'}")
-    return Sequence(path, store, numbers, gsd, fps, selection.area)
+    part = CarriedArea(selection.area, store) if isinstance(selection.area, NamedArea) else selection.area
+    return Sequence(path, store, numbers, gsd, fps, part)
 
 
 def require_positive(name: str, value: object) -> None:
@@ -49,53 +67,53 @@ def require_positive(name: str, value: object) -> None:
         raise InputError(f"{name} must be a number above 0, not {value!r}")
 
 
-def holds_footage(folder: Path) -> bool:
-    return folder.is_dir() and any(
-        is_image(entry) or _is_video(entry) or entry.name.casefold() == "frames" for entry in folder.iterdir()
-    )
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES and not path.name.startswith(".")
 
 
 def _open_store(path: Path) -> FrameStore:
     if path.is_dir():
         return _open_folder(path)
     if path.is_file():
-        return FrameFiles([path]) if is_image(path) else _open_video(path)
+        return _open_images([path]) if is_image(path) else _open_video(path)
     if not glob.has_magic(str(path)):
         raise InputError(f"{path}: no such file or folder")
     if images := [file for file in map(Path, glob.glob(str(path), recursive=True)) if is_image(file)]:
-        return FrameFiles(images)
+        return _open_images(images, chosen=True)
     raise InputError(f"{path}: no image matches this pattern")
 
 
 def _open_folder(folder: Path) -> FrameStore:
     entries = sorted(folder.iterdir())
-    for entry in entries:
-        if entry.name.casefold() == "frames" and entry.is_dir():
-            return _open_folder(entry)
-    images, videos = list(filter(is_image, entries)), list(filter(_is_video, entries))
+    inside = {entry.name.casefold(): entry for entry in entries if entry.name.casefold() in FRAME_FOLDERS}
+    images, videos = list(filter(is_image, entries)), list(filter(is_video, entries))
+    for name in FRAME_FOLDERS:
+        # Any name but ours may be a folder of something else, beside the frames themselves.
+        if name in inside and inside[name].is_dir() and (name == "frames" or len(images) < 3):
+            return _open_folder(inside[name])
     if len(images) > 1 or (images and not videos):
-        return FrameFiles(images)
+        return _open_images(images)
     if len(videos) == 1:
         return _open_video(videos[0])
     if videos:
         raise InputError(f"{folder}: holds {len(videos)} videos; name one, such as {videos[0]}")
+    if wpafb := files_under(folder):
+        return WpafbFrames(wpafb)
     raise InputError(f"{folder}: holds no frames and no video")
 
 
-def _is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES and not path.name.startswith(".")
+def _open_images(images: list[Path], chosen: bool = False) -> FrameStore:
+    """Images that the user has `chosen` one by one are taken as they are."""
+    if wpafb := list(filter(is_wpafb_frame, images)):
+        return WpafbFrames(wpafb)
+    if len(images) == 1 and images[0].suffix.lower() in (".tif", ".tiff"):
+        from wamitrack.sequences.tiff_pages import TiffPages
+
+        return TiffPages(images[0])
+    return FrameFiles(images, gaps_allowed=True) if chosen else FrameFiles(frames_among(images))
 
 
 def _open_video(path: Path) -> FrameStore:
     from wamitrack.sequences.video import Video  # PyAV is slow to import
 
     return Video(path)
-
-
-def _read_facts(path: Path) -> dict[str, float]:
-    if not path.is_file():
-        return {}
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise InputError(f'{path}: expected JSON such as {{"gsd": 0.5, "fps": 2}} ({error})') from error

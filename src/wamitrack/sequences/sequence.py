@@ -5,31 +5,23 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from wamitrack.arrays import Array
 from wamitrack.errors import InputError
 from wamitrack.geometry import Window
+from wamitrack.sequences.areas import CarriedArea
+from wamitrack.sequences.georeference import Georeference
+from wamitrack.sequences.store import FrameStore
 
 T = TypeVar("T")
 
 TRUTH_FILE, BOXES_FILE = "truth.csv", "groundtruth.txt"
 
 
-class FrameStore(Protocol):
-    """One way of storing footage. Indices count from 0."""
-
-    files: list[Path]
-    fps: float | None
-
-    def __len__(self) -> int: ...
-    def name(self, index: int) -> str: ...
-    def read(self, index: int, window: Window | None) -> Array: ...
-
-
 @dataclass(frozen=True)
 class Sequence:
-    """Frames by number, from 1. A range or a stride leaves the numbers as they were."""
+    """Frames by number: from 1, or as their data set numbers them. A range or a stride never renumbers."""
 
     path: Path
     store: FrameStore
@@ -38,7 +30,7 @@ class Sequence:
     """Metres per pixel, if known."""
     fps: float | None
     """Frames a second before any stride, if known."""
-    area: Window | None
+    area: Window | CarriedArea | None
 
     @staticmethod
     def of(store: FrameStore, name: str, gsd: float | None = None) -> "Sequence":
@@ -52,10 +44,9 @@ class Sequence:
         return replace(self, numbers=range(first, last + 1))
 
     @property
-    def files(self) -> list[Path]:
-        """The footage, and the labels that may lie beside it: nothing may overwrite these."""
-        folders = {folder for file in self.store.files[:1] for folder in file.resolve().parents[:2]}
-        return self.store.files + [folder / name for folder in folders for name in (TRUTH_FILE, BOXES_FILE)]
+    def all_numbers(self) -> range:
+        """Those of the whole footage, selected or not."""
+        return range(self.store.first_number, self.store.first_number + len(self.store))
 
     @property
     def selected_fps(self) -> float | None:
@@ -65,7 +56,25 @@ class Sequence:
         """Return a frame, or the part of it inside a window: grey or BGR, in its own depth."""
         if number not in self.numbers:
             raise InputError(f"{self.path}: has no frame {number}")
-        return self.store.read(number - 1, window)
+        return self.store.read(number - self.store.first_number, window)
+
+    def file(self, number: int) -> Path | None:
+        return self.store.file(number - self.store.first_number)
+
+    def size(self, number: int) -> tuple[int, int]:
+        return self.store.size(number - self.store.first_number)
+
+    def georeference(self, number: int) -> Georeference | None:
+        return self.store.georeference(number - self.store.first_number)
+
+    def seconds(self, number: int) -> float | None:
+        """Return the time since the footage began: by a video's own timestamps, unless a rate was given."""
+        index = number - self.store.first_number
+        stamped = self.store.seconds(index) if self.fps == self.store.fps else None
+        return index / self.fps if stamped is None and self.fps else stamped
+
+    def area_at(self, number: int) -> Window | None:
+        return self.area.at(number) if isinstance(self.area, CarriedArea) else self.area
 
     def read_ahead(self, read: Callable[[int], T]) -> Iterator[tuple[int, T]]:
         """Yield each frame's number and `read(number)`, while a thread reads the next one."""
@@ -83,4 +92,4 @@ class Sequence:
         try:
             yield
         except InputError as error:
-            raise InputError(f"{self.store.name(number - 1)}: {error}") from error
+            raise InputError(f"{self.store.name(number - self.store.first_number)}: {error}") from error

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.boxes import around
 from wamitrack.geometry import Window
+from wamitrack.sequences.store import FrameStore
 from wamitrack.simulation.ground import coloured_ground
 from wamitrack.simulation.solids import Car, Look, Pose
 
@@ -19,13 +19,12 @@ LOOK_ALIKES = 4
 FPS = 15.0
 
 
-class Chase:
-    """Frames that are a pure function of the seed. It serves as a sequence's frame store."""
+class Chase(FrameStore):
+    """Frames that are a pure function of the seed."""
 
     def __init__(self, seed: int | Sequence[int], frames: int = 90) -> None:
         rng = np.random.default_rng(seed)
-        self.files: list[Path] = []
-        self.fps: float | None = FPS
+        super().__init__([], FPS)
         self.frames = frames
         self.ground = coloured_ground(rng, *(SIZE + 2 * CAMERA_REACH_PX))
         target = Car.draw(rng)
@@ -36,9 +35,6 @@ class Chase:
 
     def __len__(self) -> int:
         return self.frames
-
-    def name(self, index: int) -> str:
-        return f"simulated frame {index + 1}"
 
     def read(self, index: int, window: Window | None = None) -> Array:
         left, top = self._camera(index) + CAMERA_REACH_PX

@@ -10,7 +10,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.errors import InputError
 from wamitrack.frames import to_grey
-from wamitrack.sequences.frame_files import is_image, read_image
+from wamitrack.sequences.images import is_image, read_image
 from wamitrack.simulation.world import SUPERSAMPLING, FlightPlan, World
 
 CACHED_STILLS = 1024

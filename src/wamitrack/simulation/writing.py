@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cv2
 
-from wamitrack.sequences.opening import FACTS_FILE
+from wamitrack.sequences.facts import FACTS_FILE
 from wamitrack.sequences.sequence import TRUTH_FILE
 from wamitrack.simulation.flight import Flight
 

@@ -20,7 +20,7 @@ FREE_TO_CHANGE = re.compile(
     r"trainer\.(accelerator|devices|num_nodes|strategy|precision|sync_batchnorm|plugins|benchmark|logger|profiler"
     r"|log_every_n_steps|enable_progress_bar|enable_model_summary|default_root_dir|max_steps|max_time)\b"
     r"|trainer\.callbacks\..*(every_seconds|LogAttentionMaps)"
-    r"|data\.num_workers"
+    r"|data\.(num_workers|cache)"
 )
 # These may point somewhere else, but not appear or go away.
 MOVABLE = re.compile(r"data\.(root|stills|roi)$|model\.(init|vqvae|cvae)$")

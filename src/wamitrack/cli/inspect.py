@@ -1,0 +1,59 @@
+"""`wamitrack inspect`."""
+
+import json
+import logging
+from argparse import ArgumentParser
+from pathlib import Path
+
+import numpy as np
+
+from wamitrack.cli.options import add_data, check_output
+from wamitrack.datasets import find_dataset
+from wamitrack.errors import InputError
+from wamitrack.inspection.contact_sheet import save_sheet
+from wamitrack.inspection.leaks import find_leaks
+from wamitrack.inspection.survey import survey
+from wamitrack.progress import with_progress
+from wamitrack.text_tables import format_table
+
+SEQUENCES_ON_SHEET = 8
+
+
+def run(parser: ArgumentParser, arguments: list[str]) -> None:
+    parser.epilog = "example:\n  wamitrack inspect VISO/ --out viso.png"
+    add_data(parser)
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="FILE",
+        help="the contact sheet, .png or .jpg (default: contact-sheet.png)",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    options = parser.parse_args(arguments)
+
+    recordings, sheet = find_dataset(options.data).recordings, options.out or Path("contact-sheet.png")
+    check_output(sheet, (".png", ".jpg"), None)
+    # A picture among the frames could be taken for one.
+    if options.data.is_dir() and sheet.resolve().is_relative_to(options.data.resolve()):
+        if options.out:
+            raise InputError(f"{sheet}: is inside the data folder, which is never written to")
+        sheet = options.data.resolve().parent / sheet
+    logging.getLogger("wamitrack.detection").setLevel(logging.ERROR)  # its warnings are listed as problems
+    drawn = set(np.linspace(0, len(recordings) - 1, SEQUENCES_ON_SHEET).round().astype(int).tolist())
+    looked = (survey(each, options.gsd, options.fps, n in drawn) for n, each in enumerate(recordings))
+    try:
+        surveys = list(with_progress(looked, "inspect", "sequence", len(recordings)))
+    finally:
+        logging.getLogger("wamitrack.detection").setLevel(logging.NOTSET)
+    problems = [f"{each.recording.name}: {problem}" for each in surveys for problem in each.problems]
+    problems += find_leaks(surveys)
+    if panels := [panel for each in surveys for panel in each.panels]:
+        save_sheet(panels, sheet)
+    rows = [each.facts for each in surveys]
+    if options.json:
+        print(json.dumps({"sequences": rows, "problems": problems, "sheet": str(sheet) if panels else None}))
+        return
+    print(format_table(rows), "", "Problems:" if problems else "No problems found.", sep="\n")
+    print("".join(f"- {problem}\n" for problem in problems), end="")
+    if panels:
+        print(f"Contact sheet: {sheet}")

@@ -1,0 +1,167 @@
+"""Columns of numbers from a text table, as programs and spreadsheets save one."""
+
+import csv
+import itertools
+import math
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.errors import InputError
+from wamitrack.labels.label_files import check_row_count, open_labels
+
+SEPARATORS = ",;\t| "
+HEADER_WITHIN_LINES = 50
+LONGEST_LINE = 2**16
+LINES_AT_ONCE = 20_000
+LARGEST_VALUE = 1e11
+FRAME_COLUMNS = ("frame", "frame_number")
+FLAG_COLUMNS = ("moving", "filled")
+SIZE_COLUMNS = ("width", "height", "bb_width", "bb_height")
+# These may be left empty.
+_OPTIONAL_CELLS = re.compile(r"id|time|heading|speed_.*")
+# A spreadsheet's #N/A or #DIV/0! is a lost value, and no comment.
+COMMENT = re.compile(r"\s*#(?![A-Z/]{3})")
+_FLAGS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's layout: what its columns are called, and where its rows begin."""
+
+    path: Path
+    names: list[str]
+    separator: str
+    lines_before: int
+
+    @staticmethod
+    def with_header(path: Path, *choices: tuple[str, ...]) -> "Table | None":
+        """Find the line that names all the columns of one of the choices."""
+        for number, line in enumerate(first_lines(path), 1):
+            line = line.lstrip("# ")
+            for separator in SEPARATORS:
+                names = _names(line.replace('"', "").split(None if separator == " " else separator))
+                if any(set(required) <= set(names) for required in choices):
+                    return Table(path, _names(split_cells(line, separator)), separator, number)
+        return None
+
+    def read(self, *wanted: str) -> dict[str, Array]:
+        """Return those of the wanted columns that the table has. An id in words gets a number below -1."""
+        names = [name for name in wanted if name in self.names]
+        if twice := [name for name in names if self.names.count(name) > 1]:
+            raise InputError(f"{self.path}, line {self.lines_before}: two columns are named {twice[0]}")
+        parts, count, worded_ids = [np.empty((0, len(names)))], 0, dict[str, int]()
+        with open_labels(self.path) as file:
+            before = len(list(itertools.islice(file, self.lines_before)))
+            while lines := _whole_rows(file):
+                values = self._parse_clean(lines, names)
+                parts.append(self._parse(lines, before, names, worded_ids) if values is None else values)
+                before, count = before + len(lines), count + len(parts[-1])
+                check_row_count(self.path, count)
+        return dict(zip(names, np.concatenate(parts).T, strict=True))
+
+    def _parse_clean(self, lines: list[str], names: list[str]) -> Array | None:
+        """Return None unless every line is a full row of plain, valid numbers. It is ten times as quick."""
+        text, columns = "".join(lines), [self.names.index(name) for name in names]
+        if '"' in text or text.count(self.separator) != len(lines) * (len(self.names) - 1):
+            return None
+        try:
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # no rows
+                values = np.loadtxt(lines, delimiter=self.separator, comments=None, usecols=columns, ndmin=2)
+        except ValueError:
+            return None
+        return None if any(wrong.any() for _, wrong, _ in _faults(names, values)) else values
+
+    def _parse(self, lines: list[str], before: int, names: list[str], worded_ids: dict[str, int]) -> Array:
+        rows = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        columns, parsed, line_numbers = [(name, self.names.index(name)) for name in names], [], []
+        try:
+            for row in rows:
+                if not "".join(row).strip() or COMMENT.match(row[0]) or self._repeats_header(row):
+                    continue
+                if "".join(row[len(self.names) :]).strip():
+                    raise ValueError(
+                        f"{len(row)} cells where {len(self.names)} are expected; is a decimal comma unquoted?"
+                    )
+                row += [""] * (len(self.names) - len(row))
+                parsed.append([_parse_cell(name, row[column], worded_ids) for name, column in columns])
+                line_numbers.append(before + rows.line_num)
+        except (ValueError, csv.Error) as error:
+            raise InputError(f"{self.path}, line {before + rows.line_num}: {error}") from None
+        values = np.array(parsed).reshape(-1, len(names))
+        for column, wrong, cause in _faults(names, values):
+            if wrong.any():
+                at = wrong.argmax()
+                raise InputError(
+                    f"{self.path}, line {line_numbers[at]}: {names[column]} is {values[at, column]:g},"
+                    f" {cause}"
+                )
+        return values
+
+    def _repeats_header(self, row: list[str]) -> bool:
+        return not row[0][:1].isdigit() and _names(row) == self.names
+
+
+def first_lines(path: Path) -> list[str]:
+    with open_labels(path) as file:
+        return list(itertools.islice(iter(lambda: file.readline(LONGEST_LINE), ""), HEADER_WITHIN_LINES))
+
+
+def split_cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _whole_rows(file: Iterator[str]) -> list[str]:
+    """Return the next lines, not stopping inside a quoted cell that runs over several."""
+    lines = list(itertools.islice(file, LINES_AT_ONCE))
+    if "".join(lines).count('"') % 2:
+        for line in itertools.islice(file, LINES_AT_ONCE):
+            lines.append(line)
+            if line.count('"') % 2:
+                break
+    return lines
+
+
+def _names(row: list[str]) -> list[str]:
+    return [cell.strip().casefold() for cell in row]
+
+
+def _faults(names: list[str], values: Array) -> Iterator[tuple[int, Array, str]]:
+    """Yield each rule's column, the rows that break it, and the words for that."""
+    for column, (name, cells) in enumerate(zip(names, values.T, strict=True)):
+        blank = np.isnan(cells) & bool(_OPTIONAL_CELLS.fullmatch(name))
+        yield column, ~(np.abs(cells) < LARGEST_VALUE) & ~blank, "which is not a usable number"
+        if name in FRAME_COLUMNS:
+            yield column, (cells < 0) | (cells % 1 != 0), "not a whole number from 0 up"
+        if name in FLAG_COLUMNS:
+            yield column, (cells != 0) & (cells != 1), "but must be 1 or 0"
+        if name in SIZE_COLUMNS:
+            yield column, cells < 0, "but a size cannot be negative"
+
+
+def _parse_cell(name: str, cell: str, worded_ids: dict[str, int]) -> float:
+    try:
+        value = float(cell)
+        if name != "id" or abs(value) < LARGEST_VALUE:
+            return value
+    except ValueError:
+        pass
+    text = cell.strip().casefold().replace("\N{MINUS SIGN}", "-")
+    if not text and _OPTIONAL_CELLS.fullmatch(name):
+        return math.nan
+    if name == "id":
+        return worded_ids.setdefault(cell.strip(), -2 - len(worded_ids))
+    if name in FLAG_COLUMNS and text in _FLAGS:
+        return _FLAGS[text]
+    # A position with three decimals is far commoner than one written with a thousands mark.
+    if name in FRAME_COLUMNS and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise ValueError(f"frame {cell!r} may have a decimal comma or a thousands mark; save it with neither")
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise ValueError(f"{name} is {cell!r}, not a number" if text else f"{name} is missing") from None

@@ -1,0 +1,98 @@
+"""The vehicles of a label or result file, whatever its format."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.boxes import around
+from wamitrack.geometry import Window
+from wamitrack.vehicles import CAR_LENGTH_METRES
+
+# Classes are named freely, so everything counts as a vehicle but what is known not to be one.
+_OTHER_CLASSES = re.compile(
+    r"(persons?|people|pedestrians?|humans?|(air|aero)?planes?|aircraft|ships?|boats?|trains?|bicycles?"
+    r"|ignored?([ _-]regions?)?|dontcare)",
+    re.IGNORECASE,
+)
+
+
+def is_vehicle(class_name: str) -> bool:
+    return not _OTHER_CLASSES.fullmatch(class_name.strip())
+
+
+@dataclass(frozen=True)
+class PointTable:
+    """Points in order of their frames. A column that the file lacks is None."""
+
+    frame: Array
+    xy: Array
+    moving: Array
+    ids: Array | None = None
+    """Equal for the rows of one vehicle."""
+    score: Array | None = None
+    size: Array | None = None
+    """(n, 2) widths and heights, where the labels are boxes."""
+    lonlat: Array | None = None
+
+    @staticmethod
+    def of(frame: Array, xy: Array, moving: Array | None = None, **columns: Array | None) -> "PointTable":
+        """Sort rows by their frame. Without `moving`, all move."""
+        moving = np.ones(len(xy), bool) if moving is None else moving.astype(bool)
+        return PointTable(frame.astype(int), xy, moving, **columns)[np.argsort(frame, kind="stable")]
+
+    @staticmethod
+    def of_boxes(frame: Array, boxes: Array, **columns: Array | None) -> "PointTable":
+        """Take boxes' centres. The top-left pixel is the box 0,0,1,1, and the point 0,0."""
+        return PointTable.of(frame, boxes[:, :2] + boxes[:, 2:] / 2 - 0.5, size=boxes[:, 2:], **columns)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __getitem__(self, rows: Array | slice) -> "PointTable":
+        return PointTable(**{name: column[rows] for name, column in vars(self).items() if column is not None})
+
+    def rows_in(self, number: int) -> slice:
+        return slice(*np.searchsorted(self.frame, [number, number + 1]))
+
+    def in_frame(self, number: int) -> "PointTable":
+        return self[self.rows_in(number)]
+
+    @property
+    def boxes(self) -> Array:
+        assert self.size is not None
+        return around(self.xy + 0.5, self.size)
+
+    def apparent_gsd(self) -> float | None:
+        """Return the scale at which the boxes would be cars."""
+        length = float(np.median(self.size.max(axis=1))) if self.size is not None and len(self) else 0
+        return CAR_LENGTH_METRES / length if length else None
+
+    def repeated_ids(self) -> int:
+        """Count the rows whose id an earlier row of their frame has."""
+        assert self.ids is not None
+        order = np.lexsort((self.ids, self.frame))
+        return int(((np.diff(self.ids[order]) == 0) & (np.diff(self.frame[order]) == 0)).sum())
+
+    def inside(self, area_at: Callable[[int], Window | None]) -> "PointTable":
+        """Keep the points in each frame's window; and all of them, in a frame without one."""
+        kept = np.ones(len(self), bool)
+        for number in np.unique(self.frame).tolist():
+            if window := area_at(number):
+                kept[self.rows_in(number)] = window.contains(self.xy[self.rows_in(number)])
+        return self[kept]
+
+
+def vehicle_ids(given: Array) -> Array | None:
+    """Turn numbers into ids. NaN and -1 mean none; rows without one all differ, if any row has one."""
+    missing = np.isnan(given) | (given == -1)
+    if len(given) and missing.all():
+        return None
+    known = given[~missing]
+    if (known < 0).any() or (known % 1).any():
+        known = np.unique(known, return_inverse=True)[1] + 1
+    ids = np.empty(len(given), int)
+    ids[~missing], ids[missing] = known, known.max(initial=0) + 1 + np.arange(missing.sum())
+    return ids

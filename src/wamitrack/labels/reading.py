@@ -1,0 +1,81 @@
+"""Telling a file's format from its name and its first lines."""
+
+import contextlib
+from pathlib import Path
+
+import numpy as np
+
+from wamitrack.errors import InputError
+from wamitrack.labels import mot, wpafb
+from wamitrack.labels.coco import read_coco, read_geojson
+from wamitrack.labels.columns import Table, first_lines
+from wamitrack.labels.cvat import read_cvat
+from wamitrack.labels.points import PointTable, vehicle_ids
+from wamitrack.labels.target_boxes import parse_numbers
+from wamitrack.sequences import Sequence, open_sequence
+
+POINT_HEADER = ("frame", "x", "y")
+BOX_HEADER = ("frame", "left", "top", "width", "height")
+_HEADERS = (mot.COLUMNS[:6], wpafb.HEADER, POINT_HEADER, BOX_HEADER)
+
+
+def read_points(path: Path, sequence: Sequence | None = None) -> PointTable:
+    """Read many vehicles' labels or results. Formats that go by images' names are matched to `sequence`."""
+    if path.is_dir():
+        from wamitrack.labels.yolo import read_yolo
+
+        return read_yolo(path, sequence or open_sequence(_yolo_images(path)))
+    match path.suffix.lower():
+        case ".xml":
+            return read_cvat(path, sequence)
+        case ".json":
+            return read_coco(path, sequence)
+        case ".geojson":
+            return read_geojson(path)
+    table = Table.with_header(path, *_HEADERS) or mot.headless_table(path)
+    if table is None:
+        # MOT's files have no header, so one with nothing in it is a sequence without vehicles.
+        if path.suffix.lower() == ".txt" and not "".join(first_lines(path)).strip():
+            return PointTable.of(np.empty(0), np.empty((0, 2)), ids=np.empty(0, int))
+        raise InputError(
+            f"{path}: no header line names the columns frame, x and y, and its rows are not MOT's (it must"
+            " be text in UTF-8)"
+        )
+    # MOT's own header has an x and a y too, which are not pixels.
+    if set(mot.COLUMNS[:6]) <= set(table.names):
+        return mot.read_mot(table)
+    return wpafb.read_wpafb(table) if set(wpafb.HEADER) <= set(table.names) else _read_table(table)
+
+
+def holds_one_target(path: Path) -> bool:
+    """Whether a file has a line a frame for one target. MOT's rows are told from those by their length."""
+    if path.suffix.lower() != ".txt" or path.name.casefold() in ("gt.txt", "det.txt"):
+        return False
+    if path.name.casefold().startswith("groundtruth"):
+        return True
+    if Table.with_header(path, *_HEADERS):
+        return False
+    for line in first_lines(path):
+        with contextlib.suppress(ValueError):
+            return len(parse_numbers(line)) in (1, 4, 8)
+    return bool("".join(first_lines(path)).strip())
+
+
+def _read_table(table: Table) -> PointTable:
+    has_points = set(POINT_HEADER) <= set(table.names)
+    header = POINT_HEADER if has_points else BOX_HEADER
+    columns = table.read(*header, "id", "score", "moving")
+    return (PointTable.of if has_points else PointTable.of_boxes)(
+        columns["frame"],
+        np.stack([columns[name] for name in header[1:]], axis=1),
+        moving=columns.get("moving"),
+        ids=vehicle_ids(columns["id"]) if "id" in columns else None,
+        score=columns.get("score"),
+    )
+
+
+def _yolo_images(labels: Path) -> Path:
+    """YOLO keeps images where their labels are, or under `images` in place of `labels`."""
+    parts = labels.absolute().parts
+    at = max((n for n, part in enumerate(parts) if part.casefold() == "labels"), default=None)
+    return labels if at is None else Path(*parts[:at], "images", *parts[at + 1 :])

@@ -1,0 +1,1 @@
+"""Running a model over a data set, for the table that a paper would print."""

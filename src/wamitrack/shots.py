@@ -1,0 +1,43 @@
+"""A sequence as working frames, each with its place in the whole frame."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from wamitrack.arrays import Array
+from wamitrack.errors import InputError
+from wamitrack.frames import Frame
+from wamitrack.geometry import Window, scaling, translation
+from wamitrack.sequences import Sequence
+from wamitrack.sequences.areas import CONTEXT_PX
+
+
+@dataclass(frozen=True)
+class Shot:
+    number: int
+    frame: Frame
+    origin: tuple[int, int] = (0, 0)
+    """Where the part that was read begins."""
+    area: Window | None = None
+    """The part that results are wanted for."""
+
+    @property
+    def to_own(self) -> Array:
+        """The homography from working pixels to the whole frame's own."""
+        return translation(*self.origin) @ scaling(1 / self.frame.scale)
+
+
+def read_shots(sequence: Sequence, scale: float, reduction: int = 1) -> Iterator[Shot]:
+    """Read ahead on a thread, which also makes the `reduction`. Of an area, only its surroundings."""
+
+    def read(number: int) -> Shot:
+        area = sequence.area_at(number)
+        window = area.grown(CONTEXT_PX) if area else None
+        image, origin = sequence.read(number, window), (window.left, window.top) if window else (0, 0)
+        with sequence.blamed(number):
+            if area and (area.left >= origin[0] + image.shape[1] or area.top >= origin[1] + image.shape[0]):
+                raise InputError(f"the area {area} is outside the frame")
+            frame = Frame(image, scale)
+        frame.reduced(reduction)
+        return Shot(number, frame, origin, area)
+
+    return (shot for _, shot in sequence.read_ahead(read))

@@ -1,0 +1,216 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from footage import read_frames, texture, write_frames, write_video
+from layouts import TRAFFIC_FORMATS, convert, moving_rows, write_mot, write_text
+from wamitrack import InputError
+from wamitrack.datasets import find_dataset
+
+
+def shades(folder, count, pattern="{:04d}.jpg"):
+    images = [np.full((24, 32), 10 * n, np.uint8) for n in range(1, count + 1)]
+    write_frames(folder, images, [pattern.format(n) for n in range(1, count + 1)])
+
+
+def summary(root):
+    found = {}
+    for recording in find_dataset(root).recordings:
+        target = recording.target()
+        first_shown = round(target.read(0).mean() / 10)
+        lefts = np.nan_to_num(target.boxes[:, 0], nan=-1).tolist()
+        found[recording.name.split("/")[-1]] = (recording.labels.layout, recording.split, first_shown, lefts)
+    return found
+
+
+def test_otb_has_two_targets_in_one_video_and_labels_part_of_another(tmp_path):
+    shades(tmp_path / "Jogging/img", 2)
+    write_text(tmp_path / "Jogging/groundtruth_rect.1.txt", ["5,5,4,4", "6,5,4,4"])
+    write_text(tmp_path / "Jogging/groundtruth_rect.2.txt", ["9\t5\t4\t4", "8\t5\t4\t4"])
+    write_frames(tmp_path / "Football1/img", [np.full((24, 32), 10, np.uint8)] * 81)
+    write_text(tmp_path / "Football1/groundtruth_rect.txt", ["3 5 4 4"] * 74)
+    assert summary(tmp_path) == {
+        "Football1": ("OTB", "train", 1, [2] * 74),
+        "Jogging.1": ("OTB", "train", 1, [4, 5]),
+        "Jogging.2": ("OTB", "train", 1, [8, 7]),
+    }
+
+
+def test_uav123_cuts_a_video_into_the_parts_that_its_config_lists(tmp_path):
+    shades(tmp_path / "data_seq/UAV123/car1", 5)
+    write_text(tmp_path / "anno/UAV123/car1_1.txt", ["5,5,4,4", "NaN,NaN,NaN,NaN", "7,5,4,4"])
+    write_text(tmp_path / "anno/UAV123/car1_2.txt", ["7,5,4,4", "8,5,4,4", "9,5,4,4"])
+    with pytest.raises(InputError, match=r"configSeqs\.m must say which"):
+        find_dataset(tmp_path)
+    part = "struct('name','car1_{}','path','D:\\car1\\','startFrame',{},'endFrame',{},'nz',6),..."
+    lists = ["seqUAV123={" + part.format(1, 1, 3), part.format(2, 3, 5), "seqUAV20L={" + part.format(2, 1, 9)]
+    write_text(tmp_path / "configSeqs.m", lists)
+    assert summary(tmp_path) == {
+        "car1_1": ("UAV123", "train", 1, [4, -1, 6]),
+        "car1_2": ("UAV123", "train", 3, [6, 7, 8]),
+    }
+
+
+def test_got10k_lasot_vot_and_uavdt_mark_absence_and_splits_their_own_ways(tmp_path):
+    boxes = ["5,5,4,4", "6,5,4,4", "7,5,4,4"]
+    for folder in ("got/val/GOT-10k_Val_000001", "lasot/car/car-1", "lasot/car/car-2", "vot/ball"):
+        shades(tmp_path / folder / {"g": "", "l": "img", "v": "color"}[folder[0]], 3)
+        write_text(tmp_path / folder / "groundtruth.txt", boxes)
+    write_text(tmp_path / "got/val/GOT-10k_Val_000001/absence.label", "010")
+    for name in ("car-1", "car-2"):
+        write_text(tmp_path / f"lasot/car/{name}/full_occlusion.txt", ["0,1,0"])
+        write_text(tmp_path / f"lasot/car/{name}/out_of_view.txt", ["0,0,1"])
+    write_text(tmp_path / "lasot/testing_set.txt", ["car-2"])
+    write_text(tmp_path / "vot/ball/sequence", ["fps=25"])
+    shades(tmp_path / "uavdt/UAV-benchmark-S/S0101", 3, "img{:06d}.jpg")
+    write_text(tmp_path / "uavdt/anno/S0101_gt.txt", boxes)
+    assert [summary(tmp_path / name) for name in ("got", "lasot", "vot", "uavdt")] == [
+        {"GOT-10k_Val_000001": ("GOT-10k", "val", 1, [5, -1, 7])},
+        {"car-1": ("LaSOT", "train", 1, [4, -1, -1]), "car-2": ("LaSOT", "test", 1, [4, -1, -1])},
+        {"ball": ("VOT", "train", 1, [5, 6, 7])},
+        {"S0101": ("UAVDT", "train", 1, [4, 5, 6])},
+    ]
+
+
+def test_viso_gives_its_cars_and_not_its_trains(tmp_path):
+    for kind in ("car", "train"):
+        shades(tmp_path / f"mot/{kind}/001/img", 2)
+        write_mot(tmp_path / f"mot/{kind}/001", [(1, 1, 5, 5, 4, 0)], None, " ")
+    (recording,) = find_dataset(tmp_path).recordings
+    sequence = recording.open()
+    assert (recording.name, recording.labels.layout, sequence.gsd, sequence.fps) == (
+        "mot/car/001",
+        "VISO",
+        0.92,
+        10,
+    )
+    assert recording.truth(sequence).xy.tolist() == [[6.5, 4.5]]
+
+
+def test_yolo_and_coco_keep_their_splits_inside_images(tmp_path):
+    for split, x in (("train", 8), ("val", 16)):
+        for layout in ("yolo", "coco"):
+            shades(tmp_path / f"{layout}/images/{split}", 2)
+        write_text(tmp_path / f"yolo/labels/{split}/0002.txt", [f"0 {x / 32} 0.5 0 0"])
+        content = {
+            "images": [{"id": 1, "file_name": "0002.jpg"}],
+            "annotations": [{"image_id": 1, "bbox": [x, 12, 0, 0]}],
+        }
+        write_text(tmp_path / f"coco/annotations/instances_{split}.json", [json.dumps(content)])
+    for layout in ("yolo", "coco"):
+        truths = {each.split: each.truth(each.open()) for each in find_dataset(tmp_path / layout).recordings}
+        assert {split: (truth.frame[0], truth.xy[0, 0]) for split, truth in truths.items()} == {
+            "train": (2, 7.5),
+            "val": (2, 15.5),
+        }
+
+
+def test_videos_in_one_folder_have_the_labels_named_like_them(tmp_path):
+    for name in ("north", "south"):
+        write_video(tmp_path / f"{name}.mp4", [texture(32, 32)] * 2)
+    write_text(tmp_path / "north.csv", ["frame,x,y", "2,3,4"])
+    assert [(each.name, each.has_traffic) for each in find_dataset(tmp_path).recordings] == [
+        ("north", True),
+        ("south", False),
+    ]
+
+
+def test_a_test_folder_given_by_itself_is_still_not_trained_on(refused, traffic_data, tmp_path):
+    words = (
+        "fit",
+        "--config=roi",
+        "--config=smoke",
+        f"--run={tmp_path}",
+        f"--data.root={traffic_data / 'test'}",
+    )
+    assert "no sequence with labelled vehicles to train on" in refused(*words)
+
+
+@pytest.mark.parametrize("layout", TRAFFIC_FORMATS)
+def test_each_layout_is_inspected_and_scored_alike(cli, flight, tmp_path, layout):
+    convert(flight, tmp_path / "data/test/a", layout)
+    write_frames(tmp_path / "ours/frames", read_frames(flight))
+    write_text(
+        tmp_path / "ours/truth.csv",
+        ["frame,x,y", *(f"{f},{x + 2.5},{y + 2.5}" for f, _, x, y, _, _ in moving_rows(flight))],
+    )
+    report = json.loads(cli("inspect", tmp_path / "data", "--out", tmp_path / "sheet.png", "--json").out)
+    (row,) = report["sequences"]
+    assert (row["layout"], row["split"], row["frames"], row["labels"]) == (
+        layout,
+        "test",
+        8,
+        len(moving_rows(flight)),
+    )
+    assert not report["problems"] and (tmp_path / "sheet.png").stat().st_size > 50_000
+    (ours,), (theirs,) = (
+        json.loads(cli("score", tmp_path / name, "--gsd=0.8", "--json").out) for name in ("ours", "data")
+    )
+    assert theirs | {"name": "ours"} == ours and ours["f1"] > 0.7
+
+
+@pytest.mark.parametrize(
+    ("change", "problem"),
+    [
+        (
+            lambda f, i, x, y, w, h: (f, i, x + 9, y - 6, w, h),
+            "offset from the vehicles by about (+9, -6) px",
+        ),
+        (lambda f, i, x, y, w, h: (f - 1, i, x, y, w, h), "fit the frame after their own"),
+        (lambda f, i, x, y, w, h: (f, i, x + 320, y, w, h), "labels lie outside their frame"),
+        (lambda f, i, x, y, w, h: (f * (f != 4), i, x, y, w, h), "1 of 8 frames have no labels (4)"),
+    ],
+)
+def test_inspect_names_what_is_wrong_with_labels(cli, flight, tmp_path, change, problem):
+    rows = [change(*row) for row in moving_rows(flight)]
+    convert(flight, tmp_path / "data", "MOT", [row for row in rows if row[0]])
+    assert problem in cli("inspect", tmp_path / "data", "--out", tmp_path / "sheet.png").out
+
+
+def test_inspect_finds_a_sequence_in_two_splits_and_goes_on_past_a_damaged_one(cli, traffic_data, tmp_path):
+    data = shutil.copytree(traffic_data, tmp_path / "data")
+    shutil.copytree(data / "train/flight_002", data / "test/other")
+    (data / "val/flight_001/truth.csv").write_text("frame,x,y\n1,2,oops\n")
+    out = cli("inspect", data, "--out", tmp_path / "sheet.png").out
+    assert "test/other (test) and train/flight_002 (train) share 5 of their files" in out
+    assert "truth.csv, line 2: y is 'oops'" in out
+
+
+def test_score_gives_the_same_rows_from_two_processes_as_from_one(cli, chase_data):
+    one, two = (
+        cli("score", chase_data, "--split=train", "--json", "--device", device).out
+        for device in ("cpu", "cpu,cpu")
+    )
+    a, b, mean = json.loads(one)
+    assert one == two
+    assert (mean["name"], mean["success"]) == (
+        "mean",
+        pytest.approx((a["success"] + b["success"]) / 2, abs=1e-4),
+    )
+
+
+def files_in(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+
+
+def test_prepare_makes_all_that_training_reads_and_notices_a_changed_frame(cli, traffic_data, tmp_path):
+    data, cache = shutil.copytree(traffic_data, tmp_path / "data"), tmp_path / "cache"
+    assert "15 frames of 3 sequences" in cli("prepare", data, "--cache", cache).out
+    prepared = files_in(cache)
+    min(path for path in prepared if "-" in path.name).unlink()  # as if it had been interrupted
+    cli("prepare", data, "--cache", cache)
+    assert sum(files_in(cache)[path] != made for path, made in prepared.items()) == 1
+    prepared = files_in(cache)
+    cli(
+        "fit",
+        "--config=roi",
+        "--config=smoke",
+        f"--run={tmp_path / 'run'}",
+        f"--data.root={data}",
+        f"--data.cache={cache}",
+    )
+    assert files_in(cache) == prepared
+    write_frames(data / "val/flight_001/frames", [texture(180, 150)], ["000003.png"])
+    assert "1 register with no neighbour" in cli("prepare", data, "--cache", cache).out

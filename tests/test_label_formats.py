@@ -1,0 +1,184 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from footage import texture, write_frames
+from layouts import PLACE, TRAFFIC_FORMATS, write_raster, write_text
+from wamitrack import InputError, open_sequence
+from wamitrack.exports import Rows, write_results
+from wamitrack.labels import columns, holds_one_target, label_files, read_boxes, read_points
+
+quarters = st.integers(0, 120).map(lambda n: n / 4)
+label_sets = st.lists(
+    st.tuples(st.integers(1, 8), st.integers(0, 9), quarters, quarters, quarters, quarters),
+    min_size=1,
+    max_size=12,
+    unique_by=lambda row: row[:2],
+).map(sorted)
+
+
+@pytest.fixture(scope="module")
+def footage(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("frames")
+    for number in range(1, 9):
+        write_raster(folder / f"{number:04d}.tif", texture(64, 48), **PLACE)
+    return open_sequence(folder)
+
+
+def rows_of(table, values):
+    return np.array(sorted(np.column_stack([table.frame, table.ids, values]).tolist()))
+
+
+@pytest.mark.parametrize("layout", TRAFFIC_FORMATS)
+@given(rows=label_sets)
+def test_any_labels_survive_each_format(tmp_path_factory, footage, layout, rows):
+    path = TRAFFIC_FORMATS[layout][1](tmp_path_factory.mktemp("labels"), rows, (64, 48))
+    table = read_points(path, footage)
+    np.testing.assert_allclose(rows_of(table, table.boxes), rows, atol=1e-9)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".txt", ".json", ".geojson"])
+@given(rows=label_sets)
+def test_any_results_survive_each_export(tmp_path_factory, footage, suffix, rows):
+    values, path = (
+        np.array(rows)[:, :5] * (1, 1, 1, 1, 0.02) + (0, 0, 0, 0, 0.1),
+        tmp_path_factory.mktemp("out") / f"a{suffix}",
+    )
+    frames = (Rows(n, list(values[values[:, 0] == n, 1:].T)) for n in footage.numbers)
+    write_results(frames, {"id": 0, "x": 2, "y": 2, "score": 3}, path, footage)
+    table = read_points(path)
+    np.testing.assert_allclose(rows_of(table, np.c_[table.xy, table.score]), values, atol=0.011)
+
+
+@given(st.lists(st.none() | st.tuples(quarters, quarters, st.integers(1, 9), st.integers(1, 9)), min_size=1))
+def test_any_boxes_survive_each_one_target_format(tmp_path_factory, boxes):
+    folder, expected = tmp_path_factory.mktemp("boxes"), [box or [np.nan] * 4 for box in boxes]
+    forms = {
+        "NaN": lambda n, x, y, w, h: f"{x}\t{y}\t{w}\t{h}",
+        "polygon": lambda n, x, y, w, h: f"{x},{y + h},{x},{y},{x + w},{y},{x + w},{y + h}",
+        "TLP": lambda n, x, y, w, h: f"{n},{x},{y},{w},{h},0",
+    }
+    absent = {"NaN": "NaN,NaN,NaN,NaN", "polygon": "0", "TLP": "{},5,5,5,5,1"}
+    for name, form in forms.items():
+        lines = (form(n, *box) if box else absent[name].format(n) for n, box in enumerate(boxes, 1))
+        np.testing.assert_array_equal(read_boxes(write_text(folder / f"{name}.txt", lines)), expected)
+    path = write_text(folder / "groundtruth.txt", (forms["NaN"](0, *(box or (1, 1, -3, 4))) for box in boxes))
+    write_text(folder / "out_of_view.txt", [",".join("0" if box else "1" for box in boxes)])
+    np.testing.assert_array_equal(read_boxes(path), expected)
+
+
+@given(st.lists(st.lists(st.booleans(), min_size=4, max_size=4), min_size=1, max_size=4))
+def test_a_vot_mask_gives_the_box_around_its_pixels(tmp_path_factory, rows):
+    mask = np.array(rows)
+    runs = np.diff(np.flatnonzero(np.diff(np.r_[True, False, mask.ravel(), ~mask[-1, -1]])) - 1)
+    runs[0] -= 1
+    line = "m" + ",".join(map(str, [10, 20, 4, len(mask), *runs]))
+    ys, xs = np.nonzero(mask)
+    expected = [10 + xs.min(), 20 + ys.min(), np.ptp(xs) + 1, np.ptp(ys) + 1] if mask.any() else [np.nan] * 4
+    np.testing.assert_array_equal(
+        read_boxes(write_text(tmp_path_factory.mktemp("vot") / "a.txt", [line])), [expected]
+    )
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["1,7,11,21,4,6,1,-1,-1,-1", "2,7,12,21,4,6,1,-1,-1,-1", "2,8,1,1,5,5,0,-1,-1,-1"],
+        ["1 7 11 21 4 6 1 -1 -1 -1", "", "2  7 12 21 4 6 1 -1 -1 -1 "],
+        ["Run 3 of 2019", "1;7;11,0;21;4;6", "2;7;12;21;4;6,0"],
+        ["0,7,11,21,4,6,1,1,1", "1,7,12,21,4,6,1,1,1"],
+        [
+            "frame,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z",
+            "1,7,11,21,4,6,1,-1,-1,-1",
+            "2,7,12,21,4,6,1,-1,-1,-1",
+        ],
+    ],
+)
+def test_mot_rows_read_the_same_however_they_were_saved(tmp_path, lines):
+    path = write_text(tmp_path / "labels.txt", lines)
+    table = read_points(path)
+    assert not holds_one_target(path)
+    assert rows_of(table, table.xy).tolist() == [[1, 7, 11.5, 22.5], [2, 7, 12.5, 22.5]]
+
+
+def test_cvat_images_are_matched_to_frames_by_name(tmp_path, footage):
+    images = [
+        '<image id="0" name="a\\0003.jpg"><points label="car" points="2.5,3.5;8.5,9.5"/></image>',
+        '<image id="1" name="0002.jpg"><polygon label="van" points="0,0;4,0;4,2">',
+        '<attribute name="parked">true</attribute></polygon>',
+        '<box label="person" xtl="1" ytl="1" xbr="2" ybr="2"/></image>',
+    ]
+    table = read_points(write_text(tmp_path / "a.xml", ["<annotations>", *images, "</annotations>"]), footage)
+    assert np.c_[table.frame, table.xy, table.moving].tolist() == [
+        [2, 1.5, 0.5, 0],
+        [3, 2, 3, 1],
+        [3, 8, 9, 1],
+    ]
+
+
+def coco(*box):
+    return json.dumps({"annotations": [{"id": 4, "image_id": 1, "bbox": box}]})
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("gt.txt", "1,1,5,5,4,4\n2,1,5,5,-4,4", "line 2: bb_width is -4, but a size cannot be negative"),
+        ("gt.txt", "1,1,5,5,4,4\n2,1,nan,5,4,4", "line 2: bb_left is nan"),
+        ("gt.txt", "1,1,5,5,4,4\n2,1,5,5", "line 2: bb_width is missing"),
+        ("a.json", coco(1, 1, -2, 2), "annotation 4: .* negative size"),
+        ("a.json", coco(1, float("nan"), 2, 2), "annotation 4: .* finite"),
+        ("a.json", coco(1, 1, 2, 2)[:-5], "not whole JSON .* line 1"),
+        ("a.json", "{}", "'annotations' is missing"),
+        ("a.xml", "<annotations>\n<track>", "line 3: not whole XML"),
+        ("a.xml", "<annotation/>", "is not CVAT's"),
+        (
+            "a.xml",
+            '<annotations><track id="3"><box frame="7" xtl="5" ytl="5" xbr="1" ybr="9"/>'
+            "</track></annotations>",
+            "track 3, frame 7: .* negative size",
+        ),
+        ("labels/0001.txt", "0 .5 .5 .1 .1\n0 .5 .5 -.1 .1", "line 2: .* negative size"),
+        ("labels/0001.txt", "0 30 20 4 4", "line 1: .* shares of the image's size"),
+    ],
+)
+def test_a_faulty_label_is_named_with_its_place_and_cause(tmp_path, footage, name, text, message):
+    path = write_text(tmp_path / name, [text])
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
+        read_points(path.parent if "/" in name else path, footage)
+
+
+@pytest.mark.parametrize(("line", "message"), [("1,2,-3,4", "negative size"), ("1,nan,3,4", "finite")])
+def test_a_faulty_target_box_is_not_taken_for_an_absence(tmp_path, line, message):
+    with pytest.raises(InputError, match=f"line 2: .*{message}"):
+        read_boxes(write_text(tmp_path / "a.txt", ["1,2,3,4", line]))
+
+
+def test_line_numbers_and_worded_ids_hold_across_the_parts_of_a_long_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(columns, "LINES_AT_ONCE", 2)
+    lines = ["frame,id,x,y,note", "1,a,1,1,", '1,b,1,1,"two', 'lines"', "2,7,1,1,", "2,b,1,1,", "3,a,1,1,"]
+    a, b, seven, *again = read_points(write_text(tmp_path / "a.csv", lines)).ids
+    assert len({a, b, seven}) == 3 and again == [b, a]
+    with pytest.raises(InputError, match="line 8: y is inf"):
+        read_points(write_text(tmp_path / "a.csv", [*lines, "3,7,1,inf,"]))
+
+
+def test_labels_over_the_limits_are_refused(tmp_path, monkeypatch):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(5 * 2**30)
+    with pytest.raises(InputError, match=r"huge\.csv: is over the limit of 4 GiB"):
+        read_points(tmp_path / "huge.csv")
+    monkeypatch.setattr(label_files, "MOST_LABEL_ROWS", 2)
+    with pytest.raises(InputError, match="has over 2 rows"):
+        read_points(write_text(tmp_path / "a.csv", ["frame,x,y", *["1,1,1"] * 3]))
+
+
+def test_yolo_classes_that_are_no_vehicles_are_left_out(tmp_path):
+    write_frames(tmp_path / "images", [texture(40, 20)] * 2)
+    write_text(tmp_path / "data.yaml", ["names: [person, car]"])
+    write_text(tmp_path / "labels/0002.txt", ["0 .5 .5 .1 .1", "1 0 0 .5 0 .5 .5 0 .5"])
+    table = read_points(tmp_path / "labels")
+    assert (table.frame.tolist(), table.boxes.tolist()) == ([2], [[0, 0, 20, 10]])
