@@ -8,5 +8,5 @@ data:
     flight_reuse: 10
     val_samples: 256
 trainer:
-  max_steps: 9000
-  val_check_interval: 3000
+  max_steps: 22000
+  val_check_interval: 11000

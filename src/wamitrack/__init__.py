@@ -10,8 +10,19 @@ if TYPE_CHECKING:
     from wamitrack.following.follower import Follower
     from wamitrack.following.pursuit import Followed
     from wamitrack.sequences import open_sequence
+    from wamitrack.tracking.results import Tracks
+    from wamitrack.tracking.tracker import Tracker
 
-__all__ = ["Detections", "Detector", "Followed", "Follower", "InputError", "open_sequence"]
+__all__ = [
+    "Detections",
+    "Detector",
+    "Followed",
+    "Follower",
+    "InputError",
+    "Tracker",
+    "Tracks",
+    "open_sequence",
+]
 
 _HOMES = {
     "Detections": "detection.results",
@@ -19,6 +30,8 @@ _HOMES = {
     "Followed": "following.pursuit",
     "Follower": "following.follower",
     "InputError": "errors",
+    "Tracker": "tracking.tracker",
+    "Tracks": "tracking.results",
     "open_sequence": "sequences",
 }
 

@@ -1,11 +1,11 @@
 """Footage with results drawn on it, as a video file."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import Protocol, TypeVar
 
-import av
 import cv2
 import numpy as np
 
@@ -13,12 +13,16 @@ from wamitrack.arrays import Array
 from wamitrack.atomic import whole_file
 from wamitrack.following.crops import as_picture
 from wamitrack.following.pursuit import Followed
+from wamitrack.frames import stretched
+from wamitrack.geometry import scaling, transform
+from wamitrack.sequences import Sequence
+from wamitrack.vehicles import ASSUMED_FPS, car_length_px
 
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov")
-# Okabe-Ito sky blue and vermilion, in BGR.
-HELD, LOST = (233, 180, 86), (0, 94, 213)
-# Most players stop at 4K.
-LONGEST_SIDE_PX = 3840
+# Okabe-Ito sky blue, vermilion and yellow, in BGR.
+HELD, LOST, WAITING = (233, 180, 86), (0, 94, 213), (66, 228, 240)
+# Most players stop at 4K; and in a small frame, rings would hide the vehicles.
+LONGEST_SIDE_PX, SHORTEST_SIDE_PX = 3840, 1280
 
 
 def draw_followed(image: Array, targets: list[Followed]) -> Array:
@@ -43,9 +47,61 @@ def draw_followed(image: Array, targets: list[Followed]) -> Array:
     return picture
 
 
+class Marked(Protocol):
+    """One frame's vehicles: `Detections`, or `Tracks`, which have `ids` too."""
+
+    @property
+    def frame(self) -> int: ...
+    @property
+    def xy(self) -> Array: ...
+    @property
+    def moving(self) -> Array: ...
+
+
+M = TypeVar("M", bound=Marked)
+
+
+def filmed(results: Iterable[M], sequence: Sequence, path: Path | None) -> Generator[M, None, None]:
+    """Pass results on; given a path, also write the footage there with a ring on each vehicle."""
+    if path is None:
+        yield from results
+        return
+    footage = sequence.reopened()
+    with video_writer(path, sequence.selected_fps or ASSUMED_FPS) as add_frame:
+        for vehicles in results:
+            area = footage.area_at(vehicles.frame)
+            origin = (max(area.left, 0), max(area.top, 0)) if area else (0, 0)
+            add_frame(
+                _draw_rings(footage.read(vehicles.frame, area), vehicles, origin, car_length_px(footage.gsd))
+            )
+            yield vehicles
+
+
+def _draw_rings(image: Array, vehicles: Marked, origin: tuple[int, int], length_px: float) -> Array:
+    longest = max(image.shape)
+    zoom = min(max(SHORTEST_SIDE_PX // longest, 1), LONGEST_SIDE_PX / longest)
+    kernel = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
+    picture = cv2.resize(stretched(image), None, fx=zoom, fy=zoom, interpolation=kernel)
+    picture = picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
+    places, radius = (
+        np.rint(transform(scaling(zoom), vehicles.xy - origin)).astype(int),
+        max(round(length_px * zoom), 4),
+    )
+    ids = getattr(vehicles, "ids", None)
+    for n, (x, y) in enumerate(places.tolist()):
+        colour = HELD if vehicles.moving[n] else WAITING
+        cv2.circle(picture, (x, y), radius, colour, 1, cv2.LINE_AA)
+        if ids is not None and zoom >= 1:
+            at = x + radius, y - radius
+            cv2.putText(picture, str(ids[n]), at, cv2.FONT_HERSHEY_SIMPLEX, 0.4, colour, 1, cv2.LINE_AA)
+    return picture
+
+
 @contextmanager
 def video_writer(path: Path, fps: float) -> Iterator[Callable[[Array], None]]:
     """Yield a function that adds a BGR frame to an H.264 video, at the first frame's size."""
+    import av  # slow, and most commands write no video
+
     with whole_file(path) as draft, av.open(str(draft), "w") as container:
         stream = container.add_stream(
             "libx264", Fraction(fps).limit_denominator(1001), options={"preset": "veryfast", "crf": "20"}

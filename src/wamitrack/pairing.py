@@ -34,7 +34,9 @@ def near_pairs(a: Array, b: Array, radius: float | Array) -> tuple[Array, Array,
 
 
 def assign(rows: Array, columns: Array, gains: Array) -> Array:
-    """Return which of the distinct pairs make the one-to-one choice of most gain. Gains are above 0."""
+    """Return which of the distinct pairs make the one-to-one choice of most gain."""
+    if not (worthwhile := gains > 0).all():
+        return np.flatnonzero(worthwhile)[assign(rows[worthwhile], columns[worthwhile], gains[worthwhile])]
     alone = (np.bincount(rows)[rows] == 1) & (np.bincount(columns)[columns] == 1)
     if alone.all():
         return np.arange(len(rows))

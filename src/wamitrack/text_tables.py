@@ -3,11 +3,11 @@
 Cell = str | int | float | None
 
 
-def format_table(rows: list[dict[str, Cell]]) -> str:
+def format_table(rows: list[dict[str, Cell]], decimals: int = 3) -> str:
     """Columns come in the order that they are first met, and those with no value at all are left out."""
     names = list({name: None for row in rows for name in row})
     names = [name for name in names if any(row.get(name) is not None for row in rows)]
-    lines = [names, *([_text(row.get(name)) for name in names] for row in rows)]
+    lines = [names, *([_text(row.get(name), decimals) for name in names] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     return "\n".join(
@@ -16,6 +16,6 @@ def format_table(rows: list[dict[str, Cell]]) -> str:
     )
 
 
-def _text(cell: Cell) -> str:
-    text = "" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell)
+def _text(cell: Cell, decimals: int) -> str:
+    text = "" if cell is None else f"{cell:.{decimals}f}" if isinstance(cell, float) else str(cell)
     return "".join(mark if mark.isprintable() else "?" for mark in text).replace("|", "\\|")

@@ -9,6 +9,8 @@ from wamitrack.arrays import Array
 CAR_LENGTH_METRES = 4.5
 # Where the scale is unknown, vehicles are taken to be cars at about the shipped working scale.
 ASSUMED_GSD = 0.75
+# And where the rate is unknown, the camera is taken to be a wide-area one.
+ASSUMED_FPS = 2.0
 
 
 def car_length_px(gsd: float | None) -> float:

@@ -13,6 +13,9 @@ from wamitrack.errors import InputError, Stopped
 # Name: the module, and a line of help. Only the module that is asked for is imported.
 COMMANDS = {
     "detect": ("detect", "find the vehicles in footage"),
+    "track": ("track", "give every vehicle a track, with its speed and heading"),
+    "count": ("count", "count the tracks that cross lines"),
+    "report": ("report", "write a page that shows results over their footage"),
     "follow": ("follow", "follow targets from a box in the first frame"),
     "evaluate": ("evaluate", "score a result file against the truth"),
     "inspect": ("inspect", "say what a data folder holds, and what is wrong with it"),

@@ -11,16 +11,21 @@ from wamitrack.detection.results import write_detections
 from wamitrack.following.follower import Follower
 from wamitrack.labels import read_points
 from wamitrack.metrics.boxes import score_boxes
-from wamitrack.metrics.tables import RADIUS_METRES, Rules, judge_frame, score_detections
+from wamitrack.metrics.tables import Rules, judge_frame, score_detections, usual_radius
+from wamitrack.metrics.tracks import score_tracks, without_stationary
 from wamitrack.overlay import draw_followed, video_writer
 from wamitrack.pictures import draw_verdicts
-from wamitrack.sequences import open_sequence
+from wamitrack.report.writing import Sources, write_report
+from wamitrack.sequences import Sequence, open_sequence
 from wamitrack.sequences.sequence import TRUTH_FILE
 from wamitrack.simulation import Flight, FlightPlan
 from wamitrack.simulation.chase import FPS, Chase
 from wamitrack.simulation.writing import write_flight
+from wamitrack.tracking.results import speed_unit, write_tracks
+from wamitrack.tracking.tracker import Tracker
 
-PLAN, SEED = FlightPlan(width=560, height=340, frames=12), 0
+PLAN, SEED = FlightPlan(width=560, height=400, frames=40, fps=2), 0
+RULES = Rules(usual_radius(PLAN.gsd))
 
 
 def run(parser: ArgumentParser, arguments: list[str]) -> None:
@@ -29,19 +34,20 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         "--out", type=Path, default=Path("demo"), metavar="DIR", help="where to write (default: demo)"
     )
     out = parser.parse_args(arguments).out
-    _detect(out / "simulated-flight", out / "detections.csv", out / "detections.png")
-    _follow(out / "followed.mp4")
-
-
-def _detect(footage: Path, results: Path, picture: Path) -> None:
-    with whole_folder(footage) as folder:
+    with whole_folder(out / "simulated-flight") as folder:
         write_flight(Flight(PLAN, SEED), folder)
-    sequence, rules, shown = open_sequence(footage), Rules(RADIUS_METRES / PLAN.gsd), PLAN.frames // 2
-    write_detections(Detector.load().detect(sequence), results)
-    found, truth = read_points(results), read_points(footage / TRUTH_FILE)
+    flight = open_sequence(out / "simulated-flight")
+    _detect(flight, out / "detections.csv", out / "detections.png")
+    _follow(out / "followed.mp4")
+    _track(flight, out / "tracks.csv", out / "report")
+
+
+def _detect(flight: Sequence, results: Path, picture: Path) -> None:
+    write_detections(Detector.load().detect(flight), results)
+    found, truth, shown = read_points(results), read_points(flight.path / TRUTH_FILE), PLAN.frames // 2
     title = f"Moving vehicles in frame {shown} of a simulated flight"
-    draw_verdicts(sequence.read(shown), judge_frame(found, truth, shown, rules), title, picture)
-    print(f"Detector, on a simulated flight: {score_detections(found, truth, rules)}\n  see {picture}")
+    draw_verdicts(flight.read(shown), judge_frame(found, truth, shown, RULES), title, picture)
+    print(f"Detections, on a simulated flight: {score_detections(found, truth, RULES)}\n  see {picture}")
 
 
 def _follow(video: Path) -> None:
@@ -52,4 +58,14 @@ def _follow(video: Path) -> None:
         for image, targets in zip(frames, results, strict=True):
             add_frame(draw_followed(image, targets))
     score = score_boxes(np.array([targets[0].box for targets in results]), truth)
-    print(f"Tracker, on a simulated chase: {score}\n  see {video}")
+    print(f"One target, in a simulated chase: {score}\n  see {video}")
+
+
+def _track(flight: Sequence, results: Path, report: Path) -> None:
+    write_tracks(
+        Tracker.load().track(flight), speed_unit(flight.gsd, flight.fps)[0], results, flight, flight.gsd
+    )
+    truth = flight.path / TRUTH_FILE
+    score = score_tracks(*without_stationary(read_points(results), read_points(truth), RULES), RULES.radius)
+    write_report(Sources(flight, results, truth, RULES), report)
+    print(f"Tracks, on the simulated flight: {score}\n  open {report / 'index.html'} in a browser")

@@ -3,13 +3,14 @@
 import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import closing
 
-from wamitrack.cli.options import OUT_HELP, add_footage, add_gsd, add_model, check_output, open_footage
+from wamitrack.cli.options import add_footage, add_model, add_vehicle_outputs, check_output, open_footage
 from wamitrack.detection.detector import Detector
 from wamitrack.detection.results import Detections, write_detections
 from wamitrack.errors import InputError
 from wamitrack.exports import SUFFIXES
+from wamitrack.overlay import VIDEO_SUFFIXES, filmed
 from wamitrack.progress import progress_bar
 from wamitrack.sequences import Sequence
 
@@ -17,21 +18,20 @@ from wamitrack.sequences import Sequence
 def run(parser: ArgumentParser, arguments: list[str]) -> None:
     parser.epilog = "example:\n  wamitrack detect flight/ --gsd 0.5 --out found.csv"
     add_footage(parser)
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help=OUT_HELP)
-    add_gsd(parser)
-    parser.add_argument("--stationary", action="store_true", help="report parked and waiting vehicles too")
-    parser.add_argument(
-        "--threshold", type=float, metavar="SCORE", help="the least score to report (default: the model's)"
-    )
+    add_vehicle_outputs(parser, stationary="report parked and waiting vehicles too")
     add_model(parser)
     options = parser.parse_args(arguments)
 
     sequence = open_footage(options, options.gsd)
     check_output(options.out, SUFFIXES, sequence)
+    if options.video:
+        check_output(options.video, VIDEO_SUFFIXES, sequence)
     detector = Detector.load(
         options.model, options.device, stationary=options.stationary, threshold=options.threshold
     )
-    write_detections(_watched(detector.detect(sequence), sequence), options.out, sequence)
+    results = filmed(_watched(detector.detect(sequence), sequence), sequence, options.video)
+    with closing(results):
+        write_detections(results, options.out, sequence)
 
 
 def _watched(results: Iterator[Detections], sequence: Sequence) -> Iterator[Detections]:

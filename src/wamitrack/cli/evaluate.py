@@ -4,8 +4,8 @@ import json
 from argparse import ArgumentParser
 from pathlib import Path
 
-from wamitrack.cli.options import add_selection
-from wamitrack.labels import PointTable, holds_one_target
+from wamitrack.cli.options import add_radius, add_selection
+from wamitrack.labels import holds_one_target
 from wamitrack.metrics.boxes import BoxCurves
 from wamitrack.metrics.detections import DetectionCounts
 from wamitrack.metrics.files import read_selected, score_box_file
@@ -29,21 +29,15 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument("found", type=Path, metavar="FOUND", help="the results to score")
     parser.add_argument("--truth", type=Path, required=True, metavar="FILE", help="the labels, in any format")
     parser.add_argument(
-        "--radius",
-        type=float,
-        default=USUAL_RADIUS_PX,
-        metavar="PX",
-        help="how near a point must be (default: 10)",
-    )
-    parser.add_argument("--all", action="store_true", help="score stationary vehicles too")
-    parser.add_argument(
         "--protocol", choices=["wpafb"], help="as published: closest pairs first, and no stationary vehicles"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_radius(parser, "10")
     add_selection(parser)
     options = parser.parse_args(arguments)
 
-    require_positive("--radius", options.radius)
+    radius = USUAL_RADIUS_PX if options.radius is None else options.radius
+    require_positive("--radius", radius)
     files = options.found, options.truth, Selection.parse(options.frames, options.stride, options.area)
     scores: list[BoxCurves | DetectionCounts | TrackScores]
     if holds_one_target(options.truth):
@@ -51,15 +45,10 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     else:
         (found, truth), rules = (
             read_selected(*files),
-            Rules(options.radius, options.all, bool(options.protocol)),
+            Rules(radius, options.all, bool(options.protocol)),
         )
         scores = [score_detections(found, truth, rules)]
-        if _has_tracks(found) and _has_tracks(truth):
+        if found.has_tracks() and truth.has_tracks():
             scores.append(score_tracks(*without_stationary(found, truth, rules), rules.radius))
     figures = {name: round(value, 4) for score in scores for name, value in score.figures().items()}
     print(json.dumps(figures) if options.json else "\n".join(map(str, scores)))
-
-
-def _has_tracks(table: PointTable) -> bool:
-    """Some detectors write one id, such as 0, on every row."""
-    return table.ids is not None and 2 * table.repeated_ids() < max(len(table), 1)

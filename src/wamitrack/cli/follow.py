@@ -11,7 +11,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.boxes import centres
-from wamitrack.cli.options import add_footage, add_model, check_output, open_footage, parse_four
+from wamitrack.cli.options import add_footage, add_model, add_video, check_output, open_footage, parse_four
 from wamitrack.errors import InputError
 from wamitrack.exports import SUFFIXES
 from wamitrack.following.follower import Follower
@@ -39,12 +39,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         metavar="FILE",
         help=".csv for a table, .txt for one target's boxes, .json for COCO, or .geojson",
     )
-    parser.add_argument(
-        "--video",
-        type=Path,
-        metavar="FILE",
-        help="also write the footage with the boxes drawn (.mp4, .mkv, .mov)",
-    )
+    add_video(parser)
     add_footage(parser)
     add_model(parser, device="cpu")
     options = parser.parse_args(arguments)

@@ -24,9 +24,12 @@ def add_selection(parser: ArgumentParser) -> None:
     )
 
 
-def add_footage(parser: ArgumentParser) -> None:
+def add_footage(parser: ArgumentParser, optional: bool = False) -> None:
     parser.add_argument(
-        "input", metavar="INPUT", help="a folder of frames, a sequence folder, a video or a quoted glob"
+        "input",
+        nargs="?" if optional else None,
+        metavar="INPUT",
+        help="a folder of frames, a sequence folder, a video or a quoted glob",
     )
     add_fps(parser)
     add_selection(parser)
@@ -45,6 +48,35 @@ def add_gsd(parser: ArgumentParser) -> None:
         metavar="METRES",
         help="metres per pixel, roughly (default: what the footage states)",
     )
+
+
+def add_vehicle_outputs(parser: ArgumentParser, stationary: str) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help=OUT_HELP)
+    add_video(parser)
+    add_gsd(parser)
+    parser.add_argument("--stationary", action="store_true", help=stationary)
+    parser.add_argument(
+        "--threshold",
+        type=float,
+        metavar="SCORE",
+        help="the least score of a detection (default: the model's)",
+    )
+
+
+def add_video(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--video",
+        type=Path,
+        metavar="FILE",
+        help="also write the footage with the results drawn (.mp4, .mkv, .mov)",
+    )
+
+
+def add_radius(parser: ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--radius", type=float, metavar="PX", help=f"how near a point must be (default: {default})"
+    )
+    parser.add_argument("--all", action="store_true", help="score stationary vehicles too")
 
 
 def add_data(parser: ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 import json
 from argparse import ArgumentParser
 
-from wamitrack.cli.options import add_data
+from wamitrack.cli.options import add_data, add_radius
 from wamitrack.datasets import find_dataset
 from wamitrack.metrics.boxes import BoxCurves
 from wamitrack.models.runners import choose_devices
@@ -25,6 +25,7 @@ examples:
 def run(parser: ArgumentParser, arguments: list[str]) -> None:
     parser.epilog = EPILOG
     add_data(parser)
+    add_radius(parser, "5 m, or else 10 px")
     parser.add_argument(
         "--model", metavar="RUN", help="a pipeline's run or a model folder (default: shipped)"
     )
@@ -35,10 +36,6 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         help="(default: the first of test, val and train with labels)",
     )
     parser.add_argument("--area", metavar="LEFT,TOP,WIDTH,HEIGHT", help="only this part, or a WPAFB area")
-    parser.add_argument(
-        "--radius", type=float, metavar="PX", help="how near a point must be (default: 5 m, or else 10 px)"
-    )
-    parser.add_argument("--all", action="store_true", help="find and score stationary vehicles too")
     parser.add_argument(
         "--device",
         default="auto",

@@ -1,7 +1,7 @@
 """`Detector`: frames in, vehicles out, a few frames later."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -81,8 +81,7 @@ class Detector:
 
         Frames are numbered from 1. The image is copied, so a camera may reuse its buffer.
         """
-        frame = Frame(np.array(image), working_scale(self.gsd, self.working_gsd))
-        return self._add(Shot(self._stream.count + 1, frame))
+        return self.push_shot(Shot(self._stream.count + 1, Frame(np.array(image), self.scale)))
 
     def flush(self) -> list[Detections]:
         """Return the results that were waiting for later frames, and be ready for a new stream."""
@@ -92,35 +91,44 @@ class Detector:
         finally:
             self._restart()
 
-    def detect(
-        self, sequence: Sequence, watch: Callable[[Shot], object] = lambda shot: None
-    ) -> Iterator[Detections]:
-        """Yield each frame's detections in order. It leaves any stream of pushed frames alone.
+    def detect(self, sequence: Sequence) -> Iterator[Detections]:
+        """Yield each frame's detections in order. It leaves any stream of pushed frames alone."""
+        return self.for_sequence(sequence)._detect(sequence)
 
-        `watch` is shown each frame as it is read, some frames before its detections.
-        """
+    def for_sequence(self, sequence: Sequence) -> "Detector":
+        """Return a detector with the same networks, a stream of its own, and a sequence's scale and rate."""
         if len(sequence) < 2:
             raise InputError(f"{sequence.path}: gives a single frame, and motion needs two or more")
         session = copy.copy(self)
         session._restart()
         session.gsd = sequence.gsd or self.gsd
         session.fps = sequence.selected_fps or (self.fps / sequence.numbers.step if self.fps else None)
-        return session._detect(sequence, watch)
+        return session
 
-    def _detect(self, sequence: Sequence, watch: Callable[[Shot], object]) -> Iterator[Detections]:
-        scale = working_scale(self.gsd, self.working_gsd)
-        for shot in read_shots(sequence, scale, self.cascade.roi.clips.reduction):
-            watch(shot)
-            yield from self._add(shot)
+    @property
+    def scale(self) -> float:
+        """Frames are shrunk by this before anything else."""
+        return working_scale(self.gsd, self.working_gsd)
+
+    @property
+    def lag(self) -> int:
+        """The most frames that come in after a frame before its results go out, unless they repeat it."""
+        longest = max(self.cascade.roi.clips.length, self.cascade.keypoints.clips.length)
+        return (longest - 1) * frame_spacing(self.fps)
+
+    def push_shot(self, shot: Shot) -> list[Detections]:
+        """As `push`, for a frame that is already at `scale`."""
+        self._stream.add(shot)
+        return self._finish_ready()
+
+    def _detect(self, sequence: Sequence) -> Iterator[Detections]:
+        for shot in read_shots(sequence, self.scale, self.cascade.roi.clips.reduction):
+            yield from self.push_shot(shot)
         yield from self.flush()
 
     def _restart(self) -> None:
         self._stream, self._next = Stream(self.refine_registration), 0
         self._last: Detections
-
-    def _add(self, shot: Shot) -> list[Detections]:
-        self._stream.add(shot)
-        return self._finish_ready()
 
     def _finish_ready(self) -> list[Detections]:
         lengths = self.cascade.roi.clips.length, self.cascade.keypoints.clips.length

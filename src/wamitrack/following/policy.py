@@ -33,6 +33,6 @@ class FollowPolicy:
     follow_above: float = 0.15
     found_above: float = 0.75
     nearness: float = 2.0
-    size_rate: float = 0.5
+    size_rate: float = 0.35
     follow_camera: bool = True
     extra_fields: int = 4

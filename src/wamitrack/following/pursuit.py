@@ -13,6 +13,8 @@ from wamitrack.following.policy import FollowPolicy
 SMALLEST_SIDE_PX = 3.0
 # Neighbouring search fields are this many target sizes apart, so that they overlap by a target.
 FIELD_STEP = 3.0
+# A hidden target may come nearer or go further off.
+ZOOMS = (1.6, 0.6, 2.6)
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 VELOCITY_RATE, COASTING = 0.5, 0.95
 # A lost target is expected within this many of its sizes, and this many more for each frame lost.
@@ -52,15 +54,17 @@ class Pursuit:
     def expected(self) -> Array:
         return np.asarray(centres(self.box) + self.velocity)
 
-    def query(self, centre: Array) -> Query:
-        return Query(around(centre, self.box[2:]), self.memory, self.first)
+    def query(self, centre: Array, zoom: float = 1.0) -> Query:
+        return Query(around(centre, self.box[2:] * zoom), self.memory, self.first)
 
     def wider(self, frame_size: Array) -> list[Query]:
-        """Return the next few fields of a spiral that grows until it covers the frame."""
+        """Return one field at another scale, and the next few of a spiral that grows over the frame."""
         step = FIELD_STEP * self.box[2:]
         # Half of the fields stay near, where the target most likely is.
         most = max(math.ceil(math.pi * (np.linalg.norm(frame_size / step)) ** 2), 8)
-        queries: list[Query] = []
+        queries = [self.query(self.expected, ZOOMS[self.frames_lost % len(ZOOMS)])][
+            : self.policy.extra_fields
+        ]
         for _ in range(20 * self.policy.extra_fields):
             if len(queries) == self.policy.extra_fields:
                 break

@@ -7,6 +7,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from wamitrack.arrays import Array
 from wamitrack.errors import InputError
 from wamitrack.labels.image_names import frames_by_name
 from wamitrack.labels.label_files import open_labels
@@ -54,7 +57,7 @@ def read_coco(path: Path, sequence: Sequence | None) -> PointTable:
 def _frames(
     images: list[dict[str, Any]], content: dict[str, Any], sequence: Sequence | None
 ) -> dict[Any, int]:
-    if (content.get("info") or {}).get("description") == RESULTS_MARK:
+    if _is_ours(content):
         return {image["id"]: image["id"] for image in images}
     ids = defaultdict(list)
     for image in images:
@@ -79,6 +82,24 @@ def read_geojson(path: Path) -> PointTable:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path}: each feature's properties must give frame, x and y ({error})") from None
     return shapes.table()
+
+
+def json_columns(path: Path, names: tuple[str, ...]) -> dict[str, Array]:
+    """Return `frame` and the named values of each row, if it is one of our exports."""
+    content, rows = load_json(path), []
+    if isinstance(content, dict) and "features" in content:
+        rows = [feature["properties"] for feature in content["features"]]
+    elif isinstance(content, dict) and _is_ours(content):
+        rows = [annotation | {"frame": annotation["image_id"]} for annotation in content["annotations"]]
+    present = ["frame", *(name for name in names if rows and name in rows[0])]
+    try:
+        return {name: np.array([row.get(name) for row in rows], float) for name in present}
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path}: {', '.join(present)} must be numbers ({error})") from None
+
+
+def _is_ours(content: dict[str, Any]) -> bool:
+    return bool((content.get("info") or {}).get("description") == RESULTS_MARK)
 
 
 def load_json(path: Path) -> Any:

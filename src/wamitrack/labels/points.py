@@ -70,6 +70,10 @@ class PointTable:
         length = float(np.median(self.size.max(axis=1))) if self.size is not None and len(self) else 0
         return CAR_LENGTH_METRES / length if length else None
 
+    def has_tracks(self) -> bool:
+        """Some detectors write one id, such as 0, on every row."""
+        return self.ids is not None and 2 * self.repeated_ids() < max(len(self), 1)
+
     def repeated_ids(self) -> int:
         """Count the rows whose id an earlier row of their frame has."""
         assert self.ids is not None
@@ -77,12 +81,15 @@ class PointTable:
         return int(((np.diff(self.ids[order]) == 0) & (np.diff(self.frame[order]) == 0)).sum())
 
     def inside(self, area_at: Callable[[int], Window | None]) -> "PointTable":
-        """Keep the points in each frame's window; and all of them, in a frame without one."""
+        return self[self.within(area_at)]
+
+    def within(self, area_at: Callable[[int], Window | None]) -> Array:
+        """Return which points are in their frame's window; all of them, in a frame without one."""
         kept = np.ones(len(self), bool)
         for number in np.unique(self.frame).tolist():
             if window := area_at(number):
                 kept[self.rows_in(number)] = window.contains(self.xy[self.rows_in(number)])
-        return self[kept]
+        return kept
 
 
 def vehicle_ids(given: Array) -> Array | None:

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from wamitrack.arrays import Array
 from wamitrack.errors import InputError
 from wamitrack.labels import mot, wpafb
-from wamitrack.labels.coco import read_coco, read_geojson
+from wamitrack.labels.coco import json_columns, read_coco, read_geojson
 from wamitrack.labels.columns import Table, first_lines
 from wamitrack.labels.cvat import read_cvat
 from wamitrack.labels.points import PointTable, vehicle_ids
@@ -45,6 +46,18 @@ def read_points(path: Path, sequence: Sequence | None = None) -> PointTable:
     if set(mot.COLUMNS[:6]) <= set(table.names):
         return mot.read_mot(table)
     return wpafb.read_wpafb(table) if set(wpafb.HEADER) <= set(table.names) else _read_table(table)
+
+
+def read_extras(path: Path, *names: str) -> dict[str, Array]:
+    """Return those of these columns that a result file has, in the order of `read_points`' rows."""
+    if path.suffix.lower() in (".json", ".geojson"):
+        columns = json_columns(path, names)
+    elif path.is_file() and (table := Table.with_header(path, POINT_HEADER, BOX_HEADER)):
+        columns = table.read("frame", *names)
+    else:
+        return {}
+    order = np.argsort(columns.pop("frame"), kind="stable")
+    return {name: column[order] for name, column in columns.items()}
 
 
 def holds_one_target(path: Path) -> bool:

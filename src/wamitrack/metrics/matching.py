@@ -21,9 +21,16 @@ def largest_pairing(rows: Array, columns: Array, distances: Array, radius: float
     return rows[chosen], columns[chosen]
 
 
-def match_greedily(a: Array, b: Array, radius: float, turn: Array | None = None) -> tuple[Array, Array]:
-    """Take the closest pairs first; or let the rows of `a` choose in order of their `turn`."""
+def match_closest_first(a: Array, b: Array, radius: float) -> tuple[Array, Array]:
     rows, columns, distances = near_pairs(a, b, radius)
-    order = np.lexsort((distances,) if turn is None else (distances, turn[rows]))
+    order = np.argsort(distances, kind="stable")
     chosen = order[take_greedily(np.stack([rows, len(a) + columns], axis=1)[order])]
+    return rows[chosen], columns[chosen]
+
+
+def match_by_score(a: Array, score: Array, b: Array, radius: float) -> tuple[Array, Array]:
+    """Return a pairing that is still a largest one when the rows of `a` under any score are taken away."""
+    rows, columns, distances = near_pairs(a, b, radius)
+    ranks = np.unique(score, return_inverse=True)[1] + 1
+    chosen = assign(rows, columns, ranks[rows] - distances / (radius + 1) / (len(a) + 1))
     return rows[chosen], columns[chosen]

@@ -7,11 +7,15 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.labels import PointTable
 from wamitrack.metrics.detections import DetectionCounts, Verdicts, judge
-from wamitrack.metrics.matching import Matcher, match_greedily, match_points
+from wamitrack.metrics.matching import Matcher, match_by_score, match_closest_first, match_points
 
 # The detector paper's radius, which is 10 px at its scale.
 RADIUS_METRES, USUAL_RADIUS_PX = 5.0, 10.0
 HIT, FALSE_ALARM, EXCUSED = 1, 0, -1
+
+
+def usual_radius(gsd: float | None) -> float:
+    return RADIUS_METRES / gsd if gsd else USUAL_RADIUS_PX
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Rules:
 
     @property
     def match(self) -> Matcher:
-        return match_greedily if self.published else match_points
+        return match_closest_first if self.published else match_points
 
     def wanted(self, truth: PointTable) -> Array:
         return np.asarray(truth.moving | self.score_all)
@@ -47,7 +51,7 @@ def score_detections(found: PointTable, truth: PointTable, rules: Rules) -> Dete
 
 @dataclass(frozen=True)
 class Ranking:
-    """Detections that took their vehicles in order of score, so that it holds at every threshold."""
+    """Detections matched so that the verdicts hold at every threshold."""
 
     score: Array
     verdict: Array
@@ -62,11 +66,11 @@ class Ranking:
         found_at, neutral = np.full(len(wanted), -np.inf), truth[rules.neutral(truth)]
         for number in np.unique(found.frame).tolist():
             rows, labels = found.rows_in(number), wanted.rows_in(number)
-            hits, seen = match_greedily(found.xy[rows], wanted.xy[labels], rules.radius, -score[rows])
+            hits, seen = match_by_score(found.xy[rows], score[rows], wanted.xy[labels], rules.radius)
             verdict[rows][hits], found_at[labels][seen] = HIT, score[rows][hits]
             rest = rows.start + np.flatnonzero(verdict[rows] != HIT)
-            excused, _ = match_greedily(
-                found.xy[rest], neutral.in_frame(number).xy, rules.radius, -score[rest]
+            excused, _ = match_by_score(
+                found.xy[rest], score[rest], neutral.in_frame(number).xy, rules.radius
             )
             verdict[rest[excused]] = EXCUSED
         return Ranking(score, verdict, found_at)

@@ -15,7 +15,7 @@ from wamitrack.detection.results import as_table
 from wamitrack.following.follower import Follower
 from wamitrack.metrics.boxes import BoxCurves, score_boxes
 from wamitrack.metrics.detections import DetectionCounts
-from wamitrack.metrics.tables import RADIUS_METRES, USUAL_RADIUS_PX, Ranking, Rules, score_detections
+from wamitrack.metrics.tables import USUAL_RADIUS_PX, Ranking, Rules, score_detections, usual_radius
 from wamitrack.models.folder import SHIPPED, ModelFolder
 from wamitrack.progress import progress_bar, with_progress
 
@@ -70,10 +70,8 @@ class Job:
         if len(truth):  # many sets label only a stretch of their frames
             found = found[(found.frame >= truth.frame[0]) & (found.frame <= truth.frame[-1])]
         truth = truth.inside(sequence.area_at)
-        if settings.published or not sequence.gsd:
-            radius = USUAL_RADIUS_PX
-        else:
-            radius = VISO_RADIUS_PX if labels and labels.layout == "VISO" else RADIUS_METRES / sequence.gsd
+        radius = VISO_RADIUS_PX if labels and labels.layout == "VISO" else usual_radius(sequence.gsd)
+        radius = USUAL_RADIUS_PX if settings.published else radius
         rules = Rules(settings.radius or radius, settings.score_all, settings.published)
         assert found.score is not None
         counts = score_detections(found[found.score > threshold], truth, rules)

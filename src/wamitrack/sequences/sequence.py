@@ -1,5 +1,6 @@
 """A run of numbered frames, whatever they are stored in."""
 
+import copy
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -39,6 +40,10 @@ class Sequence:
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    def reopened(self) -> "Sequence":
+        """Return the same frames with a decoder of their own, to read beside this one."""
+        return replace(self, store=copy.copy(self.store))
 
     def between(self, first: int, last: int) -> "Sequence":
         return replace(self, numbers=range(first, last + 1))

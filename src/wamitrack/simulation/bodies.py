@@ -17,11 +17,11 @@ _ROUNDED = (np.abs(_ALONG) ** 6 + np.abs(_ACROSS) ** 4 < 1.25).astype(np.float32
 
 
 def draw_lengths(world: World, count: int, lorry_share: float) -> Array:
-    """Return lengths in metres: cars, some vans, and lorries or buses."""
+    """Return lengths in metres: cars, some vans, and lorries, buses or trams."""
     kind, size = world.rng.random(count), world.rng.random(count)
     return np.select(
         [kind < lorry_share, kind < lorry_share + 0.1],
-        [LONGEST_VAN_METRES + 13 * size, LONGEST_CAR_METRES + 1.8 * size],
+        [LONGEST_VAN_METRES + 12 * size + 16 * size**8, LONGEST_CAR_METRES + 1.8 * size],
         3.4 + 1.8 * size,
     )
 
@@ -43,9 +43,9 @@ def build_body(world: World, metres: float, road_brightness: float, rng: np.rand
     """Return a dark, bright or faint vehicle of the given length."""
     is_car = metres <= LONGEST_CAR_METRES
     kind = rng.random()
-    if kind < (0.4 if is_car else 0.15):
+    if kind < (0.4 if is_car else 0.22):
         colour = road_brightness * rng.uniform(0.2, 0.7)
-    elif kind < (0.7 if is_car else 0.3):
+    elif kind < (0.7 if is_car else 0.38):
         colour = road_brightness * rng.uniform(0.7, 1.45)
     else:
         colour = road_brightness * 1.3 + rng.uniform(0.05, 0.75)

@@ -12,7 +12,7 @@ from wamitrack.simulation.world import SUPERSAMPLING, World
 
 
 class Camera:
-    """Films the canvas with drift, blur, changing gain, seams, noise and compression."""
+    """Films the canvas with drift, blur, shimmer, changing gain, seams, noise and compression."""
 
     def __init__(self, world: World) -> None:
         self.world, hardship = world, world.plan.hardship
@@ -35,6 +35,8 @@ class Camera:
             for size in world.rng.uniform(6, 20, specks)
         ]
         self.dust_drift = world.direction() * world.uniform(6, 40)
+        self.shimmer_px = hardship * world.uniform(0.1, 0.7) if world.chance(0.4) else 0
+        self.shimmer_grain_px = world.log_uniform(3, 14)
 
     def pose(self, index: int) -> Array:
         """Return the homography from the canvas to a frame."""
@@ -74,10 +76,27 @@ class Camera:
         blur = self.blur_px + self.focus_jitter * np.abs(rng.standard_normal(2))
         view = cv2.GaussianBlur(view, (0, 0), blur[0] * SUPERSAMPLING, sigmaY=blur[1] * SUPERSAMPLING)
         image = cv2.resize(view, (plan.width, plan.height), interpolation=cv2.INTER_AREA)
+        if self.shimmer_px:
+            image = self._shimmering(image, rng)
         if self.seam is not None:
             image = _with_seam(image, self.seam, rng)
         gain = self.exposure * math.exp(self.gain_jitter * rng.standard_normal())
         return self._digitise((image + self.haze) * gain, rng), gain
+
+    def _shimmering(self, image: Array, rng: np.random.Generator) -> Array:
+        """Hot air and a mosaic's resampling make edges wobble and flicker, more in some places."""
+        height, width = image.shape
+        coarse = (int(side / self.shimmer_grain_px) + 2 for side in (height, width))
+        field: Array = rng.standard_normal((*coarse, 3), np.float32)
+        left, right = rng.permutation([0.15, 1])
+        field *= np.linspace(left, right, field.shape[1], dtype=np.float32)[:, None]
+        field = cv2.resize(
+            field * np.float32(self.shimmer_px), (width, height), interpolation=cv2.INTER_CUBIC
+        )
+        x = field[..., 0] + np.arange(width, dtype=np.float32)
+        y = field[..., 1] + np.arange(height, dtype=np.float32)[:, None]
+        image = cv2.remap(image, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        return np.asarray(image + (image - cv2.blur(image, (5, 5))) * field[..., 2] * 0.7)
 
     def _digitise(self, image: Array, rng: np.random.Generator) -> Array:
         noise = rng.standard_normal(image.shape, np.float32)
@@ -94,10 +113,11 @@ class Camera:
 
 
 def _with_seam(image: Array, normal: Array, rng: np.random.Generator) -> Array:
-    """Give one side of a line to another camera of the mosaic: another gain, and a small shift."""
+    """Give one side of a line to another camera of the mosaic: another gain and focus, and a small shift."""
     height, width = image.shape
     x, y = rng.random(2) * (width, height)
     beyond = (np.arange(width) - x) * normal[0] + (np.arange(height)[:, None] - y) * normal[1] > 0
     shift = translation(*rng.normal(0, 0.5, 2))[:2]
     other = cv2.warpAffine(image, shift, (width, height), borderMode=cv2.BORDER_REPLICATE)
+    other += np.float32(rng.uniform(-0.8, 0.8)) * (other - cv2.blur(other, (3, 3)))
     return np.where(beyond, other * np.float32(rng.uniform(0.75, 1.3)), image)

@@ -92,6 +92,9 @@ def pave(world: World, ground: Array, road: Road) -> Array:
     if world.chance(0.7):
         thin = min(0.25 * metre, 1)
         ground += _stroke(world, _markings(world, road), 0.25 * metre) * (thin * world.uniform(0.1, 0.5))
+    if world.chance(0.25):  # a concrete barrier, or a bridge's parapet
+        barrier = road.kerbs(world.uniform(0, 2) * metre)[world.rng.integers(2)]
+        ground += _stroke(world, [barrier.xy], world.uniform(0.6, 2.2) * metre) * world.uniform(0.15, 0.7)
     return surface
 
 

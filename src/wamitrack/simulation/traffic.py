@@ -92,8 +92,9 @@ class Lane:
 
 def driving_lanes(world: World, road: Road) -> list[Lane]:
     """Fill a road with traffic, from a crawl at the lights to a motorway."""
-    speed, headway = world.uniform(4, 26), world.log_uniform(0.9, 9) * math.sqrt(road.lane_count / 2)
-    stops = speed < 16 and world.chance(0.5)
+    speed = world.uniform(2, 5) if world.chance(0.12) else world.uniform(4, 26)
+    headway = world.log_uniform(0.9, 9) * math.sqrt(road.lane_count / 2)
+    stops = 4 < speed < 16 and world.chance(0.5)
     lanes = [Lane(world, lane, speed * world.uniform(0.8, 1.2), headway, stops) for lane in road.lanes()]
     for lane, beside in itertools.pairwise(lanes):
         same_way = lane.course.heading[0] == beside.course.heading[0]

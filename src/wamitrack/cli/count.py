@@ -1,0 +1,81 @@
+"""`wamitrack count`."""
+
+import csv
+from argparse import ArgumentParser
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from wamitrack.atomic import whole_file
+from wamitrack.cli.options import check_output, parse_four
+from wamitrack.counting.crossings import Line, find_crossings
+from wamitrack.counting.journeys import read_journeys
+from wamitrack.counting.tallies import Intervals, count_rows, turning_rows
+from wamitrack.errors import InputError
+from wamitrack.sequences.opening import require_positive
+from wamitrack.text_tables import format_table
+
+EPILOG = """\
+With two lines or more, turning counts go beside FILE, as NAME-turns.csv.
+
+example:
+  wamitrack count tracks.csv --line 120,40,180,95 --line 300,200,260,250 --out counts.csv
+"""
+MOST_PRINTED_ROWS = 40
+
+
+def run(parser: ArgumentParser, arguments: list[str]) -> None:
+    parser.epilog = EPILOG
+    parser.add_argument(
+        "tracks", type=Path, metavar="TRACKS", help="what `track` wrote, or any labels with ids"
+    )
+    parser.add_argument(
+        "--line",
+        action="append",
+        required=True,
+        metavar="X1,Y1,X2,Y2",
+        help="in the first frame's pixels; repeat it for more",
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the CSV file to write")
+    parser.add_argument(
+        "--interval",
+        type=float,
+        metavar="SECONDS",
+        help="or frames, if the rate is unknown (default: 60 s, or all frames)",
+    )
+    parser.add_argument(
+        "--gsd", type=float, metavar="METRES", help="metres per pixel, if TRACKS has no speeds in metres"
+    )
+    parser.add_argument("--fps", type=float, metavar="N", help="frames a second, if TRACKS has no times")
+    options = parser.parse_args(arguments)
+
+    for name in ("interval", "gsd", "fps"):
+        if (value := getattr(options, name)) is not None:
+            require_positive(f"--{name}", value)
+    lines = list(map(_parse_line, options.line))
+    outputs = [options.out, options.out.with_name(f"{options.out.stem}-turns.csv")][: min(len(lines), 2)]
+    for path in outputs:
+        check_output(path, (".csv",), None, options.tracks)
+    journeys = read_journeys(options.tracks, options.gsd, options.fps)
+    crossings, intervals = (
+        [find_crossings(journeys, line) for line in lines],
+        Intervals(journeys, options.interval),
+    )
+    tables = count_rows(lines, crossings, intervals, journeys.speed_unit), turning_rows(crossings, intervals)
+    with ExitStack() as stack:
+        for path, rows in zip(outputs, tables, strict=False):
+            with stack.enter_context(whole_file(path)).open("w", encoding="utf-8", newline="") as file:
+                writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+                writer.writeheader()
+                writer.writerows(rows)
+    for path, rows in zip(outputs, tables, strict=False):
+        more = f"\n... and {len(rows) - MOST_PRINTED_ROWS} more rows" * (len(rows) > MOST_PRINTED_ROWS)
+        print(f"{path}\n{format_table(rows[:MOST_PRINTED_ROWS], decimals=1)}{more}")
+
+
+def _parse_line(text: str) -> Line:
+    line = Line(*np.reshape(parse_four("--line", text, "X1,Y1,X2,Y2"), (2, 2)))
+    if not 0 < line.length < np.inf:
+        raise InputError(f"--line {text.strip()}: its two ends must be different, finite points")
+    return line

@@ -1,0 +1,30 @@
+"""`wamitrack report`."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from wamitrack.cli.options import add_footage, add_gsd, add_radius, open_footage
+from wamitrack.metrics.tables import Rules, usual_radius
+from wamitrack.report.writing import Sources, write_report
+from wamitrack.sequences.opening import require_positive
+
+
+def run(parser: ArgumentParser, arguments: list[str]) -> None:
+    parser.epilog = "example:\n  wamitrack report flight/ --results tracks.csv --gsd 0.5 --out report/"
+    add_footage(parser)
+    parser.add_argument(
+        "--results", type=Path, required=True, metavar="FILE", help="detections, tracks or followed boxes"
+    )
+    parser.add_argument("--truth", type=Path, metavar="FILE", help="labels to judge the results by")
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="a new folder, or an earlier report"
+    )
+    add_gsd(parser)
+    add_radius(parser, "5 m, or else 10 px")
+    options = parser.parse_args(arguments)
+
+    sequence = open_footage(options, options.gsd)
+    radius = usual_radius(sequence.gsd) if options.radius is None else options.radius
+    require_positive("--radius", radius)
+    write_report(Sources(sequence, options.results, options.truth, Rules(radius, options.all)), options.out)
+    print(f"Open {options.out / 'index.html'} in a browser")

@@ -1,0 +1,127 @@
+"""`wamitrack track`."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from wamitrack.cli.options import add_footage, add_model, add_vehicle_outputs, check_output, open_footage
+from wamitrack.errors import InputError
+from wamitrack.exports import SUFFIXES
+from wamitrack.labels import PointTable, read_points
+from wamitrack.limits import MOST_FRAMES
+from wamitrack.overlay import VIDEO_SUFFIXES, filmed
+from wamitrack.progress import with_progress
+from wamitrack.sequences import Selection, Sequence
+from wamitrack.sequences.areas import NamedArea
+from wamitrack.tracking.appearance import Appearance
+from wamitrack.tracking.results import Tracks, speed_unit, write_tracks
+from wamitrack.tracking.tracker import Tracker
+
+EPILOG = """\
+With --detections alone the camera is taken to be still; give INPUT too if it moved.
+
+examples:
+  wamitrack track flight/ --gsd 0.5 --fps 2 --out tracks.csv
+  wamitrack track --detections found.csv --gsd 1 --fps 30 --out tracks.csv
+"""
+
+
+def run(parser: ArgumentParser, arguments: list[str]) -> None:
+    parser.epilog = EPILOG
+    add_footage(parser, optional=True)
+    parser.add_argument(
+        "--detections", type=Path, metavar="FILE", help="anyone's, in place of our detector's"
+    )
+    add_vehicle_outputs(parser, stationary="also write a row for each frame that a vehicle waits in")
+    parser.add_argument(
+        "--appearance",
+        nargs="?",
+        const="shipped",
+        metavar="RUN",
+        help="compare vehicles' looks with the Siamese model",
+    )
+    add_model(parser)
+    options = parser.parse_args(arguments)
+
+    if options.input is None and options.detections is None:
+        parser.error("give footage, or --detections FILE")
+    if options.input is None and (options.video or options.appearance):
+        parser.error("--video and --appearance need the footage too")
+    sequence = None if options.input is None else open_footage(options, options.gsd)
+    check_output(options.out, SUFFIXES, sequence, options.detections)
+    if options.video:
+        check_output(options.video, VIDEO_SUFFIXES, sequence)
+    results, count = _from_footage(options, sequence) if sequence else _from_table(options)
+    gsd, fps = (sequence.gsd, sequence.fps) if sequence else (options.gsd, options.fps)
+    results = _summed_up(with_progress(results, "track", "frame", count))
+    with closing(filmed(results, sequence, options.video) if sequence else results) as rows:
+        write_tracks(rows, speed_unit(gsd, fps)[0], options.out, sequence, gsd)
+    if missing := [name for name, value in (("--gsd", gsd), ("--fps", fps)) if not value]:
+        print(f"give {' and '.join(missing)} for speeds in km/h, and for better tracks", file=sys.stderr)
+
+
+def _from_footage(options: Namespace, sequence: Sequence) -> tuple[Iterator[Tracks], int]:
+    if options.detections is None:
+        tracker = Tracker.load(
+            options.model,
+            options.device,
+            stationary=options.stationary,
+            threshold=options.threshold,
+            appearance=options.appearance,
+        )
+        return tracker.track(sequence), len(sequence)
+    table, whole = _read(options, sequence), sequence.all_numbers
+    if len(table) and not whole[0] <= table.frame[0] <= table.frame[-1] <= whole[-1]:
+        raise InputError(
+            f"{options.detections}: is of frames {table.frame[0]} to {table.frame[-1]}, but the footage has"
+            f" {whole[0]} to {whole[-1]}"
+        )
+    table = table[np.isin(table.frame, sequence.numbers)].inside(sequence.area_at)
+    if (step := _step(table)) > sequence.numbers.step:
+        raise InputError(
+            f"{options.detections}: has every {step}th frame; give the --frames and --stride it was made with"
+        )
+    looks = Appearance(options.appearance) if options.appearance else None
+    return Tracker(stationary=options.stationary, appearance=looks).track(sequence, table), len(sequence)
+
+
+def _from_table(options: Namespace) -> tuple[Iterator[Tracks], int]:
+    table, selection = _read(options, None), Selection.parse(options.frames, options.stride, options.area)
+    if isinstance(selection.area, NamedArea):
+        raise InputError(f"--area {selection.area}: a named area needs the footage too")
+    table = table[selection.includes(table.frame)]
+    table = table[selection.area.contains(table.xy)] if selection.area else table
+    numbers = (
+        range(table.frame[0], table.frame[-1] + 1, _step(table) or options.stride) if len(table) else range(0)
+    )
+    if len(numbers) > MOST_FRAMES:
+        raise InputError(f"{options.detections}: spans over {MOST_FRAMES:,} frames, which is the limit")
+    tracker = Tracker(options.gsd, options.fps, stationary=options.stationary)
+    return tracker.track_table(table, numbers), len(numbers)
+
+
+def _read(options: Namespace, sequence: Sequence | None) -> PointTable:
+    table = read_points(
+        options.detections, sequence and sequence.between(sequence.all_numbers[0], sequence.all_numbers[-1])
+    )
+    return (
+        table if options.threshold is None or table.score is None else table[table.score >= options.threshold]
+    )
+
+
+def _step(table: PointTable) -> int:
+    """Return the stride that detections were made with, or 0 if they are too few to tell."""
+    frames = np.unique(table.frame)
+    return int(np.gcd.reduce(np.diff(frames))) if len(frames) > 3 else 0
+
+
+def _summed_up(results: Iterator[Tracks]) -> Generator[Tracks, None, None]:
+    vehicles = frames = 0
+    for tracks in results:
+        vehicles, frames = max(vehicles, tracks.ids.max(initial=0)), frames + 1
+        yield tracks
+    print(f"{vehicles} vehicles in {frames} frames", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Counts of the tracks that cross lines on the ground."""

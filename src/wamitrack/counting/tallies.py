@@ -1,0 +1,83 @@
+"""Crossings summed into the rows of a table."""
+
+import itertools
+import math
+from collections import Counter
+
+import numpy as np
+
+from wamitrack.counting.crossings import Crossings, Line
+from wamitrack.counting.journeys import Journeys
+from wamitrack.errors import InputError
+from wamitrack.text_tables import Cell
+
+USUAL_INTERVAL_SECONDS = 60.0
+MOST_INTERVALS = 100_000
+
+Row = dict[str, Cell]
+
+
+class Intervals:
+    """Equal spans of time, on multiples of their length. Without a rate, one span holds every frame."""
+
+    def __init__(self, journeys: Journeys, length: float | None) -> None:
+        self.unit = journeys.time_unit
+        times = journeys.time if len(journeys.time) else np.zeros(1)
+        self.first, self.last = float(times.min()), float(times.max())
+        self.length = length or (USUAL_INTERVAL_SECONDS if self.unit == "s" else self.last + 1)
+        self.numbers = range(int(self.first // self.length), int(self.last // self.length) + 1)
+        if len(self.numbers) > MOST_INTERVALS:
+            raise InputError(f"--interval {self.length:g}: gives over {MOST_INTERVALS:,} intervals")
+
+    def bounds(self, number: int) -> Row:
+        """The first and the last are cut to the time that the tracks cover."""
+        start, end = max(number * self.length, self.first), min((number + 1) * self.length, self.last)
+        return {f"start_{self.unit}": round(start, 3), f"end_{self.unit}": round(end, 3)}
+
+
+def count_rows(
+    lines: list[Line], crossings: list[Crossings], intervals: Intervals, speed_unit: str
+) -> list[Row]:
+    """Every line, direction and interval has a row, even with nothing in it."""
+    rows: list[Row] = []
+    for number, (line, crossed) in enumerate(zip(lines, crossings, strict=True), 1):
+        for way, name in enumerate(line.directions):
+            chosen = crossed.direction == way
+            slots = (crossed.time[chosen] // intervals.length).astype(int) - intervals.numbers.start
+            counts, speeds = (
+                np.bincount(slots, weights, len(intervals.numbers))
+                for weights in (None, crossed.speed[chosen])
+            )
+            for interval, count, total in zip(
+                intervals.numbers, counts.tolist(), speeds.tolist(), strict=True
+            ):
+                mean = {f"mean_speed_{speed_unit}": round(total / count, 2) if count else None}
+                rows.append(
+                    {"line": number, "direction": name, **intervals.bounds(interval), "count": count, **mean}
+                )
+    return rows
+
+
+def turning_rows(crossings: list[Crossings], intervals: Intervals) -> list[Row]:
+    """Count each vehicle from one line to the next that it crosses, in the interval of the first."""
+    events = sorted(
+        (vehicle, time, number)
+        for number, crossed in enumerate(crossings, 1)
+        for vehicle, time in zip(crossed.ids.tolist(), crossed.time.tolist(), strict=True)
+    )
+    turns = Counter(
+        (source, target, math.floor(time // intervals.length))
+        for (vehicle, time, source), (other, _, target) in itertools.pairwise(events)
+        if vehicle == other
+    )
+    lines = range(1, len(crossings) + 1)
+    return [
+        {
+            "from_line": source,
+            "to_line": target,
+            **intervals.bounds(interval),
+            "count": turns[source, target, interval],
+        }
+        for source, target, interval in itertools.product(lines, lines, intervals.numbers)
+        if source != target or turns[source, target, interval]
+    ]

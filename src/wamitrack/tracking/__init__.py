@@ -1,0 +1,1 @@
+"""Every vehicle's track: association on the ground, in metres and seconds."""

@@ -1,0 +1,91 @@
+"""A first, hasty pass over the detections, so that the second knows where each one goes next."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.pairing import assign
+from wamitrack.tracking.births import DEPTH, FEWEST_HITS, Newborn, Nursery
+from wamitrack.tracking.kinematics import COVARIANCE, PLACE, STATE_COLUMNS, Kinematics
+from wamitrack.tracking.sightings import ID, WHERE
+
+DRAFT_ID, MISSES = STATE_COLUMNS, STATE_COLUMNS + 1
+MOST_MISSES = 2
+MISS_LOG_ODDS = -1.5
+# A detection's way ahead is taken from this many later frames, at least so many seconds apart.
+STEPS_AHEAD, LEAST_STEP_SECONDS = 4, 0.12
+
+
+@dataclass(frozen=True)
+class Foreseen:
+    """One frame's detections, each with what later frames say of it."""
+
+    sightings: Array
+    """Their ids are of drafts, and -1 where a detection is in none."""
+    states: Array
+    """Place and velocity, filtered backwards in time."""
+    later_hits: Array
+
+
+class Drafter:
+    def __init__(self, kinematics: Kinematics, frame_seconds: float) -> None:
+        self.kinematics, self.nursery = kinematics, Nursery(kinematics)
+        self._step = int(np.ceil(LEAST_STEP_SECONDS / frame_seconds))
+        self.lag = max(DEPTH - 1, STEPS_AHEAD * self._step)
+        self._drafts, self._next_id = np.empty((0, MISSES + 1)), 0
+        self._frames, self._count = deque[tuple[float, Array]](), 0
+
+    def add(self, sightings: Array, now: float) -> list[Foreseen]:
+        seconds, drafts = now - self._frames[-1][0] if self._frames else 0, self._drafts
+        self._frames.append((now, sightings))
+        self._count += 1
+        self.kinematics.predict(drafts, seconds)
+        pairs = self.kinematics.candidates(drafts, sightings[:, WHERE])
+        gains = pairs.log_odds + MISS_LOG_ODDS * (drafts[pairs.rows, MISSES] - 1)
+        chosen = assign(pairs.rows, pairs.columns, gains)
+        rows, columns = pairs.rows[chosen], pairs.columns[chosen]
+        found = drafts[rows]
+        self.kinematics.correct(found, sightings[columns, WHERE])
+        drafts[:, MISSES] += 1
+        found[:, MISSES], sightings[:, ID] = 0, -1
+        drafts[rows], sightings[columns, ID] = found, found[:, DRAFT_ID]
+        self._drafts = drafts[drafts[:, MISSES] <= MOST_MISSES * self._step]
+        self._adopt(self.nursery.step(sightings, np.flatnonzero(sightings[:, ID] < 0), seconds))
+        return [self._foresee()] if len(self._frames) > self.lag else []
+
+    def flush(self) -> list[Foreseen]:
+        self._adopt(self.nursery.flush(min(self._count, FEWEST_HITS)))
+        return [self._foresee() for _ in range(len(self._frames))]
+
+    def _adopt(self, newborn: Newborn | None) -> None:
+        if newborn:
+            ids = self._next_id + np.arange(len(newborn.states))
+            born = np.column_stack([newborn.states, ids, np.zeros(len(ids))])
+            self._drafts, self._next_id = np.concatenate([self._drafts, born]), self._next_id + len(ids)
+            for age, rows in enumerate(newborn.rows.T[: len(self._frames)]):
+                self._frames[-1 - age][1][rows[rows >= 0], ID] = ids[rows >= 0]
+
+    def _foresee(self) -> Foreseen:
+        ahead = range(0, min(STEPS_AHEAD * self._step + 1, len(self._frames)), self._step)
+        (now, sightings), *later = (self._frames[n] for n in ahead)
+        self._frames.popleft()
+        ids, kinematics = sightings[:, ID], self.kinematics
+        states, hits = kinematics.unknown(sightings[:, WHERE]), np.zeros(len(ids), int)
+        order = np.argsort(ids)
+        order = order[ids[order] >= 0]
+        after = later[-1][0] if later else now
+        for then, others in reversed(later) if len(order) else ():
+            kinematics.predict(states, after - then)
+            rows = order[np.searchsorted(ids[order], others[:, ID]).clip(max=len(order) - 1)]
+            same = ids[rows] == others[:, ID]
+            seen, after = states[rows[same]], then
+            kinematics.correct(seen, others[same, WHERE])
+            states[rows[same]] = seen
+            hits[rows[same]] += 1
+        kinematics.predict(states, after - now)
+        kinematics.correct(states, sightings[:, WHERE])
+        states[:, PLACE.stop : PLACE.stop + 2] *= -1
+        states[:, COVARIANCE] *= -1
+        return Foreseen(sightings, states, hits)

@@ -1,0 +1,8 @@
+"""The columns of a matrix of detections, as association and the trails pass them along."""
+
+FRAME, SECONDS = 0, 1
+"""The frame's place in the stream, from 0, and its time."""
+WHERE = slice(2, 4)
+"""On the ground, in metres."""
+SCORE, MOVING, ID = 4, 5, 6
+SIGHTING_COLUMNS = 7

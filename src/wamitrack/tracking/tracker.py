@@ -1,0 +1,182 @@
+"""`Tracker`: frames or detections in, every vehicle's track out."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.clips import frame_spacing
+from wamitrack.detection.detector import Detector
+from wamitrack.detection.results import Detections
+from wamitrack.errors import InputError
+from wamitrack.frames import Frame, working_scale
+from wamitrack.labels import PointTable
+from wamitrack.sequences import Sequence
+from wamitrack.sequences.opening import require_positive
+from wamitrack.shots import Shot, read_shots
+from wamitrack.stabiliser import Stabiliser
+from wamitrack.tracking.appearance import Appearance, FrameLooks
+from wamitrack.tracking.linker import Linker
+from wamitrack.tracking.results import Tracks, speed_unit
+from wamitrack.vehicles import ASSUMED_GSD
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A frame whose detections are not yet in."""
+
+    shot: Shot | None
+    """Kept only if its looks will be asked about."""
+    seconds: float | None
+    to_ground: Array
+
+
+class Tracker:
+    """Tracks a sequence with `track`, or a live stream with `push` and `flush`."""
+
+    def __init__(
+        self,
+        gsd: float | None = None,
+        fps: float | None = None,
+        *,
+        stationary: bool = False,
+        stride: int = 1,
+        detector: Detector | None = None,
+        appearance: Appearance | None = None,
+    ) -> None:
+        """Without a `detector`, the shipped one is loaded if an image is pushed.
+
+        `gsd` is metres per pixel, and `fps` the rate of the frames' numbers, of which every
+        `stride`-th is pushed. `stationary` also reports the vehicles that wait.
+        """
+        for name, value in (("gsd", gsd), ("fps", fps), ("stride", stride)):
+            if value is not None:
+                require_positive(name, value)
+        self.gsd, self.fps, self.stride, self.stationary = gsd, fps, stride, stationary
+        self.detector, self.appearance = detector, appearance
+        self._restart()
+
+    @staticmethod
+    def load(
+        model: str | Path | None = None,
+        device: str = "auto",
+        *,
+        gsd: float | None = None,
+        fps: float | None = None,
+        stationary: bool = False,
+        threshold: float | None = None,
+        appearance: str | Path | None = None,
+    ) -> "Tracker":
+        """Load a detector as `Detector.load` does. `appearance` is a Siamese model, such as `shipped`."""
+        detector = Detector.load(model, device, gsd=gsd, fps=fps, threshold=threshold)
+        looks = Appearance(appearance) if appearance else None
+        return Tracker(gsd, fps, stationary=stationary, detector=detector, appearance=looks)
+
+    @property
+    def lag(self) -> int:
+        """The most frames that are pushed after a frame before its tracks are returned."""
+        return self._linker.lag + (self.detector.lag if self.detector else 0)
+
+    @property
+    def speed_unit(self) -> str:
+        """`kmh`; or, where the scale or the rate is unknown, such as `px_per_frame`."""
+        return speed_unit(self.gsd, self.fps)[0]
+
+    def push(self, frame: Array | Detections, score: Array | None = None) -> list[Tracks]:
+        """Take the next frame, and return the frames whose tracks are now final.
+
+        It is an image, grey or BGR; or its `Detections`; or an (n, 2) array of points, with their
+        `score`. With detections alone, the camera is taken to be still.
+        """
+        number = self._last + self.stride if self._last else 1
+        if isinstance(frame, Detections):
+            return self._link(frame)
+        if np.size(frame) and np.shape(frame)[1:] != (2,):
+            self.detector = self.detector or Detector.load(
+                gsd=self.gsd, fps=self.fps and self.fps / self.stride
+            )
+            return self._push_shot(Shot(number, Frame(np.array(frame), self.detector.scale)), None)
+        xy = np.reshape(frame, (-1, 2)).astype(float)
+        return self._link(
+            Detections(number, xy, np.ones(len(xy)) if score is None else score, np.ones(len(xy), bool))
+        )
+
+    def flush(self) -> list[Tracks]:
+        """Return the frames that were waiting for later ones, and be ready for a new stream."""
+        try:
+            found = self.detector.flush() if self.detector and self._arrivals else []
+            return self._link_arrived(found) + self._linker.flush()
+        finally:
+            self._restart()
+
+    def track(self, sequence: Sequence, detections: PointTable | None = None) -> Iterator[Tracks]:
+        """Yield each frame's tracks in order. With `detections`, frames only give the camera's motion."""
+        detector = (
+            None if detections is not None else (self.detector or Detector.load()).for_sequence(sequence)
+        )
+        gsd, fps, stride = sequence.gsd or self.gsd, sequence.fps or self.fps, sequence.numbers.step
+        session = Tracker(
+            gsd, fps, stationary=self.stationary, stride=stride, detector=detector, appearance=self.appearance
+        )
+        for shot in read_shots(sequence, detector.scale if detector else working_scale(gsd, ASSUMED_GSD)):
+            given = None if detections is None else _detections(detections, shot.number)
+            yield from session._push_shot(shot, sequence.seconds(shot.number), given)
+        yield from session.flush()
+
+    def track_table(self, detections: PointTable, numbers: range) -> Iterator[Tracks]:
+        """Yield the tracks of these frames, from detections alone."""
+        session = Tracker(self.gsd, self.fps, stationary=self.stationary, stride=numbers.step)
+        for number in numbers:
+            yield from session._linker.add(_detections(detections, number))
+        yield from session.flush()
+
+    def _restart(self) -> None:
+        self._linker, self._last = Linker(self.gsd, self.fps, self.stride, self.stationary), 0
+        self._stabiliser = Stabiliser(frame_spacing(self.fps and self.fps / self.stride))
+        self._arrivals = deque[Arrival]()
+        if self.appearance:
+            self.appearance.forget()
+
+    def _link(self, found: Detections) -> list[Tracks]:
+        if self._last and found.frame <= self._last:
+            raise InputError(
+                f"frame {found.frame} was pushed after frame {self._last}; call flush between streams"
+            )
+        if len(found.score) != len(found) or not (
+            np.isfinite(found.xy).all() and np.isfinite(found.score).all()
+        ):
+            raise InputError(f"frame {found.frame}: each detection needs a finite x, y and score")
+        self._last = found.frame
+        return self._linker.add(found)
+
+    def _push_shot(self, shot: Shot, seconds: float | None, given: Detections | None = None) -> list[Tracks]:
+        self._last = shot.number
+        self._arrivals.append(
+            Arrival(shot if self.appearance else None, seconds, self._stabiliser.place(shot))
+        )
+        if given is not None:
+            return self._link_arrived([given])
+        assert self.detector is not None
+        return self._link_arrived(self.detector.push_shot(shot))
+
+    def _link_arrived(self, results: list[Detections]) -> list[Tracks]:
+        finished = []
+        for found in results:
+            frame, looks = self._arrivals.popleft(), None
+            if self.appearance and frame.shot:
+                looks = FrameLooks(
+                    self.appearance, frame.shot, found.xy, frame.to_ground, self._linker.metres
+                )
+            finished += self._linker.add(found, frame.seconds, frame.to_ground, looks)
+        return finished
+
+
+def _detections(table: PointTable, number: int) -> Detections:
+    rows = table.rows_in(number)
+    xy = table.xy[rows]
+    return Detections(
+        number, xy, np.ones(len(xy)) if table.score is None else table.score[rows], table.moving[rows]
+    )
