@@ -14,7 +14,8 @@ STAGES = ["roi", "vqvae", "keypoints", "cvae", "tracker"]
 
 
 def texture(width, height, seed=0):
-    return cv2.cvtColor(coloured_ground(np.random.default_rng(seed), width, height), cv2.COLOR_BGR2GRAY)
+    ground = coloured_ground(np.random.default_rng(seed), max(width, 64), max(height, 64))
+    return cv2.cvtColor(ground[:height, :width], cv2.COLOR_BGR2GRAY)
 
 
 def write_frames(folder, images, names=None):

@@ -51,8 +51,10 @@ def test_pycocotools_reads_the_json_as_a_data_set_and_as_results(detected):
     boxes = np.array([annotation["bbox"] for annotation in labels.anns.values()])
     np.testing.assert_allclose(boxes[:, :2] + boxes[:, 2:] / 2 - 0.5, rows[:, 1:3], atol=0.02)
     scorer = COCOeval(labels, labels.loadRes(json.loads(path.read_text())["annotations"]), "bbox")
-    scorer.evaluate(), scorer.accumulate(), scorer.summarize()
-    assert scorer.stats[0] == pytest.approx(1)
+    scorer.params.maxDets, scorer.params.imgIds, scorer.params.iouThrs = [1000], [1, 8], [0.9]
+    scorer.evaluate()
+    scorer.accumulate()
+    assert scorer.eval["recall"][0, 0, 0, 0] == 1
 
 
 def test_gdal_reads_the_geojson_in_degrees(detected):

@@ -107,7 +107,7 @@ def test_mot_rows_read_the_same_however_they_were_saved(tmp_path, lines):
 def test_cvat_images_are_matched_to_frames_by_name(tmp_path, footage):
     images = [
         '<image id="0" name="a\\0003.jpg"><points label="car" points="2.5,3.5;8.5,9.5"/></image>',
-        '<image id="1" name="0002.jpg"><polygon label="van" points="0,0;4,0;4,2">',
+        '<image id="1" name="a/0002.jpg"><polygon label="van" points="0,0;4,0;4,2">',
         '<attribute name="parked">true</attribute></polygon>',
         '<box label="person" xtl="1" ytl="1" xbr="2" ybr="2"/></image>',
     ]
@@ -131,7 +131,7 @@ def coco(*box):
         ("gt.txt", "1,1,5,5,4,4\n2,1,5,5", "line 2: bb_width is missing"),
         ("a.json", coco(1, 1, -2, 2), "annotation 4: .* negative size"),
         ("a.json", coco(1, float("nan"), 2, 2), "annotation 4: .* finite"),
-        ("a.json", coco(1, 1, 2, 2)[:-5], "not whole JSON .* line 1"),
+        ("a.json", coco(1, 1, 2, 2)[:-5], "not whole JSON .* line 2"),
         ("a.json", "{}", "'annotations' is missing"),
         ("a.xml", "<annotations>\n<track>", "line 3: not whole XML"),
         ("a.xml", "<annotation/>", "is not CVAT's"),

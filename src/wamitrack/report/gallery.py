@@ -86,6 +86,6 @@ def write_strips(
             strips[n, slot] = np.atleast_3d(cell)
     (folder / "errors").mkdir()
     for error, strip in zip(errors, strips, strict=True):
-        picture: Array = stretched(np.hstack(strip))
+        picture: Array = stretched(np.hstack(list(strip)))
         picture[:, CELL_PX::CELL_PX] = 0
         np.asarray(cv2.imencode(".jpg", picture)[1]).tofile(folder / error.file)

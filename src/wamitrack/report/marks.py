@@ -39,7 +39,8 @@ def read_marks(path: Path, sequence: Sequence) -> Marks:
         followed = "lost" in columns
     if len(table) and not np.isin(table.frame, whole).any():
         raise InputError(
-            f"{path}: is of frames {table.frame[0]} to {table.frame[-1]}, but the footage has {whole[0]} to {whole[-1]}"
+            f"{path}: is of frames {table.frame[0]} to {table.frame[-1]}, but the footage has"
+            f" {whole[0]} to {whole[-1]}"
         )
     kept = np.flatnonzero(np.isin(table.frame, sequence.numbers))
     kept = kept[table[kept].within(sequence.area_at)]

@@ -62,6 +62,8 @@ class Raster:
                 )
             if not part.width * part.height:
                 return np.zeros((part.height, part.width), depth)
+            if dataset.driver == "GTiff" and _end_of_pixels(dataset) > self.path.stat().st_size:
+                raise InputError(f"{self.path}: is cut short")
             at = rasterio.windows.Window(part.left, part.top, part.width, part.height)
             planes = dataset.read(bands, window=at)
             if dataset.colorinterp[0] == ColorInterp.palette:
@@ -97,6 +99,18 @@ class Raster:
         except rasterio.errors.RasterioError as error:
             cause = " ".join(str(error.__cause__ or error).replace(name, self.path.name).split())
             raise InputError(f"{self.path}: not a readable image (damaged or cut short: {cause})") from error
+
+
+def _end_of_pixels(tiff: Any) -> int:
+    """Direct reads do not notice the end of the file, so its last block is looked up."""
+    rows, columns = (
+        (side - 1) // block for side, block in zip(tiff.shape, tiff.block_shapes[-1], strict=True)
+    )
+    places = (
+        tiff.get_tag_item(f"BLOCK_{part}_{columns}_{rows}", "TIFF", bidx=tiff.count)
+        for part in ("OFFSET", "SIZE")
+    )
+    return sum(int(place or 0) for place in places)
 
 
 def _picture_bands(meanings: tuple[ColorInterp, ...]) -> list[int]:

@@ -37,12 +37,12 @@ LEAVING = 3.0
 ARRIVALS, STRAYS = 2e-6, 5e-5
 SAME_DRAFT = 0.5
 # One that vanishes under this speed, in m/s, may have stopped: a detector of motion cannot see it.
-STOPPING_SPEED = 6.0
+STOPPING_SPEED = 7.0
 # Longer than any red light.
 LONGEST_WAIT_SECONDS = 150.0
 WAITING_LOG_ODDS = -2.0
 # Where it is next seen, in metres along its course and across it: a queue creeps on unseen.
-CREEP, CREEP_SIGMA, SIDEWAYS_SIGMA, FURTHEST_CREEP = 3.0, 3.5, 1.8, 20.0
+CREEP, CREEP_SIGMA, SIDEWAYS_SIGMA, FURTHEST_CREEP = 3.0, 3.5, 2.2, 20.0
 # How fast it then is, in m/s along its course.
 PULLING_AWAY, PULLING_AWAY_SIGMA = 3.0, 2.5
 # A course is the direction of about this many metres of travel.

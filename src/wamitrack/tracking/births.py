@@ -19,8 +19,8 @@ DEPTH, MOST_MISSES = 8, 2
 # It becomes a track at SURE_HITS; or at FEWEST_HITS, if it can grow no more.
 SURE_HITS, FEWEST_HITS = 5, 3
 LEAST_LOG_ODDS = 5.0
-# In a jam the chains would multiply without end, so each detection ends only the best few.
-CHAINS_PER_DETECTION = 12
+# In a jam the chains would multiply without end, so each detection ends only the best few of each length.
+CHAINS_PER_DETECTION = 24
 
 LOG_ODDS, HITS, MISSES = range(STATE_COLUMNS, STATE_COLUMNS + 3)
 # The serial numbers of its detections, from the newest frame back; -1 where it missed.
@@ -66,9 +66,11 @@ class Nursery:
         furthest = FASTEST * seconds * (old[:, MISSES] + 1) + 4 * self.kinematics.noise**0.5
         pairs = self.kinematics.candidates(old, new[:, PLACE], furthest)
         log_odds = old[pairs.rows, LOG_ODDS] + pairs.log_odds + new[pairs.columns, LOG_ODDS]
-        order = np.lexsort((-log_odds, pairs.columns))
-        columns = pairs.columns[order]
-        best = order[np.arange(len(order)) - np.searchsorted(columns, columns) < CHAINS_PER_DETECTION]
+        groups = pairs.columns * DEPTH + old[pairs.rows, HITS]
+        order = np.lexsort((-log_odds, groups))
+        best = order[
+            np.arange(len(order)) - np.searchsorted(groups[order], groups[order]) < CHAINS_PER_DETECTION
+        ]
         grown, taken = old[pairs.rows[best]], new[pairs.columns[best]]
         self.kinematics.correct(grown, taken[:, PLACE])
         grown[:, LOG_ODDS], grown[:, MISSES], grown[:, LINKS.start] = log_odds[best], 0, taken[:, LINKS.start]

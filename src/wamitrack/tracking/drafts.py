@@ -11,9 +11,14 @@ from wamitrack.tracking.births import DEPTH, FEWEST_HITS, Newborn, Nursery
 from wamitrack.tracking.kinematics import COVARIANCE, PLACE, STATE_COLUMNS, Kinematics
 from wamitrack.tracking.sightings import ID, WHERE
 
-DRAFT_ID, MISSES = STATE_COLUMNS, STATE_COLUMNS + 1
+DRAFT_ID, MISSES, MISFIT = range(STATE_COLUMNS, STATE_COLUMNS + 3)
 MOST_MISSES = 2
 MISS_LOG_ODDS = -1.5
+# In dense traffic a wrong draft always finds some detection, but it fits them badly. A draft's misfit
+# is the running mean of its squared errors, in sigmas; it is given up above this.
+MISFIT_RATE, WORST_MISFIT, MISFIT_LOG_ODDS = 0.4, 3.5, -1.0
+# Over this, new chains may compete for its detections.
+DOUBTED_MISFIT = 1.9
 # A detection's way ahead is taken from this many later frames, at least so many seconds apart.
 STEPS_AHEAD, LEAST_STEP_SECONDS = 4, 0.12
 
@@ -31,10 +36,10 @@ class Foreseen:
 
 class Drafter:
     def __init__(self, kinematics: Kinematics, frame_seconds: float) -> None:
-        self.kinematics, self.nursery = kinematics, Nursery(kinematics)
         self._step = int(np.ceil(LEAST_STEP_SECONDS / frame_seconds))
+        self.kinematics, self.nursery = kinematics, Nursery(kinematics)
         self.lag = max(DEPTH - 1, STEPS_AHEAD * self._step)
-        self._drafts, self._next_id = np.empty((0, MISSES + 1)), 0
+        self._drafts, self._next_id = np.empty((0, MISFIT + 1)), 0
         self._frames, self._count = deque[tuple[float, Array]](), 0
 
     def add(self, sightings: Array, now: float) -> list[Foreseen]:
@@ -44,15 +49,21 @@ class Drafter:
         self.kinematics.predict(drafts, seconds)
         pairs = self.kinematics.candidates(drafts, sightings[:, WHERE])
         gains = pairs.log_odds + MISS_LOG_ODDS * (drafts[pairs.rows, MISSES] - 1)
+        gains += MISFIT_LOG_ODDS * drafts[pairs.rows, MISFIT]
         chosen = assign(pairs.rows, pairs.columns, gains)
         rows, columns = pairs.rows[chosen], pairs.columns[chosen]
         found = drafts[rows]
         self.kinematics.correct(found, sightings[columns, WHERE])
         drafts[:, MISSES] += 1
+        found[:, MISFIT] += MISFIT_RATE * (pairs.squared_sigmas[chosen] - found[:, MISFIT])
         found[:, MISSES], sightings[:, ID] = 0, -1
         drafts[rows], sightings[columns, ID] = found, found[:, DRAFT_ID]
-        self._drafts = drafts[drafts[:, MISSES] <= MOST_MISSES * self._step]
-        self._adopt(self.nursery.step(sightings, np.flatnonzero(sightings[:, ID] < 0), seconds))
+        self._drafts = drafts[
+            (drafts[:, MISSES] <= MOST_MISSES * self._step) & (drafts[:, MISFIT] < WORST_MISFIT)
+        ]
+        contested = sightings[:, ID] < 0
+        contested[columns] = found[:, MISFIT] > DOUBTED_MISFIT
+        self._adopt(self.nursery.step(sightings, np.flatnonzero(contested), seconds))
         return [self._foresee()] if len(self._frames) > self.lag else []
 
     def flush(self) -> list[Foreseen]:
@@ -60,12 +71,15 @@ class Drafter:
         return [self._foresee() for _ in range(len(self._frames))]
 
     def _adopt(self, newborn: Newborn | None) -> None:
-        if newborn:
-            ids = self._next_id + np.arange(len(newborn.states))
-            born = np.column_stack([newborn.states, ids, np.zeros(len(ids))])
-            self._drafts, self._next_id = np.concatenate([self._drafts, born]), self._next_id + len(ids)
-            for age, rows in enumerate(newborn.rows.T[: len(self._frames)]):
-                self._frames[-1 - age][1][rows[rows >= 0], ID] = ids[rows >= 0]
+        if newborn is None:
+            return
+        ids, ousted = self._next_id + np.arange(len(newborn.states)), []
+        for (_, sightings), rows in zip(reversed(self._frames), newborn.rows.T, strict=False):
+            ousted.append(sightings[rows[rows >= 0], ID])
+            sightings[rows[rows >= 0], ID] = ids[rows >= 0]
+        kept = self._drafts[~np.isin(self._drafts[:, DRAFT_ID], np.concatenate(ousted))]
+        born = np.column_stack([newborn.states, ids, np.zeros(len(ids)), np.ones(len(ids))])
+        self._drafts, self._next_id = np.concatenate([kept, born]), self._next_id + len(ids)
 
     def _foresee(self) -> Foreseen:
         ahead = range(0, min(STEPS_AHEAD * self._step + 1, len(self._frames)), self._step)

@@ -20,7 +20,7 @@ WANDER = 2.5
 # Of a vehicle seen once, in m/s on each axis; and the fastest that is looked for, 180 km/h.
 UNKNOWN_SPEED, FASTEST = 16.0, 50.0
 # Sudden turns are commoner than a Gaussian allows, so errors follow Student's t with these degrees.
-TAIL = 10.0
+TAIL = 20.0
 GATE_SIGMAS = 5.5
 # New vehicles and false alarms on each square metre of road, in a frame.
 NEWCOMERS = 3e-4
@@ -34,6 +34,7 @@ class Candidates:
 
     rows: Array
     columns: Array
+    squared_sigmas: Array
     log_odds: Array
     """That the detection is that vehicle, against its being a newcomer."""
 
@@ -66,8 +67,9 @@ class Kinematics:
         variance = states[:, PLACE_VARIANCE] + self.noise
         reach = np.minimum(GATE_SIGMAS * np.sqrt(variance), furthest)
         rows, columns, distances = near_pairs(states[:, PLACE], places, reach)
-        density = log_density(distances**2 / variance[rows], variance[rows], 2)
-        return Candidates(rows, columns, density + math.log(DETECTED / NEWCOMERS))
+        squared_sigmas = distances**2 / variance[rows]
+        density = log_density(squared_sigmas, variance[rows], 2)
+        return Candidates(rows, columns, squared_sigmas, density + math.log(DETECTED / NEWCOMERS))
 
     def correct(self, states: Array, places: Array) -> None:
         weights = states[:, PLACE_VARIANCE : COVARIANCE + 1] / (states[:, PLACE_VARIANCE, None] + self.noise)
