@@ -158,7 +158,7 @@ def main() -> None:
 
                 ours, theirs = seconds(read), seconds(bare)
                 print(
-                    f"{name:6} {side}x{side}  {1000 * ours / read():7.1f} ms each, {ours / theirs:.2f} ×"
+                    f"{name:6} {side}x{side}  {1000 * ours / read():7.1f} ms each, {ours / theirs:.2f} x"
                     f" the bare call  {peak_mb(read):5.0f} MB",
                     flush=True,
                 )

@@ -51,7 +51,7 @@ def refused(cli):
     def run(*words):
         message = cli(*words, status=2).err
         assert "Traceback" not in message
-        assert len(message.strip().splitlines()) <= 2, message
+        assert len([line for line in message.splitlines() if line and "%|" not in line]) <= 2, message
         return message
 
     return run

@@ -93,6 +93,8 @@ class Frame:
         """Whether this is the same picture again, as a stalled camera or a change of rate gives."""
         if self.pixels.shape != other.pixels.shape or self.pixels.dtype != other.pixels.dtype:
             return False
+        if self.percentiles[0] == self.percentiles[2]:  # blank, and no picture of anything
+            return False
         tolerance, step = REPEAT_TOLERANCE * self.spread, math.ceil(max(self.size) / 48)
         # Nearly all frames differ on this sample, which spares a large one from being read whole.
         if cv2.absdiff(self.pixels[::step, ::step], other.pixels[::step, ::step]).max() > 3 * tolerance:
