@@ -45,14 +45,6 @@ class RecordedScene(PreparedFootage):
         # WPAFB's truth follows a vehicle through its stops, but has none that stays parked.
         self._parked_are_labelled = truth is not None and truth.lonlat is None and not truth.moving.all()
 
-    @property
-    def usable_indices(self) -> list[int]:
-        """All frames; or, with labels, those from the first labelled one to the last."""
-        if self.truth is None or not len(self.truth.frame):
-            return list(range(len(self)))
-        first, last = self.truth.frame[[0, -1]]
-        return [index for index, number in enumerate(self.sequence.numbers) if first <= number <= last]
-
     def vehicles(self, index: int) -> Vehicles:
         if self.truth is None:
             return _NO_VEHICLES

@@ -1,5 +1,6 @@
 """Footage of many tiny vehicles: labelled sequences, unlabelled ones and the simulator."""
 
+import itertools
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -147,7 +148,10 @@ class WamiDataModule(FootageDataModule):
             )
         if self.simulated_validation or self._frames("val"):
             return frames, []
-        usable = {scene: scene.usable_indices for scene in dict(frames)}
+        usable = {
+            scene: [index for _, index in group]
+            for scene, group in itertools.groupby(frames, lambda pair: pair[0])
+        }
         first_held = {
             scene: indices[int(len(indices) * (1 - HELD_BACK))] for scene, indices in usable.items()
         }
@@ -170,5 +174,8 @@ class WamiDataModule(FootageDataModule):
                 raise InputError(f"{recording.footage}: has one frame, and motion needs two or more")
             truth = recording.truth(sequence) if recording.has_traffic else None
             scene = RecordedScene(sequence, truth, self.working_gsd, self.refine_registration, self.cache)
-            frames += [(scene, index) for index in scene.usable_indices]
+            numbers = (
+                sequence.numbers if truth is None else recording.labelled_frames(sequence, truth).tolist()
+            )
+            frames += [(scene, sequence.numbers.index(number)) for number in numbers]
         return frames

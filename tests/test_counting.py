@@ -34,6 +34,7 @@ def crossed(*paths, line=UPRIGHT):
         ([-20, -1, 1, -1, 1, -20], 0, []),
         ([-20, 20, -20], 0, ["right", "left"]),
         ([-9, 1, -1, 1], 0, ["right"]),
+        ([-0.3, 0.2, -0.1, 0.3], 0, []),
     ],
 )
 def test_a_vehicle_counts_once_for_each_real_crossing(xs, y, expected):
@@ -52,7 +53,7 @@ def test_one_vehicles_end_and_the_next_ones_start_are_no_crossing():
     )
 )
 def test_net_crossings_equal_the_change_of_side_whichever_way_the_line_is_drawn(paths):
-    paths = [np.array(path) + 0.5 for path in paths]
+    paths = [np.array(path) * (6, 1) + (3, 0.5) for path in paths]
     ways = crossed(*paths)
     assert ways.count("right") - ways.count("left") == sum(
         int(path[-1, 0] > 0) - int(path[0, 0] > 0) for path in paths
@@ -105,6 +106,22 @@ def test_turns_go_from_each_line_to_the_next_and_nothing_is_guessed(cli, tmp_pat
         "count",
         "mean_speed_px_per_frame",
     ]
+
+
+def test_options_win_over_the_file_and_a_foreign_time_is_passed_over(cli, tmp_path):
+    def speed(tracks, *options):
+        cli("count", tracks, "--line=45,0,45,50", "--out", tmp_path / "counts.csv", *options)
+        return float(max(row["mean_speed_kmh"] for row in rows_of(tmp_path / "counts.csv")))
+
+    lines = [f"{n + 1},7,{10 * n},20,12:00:{n:02d}\n" for n in range(10)]
+    (foreign := tmp_path / "foreign.csv").write_text("frame,id,x,y,time\n" + "".join(lines))
+    cli("track", "--detections", foreign, "--gsd=0.5", "--fps=2", "--out", ours := tmp_path / "ours.csv")
+    assert [
+        speed(foreign, "--gsd=0.5", "--fps=2"),
+        speed(ours),
+        speed(ours, "--gsd=1"),
+        speed(ours, "--fps=1"),
+    ] == [36, 36, 72, 18]
 
 
 def test_count_refuses_what_it_cannot_count(refused, tmp_path):

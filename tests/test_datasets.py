@@ -6,7 +6,7 @@ import pytest
 
 from footage import read_frames, texture, write_frames, write_video
 from layouts import TRAFFIC_FORMATS, convert, moving_rows, write_mot, write_text
-from wamitrack import InputError
+from wamitrack import InputError, open_sequence
 from wamitrack.datasets import find_dataset
 
 
@@ -65,7 +65,7 @@ def test_got10k_lasot_vot_and_uavdt_mark_absence_and_splits_their_own_ways(tmp_p
     write_text(tmp_path / "lasot/testing_set.txt", ["car-2"])
     write_text(tmp_path / "vot/ball/sequence", ["fps=25"])
     shades(tmp_path / "uavdt/UAV-benchmark-S/S0101", 3, "img{:06d}.jpg")
-    write_text(tmp_path / "uavdt/anno/S0101_gt.txt", boxes)
+    write_text(tmp_path / "uavdt/UAV-benchmark-SOT_v1.0/anno/S0101_gt.txt", boxes)
     assert [summary(tmp_path / name) for name in ("got", "lasot", "vot", "uavdt")] == [
         {"GOT-10k_Val_000001": ("GOT-10k", "val", 1, [5, -1, 7])},
         {"car-1": ("LaSOT", "train", 1, [4, -1, -1]), "car-2": ("LaSOT", "test", 1, [4, -1, -1])},
@@ -75,7 +75,7 @@ def test_got10k_lasot_vot_and_uavdt_mark_absence_and_splits_their_own_ways(tmp_p
 
 
 def test_viso_gives_its_cars_and_not_its_trains(tmp_path):
-    for kind in ("car", "train"):
+    for kind in ("car", "ship", "train"):
         shades(tmp_path / f"mot/{kind}/001/img", 2)
         write_mot(tmp_path / f"mot/{kind}/001", [(1, 1, 5, 5, 4, 0)], None, " ")
     (recording,) = find_dataset(tmp_path).recordings
@@ -110,10 +110,11 @@ def test_yolo_and_coco_keep_their_splits_inside_images(tmp_path):
 def test_videos_in_one_folder_have_the_labels_named_like_them(tmp_path):
     for name in ("north", "south"):
         write_video(tmp_path / f"{name}.mp4", [texture(32, 32)] * 2)
+    write_text(tmp_path / "south.csv", ["frame,x,y,score", "2,3,4,0.5"])  # results, and no labels
     write_text(tmp_path / "north.csv", ["frame,x,y", "2,3,4"])
     assert [(each.name, each.has_traffic) for each in find_dataset(tmp_path).recordings] == [
-        ("north", True),
-        ("south", False),
+        ("north.mp4", True),
+        ("south.mp4", False),
     ]
 
 
@@ -214,3 +215,39 @@ def test_prepare_makes_all_that_training_reads_and_notices_a_changed_frame(cli, 
     assert files_in(cache) == prepared
     write_frames(data / "val/flight_001/frames", [texture(180, 150)], ["000003.png"])
     assert "1 register with no neighbour" in cli("prepare", data, "--cache", cache).out
+
+
+def test_no_labelled_sequence_is_dropped_for_lying_beside_a_split(tmp_path):
+    for name in ("a", "test_data/b", "train/train-1"):
+        shades(tmp_path / name / "frames", 2)
+        write_text(tmp_path / name / "truth.csv", ["frame,x,y"])
+    shades(tmp_path / "previews", 2)
+    found = {each.name: each.split for each in find_dataset(tmp_path).recordings}
+    assert found == {"a": "train", "test_data/b": "test", "train/train-1": "train"}
+
+
+def test_coco_labels_go_to_their_own_sequence_and_their_own_frames(cli, tmp_path):
+    for name in "AB":
+        shades(tmp_path / "data/images" / name, 5, "frame_{:06d}.jpg")
+    images = [{"id": n, "file_name": f"A/frame_00000{n}.jpg"} for n in (2, 4)]
+    content = {"images": images, "annotations": [{"image_id": 4, "bbox": [4, 4, 1, 1], "iscrowd": "0"}]}
+    write_text(tmp_path / "data/annotations/instances.json", [json.dumps(content)])
+    a, b = find_dataset(tmp_path / "data").recordings
+    assert a.labelled_frames(a.open(), a.truth(a.open())).tolist() == [2, 4]
+    with pytest.raises(InputError, match="none of its images"):
+        b.truth(b.open())
+    found, beside = (
+        write_text(tmp_path / "found.csv", ["frame,x,y", "4,4,4"]),
+        tmp_path / "data/images/A/a.json",
+    )
+    assert "F1 1.0000" in cli("evaluate", found, "--truth", write_text(beside, [json.dumps(content)])).out
+    assert (
+        "without the frames' own files"
+        in cli("evaluate", found, "--truth", beside.rename(tmp_path / "a.json"), status=2).err
+    )
+
+
+def test_a_sequence_is_the_same_however_it_is_named(flight):
+    sources = flight, flight / "frames", flight / "frames/*.png"
+    assert {open_sequence(source).gsd for source in sources} == {0.8}
+    assert find_dataset(flight / "frames").recordings[0].labels.path == flight / "truth.csv"

@@ -71,6 +71,11 @@ def test_geojson_needs_a_georeference(refused, flight, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_file_named_as_labels_is_never_replaced(refused, flight, tmp_path):
+    (labels := tmp_path / "20091021_truth_rset1_frames0612-1124.csv").write_text("precious")
+    assert "is named as labels are" in refused("detect", flight, "--out", labels)
+
+
 @pytest.mark.parametrize("layout", ["MOT", "COCO", "YOLO"])
 def test_an_output_never_replaces_the_footages_labels(refused, flight, tmp_path, layout):
     labels = convert(flight, tmp_path, layout)

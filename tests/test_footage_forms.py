@@ -186,12 +186,23 @@ def test_a_missing_frame_is_named_and_a_glob_takes_the_rest(tmp_path):
     assert (len(open_sequence(tmp_path / "*.png")), len(open_sequence(tmp_path, frames=":3"))) == (5, 3)
 
 
-def test_a_preview_is_no_frame_and_a_copy_is_refused(tmp_path):
-    write_frames(tmp_path, [texture(32, 32)] * 4, ["0.png", "5.png", "10.png", "preview.jpg"])
-    assert len(open_sequence(tmp_path)) == 3
-    write_frames(tmp_path, [texture(32, 32)], ["5 (1).png"])
+@pytest.mark.parametrize(
+    ("frames", "strays"),
+    [
+        (["0.png", "5.png", "10.png"], ["preview.jpg", "5 (1).png", "background_2024.png"]),
+        (["img (9).png", "img (10).png", "img (11).png"], []),
+        (["t_0.25.png", "t_0.5.png", "t_1.0.png"], []),
+        (["clip1.8.png", "clip1.9.png", "clip1.10.png"], []),
+    ],
+)
+def test_frames_are_told_from_strays_and_put_in_order(tmp_path, frames, strays):
+    write_frames(tmp_path, [texture(32, 32)] * len(frames + strays), frames + strays)
+    assert [path.name for path in open_sequence(tmp_path).store.files] == frames
+
+
+def test_two_files_for_one_frame_are_refused(tmp_path):
     with pytest.raises(InputError, match="have the same number"):
-        open_sequence(tmp_path)
+        open_sequence(write_frames(tmp_path, [texture(32, 32)] * 3, ["1.png", "2.png", "2.jpg"]))
 
 
 def test_a_frame_over_the_limit_is_refused_whole_and_read_by_window(tmp_path):
@@ -212,4 +223,4 @@ def test_a_file_of_another_kind_is_not_opened_for_its_name(tmp_path):
             f"{source}</VRTRasterBand></VRTDataset>"
         )
     with pytest.raises(InputError, match=r"1\.tif: not a readable image"):
-        open_sequence(tmp_path).read(1)
+        open_sequence(tmp_path / "*.tif").read(1)

@@ -42,6 +42,8 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ("frame,x,y\n1.5,2,3\n", "line 2: frame is 1.5"),
         ("frame,x,y\n1,2,5,3,5\n", "decimal comma"),
         ("frame,x,y,moving\n1,2,3,2\n", "must be 1 or 0"),
+        ('frame,x,y\n1,950,"11,500"\n', "'11,500' may have a decimal comma or a thousands mark"),
+        ("frame,id,xmin,ymin,xmax,ymax\n1,1,5,5,9,9\n", "rename the columns"),
         ("frame,x,y,X\n", "two columns are named x"),
     ],
 )

@@ -123,8 +123,12 @@ def test_a_drawn_line_gives_the_counts_of_its_command(opened, tracks, cli, tmp_p
     cli(*shlex.split(page.text_content("#command"))[1:])
     shown = [row.locator("td").all_text_contents() for row in page.locator("#counts tr").all()[1:]]
     rows = rows_of(tmp_path / "counts.csv")
-    assert [cells[:2] for cells in shown] == [
+    assert [cells[:2] for cells in shown[:4]] == [
         [f"Line {row['line']}, {row['direction']}", row["count"]] for row in rows
+    ]
+    turns = [row for row in rows_of(tmp_path / "counts-turns.csv") if row["count"] != "0"]
+    assert [cells[:2] for cells in shown[4:]] == [
+        [f"From line {row['from_line']} to {row['to_line']}", row["count"]] for row in turns
     ]
     busiest = max(range(4), key=lambda n: int(rows[n]["count"]))
     assert int(rows[busiest]["count"]) > 2

@@ -24,6 +24,12 @@ def test_one_set_of_defaults_serves_any_rate(fps, seconds):
     assert scores.idf1 > 0.9 and scores.mota > 0.9
 
 
+@pytest.mark.parametrize("fps", [2, 15])
+def test_a_crawling_queue_is_not_taken_for_parked_cars(fps):
+    truth = motorway(fps, 20, lanes=2, length=150, gaps=(6, 9), speeds=(2.5, 4))
+    assert score_tracks(tracked(carelessly_detected(truth), fps=fps), truth, 3).idf1 > 0.85
+
+
 def test_the_scale_changes_the_pixels_and_not_the_tracks():
     truth = motorway(2, 12)
     found = carelessly_detected(truth)
@@ -63,6 +69,20 @@ def test_a_vehicle_keeps_its_id_at_a_light_while_others_drive_past(fps, stationa
     assert len(set(ours.ids)) == 1
     assert len(ours) == (len(seconds) if stationary else (~waits).sum())
     assert (~ours.moving).sum() == waits.sum() * stationary
+
+
+@pytest.mark.parametrize("fps", [1.25, 4, 30])
+def test_a_car_park_makes_no_traffic(fps):
+    rng, frames = np.random.default_rng(0), round(12 * fps)
+    bays = np.stack(np.meshgrid(np.arange(20) * 2.7, np.arange(5) * 6), axis=-1).reshape(-1, 2)
+    xy = np.tile(bays, (frames, 1)) + rng.normal(0, 0.3, (frames * len(bays), 2))
+    found = PointTable.of(np.repeat(np.arange(frames) + 1, len(bays)), xy)[rng.random(len(xy)) < 0.9]
+    assert tracked(found, fps=fps).moving.sum() < 0.005 * len(found)
+
+
+def test_a_vehicle_that_enters_where_a_slow_one_left_is_another():
+    xs = [*np.arange(50, 0, -2.5), *[np.nan] * 30, *np.arange(2, 50, 2.5)]
+    assert set(tracked(one_vehicle(xs), fps=2).ids) == {1, 2}
 
 
 def test_strays_and_detections_that_go_nowhere_make_no_track():
@@ -150,7 +170,7 @@ def test_the_command_the_stream_and_given_detections_agree(cli, flight, tmp_path
     figures = json.loads(
         cli("evaluate", tmp_path / "tracks.csv", "--truth", flight / "truth.csv", "--json").out
     )
-    assert figures["idf1"] > 0.75
+    assert figures["moving_idf1"] > 0.75
     cli("detect", flight, "--out", tmp_path / "found.txt", "--video", tmp_path / "found.mp4")
     cli("track", flight, "--detections", tmp_path / "found.txt", "--out", tmp_path / "again.csv")
     assert score_tracks(read_points(tmp_path / "again.csv"), written, 1).idf1 > 0.93

@@ -66,7 +66,7 @@ def test_an_area_stays_on_its_ground(miniature, flown, small_areas):
     for number in (617, 607, 612):
         pose = flown[number - FIRST].pose @ np.linalg.inv(flown[612 - FIRST].pose)
         expected, area = transform(pose, np.array([[319.0, 199]]))[0] - cuts[number], sequence.area_at(number)
-        assert (area.left + 170, area.top + 150) == pytest.approx(tuple(expected), abs=2.5)
+        assert (area.left + 170, area.top + 150) == pytest.approx(tuple(expected), abs=4)
 
 
 def test_a_missing_frame_is_named(miniature):

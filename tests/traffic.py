@@ -7,12 +7,12 @@ from wamitrack.labels import PointTable
 from wamitrack.tracking.results import tracks_table
 
 
-def motorway(fps, seconds, seed=0, lanes=4, length=400, gaps=(15, 60)):
+def motorway(fps, seconds, seed=0, lanes=4, length=400, gaps=(15, 60), speeds=(20, 30)):
     """Lanes 4 m apart at 1 m a pixel, with cars 15 to 60 m apart at about 25 m/s."""
     rng, rows = np.random.default_rng(seed), []
     for lane in range(lanes):
-        speed = rng.uniform(20, 30)
-        starts = length - np.cumsum(rng.uniform(*gaps, int(seconds * 3 + length / 12)))
+        speed = rng.uniform(*speeds)
+        starts = length - np.cumsum(rng.uniform(*gaps, int(seconds * 3 + length / gaps[0])))
         for frame in range(round(fps * seconds)):
             along = starts + speed * frame / fps
             rows += [

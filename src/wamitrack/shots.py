@@ -21,6 +21,13 @@ class Shot:
     """The part that results are wanted for."""
 
     @property
+    def searched(self) -> Window:
+        """The part of the whole frame that results can lie in."""
+        return self.area or Window(
+            *self.origin, *(round(side / self.frame.scale) for side in self.frame.size)
+        )
+
+    @property
     def to_own(self) -> Array:
         """The homography from working pixels to the whole frame's own."""
         return translation(*self.origin) @ scaling(1 / self.frame.scale)

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import logging
+import os
 import re
 import signal
 import sys
@@ -40,6 +41,7 @@ class Parser(argparse.ArgumentParser):
 def main(argv: list[str] | None = None) -> None:
     argv = sys.argv[1:] if argv is None else argv
     logging.getLogger("wamitrack").handlers = [logging.StreamHandler()]
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # what it cannot read is reported by name
     # An exception unwinds, and so removes half-written files; the default action would not.
     signal.signal(signal.SIGTERM, _stop)
     try:

@@ -1,6 +1,7 @@
 """`wamitrack count`."""
 
 import csv
+import sys
 from argparse import ArgumentParser
 from contextlib import ExitStack
 from pathlib import Path
@@ -45,16 +46,21 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         help="or frames, if the rate is unknown (default: 60 s, or all frames)",
     )
     parser.add_argument(
-        "--gsd", type=float, metavar="METRES", help="metres per pixel, if TRACKS has no speeds in metres"
+        "--gsd", type=float, metavar="METRES", help="metres per pixel (default: as TRACKS was made)"
     )
-    parser.add_argument("--fps", type=float, metavar="N", help="frames a second, if TRACKS has no times")
+    parser.add_argument(
+        "--fps", type=float, metavar="N", help="frames a second (default: as TRACKS was made)"
+    )
     options = parser.parse_args(arguments)
 
     for name in ("interval", "gsd", "fps"):
         if (value := getattr(options, name)) is not None:
             require_positive(f"--{name}", value)
     lines = list(map(_parse_line, options.line))
-    outputs = [options.out, options.out.with_name(f"{options.out.stem}-turns.csv")][: min(len(lines), 2)]
+    turns = options.out.with_name(f"{options.out.stem}-turns.csv")
+    outputs = [options.out, turns][: len(lines)]
+    if turns not in outputs and turns.exists():
+        print(f"{turns}: is left from an earlier count, and is not of this line", file=sys.stderr)
     for path in outputs:
         check_output(path, (".csv",), None, options.tracks)
     journeys = read_journeys(options.tracks, options.gsd, options.fps)

@@ -1,17 +1,20 @@
 """`wamitrack evaluate`."""
 
+import contextlib
 import json
 from argparse import ArgumentParser
 from pathlib import Path
 
 from wamitrack.cli.options import add_radius, add_selection
+from wamitrack.datasets.finding import recording_of
+from wamitrack.errors import InputError
 from wamitrack.labels import holds_one_target
 from wamitrack.metrics.boxes import BoxCurves
 from wamitrack.metrics.detections import DetectionCounts
 from wamitrack.metrics.files import read_selected, score_box_file
 from wamitrack.metrics.tables import USUAL_RADIUS_PX, Rules, score_detections
 from wamitrack.metrics.tracks import TrackScores, score_tracks, without_stationary
-from wamitrack.sequences import Selection
+from wamitrack.sequences import Selection, Sequence
 from wamitrack.sequences.opening import require_positive
 
 EPILOG = """\
@@ -27,7 +30,13 @@ examples:
 def run(parser: ArgumentParser, arguments: list[str]) -> None:
     parser.epilog = EPILOG
     parser.add_argument("found", type=Path, metavar="FOUND", help="the results to score")
-    parser.add_argument("--truth", type=Path, required=True, metavar="FILE", help="the labels, in any format")
+    parser.add_argument(
+        "--truth",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="the labels, in any format; or their sequence's folder",
+    )
     parser.add_argument(
         "--protocol", choices=["wpafb"], help="as published: closest pairs first, and no stationary vehicles"
     )
@@ -38,17 +47,37 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
 
     radius = USUAL_RADIUS_PX if options.radius is None else options.radius
     require_positive("--radius", radius)
-    files = options.found, options.truth, Selection.parse(options.frames, options.stride, options.area)
+    truth_path, sequence = _find_truth(options.truth)
+    files = options.found, truth_path, Selection.parse(options.frames, options.stride, options.area)
     scores: list[BoxCurves | DetectionCounts | TrackScores]
-    if holds_one_target(options.truth):
+    moving = None
+    if holds_one_target(truth_path):
         scores = [score_box_file(*files)]
     else:
         (found, truth), rules = (
-            read_selected(*files),
+            read_selected(*files, sequence),
             Rules(radius, options.all, bool(options.protocol)),
         )
         scores = [score_detections(found, truth, rules)]
         if found.has_tracks() and truth.has_tracks():
-            scores.append(score_tracks(*without_stationary(found, truth, rules), rules.radius))
-    figures = {name: round(value, 4) for score in scores for name, value in score.figures().items()}
-    print(json.dumps(figures) if options.json else "\n".join(map(str, scores)))
+            scores.append(score_tracks(found, truth, rules.radius))
+            if not rules.wanted(truth).all():
+                moving = score_tracks(*without_stationary(found, truth, rules), rules.radius)
+    figures = {name: value for score in scores for name, value in score.figures().items()}
+    figures |= {f"moving_{name}": value for name, value in moving.figures().items()} if moving else {}
+    lines = [*map(str, scores), *([f"{moving}, of the moving vehicles alone"] if moving else [])]
+    print(
+        json.dumps({name: round(value, 4) for name, value in figures.items()})
+        if options.json
+        else "\n".join(lines)
+    )
+
+
+def _find_truth(path: Path) -> tuple[Path, Sequence | None]:
+    """Labels that go by images' names need the frames, to tell which number each name has."""
+    recording = recording_of(path) if path.is_dir() or path.suffix.lower() in (".json", ".xml") else None
+    if recording is None or recording.labels is None:
+        return path, None
+    with contextlib.suppress(InputError):  # labels may have come without their frames
+        return recording.labels.path, recording.open()
+    return recording.labels.path, None

@@ -32,7 +32,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
 
     recordings, sheet = find_dataset(options.data).recordings, options.out or Path("contact-sheet.png")
-    check_output(sheet, (".png", ".jpg"), None)
+    check_output(sheet, (".png", ".jpg"), None, options.data)
     # A picture among the frames could be taken for one.
     if options.data.is_dir() and sheet.resolve().is_relative_to(options.data.resolve()):
         if options.out:

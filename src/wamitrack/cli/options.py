@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import contextlib
+import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -11,6 +12,10 @@ from wamitrack.models.folder import DESCRIPTION_FILE
 from wamitrack.sequences import Sequence, open_sequence
 from wamitrack.sequences.facts import FACTS_FILE
 
+_LABEL_NAMES = re.compile(
+    r"truth\.csv|.*_truth_rset.*|(.*_)?gt\.txt|groundtruth.*|full_occlusion\.txt|out_of_view\.txt",
+    re.IGNORECASE,
+)
 OUT_HELP = ".csv, .txt for MOT's rows, .json for COCO, or .geojson for georeferenced frames"
 
 
@@ -124,5 +129,9 @@ def check_output(
         protected += [*sequence.store.files, *labels_of(sequence.store.files[0]), *labels_of(sequence.path)]
     # YOLO's labels are a folder.
     targets = (out, out.parent) if out.suffix.lower() == ".txt" else (out,)
+    if _LABEL_NAMES.fullmatch(out.name):
+        raise InputError(
+            f"{out}: is named as labels are, and would be overwritten; remove it first, if you mean to"
+        )
     if any(path.exists() and target.samefile(path) for path in protected for target in targets):
         raise InputError(f"{out}: is part of the input, and would be overwritten")

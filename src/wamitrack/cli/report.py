@@ -26,5 +26,8 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     sequence = open_footage(options, options.gsd)
     radius = usual_radius(sequence.gsd) if options.radius is None else options.radius
     require_positive("--radius", radius)
-    write_report(Sources(sequence, options.results, options.truth, Rules(radius, options.all)), options.out)
+    given = options.gsd, options.fps
+    write_report(
+        Sources(sequence, options.results, options.truth, Rules(radius, options.all), given), options.out
+    )
     print(f"Open {options.out / 'index.html'} in a browser")

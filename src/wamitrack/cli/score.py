@@ -3,13 +3,14 @@
 import json
 from argparse import ArgumentParser
 
-from wamitrack.cli.options import add_data, add_radius
+from wamitrack.cli.options import add_data, add_radius, add_selection
 from wamitrack.datasets import find_dataset
 from wamitrack.metrics.boxes import BoxCurves
 from wamitrack.models.runners import choose_devices
 from wamitrack.scoring.jobs import Settings, TrafficResult, run_jobs
 from wamitrack.scoring.planning import choose_recordings, plan_jobs
 from wamitrack.scoring.rows import target_rows, traffic_rows
+from wamitrack.sequences import Selection
 from wamitrack.sequences.opening import require_positive
 from wamitrack.text_tables import format_table
 
@@ -35,7 +36,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         choices=["train", "val", "test"],
         help="(default: the first of test, val and train with labels)",
     )
-    parser.add_argument("--area", metavar="LEFT,TOP,WIDTH,HEIGHT", help="only this part, or a WPAFB area")
+    add_selection(parser)
     parser.add_argument(
         "--device",
         default="auto",
@@ -47,7 +48,10 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     if options.radius is not None:
         require_positive("--radius", options.radius)
     published = options.protocol == "wpafb"
-    settings = Settings(options.model, options.gsd, options.fps, options.radius, options.all, published)
+    frames = Selection.parse(options.frames, options.stride)
+    settings = Settings(
+        options.model, options.gsd, options.fps, options.radius, options.all, published, frames
+    )
     recordings = choose_recordings(find_dataset(options.data), options.split)
     jobs = plan_jobs(recordings, settings, options.area)
     names = [job.name for job in jobs]

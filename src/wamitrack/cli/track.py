@@ -93,8 +93,12 @@ def _from_table(options: Namespace) -> tuple[Iterator[Tracks], int]:
     table, selection = _read(options, None), Selection.parse(options.frames, options.stride, options.area)
     if isinstance(selection.area, NamedArea):
         raise InputError(f"--area {selection.area}: a named area needs the footage too")
-    table = table[selection.includes(table.frame)]
+    held, table = len(table), table[selection.includes(table.frame)]
     table = table[selection.area.contains(table.xy)] if selection.area else table
+    if held and not len(table):
+        raise InputError(
+            f"{options.detections}: has no detections in the frames and the area that were asked for"
+        )
     numbers = (
         range(table.frame[0], table.frame[-1] + 1, _step(table) or options.stride) if len(table) else range(0)
     )
@@ -108,9 +112,11 @@ def _read(options: Namespace, sequence: Sequence | None) -> PointTable:
     table = read_points(
         options.detections, sequence and sequence.between(sequence.all_numbers[0], sequence.all_numbers[-1])
     )
-    return (
-        table if options.threshold is None or table.score is None else table[table.score >= options.threshold]
-    )
+    if options.threshold is None or table.score is None:
+        return table
+    if options.threshold > table.score.max():
+        raise InputError(f"{options.detections}: has no score as high as --threshold {options.threshold:g}")
+    return table[table.score >= options.threshold]
 
 
 def _step(table: PointTable) -> int:

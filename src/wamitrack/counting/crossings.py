@@ -49,6 +49,7 @@ def find_crossings(journeys: Journeys, line: Line) -> Crossings:
     inner = np.append(False, same) & np.append(same, False)
     settled = np.flatnonzero((np.abs(away) > CLEAR_METRES / journeys.gsd) | ~inner[: len(ids)])
     changed = (side[settled[1:]] != side[settled[:-1]]) & (ids[settled[1:]] == ids[settled[:-1]])
+    changed &= np.abs(np.diff(away[settled])) > CLEAR_METRES / journeys.gsd  # not parked on the line
     # Of its steps over the line since it was last settled, the last one counts.
     steps = np.flatnonzero(side[1:] != side[:-1])
     before = steps[np.searchsorted(steps, settled[1:][changed]) - 1]

@@ -1,5 +1,6 @@
 """A file of tracks, ours or anyone's, as each vehicle's journey over the ground."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,10 +9,13 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.errors import InputError
 from wamitrack.labels import PointTable, read_points
+from wamitrack.labels.columns import Table
 from wamitrack.labels.reading import read_extras
 from wamitrack.tracking.results import KMH, SPEED_UNITS, speed_unit
 from wamitrack.tracking.trails import VELOCITY_SECONDS
 from wamitrack.vehicles import ASSUMED_GSD
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -37,46 +41,45 @@ def read_journeys(path: Path, gsd: float | None, fps: float | None) -> Journeys:
         raise InputError(
             f"{path}: has no ids that follow vehicles from frame to frame; `wamitrack track` makes them"
         )
-    return journeys_of(table, track_columns(path), gsd, fps)
+    columns = track_columns(path)
+    if "ground_x" not in columns:
+        log.warning("%s: has no ground positions, so the camera is taken to be still", path)
+    return journeys_of(table, columns, gsd, fps)
 
 
 def track_columns(path: Path, *others: str) -> dict[str, Array]:
-    return read_extras(
-        path, "time", "ground_x", "ground_y", *others, *(f"speed_{unit}" for unit in SPEED_UNITS)
-    )
+    """Return our own columns. Another program's `time` may be in any unit, so it is passed over."""
+    speeds = [f"speed_{unit}" for unit in SPEED_UNITS]
+    is_json = path.suffix.lower().endswith("json")
+    timed = is_json or (path.is_file() and Table.with_header(path, *(("time", speed) for speed in speeds)))
+    return read_extras(path, "ground_x", "ground_y", *speeds, *others, *["time"] * bool(timed))
 
 
 def journeys_of(
     table: PointTable, columns: dict[str, Array], gsd: float | None, fps: float | None
 ) -> Journeys:
-    """What the file states is used as it is. `gsd` and `fps` stand in for what it does not."""
+    """`gsd` and `fps` win over what the file states."""
     assert table.ids is not None
     rows = np.argsort(table.ids, kind="stable")
     stated = {name: column[rows] for name, column in columns.items() if np.isfinite(column).all()}
-    ids, on_ground = table.ids[rows], {"ground_x", "ground_y"} <= set(stated)
+    ids, frames, on_ground = table.ids[rows], table.frame[rows], {"ground_x", "ground_y"} <= set(stated)
     ground = np.stack([stated["ground_x"], stated["ground_y"]], axis=1) if on_ground else table.xy[rows]
-    timed = "time" in stated or bool(fps)
-    time = stated.get("time", (table.frame[rows] - 1) / fps if fps else table.frame[rows].astype(float))
-    pixel_speed = _pixel_speeds(ids, ground, time, VELOCITY_SECONDS if timed else 0)
-    own_unit = next((unit for unit in SPEED_UNITS if f"speed_{unit}" in stated), None)
+    own_time, timed = stated.get("time", frames.astype(float)), "time" in stated
+    speed = _pixel_speeds(ids, ground, own_time, VELOCITY_SECONDS * (1 if timed else fps or 0))
+    own_unit, own_gsd = next((unit for unit in SPEED_UNITS if f"speed_{unit}" in stated), None), None
     if (
         own_unit in ("kmh", "m_per_frame")
-        and (fast := pixel_speed > np.median(pixel_speed if len(ids) else 0)).any()
+        and (fast := speed >= max(speed.mean() if len(ids) else 0, 1e-9)).any()
     ):
-        per_time = KMH if own_unit == "kmh" else 1 / (fps or 1)
-        known_gsd: float | None = (
-            float(np.median(stated[f"speed_{own_unit}"][fast] / pixel_speed[fast])) / per_time
-        )
-    else:
-        known_gsd = gsd
-    if own_unit == "m_per_frame" and fps:
-        speed, unit = stated["speed_m_per_frame"] * fps * KMH, "kmh"
-    elif own_unit == "kmh" or (own_unit and not gsd and not fps):
+        own_gsd = float(np.median(stated[f"speed_{own_unit}"][fast] / speed[fast])) / (KMH if timed else 1)
+    time = (frames - frames.min(initial=1)) / fps if fps else own_time
+    if own_unit and not gsd and not fps:
         speed, unit = stated[f"speed_{own_unit}"], own_unit
     else:
-        unit, factor = speed_unit(gsd, timed or None)
-        speed = pixel_speed * factor
-    return Journeys(rows, ids, ground, time, "s" if timed else "frame", speed, unit, known_gsd or ASSUMED_GSD)
+        unit, factor = speed_unit(gsd or own_gsd, fps or timed or None)
+        speed = factor * (_pixel_speeds(ids, ground, time, VELOCITY_SECONDS) if fps else speed)
+    time_unit = "s" if fps or timed else "frame"
+    return Journeys(rows, ids, ground, time, time_unit, speed, unit, gsd or own_gsd or ASSUMED_GSD)
 
 
 def _pixel_speeds(ids: Array, ground: Array, time: Array, reach: float) -> Array:

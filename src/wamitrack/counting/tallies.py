@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 
+from wamitrack.arrays import Array
 from wamitrack.counting.crossings import Crossings, Line
 from wamitrack.counting.journeys import Journeys
 from wamitrack.errors import InputError
@@ -25,9 +26,13 @@ class Intervals:
         times = journeys.time if len(journeys.time) else np.zeros(1)
         self.first, self.last = float(times.min()), float(times.max())
         self.length = length or (USUAL_INTERVAL_SECONDS if self.unit == "s" else self.last + 1)
-        self.numbers = range(int(self.first // self.length), int(self.last // self.length) + 1)
+        first = int(self.first // self.length)
+        self.numbers = range(first, max(math.ceil(self.last / self.length), first + 1))
         if len(self.numbers) > MOST_INTERVALS:
             raise InputError(f"--interval {self.length:g}: gives over {MOST_INTERVALS:,} intervals")
+
+    def holding(self, time: Array) -> Array:
+        return np.minimum(time // self.length, self.numbers[-1]).astype(int)
 
     def bounds(self, number: int) -> Row:
         """The first and the last are cut to the time that the tracks cover."""
@@ -43,7 +48,7 @@ def count_rows(
     for number, (line, crossed) in enumerate(zip(lines, crossings, strict=True), 1):
         for way, name in enumerate(line.directions):
             chosen = crossed.direction == way
-            slots = (crossed.time[chosen] // intervals.length).astype(int) - intervals.numbers.start
+            slots = intervals.holding(crossed.time[chosen]) - intervals.numbers.start
             counts, speeds = (
                 np.bincount(slots, weights, len(intervals.numbers))
                 for weights in (None, crossed.speed[chosen])
@@ -66,7 +71,7 @@ def turning_rows(crossings: list[Crossings], intervals: Intervals) -> list[Row]:
         for vehicle, time in zip(crossed.ids.tolist(), crossed.time.tolist(), strict=True)
     )
     turns = Counter(
-        (source, target, math.floor(time // intervals.length))
+        (source, target, int(intervals.holding(np.array(time))))
         for (vehicle, time, source), (other, _, target) in itertools.pairwise(events)
         if vehicle == other
     )

@@ -30,10 +30,6 @@ def find_targets(place: Place) -> list[Labels]:
 
 
 def _beside_frames(place: Place) -> list[Labels]:
-    if place.is_file:
-        return [
-            Labels(path, "wamitrack", True) for path in place.with_suffix(".txt") if holds_one_target(path)
-        ]
     if not (path := place.find(BOXES_FILE)):
         return []
     if place.find("full_occlusion.txt"):
@@ -92,7 +88,15 @@ def _parts(config: Path, subset: str) -> dict[str, str]:
 
 
 def _uavdt(place: Place) -> list[Labels]:
-    for folder in place.footage.parents[:2]:
+    """The download keeps `anno` in the toolkit's folder, beside that of the frames."""
+    above = place.footage.parents[:2]
+    toolkits = [
+        path
+        for folder in above
+        for name, path in place.listings.entries(folder).items()
+        if "benchmark-sot" in name
+    ]
+    for folder in (*above, *toolkits):
         path = place.listings.find(folder, "anno", f"{place.name}_gt.txt")
         if path and holds_one_target(path):
             return [Labels(path, "UAVDT", True, MATLAB_ORIGIN)]

@@ -48,6 +48,12 @@ class Place:
     def find(self, *names: str) -> Path | None:
         return self.listings.find(self.footage, *names)
 
+    def beside_or_above(self, suffix: str) -> list[Path]:
+        """As `with_suffix`; or else, for frames under `images/`, the files beside that folder."""
+        above = (folder.parent for folder in self.footage.parents[:2] if folder.name.casefold() == "images")
+        places = [self, *([] if self.is_file else (Place(folder, self.listings) for folder in above))]
+        return next((paths for place in places if (paths := place.with_suffix(suffix))), [])
+
     def with_suffix(self, suffix: str) -> list[Path]:
         """Return the files inside a folder, or the one named like a video."""
         if self.is_file:

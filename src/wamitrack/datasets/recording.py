@@ -3,9 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
+from wamitrack.arrays import Array
 from wamitrack.boxes import present
 from wamitrack.errors import InputError
 from wamitrack.labels import PointTable, read_boxes, read_points
+from wamitrack.labels.coco import listed_frames
 from wamitrack.sequences import Sequence, open_sequence
 from wamitrack.sequences.targets import Target
 
@@ -56,6 +60,13 @@ class Recording:
                 f" footage has {numbers[0]} to {numbers[-1]}"
             )
         return truth
+
+    def labelled_frames(self, sequence: Sequence, truth: PointTable) -> Array:
+        """Return those that a COCO file lists; of other formats, all from the first label to the last."""
+        numbers = np.array(sequence.numbers)
+        if self.labels and self.labels.layout == "COCO":
+            return np.intersect1d(numbers, listed_frames(self.labels.path, sequence))
+        return numbers[(numbers >= truth.frame[0]) & (numbers <= truth.frame[-1])] if len(truth) else numbers
 
     def target(self, fps: float | None = None) -> Target:
         assert self.labels is not None

@@ -7,7 +7,9 @@ from wamitrack.datasets.places import Place
 from wamitrack.datasets.recording import Labels
 from wamitrack.errors import InputError
 from wamitrack.labels.coco import RESULTS_MARK
+from wamitrack.labels.columns import Table
 from wamitrack.labels.label_files import open_labels
+from wamitrack.labels.reading import BOX_HEADER, POINT_HEADER
 from wamitrack.sequences.facts import is_viso
 from wamitrack.sequences.images import is_image
 from wamitrack.sequences.sequence import TRUTH_FILE
@@ -20,7 +22,7 @@ FOLDERS_UP = 4
 
 def find_traffic(place: Place) -> list[Labels]:
     """Return the labels of the first format that is there, in order of how much each can say."""
-    for find in (_ours, _mot, _cvat, _coco, _yolo):
+    for find in TRAFFIC_FINDERS:
         found = find(place)
         if len(found) > 1:
             raise InputError(
@@ -33,26 +35,28 @@ def find_traffic(place: Place) -> list[Labels]:
 
 
 def _ours(place: Place) -> list[Labels]:
-    paths = place.with_suffix(".csv") if place.is_file else filter(None, [place.find(TRUTH_FILE)])
+    paths = (
+        filter(_is_truth, place.with_suffix(".csv"))
+        if place.is_file
+        else filter(None, [place.find(TRUTH_FILE)])
+    )
     return [Labels(path, "wamitrack") for path in paths]
 
 
 def _mot(place: Place) -> list[Labels]:
-    paths = (
-        place.with_suffix(".txt") if place.is_file else [place.find("gt", "gt.txt") or place.find("gt.txt")]
-    )
+    paths = [place.find("gt", "gt.txt") or place.find("gt.txt")]
     return [Labels(path, "VISO" if is_viso(place.footage) else "MOT") for path in paths if path]
 
 
 def _cvat(place: Place) -> list[Labels]:
-    return [Labels(path, "CVAT") for path in place.with_suffix(".xml") if "<annotations" in _head(path)]
+    return [Labels(path, "CVAT") for path in place.beside_or_above(".xml") if "<annotations" in _head(path)]
 
 
 def _coco(place: Place) -> list[Labels]:
     """Beside the frames; or in an `annotations` folder, named for the split where there are several."""
     if beside := [path for path in place.with_suffix(".json") if _is_coco(path)]:
         return [Labels(path, "COCO") for path in beside]
-    for above in (place.footage, *place.footage.parents[:FOLDERS_UP]):
+    for above in () if place.is_file else (place.footage, *place.footage.parents[:FOLDERS_UP]):
         folder = place.listings.find(above, "annotations")
         entries = place.listings.entries(folder).values() if folder else []
         paths = [path for path in entries if path.suffix.lower() == ".json" and _is_coco(path)]
@@ -83,6 +87,15 @@ def _yolo(place: Place) -> list[Labels]:
     )
     folders = [place.find("labels"), *mirrors, place.footage if among else None]
     return [Labels(folder, "YOLO") for folder in folders if folder and folder.is_dir()][:1]
+
+
+TRAFFIC_FINDERS = (_ours, _mot, _cvat, _coco, _yolo)
+
+
+def _is_truth(path: Path) -> bool:
+    """A table named like a video may also be its telemetry, or our results."""
+    table = Table.with_header(path, POINT_HEADER, BOX_HEADER)
+    return table is not None and "score" not in table.names
 
 
 def _is_coco(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """WPAFB 2009 as it is downloaded: one flight, split at a frame, with a truth file for each level."""
 
+import logging
 import re
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from wamitrack.errors import InputError
 from wamitrack.labels import wpafb
 from wamitrack.labels.columns import Table
 from wamitrack.sequences.wpafb import FIRST_TEST_FRAME, WpafbFrames, files_under
+
+log = logging.getLogger(__name__)
 
 LAYOUT = "WPAFB"
 
@@ -20,6 +23,10 @@ def find_wpafb(root: Path) -> list[Recording]:
         for path in files_under(root, re.compile(r"[^.].*\.csv", re.IGNORECASE))
         if wpafb.level_of(path) in (frames.level, None) and Table.with_header(path, wpafb.HEADER)
     ]
+    if not truths and (others := files_under(root, re.compile(r".*rset\d.*\.csv", re.IGNORECASE))):
+        log.warning(
+            "%s: is not of level r%d, as the frames are, so they have no labels", others[0], frames.level
+        )
     for run in frames.runs():
         for split, numbers in (
             ("train", range(run.start, min(run.stop, FIRST_TEST_FRAME))),

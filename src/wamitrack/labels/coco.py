@@ -11,9 +11,10 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.errors import InputError
+from wamitrack.labels.classes import is_vehicle
 from wamitrack.labels.image_names import frames_by_name
 from wamitrack.labels.label_files import open_labels
-from wamitrack.labels.points import PointTable, is_vehicle
+from wamitrack.labels.points import PointTable
 from wamitrack.labels.shapes import Shapes
 from wamitrack.limits import LARGEST_JSON_BYTES
 from wamitrack.sequences import Sequence
@@ -37,21 +38,44 @@ def read_coco(path: Path, sequence: Sequence | None) -> PointTable:
             frame = frames.get(image) if frames is not None else int(image)
             if (
                 frame is not None
-                and not annotation.get("iscrowd")
+                and not _is_set(annotation.get("iscrowd"))
                 and annotation.get("category_id") not in others
             ):
                 vehicle = annotation.get("track_id", annotation.get("instance_id", extra.get("track_id")))
-                moving = annotation.get("moving", extra.get("moving", not extra.get("parked")))
+                moving = annotation.get("moving", extra.get("moving", not _is_set(extra.get("parked"))))
                 shapes.add(
-                    frame, annotation["bbox"], vehicle, annotation.get("score", math.nan), bool(moving)
+                    frame,
+                    list(map(float, annotation["bbox"])),
+                    vehicle,
+                    annotation.get("score", math.nan),
+                    _is_set(moving),
                 )
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         where = (
             f", annotation {annotation['id']}" if isinstance(annotation, dict) and "id" in annotation else ""
         )
         cause = f"not COCO's JSON: {error} is missing" if isinstance(error, KeyError) else error
+        cause = (
+            "not COCO's JSON: a value is of the wrong kind"
+            if isinstance(error, TypeError | AttributeError)
+            else cause
+        )
         raise InputError(f"{path}{where}: {cause}") from None
     return shapes.table()
+
+
+def listed_frames(path: Path, sequence: Sequence) -> list[int]:
+    """Return the frames that a file lists, with or without vehicles, once `read_coco` has read it."""
+    content = load_json(path)
+    return (
+        list(_frames(content["images"], content, sequence).values())
+        if content.get("images")
+        else list(sequence.numbers)
+    )
+
+
+def _is_set(flag: object) -> bool:
+    return str(flag).casefold() in ("1", "1.0", "true", "yes")
 
 
 def _frames(
@@ -63,10 +87,6 @@ def _frames(
     for image in images:
         ids[image["file_name"]].append(image["id"])
     numbers = frames_by_name(ids, sequence)
-    if sequence and not numbers:
-        raise ValueError(
-            f"none of its images, such as {images[0]['file_name']}, is a frame of {sequence.path}"
-        )
     return {image: number for name, number in numbers.items() for image in ids[name]}
 
 

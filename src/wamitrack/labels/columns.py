@@ -23,6 +23,8 @@ LARGEST_VALUE = 1e11
 FRAME_COLUMNS = ("frame", "frame_number")
 FLAG_COLUMNS = ("moving", "filled")
 SIZE_COLUMNS = ("width", "height", "bb_width", "bb_height")
+POSITION_COLUMNS = ("x", "y", "left", "top", "bb_left", "bb_top")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 # These may be left empty.
 _OPTIONAL_CELLS = re.compile(r"id|time|heading|speed_.*")
 # A spreadsheet's #N/A or #DIV/0! is a lost value, and no comment.
@@ -66,7 +68,7 @@ class Table:
         return dict(zip(names, np.concatenate(parts).T, strict=True))
 
     def _parse_clean(self, lines: list[str], names: list[str]) -> Array | None:
-        """Return None unless every line is a full row of plain, valid numbers. It is ten times as quick."""
+        """Return None unless every line is a full row of plain, valid numbers. It is far quicker."""
         text, columns = "".join(lines), [self.names.index(name) for name in names]
         if '"' in text or text.count(self.separator) != len(lines) * (len(self.names) - 1):
             return None
@@ -80,6 +82,7 @@ class Table:
     def _parse(self, lines: list[str], before: int, names: list[str], worded_ids: dict[str, int]) -> Array:
         rows = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
         columns, parsed, line_numbers = [(name, self.names.index(name)) for name in names], [], []
+        positions: list[str] = []
         try:
             for row in rows:
                 if not "".join(row).strip() or COMMENT.match(row[0]) or self._repeats_header(row):
@@ -91,8 +94,10 @@ class Table:
                 row += [""] * (len(self.names) - len(row))
                 parsed.append([_parse_cell(name, row[column], worded_ids) for name, column in columns])
                 line_numbers.append(before + rows.line_num)
+                positions += [row[column].strip() for name, column in columns if name in POSITION_COLUMNS]
         except (ValueError, csv.Error) as error:
             raise InputError(f"{self.path}, line {before + rows.line_num}: {error}") from None
+        self._refuse_thousands(positions)
         values = np.array(parsed).reshape(-1, len(names))
         for column, wrong, cause in _faults(names, values):
             if wrong.any():
@@ -102,6 +107,19 @@ class Table:
                     f" {cause}"
                 )
         return values
+
+    def _refuse_thousands(self, cells: list[str]) -> None:
+        """Numbers with three decimals each are not in doubt, and nor are any among others with fewer."""
+        marked = [cell for cell in cells if "," in cell]
+        if (
+            marked
+            and all(map(_THOUSANDS.fullmatch, marked))
+            and (len(marked) < len(cells) or self.separator == ",")
+        ):
+            raise InputError(
+                f"{self.path}: {marked[0]!r} may have a decimal comma or a thousands mark;"
+                " save it with neither"
+            )
 
     def _repeats_header(self, row: list[str]) -> bool:
         return not row[0][:1].isdigit() and _names(row) == self.names
@@ -128,7 +146,7 @@ def _whole_rows(file: Iterator[str]) -> list[str]:
 
 
 def _names(row: list[str]) -> list[str]:
-    return [cell.strip().casefold() for cell in row]
+    return [re.sub(r"[ -]+", "_", cell.strip().casefold()) for cell in row]
 
 
 def _faults(names: list[str], values: Array) -> Iterator[tuple[int, Array, str]]:
@@ -158,8 +176,7 @@ def _parse_cell(name: str, cell: str, worded_ids: dict[str, int]) -> float:
         return worded_ids.setdefault(cell.strip(), -2 - len(worded_ids))
     if name in FLAG_COLUMNS and text in _FLAGS:
         return _FLAGS[text]
-    # A position with three decimals is far commoner than one written with a thousands mark.
-    if name in FRAME_COLUMNS and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+    if name in FRAME_COLUMNS and _THOUSANDS.fullmatch(text):
         raise ValueError(f"frame {cell!r} may have a decimal comma or a thousands mark; save it with neither")
     try:
         return float(text.replace(",", "."))

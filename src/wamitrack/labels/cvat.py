@@ -8,9 +8,10 @@ from xml.etree import ElementTree
 import numpy as np
 
 from wamitrack.errors import InputError
+from wamitrack.labels.classes import is_vehicle
 from wamitrack.labels.image_names import frames_by_name
 from wamitrack.labels.label_files import open_labels
-from wamitrack.labels.points import PointTable, is_vehicle
+from wamitrack.labels.points import PointTable
 from wamitrack.labels.shapes import Shapes, bounds
 from wamitrack.sequences import Sequence
 
@@ -33,7 +34,10 @@ def read_cvat(path: Path, sequence: Sequence | None) -> PointTable:
     table = shapes.table()
     if not images:
         return table
-    numbers = frames_by_name(images, sequence)
+    try:
+        numbers = frames_by_name(images, sequence)
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
     frame = np.array([numbers.get(name, -1) for name in images])[table.frame]
     table = replace(table, frame=frame)[np.argsort(frame, kind="stable")]
     return table[table.frame >= 0]

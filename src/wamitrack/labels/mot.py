@@ -5,29 +5,42 @@ from pathlib import Path
 
 import numpy as np
 
+from wamitrack.errors import InputError
+from wamitrack.labels.classes import other_classes
 from wamitrack.labels.columns import COMMENT, Table, first_lines, split_cells
 from wamitrack.labels.points import PointTable, vehicle_ids
 
 COLUMNS = ("frame", "id", "bb_left", "bb_top", "bb_width", "bb_height", "conf")
-FEWEST_COLUMNS = 6
+FEWEST_COLUMNS, CLASS_COLUMN = 6, "column 8"
 # The format's top-left pixel is (1, 1).
 ORIGIN = 1
 
 
 def headless_table(path: Path) -> Table | None:
     """Return the layout of a file whose first row of numbers is long enough to be MOT's."""
-    for before, line in enumerate(first_lines(path)):
+    lines = first_lines(path)
+    for before, line in enumerate(lines):
         if COMMENT.match(line) or not re.match(r'\s*"?\d+(\.0*)?"?\s*[,;\t| ]\s*"?-?\d', line):
             continue
         separator = next(mark for mark in ";\t|, " if mark in line.strip())
         count = len(split_cells(line.rstrip(f"{separator} \n"), separator))
+        above = next((text for text in reversed(lines[:before]) if text.strip()), "").lstrip("# ")
+        if (
+            count >= FEWEST_COLUMNS
+            and sum(cell.strip()[:1].isalpha() for cell in split_cells(above, separator)) >= count
+        ):
+            raise InputError(
+                f"{path}: its header has neither frame,x,y nor frame,left,top,width,height;"
+                " rename the columns"
+            )
         names = [*COLUMNS, *(f"column {n + 1}" for n in range(len(COLUMNS), count))][:count]
         return Table(path, names, separator, before) if count >= FEWEST_COLUMNS else None
     return None
 
 
 def read_mot(table: Table) -> PointTable:
-    columns = table.read(*COLUMNS)
+    others = [number + 1 for number in other_classes(table.path.parent)]
+    columns = table.read(*COLUMNS, *[CLASS_COLUMN] * bool(others))
     frame, confidence = columns["frame"], columns.get("conf")
     # The format counts frames from 1, but early versions of CVAT wrote it counting from 0.
     frame = frame + (frame == 0).any()
@@ -36,5 +49,6 @@ def read_mot(table: Table) -> PointTable:
     # In truth files that column is a flag, and 0 means that the row is to be ignored.
     if confidence is not None and np.isin(confidence, (-1, 0, 1)).all():
         kept, confidence = (confidence != 0) | (confidence == 0).all(), None
+    kept &= ~np.isin(columns.get(CLASS_COLUMN, -1), others)
     table_rows = PointTable.of_boxes(frame, boxes, ids=ids, score=confidence)
     return table_rows[kept[np.argsort(frame, kind="stable")]]

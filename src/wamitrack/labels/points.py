@@ -1,6 +1,5 @@
 """The vehicles of a label or result file, whatever its format."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,17 +9,6 @@ from wamitrack.arrays import Array
 from wamitrack.boxes import around
 from wamitrack.geometry import Window
 from wamitrack.vehicles import CAR_LENGTH_METRES
-
-# Classes are named freely, so everything counts as a vehicle but what is known not to be one.
-_OTHER_CLASSES = re.compile(
-    r"(persons?|people|pedestrians?|humans?|(air|aero)?planes?|aircraft|ships?|boats?|trains?|bicycles?"
-    r"|ignored?([ _-]regions?)?|dontcare)",
-    re.IGNORECASE,
-)
-
-
-def is_vehicle(class_name: str) -> bool:
-    return not _OTHER_CLASSES.fullmatch(class_name.strip())
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Telling a file's format from its name and its first lines."""
 
 import contextlib
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ from wamitrack.labels.cvat import read_cvat
 from wamitrack.labels.points import PointTable, vehicle_ids
 from wamitrack.labels.target_boxes import parse_numbers
 from wamitrack.sequences import Sequence, open_sequence
+
+log = logging.getLogger(__name__)
 
 POINT_HEADER = ("frame", "x", "y")
 BOX_HEADER = ("frame", "left", "top", "width", "height")
@@ -70,13 +73,19 @@ def holds_one_target(path: Path) -> bool:
         return False
     for line in first_lines(path):
         with contextlib.suppress(ValueError):
-            return len(parse_numbers(line)) in (1, 4, 8)
+            values = parse_numbers(line)
+            # The seventh of eight is a polygon's last x, or MOT's confidence.
+            return len(values) in (1, 4) or (len(values) == 8 and abs(values[6]) > 1)
     return bool("".join(first_lines(path)).strip())
 
 
 def _read_table(table: Table) -> PointTable:
     has_points = set(POINT_HEADER) <= set(table.names)
     header = POINT_HEADER if has_points else BOX_HEADER
+    if has_points and {"w", "width"} & set(table.names) and "left" not in table.names:
+        log.warning(
+            "%s: x and y are taken as centres; if they are corners, name them left and top", table.path
+        )
     columns = table.read(*header, "id", "score", "moving")
     return (PointTable.of if has_points else PointTable.of_boxes)(
         columns["frame"],

@@ -18,6 +18,11 @@ from wamitrack.sequences.sequence import BOXES_FILE
 ABSENT = [math.nan] * 4
 # A flag for each frame, beside groundtruth.txt: GOT-10k's, and LaSOT's two.
 ABSENCE_FILES = ("absence.label", "full_occlusion.txt", "out_of_view.txt")
+# Headings of four columns that begin with something else, or that give a second corner.
+_OTHER_ORDER = re.compile(
+    r"\W*((w|width|h|height|top|y|cx|x_?cent\w+)(\W+\w+){3}|(\w+\W+){2}(x_?max|x2|right)\W+\w+)\W*$",
+    re.IGNORECASE,
+)
 
 
 def parse_numbers(text: str) -> list[float]:
@@ -38,6 +43,8 @@ def read_boxes(path: Path) -> Array:
         for number, line in enumerate(file, 1):
             frame = len(boxes) // 4
             heading = not boxes and re.search(r"[^\W\d_]{2}", line) and not re.match(r"\W*nan\b", line, re.I)
+            if heading and _OTHER_ORDER.match(line):
+                raise InputError(f"{path}, line {number}: the columns must be left, top, width and height")
             if heading or not line.strip(' \t\n,;"') or COMMENT.match(line):
                 continue
             if frame >= MOST_FRAMES:

@@ -3,18 +3,16 @@
 import math
 from pathlib import Path
 
-import yaml
-
 from wamitrack.errors import InputError
+from wamitrack.labels.classes import CLASS_LISTS, other_classes
 from wamitrack.labels.columns import COMMENT
 from wamitrack.labels.image_names import frames_by_name
 from wamitrack.labels.label_files import open_labels
-from wamitrack.labels.points import PointTable, is_vehicle
+from wamitrack.labels.points import PointTable
 from wamitrack.labels.shapes import Shapes, bounds
 from wamitrack.labels.target_boxes import parse_numbers
 from wamitrack.sequences import Sequence
 
-CLASS_LISTS = ("classes.txt", "obj.names")
 # Boxes may overhang the frame a little. A value beyond this is in pixels.
 LARGEST_SHARE = 1.5
 
@@ -25,10 +23,11 @@ def read_yolo(folder: Path, sequence: Sequence) -> PointTable:
         for path in folder.iterdir()
         if path.suffix.lower() == ".txt" and path.name not in CLASS_LISTS and not path.name.startswith(".")
     }
-    numbers, shapes = frames_by_name(files, sequence), Shapes(folder)
-    if not numbers:
-        raise InputError(f"{folder}: has no YOLO label file named like a frame of {sequence.path}")
-    others = {kind for kind, name in _class_names(folder).items() if not is_vehicle(name)}
+    try:
+        numbers, shapes = frames_by_name(files, sequence), Shapes(folder)
+    except ValueError:
+        raise InputError(f"{folder}: has no YOLO label file named like a frame of {sequence.path}") from None
+    others = other_classes(folder)
     for name, frame in numbers.items():
         width, height = sequence.size(frame)
         with open_labels(files[name]) as file:
@@ -58,21 +57,3 @@ def _parse(values: list[float]) -> tuple[list[float], int | None, float]:
         raise ValueError("YOLO's positions are shares of the image's size, from 0 to 1, and these are larger")
     vehicle = int(rest.pop()) if not is_polygon and rest and rest[-1].is_integer() else None
     return box, vehicle, rest[0] if rest and not is_polygon else math.nan
-
-
-def _class_names(folder: Path) -> dict[int, str]:
-    for place in (folder, *folder.absolute().parents[:2]):
-        for path in (place / name for name in CLASS_LISTS):
-            if path.is_file():
-                return dict(enumerate(path.read_text("utf-8-sig", "replace").splitlines()))
-        for path in (place / name for name in ("data.yaml", "dataset.yaml")):
-            if path.is_file():
-                try:
-                    names = yaml.safe_load(path.read_bytes()).get("names", [])
-                    return {
-                        int(k): str(v)
-                        for k, v in (names.items() if isinstance(names, dict) else enumerate(names))
-                    }
-                except (yaml.YAMLError, AttributeError, TypeError, ValueError) as error:
-                    raise InputError(f"{path}: expected YAML with the classes under `names`") from error
-    return {}

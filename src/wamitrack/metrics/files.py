@@ -1,5 +1,6 @@
 """Scoring a result file against a truth file."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,21 @@ from wamitrack.labels.columns import Table
 from wamitrack.labels.reading import BOX_HEADER
 from wamitrack.labels.wpafb import area_windows
 from wamitrack.metrics.boxes import BoxCurves, score_boxes
-from wamitrack.sequences import Selection
+from wamitrack.sequences import Selection, Sequence
 from wamitrack.sequences.areas import NamedArea
 
+log = logging.getLogger(__name__)
 
-def read_selected(found_path: Path, truth_path: Path, selection: Selection) -> tuple[PointTable, PointTable]:
+
+def read_selected(
+    found_path: Path, truth_path: Path, selection: Selection, sequence: Sequence | None
+) -> tuple[PointTable, PointTable]:
     """Return the results and the truth, as far as they are in the selected frames and area."""
-    found, whole_truth, area = read_points(found_path), read_points(truth_path), selection.area
+    found, whole_truth, area = read_points(found_path), read_points(truth_path, sequence), selection.area
+    if len(found) and len(whole_truth) and (found.frame[0] == 0) != (whole_truth.frame[0] == 0):
+        log.warning(
+            "%s: has a frame 0, but frames count from 1", truth_path if found.frame[0] else found_path
+        )
     found, truth = (table[selection.includes(table.frame)] for table in (found, whole_truth))
     if isinstance(area, NamedArea):
         windows = area_windows(area, whole_truth, truth_path)

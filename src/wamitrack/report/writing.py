@@ -21,6 +21,7 @@ from wamitrack.errors import InputError
 from wamitrack.geometry import transform
 from wamitrack.labels import PointTable
 from wamitrack.metrics.tables import Ranking, Rules
+from wamitrack.metrics.tracks import score_tracks, without_stationary
 from wamitrack.report.frame_tiles import TILE_PX, TiledFrame, write_tiles
 from wamitrack.report.gallery import worst_errors, write_strips
 from wamitrack.report.marks import Marks, read_marks
@@ -49,6 +50,8 @@ class Sources:
     results: Path
     truth: Path | None
     rules: Rules
+    given: tuple[float | None, float | None] = (None, None)
+    """The gsd and the rate, if the user gave them."""
 
 
 def write_report(sources: Sources, out: Path) -> None:
@@ -73,9 +76,7 @@ def write_report(sources: Sources, out: Path) -> None:
 
 
 def _check_replaceable(out: Path, sources: Sources) -> None:
-    names = (
-        {entry.name for entry in out.iterdir() if not entry.name.startswith(".")} if out.is_dir() else set()
-    )
+    names = {entry.name for entry in out.iterdir()} - {".DS_Store", "Thumbs.db"} if out.is_dir() else set()
     if out.is_file() or names - _WRITTEN or (names and not {DATA_FILE, "tiles", "leaflet"} <= names):
         raise InputError(f"{out}: holds something other than a report, so it is left alone")
     inputs = filter(None, (sources.results, sources.truth, sources.sequence.store.files[0]))
@@ -122,23 +123,19 @@ def _results(sources: Sources, marks: Marks, frames: list[TiledFrame], folder: P
     speed = None
     if table.has_tracks() and len(table):
         stated = {"ground_x": ground[:, 0], "ground_y": ground[:, 1]} | marks.columns
-        journeys = journeys_of(table, stated, sequence.gsd, sequence.fps)
+        # The footage's own scale and rate are needed only where the tracks were made without them.
+        hints = sources.given if "speed_kmh" in marks.columns else (sequence.gsd, sequence.fps)
+        journeys = journeys_of(table, stated, *hints)
         back = np.argsort(journeys.rows)
         ground, speed = journeys.ground[back], journeys.speed[back]
         columns |= {"id": table.ids, "time": journeys.time[back], "speed": speed, "journeys": journeys.rows}
-        hints = [
-            word
-            for name in ("gsd", "fps")
-            if getattr(sequence, name)
-            for word in (f"--{name}", f"{getattr(sequence, name):g}")
+        options = [
+            f"--{name}={value:.10g}" for name, value in zip(("gsd", "fps"), hints, strict=True) if value
         ]
-        needs_hints = "speed_kmh" not in marks.columns
         data |= {
             "units": {"time": journeys.time_unit, "speed": journeys.speed_unit},
             "clear": CLEAR_METRES / journeys.gsd,
-            "command": shlex.join(
-                ["wamitrack", "count", _as_argument(sources.results), *hints * needs_hints]
-            ),
+            "command": shlex.join(["wamitrack", "count", _as_argument(sources.results), *options]),
             "partial": len(sequence) < len(sequence.all_numbers) or sequence.area is not None,
             # `count` takes a file without ground columns to be of a still camera.
             "unplaced": "ground_x" not in marks.columns and bool(np.abs(ground - table.xy).max() > 2),
@@ -159,6 +156,7 @@ def _judged(
     reach = max(4 * car_length_px(sequence.gsd), 1.5 * length)
     errors = worst_errors(marks.table, wanted, ranking, sequence.numbers, reach)
     write_strips(errors, sequence, frames, reach, folder)
+    tracked = marks.table.has_tracks() and truth.has_tracks() and not marks.followed
     curve = np.stack(ranking.curve(), axis=1)
     shown = np.unique(np.linspace(0, len(curve) - 1, min(CURVE_POINTS, len(curve))).astype(int))
     return {
@@ -167,6 +165,9 @@ def _judged(
         "curve": curve[shown].round(4).tolist(),
         "average_precision": ranking.average_precision(),
         "radius": rules.radius,
+        "tracks": str(score_tracks(*without_stationary(marks.table, truth, rules), rules.radius))
+        if tracked
+        else "",
         "errors": list(map(asdict, errors)),
     }
 

@@ -5,19 +5,22 @@ import multiprocessing
 import signal
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from wamitrack.boxes import present
 from wamitrack.datasets import Recording
 from wamitrack.detection.detector import Detector
 from wamitrack.detection.results import as_table
+from wamitrack.errors import InputError
 from wamitrack.following.follower import Follower
 from wamitrack.metrics.boxes import BoxCurves, score_boxes
 from wamitrack.metrics.detections import DetectionCounts
 from wamitrack.metrics.tables import USUAL_RADIUS_PX, Ranking, Rules, score_detections, usual_radius
 from wamitrack.models.folder import SHIPPED, ModelFolder
 from wamitrack.progress import progress_bar, with_progress
+from wamitrack.sequences import Selection
 
 # Average precision needs the detections under the model's threshold too.
 LOWEST_SCORE = 0.05
@@ -32,6 +35,7 @@ class Settings:
     radius: float | None
     score_all: bool
     published: bool
+    frames: Selection
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,16 @@ class Job:
 
     def _follow(self, device: str) -> BoxCurves:
         target = self.recording.target(self.settings.fps)
-        indices, follower = target.sampled(None), Follower.load(self.settings.model, device, fps=target.fps)
+        indices, frames = target.sampled(None), self.settings.frames
+        indices = indices[frames.includes(np.array(target.sequence.numbers)[indices])]
+        if not (seen := present(target.boxes[indices])).any():
+            raise InputError(
+                f"{self.recording.footage}: the target is in none of the frames that were asked for"
+            )
+        indices, follower = (
+            indices[seen.argmax() :],
+            Follower.load(self.settings.model, device, fps=target.fps / frames.stride),
+        )
         followed = follower.follow(map(target.read, indices.tolist()), target.boxes[indices[:1]])
         return score_boxes(np.array([targets[0].box for targets in followed]), target.boxes[indices])
 
@@ -64,11 +77,13 @@ class Job:
         settings, labels = self.settings, self.recording.labels
         sequence = self.recording.open(settings.gsd, settings.fps, self.area)
         truth, detector = self.recording.truth(sequence), _detector(settings, device)
+        labelled = self.recording.labelled_frames(sequence, truth)
+        sequence = replace(sequence, numbers=settings.frames.among(sequence.numbers))
+        labelled = np.intersect1d(labelled, sequence.numbers)
         threshold = ModelFolder.open(settings.model or SHIPPED, "detector").stages["keypoints"]["threshold"]
         results = detector.detect(sequence)
         found = as_table(results if quiet else with_progress(results, self.name, "frame", len(sequence)))
-        if len(truth):  # many sets label only a stretch of their frames
-            found = found[(found.frame >= truth.frame[0]) & (found.frame <= truth.frame[-1])]
+        found, truth = (table[np.isin(table.frame, labelled)] for table in (found, truth))
         truth = truth.inside(sequence.area_at)
         radius = VISO_RADIUS_PX if labels and labels.layout == "VISO" else usual_radius(sequence.gsd)
         radius = USUAL_RADIUS_PX if settings.published else radius

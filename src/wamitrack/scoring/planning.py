@@ -8,7 +8,7 @@ from wamitrack.errors import InputError
 from wamitrack.models.folder import SHIPPED, ModelFolder
 from wamitrack.scoring.jobs import Job, Settings
 from wamitrack.sequences.areas import AREAS
-from wamitrack.sequences.wpafb import USUAL_LEVEL, WpafbFrames
+from wamitrack.sequences.wpafb import TEST_FRAMES, USUAL_LEVEL, WpafbFrames
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +50,8 @@ def plan_jobs(recordings: list[Recording], settings: Settings, area: str | None)
         raise InputError(
             f"{recording.footage}: has level r{store.level}, and --protocol wpafb is of r{USUAL_LEVEL}"
         )
+    if (scored := len(settings.frames.among(recording.open().numbers))) < TEST_FRAMES:
+        log.warning("%d frames are scored, and the published figures are of all %d", scored, TEST_FRAMES)
     jobs = []
     for name in [area] if area else AREAS:
         try:

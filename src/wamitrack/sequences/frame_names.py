@@ -1,44 +1,63 @@
 """What the names of a folder's images say: their order, which are frames, and which are missing."""
 
 import itertools
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterable
+from decimal import Decimal
 from pathlib import Path
 
 from wamitrack.errors import InputError
 
+log = logging.getLogger(__name__)
+
+# More files than this with one kind of name are frames too.
+MOST_STRAYS = 2
+_DECIMAL = re.compile(r"(?<![\d.])(\d+)\.\d+[^\d.]*$")
 _LAST_NUMBER = re.compile(r"(.*?)(\d+)(\D*)", re.DOTALL)
 # Names such as 120059 and 120100 are times of day, whose numbers jump with no frame missing.
 _TIME_LIKE = re.compile(r"[1-9]\d{5,}")
 
 
 def natural_order(paths: Iterable[Path]) -> list[Path]:
-    """Sort so that `2.png` comes before `10.png`, whatever the letter case."""
+    """In any letter case, put `2.png` before `10.png`, and `0.25.png` before `0.5.png`."""
+    paths = list(paths)
+    # `clip1.10.png` may be the tenth frame of a clip. Only times have several values before the point.
+    wholes = {match[1] for path in paths if (match := _DECIMAL.search(path.stem))}
+    number = r"(\d+(?:\.\d+)?)" if len(wholes) > 1 or wholes == {"0"} else r"(\d+)"
 
-    def key(path: Path) -> list[int | str]:
+    def key(path: Path) -> list[Decimal | str]:
         return [
-            int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", str(path).casefold()))
+            Decimal(part) if n % 2 else part for n, part in enumerate(re.split(number, str(path).casefold()))
         ]
 
     return sorted(paths, key=key)
 
 
 def frames_among(images: list[Path]) -> list[Path]:
-    """Leave out a `preview.jpg` among numbered frames, and refuse two files for one frame."""
-    numbered = [path for path in images if re.search(r"\d", path.stem)]
-    if len(numbered) < max(len(images) / 2, 2):
+    """Leave out a `preview.jpg` or a copy among frames named alike; refuse two files for one frame."""
+    patterns = {path: re.sub(r"\d+", "#", path.stem.casefold()) for path in images}
+    counts = Counter(patterns.values())
+    usual, most = counts.most_common(1)[0]
+    if "#" not in usual or most < 2:
         return images
+    odd = {pattern for pattern, count in counts.items() if count <= min(MOST_STRAYS, most / 2)}
+    if strays := [path.name for path in images if patterns[path] in odd]:
+        log.warning(
+            "%s: %s not named like the frames, and left out",
+            images[0].parent,
+            f"{', '.join(strays[:3])} {'is' if len(strays) == 1 else 'are'}",
+        )
     seen: dict[tuple[int, ...], Path] = {}
-    for path in natural_order(numbered):
-        stem = re.sub(r"\s*\(\d+\)$", "", path.stem)  # a file manager's copy
-        other = seen.setdefault(tuple(map(int, re.findall(r"\d+", stem))), path)
-        if other != path:
+    for path in natural_order(path for path in images if patterns[path] not in odd):
+        other = seen.setdefault(tuple(map(int, re.findall(r"\d+", path.stem))), path)
+        if other != path and patterns[path].count("#") and not _DECIMAL.search(path.stem):
             raise InputError(
                 f"{path.parent}: {other.name} and {path.name} have the same number; remove one, or pick"
                 " the frames with a quoted glob"
             )
-    return numbered
+    return [path for path in images if patterns[path] not in odd]
 
 
 def first_gap(frames: list[Path]) -> tuple[int, str] | None:

@@ -11,7 +11,7 @@ LEAST_BINARY_SHARE = 0.9
 def clear_transparent(image: Array, alpha: Array) -> Array:
     """Set the image to 0 under the transparent pixels, if `alpha` really is a mask."""
     sample = alpha[::4, ::4]
-    if sample.size and ((sample == 0) | (sample == sample.max())).mean() >= LEAST_BINARY_SHARE:
+    if sample.any() and ((sample == 0) | (sample == sample.max())).mean() >= LEAST_BINARY_SHARE:
         image[alpha == 0] = 0
     return image
 

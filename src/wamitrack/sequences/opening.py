@@ -2,17 +2,18 @@
 
 import glob
 import math
+import re
 from pathlib import Path
 
 from wamitrack.errors import InputError
 from wamitrack.limits import MOST_FRAMES
 from wamitrack.sequences.areas import CarriedArea, NamedArea
-from wamitrack.sequences.facts import stated_facts
+from wamitrack.sequences.facts import FACTS_FILE, stated_facts
 from wamitrack.sequences.frame_files import FrameFiles
 from wamitrack.sequences.frame_names import frames_among
 from wamitrack.sequences.images import is_image
 from wamitrack.sequences.selection import Selection
-from wamitrack.sequences.sequence import Sequence
+from wamitrack.sequences.sequence import BOXES_FILE, TRUTH_FILE, Sequence
 from wamitrack.sequences.store import FrameStore
 from wamitrack.sequences.wpafb import WpafbFrames, files_under, is_wpafb_frame
 
@@ -51,7 +52,7 @@ def open_sequence(
         )
     indices = range(numbers.start - whole.start, numbers.stop - whole.start, numbers.step)
     store.require(indices)
-    facts = stated_facts(path.parent if path.name.casefold() in FRAME_FOLDERS else path)
+    facts = stated_facts(sequence_folder(path if path.exists() else store.files[0].parent))
     gsd = facts.get("gsd") if gsd is None else gsd
     gsd = store.gsd(indices[0]) if gsd is None else gsd
     fps = facts.get("fps", store.fps) if fps is None else fps
@@ -71,6 +72,30 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES and not path.name.startswith(".")
 
 
+def sequence_folder(path: Path) -> Path:
+    """Return the sequence folder whose `frames/`, or whose one video, this is; or else the path itself."""
+    if path.is_file():
+        beside = {entry.name.casefold(): entry for entry in path.parent.iterdir()}
+        is_its_video = {FACTS_FILE, TRUTH_FILE, BOXES_FILE} & set(beside) and list(
+            filter(is_video, beside.values())
+        ) == [path]
+        return path.parent if is_its_video else path
+    is_inner = path.name.casefold() in FRAME_FOLDERS and any(map(is_image, path.iterdir()))
+    return path.parent if is_inner else path
+
+
+def footage_among(entries: list[Path]) -> tuple[list[Path], list[Path]]:
+    """Return the frames, and the files that are each a sequence. Beside a video, frames need a number."""
+    images, videos = list(filter(is_image, entries)), list(filter(is_video, entries))
+    if len(images) > 1 and all(map(_is_tiff, images)) and len(_open_images(images[:1])) > 1:
+        return [], images + videos
+    return [path for path in images if not videos or re.search(r"\d", path.stem)], videos
+
+
+def _is_tiff(path: Path) -> bool:
+    return path.suffix.lower() in (".tif", ".tiff")
+
+
 def _open_store(path: Path) -> FrameStore:
     if path.is_dir():
         return _open_folder(path)
@@ -78,7 +103,12 @@ def _open_store(path: Path) -> FrameStore:
         return _open_images([path]) if is_image(path) else _open_video(path)
     if not glob.has_magic(str(path)):
         raise InputError(f"{path}: no such file or folder")
-    if images := [file for file in map(Path, glob.glob(str(path), recursive=True)) if is_image(file)]:
+    base = next(folder for folder in path.parents if folder.is_dir())  # its own name may have brackets
+    if images := [
+        base / name
+        for name in glob.glob(str(path.relative_to(base)), root_dir=base, recursive=True)
+        if is_image(Path(name))
+    ]:
         return _open_images(images, chosen=True)
     raise InputError(f"{path}: no image matches this pattern")
 
@@ -86,7 +116,7 @@ def _open_store(path: Path) -> FrameStore:
 def _open_folder(folder: Path) -> FrameStore:
     entries = sorted(folder.iterdir())
     inside = {entry.name.casefold(): entry for entry in entries if entry.name.casefold() in FRAME_FOLDERS}
-    images, videos = list(filter(is_image, entries)), list(filter(is_video, entries))
+    images, videos = footage_among(entries)
     for name in FRAME_FOLDERS:
         # Any name but ours may be a folder of something else, beside the frames themselves.
         if name in inside and inside[name].is_dir() and (name == "frames" or len(images) < 3):
@@ -106,7 +136,7 @@ def _open_images(images: list[Path], chosen: bool = False) -> FrameStore:
     """Images that the user has `chosen` one by one are taken as they are."""
     if wpafb := list(filter(is_wpafb_frame, images)):
         return WpafbFrames(wpafb)
-    if len(images) == 1 and images[0].suffix.lower() in (".tif", ".tiff"):
+    if len(images) == 1 and _is_tiff(images[0]):
         from wamitrack.sequences.tiff_pages import TiffPages
 
         return TiffPages(images[0])

@@ -10,7 +10,7 @@ from wamitrack.sequences.frame_files import FrameFiles
 FPS, FINEST_GSD = 1.25, 0.25
 # Each level halves the one before it. Published results are of this one.
 USUAL_LEVEL = 1
-FIRST_TEST_FRAME = 612
+FIRST_TEST_FRAME, TEST_FRAMES = 612, 513
 # The download keeps its frames this many folders down, at most.
 DEEPEST = 6
 _NAME = re.compile(r"\d{14}-\d\d(\d{6})-VIS\.ntf\.r(\d)", re.IGNORECASE)

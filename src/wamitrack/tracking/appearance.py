@@ -63,10 +63,7 @@ class FrameLooks:
                 for vehicle, seen in zip(ids.tolist(), self._describe(xy), strict=True)
             ]
         )
-        in_view = Window(0, 0, *self.frame.size).contains(xy)
-        return np.asarray(
-            np.where(in_view, np.sign(cosines - THERE_COSINE).clip(0) - (cosines < GONE_COSINE), -1)
-        )
+        return np.asarray((cosines > THERE_COSINE).astype(int) - (cosines < GONE_COSINE))
 
     def _describe(self, xy: Array) -> Array:
         """Return a unit vector for each place: how the middle of its embedding differs from the rim."""

@@ -4,6 +4,8 @@ Each link is judged from both of its ends: the vehicle's past, and the detection
 """
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -23,9 +25,10 @@ from wamitrack.tracking.kinematics import (
     Kinematics,
     log_density,
 )
-from wamitrack.tracking.sightings import ID, WHERE
+from wamitrack.tracking.sightings import ID, STANDING, WHERE
+from wamitrack.tracking.standing import SAME_PLACE_METRES
 
-TRACK_ID, DRAFT_ID, SEEN_AT, HELD_AT, SEEN_SPEED = range(STATE_COLUMNS, STATE_COLUMNS + 5)
+TRACK_ID, DRAFT_ID, STOOD, SEEN_AT, HELD_AT, SEEN_SPEED = range(STATE_COLUMNS, STATE_COLUMNS + 6)
 SEEN_PLACE, COURSE = slice(SEEN_SPEED + 1, SEEN_SPEED + 3), slice(SEEN_SPEED + 3, SEEN_SPEED + 5)
 TRACK_COLUMNS = COURSE.stop
 
@@ -60,6 +63,15 @@ class Looks(Protocol):
         """Return 1 for each waiting vehicle that is seen in its place, -1 if it has gone, or else 0."""
 
 
+@dataclass(frozen=True)
+class View:
+    """What is known of a frame besides its detections."""
+
+    shows: Callable[[Array], Array] | None = None
+    """Tells which places on the ground are in it."""
+    looks: Looks | None = None
+
+
 class Associator:
     def __init__(self, kinematics: Kinematics, frame_seconds: float) -> None:
         self.kinematics, self.frame_seconds = kinematics, frame_seconds
@@ -70,11 +82,12 @@ class Associator:
     def waiting_ids(self) -> Array:
         return self.tracks[self._may_wait() & (self._now - self.tracks[:, SEEN_AT] > self.coast), TRACK_ID]
 
-    def step(self, frame: Foreseen, now: float, fewest_later_hits: int, looks: Looks | None = None) -> Array:
+    def step(self, frame: Foreseen, now: float, fewest_later_hits: int, view: View) -> Array:
         """Return the sightings that are of a vehicle, with its id."""
         self.kinematics.predict(self.tracks, now - self._now if len(self.tracks) else 0)
-        self._now = now
+        self._now, looks = now, view.looks
         starts = (frame.later_hits >= fewest_later_hits) & (frame.sightings[:, ID] >= 0)
+        starts |= frame.sightings[:, STANDING] > 0
         rows, columns = self._match(frame, starts, looks)
         starts[columns] = False
         if starts.any():
@@ -85,7 +98,7 @@ class Associator:
         claimed = frame.sightings[columns]
         self.tracks[rows] = found = self._corrected(self.tracks[rows], claimed, frame.states[columns])
         claimed[:, ID] = found[:, TRACK_ID]
-        self._retire(looks)
+        self._retire(view)
         if looks:
             looks.remember(claimed[:, ID], columns, self.tracks[:, TRACK_ID])
         return claimed
@@ -99,7 +112,7 @@ class Associator:
         waits, drives = self._may_wait() & (unseen > self.coast / COAST_FRAMES), unseen < self.coast
         reach = GATE_SIGMAS * np.sqrt(tracks[:, PLACE_VARIANCE] + self.kinematics.noise)
         centres = np.where(waits[:, None], tracks[:, SEEN_PLACE], tracks[:, PLACE])
-        rows, columns, _ = near_pairs(centres, places, np.where(waits, FURTHEST_CREEP, reach))
+        rows, columns, distances = near_pairs(centres, places, np.where(waits, FURTHEST_CREEP, reach))
         past, future = tracks[rows], frame.states[columns]
         gains = np.where(drives[rows], _drove_on(past, future) - LEAVING * unseen[rows] / self.coast, -np.inf)
         if len(waiting := np.flatnonzero(waits[rows])):
@@ -109,6 +122,10 @@ class Associator:
         )
         drafts = frame.sightings[columns, ID]
         gains += SAME_DRAFT * ((past[:, DRAFT_ID] == drafts) & (drafts >= 0))
+        # A parked car does not hop into the next bay.
+        gains[
+            (past[:, STOOD] * frame.sightings[columns, STANDING] > 0) & (distances > 1.5 * SAME_PLACE_METRES)
+        ] = 0
         if looks:
             gains += looks.log_odds(past[:, TRACK_ID], columns)
         chosen = assign(rows, columns, gains)
@@ -135,16 +152,20 @@ class Associator:
         found[:, COURSE] = found[:, COURSE] * np.exp(-np.hypot(*moved.T) / COURSE_METRES)[:, None] + moved
         found[:, SEEN_PLACE], found[:, SEEN_SPEED] = found[:, PLACE], np.hypot(*found[:, VELOCITY].T)
         found[:, DRAFT_ID], found[:, SEEN_AT : HELD_AT + 1] = claimed[:, ID], self._now
+        found[:, STOOD] = claimed[:, STANDING]
         return found
 
-    def _retire(self, looks: Looks | None) -> None:
+    def _retire(self, view: View) -> None:
         tracks, now = self.tracks, self._now
         late = now - tracks[:, SEEN_AT] > self.coast
         if not late.any():
             return
         waiting = np.flatnonzero(late & self._may_wait())
-        if looks and len(waiting):
-            there = looks.still_there(tracks[waiting, TRACK_ID], tracks[waiting, SEEN_PLACE])
+        if view.shows:
+            ahead = tracks[waiting, SEEN_PLACE] + _course(tracks[waiting]) * tracks[waiting, SEEN_SPEED, None]
+            waiting = waiting[view.shows(ahead)]
+        if view.looks and len(waiting):
+            there = view.looks.still_there(tracks[waiting, TRACK_ID], tracks[waiting, SEEN_PLACE])
             tracks[waiting[there > 0], HELD_AT], tracks[waiting[there < 0], HELD_AT] = now, -np.inf
         late[waiting] = now - tracks[waiting, HELD_AT] > LONGEST_WAIT_SECONDS
         self.tracks = tracks[~late]
@@ -161,15 +182,24 @@ def _drove_on(past: Array, future: Array) -> Array:
     return log_density(squared / determinant, determinant, 4)
 
 
+def _course(tracks: Array) -> Array:
+    """Return unit vectors; shorter ones for vehicles that have hardly moved."""
+    return np.asarray(
+        tracks[:, COURSE] / np.maximum(np.hypot(*tracks[:, COURSE].T), COURSE_METRES / 3)[:, None]
+    )
+
+
 def _waited(past: Array, future: Array) -> Array:
-    course = past[:, COURSE] / np.maximum(np.hypot(*past[:, COURSE].T), 1e-6)[:, None]
+    course = _course(past)
     moved = future[:, PLACE] - past[:, SEEN_PLACE]
     along = (moved * course).sum(axis=1)
-    across = moved[:, 0] * course[:, 1] - moved[:, 1] * course[:, 0]
+    across = np.hypot(*(moved - along[:, None] * course).T)
     along_variance = np.where(along > CREEP, CREEP_SIGMA * 1.5, CREEP_SIGMA / 1.5) ** 2
     across_variance = SIDEWAYS_SIGMA**2 + (0.2 * along) ** 2
     speed_variance = PULLING_AWAY_SIGMA**2 + future[:, VELOCITY_VARIANCE]
     squared = (along - CREEP) ** 2 / along_variance + across**2 / across_variance
     squared += ((future[:, VELOCITY] - PULLING_AWAY * course) ** 2).sum(axis=1) / speed_variance
     spread = CREEP_SIGMA * np.sqrt(across_variance) * speed_variance
-    return np.asarray(log_density(squared, spread, 4) + WAITING_LOG_ODDS)
+    # One that seems to come back is another, which enters the view where this one left it.
+    turned = (future[:, VELOCITY] * course).sum(axis=1) < -PULLING_AWAY
+    return np.where(turned, -np.inf, log_density(squared, spread, 4) + WAITING_LOG_ODDS)

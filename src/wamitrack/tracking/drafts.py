@@ -8,8 +8,8 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.pairing import assign
 from wamitrack.tracking.births import DEPTH, FEWEST_HITS, Newborn, Nursery
-from wamitrack.tracking.kinematics import COVARIANCE, PLACE, STATE_COLUMNS, Kinematics
-from wamitrack.tracking.sightings import ID, WHERE
+from wamitrack.tracking.kinematics import COVARIANCE, PLACE, STATE_COLUMNS, VELOCITY, Kinematics
+from wamitrack.tracking.sightings import ID, STANDING, WHERE
 
 DRAFT_ID, MISSES, MISFIT = range(STATE_COLUMNS, STATE_COLUMNS + 3)
 MOST_MISSES = 2
@@ -19,6 +19,7 @@ MISS_LOG_ODDS = -1.5
 MISFIT_RATE, WORST_MISFIT, MISFIT_LOG_ODDS = 0.4, 3.5, -1.0
 # Over this, new chains may compete for its detections.
 DOUBTED_MISFIT = 1.9
+STANDING_SIGMA = 1.0  # m/s
 # A detection's way ahead is taken from this many later frames, at least so many seconds apart.
 STEPS_AHEAD, LEAST_STEP_SECONDS = 4, 0.12
 
@@ -49,19 +50,25 @@ class Drafter:
         self.kinematics.predict(drafts, seconds)
         pairs = self.kinematics.candidates(drafts, sightings[:, WHERE])
         gains = pairs.log_odds + MISS_LOG_ODDS * (drafts[pairs.rows, MISSES] - 1)
+        # In a crawling queue a place recurs by chance, so a draft that drives and fits well may take it.
+        drives = np.hypot(*drafts[pairs.rows, VELOCITY].T) > 2 * STANDING_SIGMA
+        gains[
+            (sightings[pairs.columns, STANDING] > 0) & ~(drives & (pairs.squared_sigmas < DOUBTED_MISFIT))
+        ] = 0
         gains += MISFIT_LOG_ODDS * drafts[pairs.rows, MISFIT]
         chosen = assign(pairs.rows, pairs.columns, gains)
         rows, columns = pairs.rows[chosen], pairs.columns[chosen]
         found = drafts[rows]
         self.kinematics.correct(found, sightings[columns, WHERE])
         drafts[:, MISSES] += 1
+        sightings[columns, STANDING] = 0
         found[:, MISFIT] += MISFIT_RATE * (pairs.squared_sigmas[chosen] - found[:, MISFIT])
         found[:, MISSES], sightings[:, ID] = 0, -1
         drafts[rows], sightings[columns, ID] = found, found[:, DRAFT_ID]
         self._drafts = drafts[
             (drafts[:, MISSES] <= MOST_MISSES * self._step) & (drafts[:, MISFIT] < WORST_MISFIT)
         ]
-        contested = sightings[:, ID] < 0
+        contested = (sightings[:, ID] < 0) & (sightings[:, STANDING] == 0)
         contested[columns] = found[:, MISFIT] > DOUBTED_MISFIT
         self._adopt(self.nursery.step(sightings, np.flatnonzero(contested), seconds))
         return [self._foresee()] if len(self._frames) > self.lag else []
@@ -100,6 +107,8 @@ class Drafter:
             hits[rows[same]] += 1
         kinematics.predict(states, after - now)
         kinematics.correct(states, sightings[:, WHERE])
-        states[:, PLACE.stop : PLACE.stop + 2] *= -1
+        states[:, VELOCITY] *= -1
         states[:, COVARIANCE] *= -1
+        standing = sightings[:, STANDING] > 0
+        states[standing, PLACE.stop :] = 0, 0, kinematics.noise, 0, STANDING_SIGMA**2
         return Foreseen(sightings, states, hits)

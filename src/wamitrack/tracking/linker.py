@@ -1,5 +1,6 @@
 """Detections in, tracks out, a stated number of frames later."""
 
+import functools
 import math
 from collections import deque
 from dataclasses import dataclass
@@ -8,12 +9,13 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.detection.results import Detections
-from wamitrack.geometry import transform
-from wamitrack.tracking.association import COAST_FRAMES, TRACK_ID, Associator, Looks
+from wamitrack.geometry import Window, transform
+from wamitrack.tracking.association import COAST_FRAMES, TRACK_ID, Associator, Looks, View
 from wamitrack.tracking.drafts import Drafter, Foreseen
 from wamitrack.tracking.kinematics import Kinematics
 from wamitrack.tracking.results import Tracks, speed_unit
 from wamitrack.tracking.sightings import FRAME, MOVING, SCORE, SECONDS, SIGHTING_COLUMNS, WHERE
+from wamitrack.tracking.standing import StandingFinder
 from wamitrack.tracking.trails import Trails
 from wamitrack.vehicles import ASSUMED_FPS, ASSUMED_GSD
 
@@ -25,15 +27,29 @@ LEAST_LAG_SECONDS = 2.0
 BLOCK_SECONDS = 0.5
 # A detection starts a track if its draft goes on through this many of the frames ahead.
 FEWEST_LATER_HITS = 2
-# Under this speed, in m/s, a heading is noise.
-LEAST_FOR_HEADING = 0.5
+# Under this speed, in m/s, a vehicle is at a standstill, and its heading is noise.
+SLOWEST_MOVING = 0.5
+
+
+@dataclass(frozen=True)
+class Placing:
+    """Where a frame lies on the ground."""
+
+    to_ground: Array
+    searched: Window
+
+    def shows(self, places: Array, metres: float) -> Array:
+        return self.searched.contains(self.own_pixels(places / metres))
+
+    def own_pixels(self, ground: Array) -> Array:
+        return transform(np.linalg.inv(self.to_ground), ground)
 
 
 @dataclass(frozen=True)
 class Moment:
     number: int
     seconds: float
-    to_ground: Array | None
+    placing: Placing | None
 
 
 class Linker:
@@ -48,10 +64,16 @@ class Linker:
             Associator(kinematics, frame_seconds),
         )
         self._trails = Trails(frame_seconds, stationary)
-        self._wait = self._drafter.lag + max(COAST_FRAMES, math.ceil(LEAST_LAG_SECONDS / frame_seconds))
+        self._standing = StandingFinder(frame_seconds)
+        self._wait = (
+            self._standing.lag
+            + self._drafter.lag
+            + max(COAST_FRAMES, math.ceil(LEAST_LAG_SECONDS / frame_seconds))
+        )
         self._block = max(round(BLOCK_SECONDS / frame_seconds), 1)
         self._pending, self._count = deque[Moment](), 0
-        self._undecided = deque[tuple[float, Looks | None]]()
+        self._first_number = 1
+        self._undecided = deque[tuple[float, View]]()
 
     @property
     def lag(self) -> int:
@@ -62,35 +84,40 @@ class Linker:
         self,
         found: Detections,
         seconds: float | None = None,
-        to_ground: Array | None = None,
+        placing: Placing | None = None,
         looks: Looks | None = None,
     ) -> list[Tracks]:
-        seconds = (found.frame - 1) / self._rate if seconds is None else seconds
+        self._first_number = min(self._first_number, found.frame)  # some detectors count from 0
+        seconds = (found.frame - self._first_number) / self._rate if seconds is None else seconds
         if self._pending:  # a video may stamp two frames with one time
             seconds = max(seconds, self._pending[-1].seconds + 1e-4)
         sightings = np.empty((len(found), SIGHTING_COLUMNS))
         sightings[:, FRAME], sightings[:, SECONDS] = self._count, seconds
-        sightings[:, WHERE] = (
-            found.xy if to_ground is None else transform(to_ground, found.xy)
-        ) * self.metres
+        sightings[:, WHERE] = (transform(placing.to_ground, found.xy) if placing else found.xy) * self.metres
         sightings[:, SCORE], sightings[:, MOVING] = found.score, found.moving
-        self._pending.append(Moment(found.frame, seconds, to_ground))
-        self._undecided.append((seconds, looks))
+        self._pending.append(Moment(found.frame, seconds, placing))
+        shows = functools.partial(placing.shows, metres=self.metres) if placing else None
+        self._undecided.append((seconds, View(shows, looks)))
         self._count += 1
-        self._associate(self._drafter.add(sightings, seconds))
+        self._draft(self._standing.add(sightings, seconds))
         return self._finish(self._block) if len(self._pending) > self.lag else []
 
     def flush(self) -> list[Tracks]:
         if not self._pending:
             return []
+        self._draft(self._standing.flush())
         self._associate(self._drafter.flush())
         return self._finish(len(self._pending))
 
+    def _draft(self, frames: list[tuple[Array, float]]) -> None:
+        for sightings, seconds in frames:
+            self._associate(self._drafter.add(sightings, seconds))
+
     def _associate(self, frames: list[Foreseen]) -> None:
         for frame in frames:
-            seconds, looks = self._undecided.popleft()
+            seconds, view = self._undecided.popleft()
             fewest = min(FEWEST_LATER_HITS, self._count - 1)
-            self._trails.add(self._associator.step(frame, seconds, fewest, looks))
+            self._trails.add(self._associator.step(frame, seconds, fewest, view))
 
     def _finish(self, count: int) -> list[Tracks]:
         first, associator = self._count - len(self._pending), self._associator
@@ -100,11 +127,13 @@ class Linker:
         unit = speed_unit(self.gsd, self.fps)[1] / self.metres / (1 if self.fps else self._rate)
         results = []
         for moment, trail in zip(moments, trails, strict=True):
+            if moment.placing:
+                trail = trail.where(~trail.filled | moment.placing.shows(trail.place, self.metres))
             ground, (east, south) = trail.place / self.metres, trail.velocity.T
-            xy = ground if moment.to_ground is None else transform(np.linalg.inv(moment.to_ground), ground)
+            xy = moment.placing.own_pixels(ground) if moment.placing else ground
             speed = np.hypot(east, south)
-            heading = np.where(speed < LEAST_FOR_HEADING, np.nan, np.degrees(np.arctan2(east, -south)) % 360)
+            heading = np.where(speed < SLOWEST_MOVING, np.nan, np.degrees(np.arctan2(east, -south)) % 360)
             time = moment.seconds if self.fps else None
-            motion = ground, speed * unit, heading, trail.filled, trail.moving
+            motion = ground, speed * unit, heading, trail.filled, trail.moving & (speed >= SLOWEST_MOVING)
             results.append(Tracks(moment.number, time, trail.ids, xy, trail.score, *motion))
         return results

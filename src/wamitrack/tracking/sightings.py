@@ -5,4 +5,6 @@ FRAME, SECONDS = 0, 1
 WHERE = slice(2, 4)
 """On the ground, in metres."""
 SCORE, MOVING, ID = 4, 5, 6
-SIGHTING_COLUMNS = 7
+STANDING = 7
+"""`MOVING` is what the detector says, and this what the frames around say."""
+SIGHTING_COLUMNS = 8

@@ -12,14 +12,14 @@ from wamitrack.clips import frame_spacing
 from wamitrack.detection.detector import Detector
 from wamitrack.detection.results import Detections
 from wamitrack.errors import InputError
-from wamitrack.frames import Frame, working_scale
+from wamitrack.frames import SMALLEST_SIDE_PX, Frame, working_scale
 from wamitrack.labels import PointTable
 from wamitrack.sequences import Sequence
 from wamitrack.sequences.opening import require_positive
 from wamitrack.shots import Shot, read_shots
 from wamitrack.stabiliser import Stabiliser
 from wamitrack.tracking.appearance import Appearance, FrameLooks
-from wamitrack.tracking.linker import Linker
+from wamitrack.tracking.linker import Linker, Placing
 from wamitrack.tracking.results import Tracks, speed_unit
 from wamitrack.vehicles import ASSUMED_GSD
 
@@ -31,7 +31,7 @@ class Arrival:
     shot: Shot | None
     """Kept only if its looks will be asked about."""
     seconds: float | None
-    to_ground: Array
+    placing: Placing
 
 
 class Tracker:
@@ -95,6 +95,10 @@ class Tracker:
         if isinstance(frame, Detections):
             return self._link(frame)
         if np.size(frame) and np.shape(frame)[1:] != (2,):
+            if np.ndim(frame) < 2 or np.shape(frame)[1] < SMALLEST_SIDE_PX:
+                raise InputError(
+                    f"points must be an (n, 2) array, with their scores apart; got {np.shape(frame)}"
+                )
             self.detector = self.detector or Detector.load(
                 gsd=self.gsd, fps=self.fps and self.fps / self.stride
             )
@@ -154,9 +158,8 @@ class Tracker:
 
     def _push_shot(self, shot: Shot, seconds: float | None, given: Detections | None = None) -> list[Tracks]:
         self._last = shot.number
-        self._arrivals.append(
-            Arrival(shot if self.appearance else None, seconds, self._stabiliser.place(shot))
-        )
+        placing = Placing(self._stabiliser.place(shot), shot.searched)
+        self._arrivals.append(Arrival(shot if self.appearance else None, seconds, placing))
         if given is not None:
             return self._link_arrived([given])
         assert self.detector is not None
@@ -168,9 +171,9 @@ class Tracker:
             frame, looks = self._arrivals.popleft(), None
             if self.appearance and frame.shot:
                 looks = FrameLooks(
-                    self.appearance, frame.shot, found.xy, frame.to_ground, self._linker.metres
+                    self.appearance, frame.shot, found.xy, frame.placing.to_ground, self._linker.metres
                 )
-            finished += self._linker.add(found, frame.seconds, frame.to_ground, looks)
+            finished += self._linker.add(found, frame.seconds, frame.placing, looks)
         return finished
 
 

@@ -31,6 +31,9 @@ class Trail:
     filled: Array
     moving: Array
 
+    def where(self, rows: Array) -> "Trail":
+        return Trail(*(column[rows] for column in vars(self).values()))
+
 
 class Trails:
     def __init__(self, frame_seconds: float, stationary: bool) -> None:

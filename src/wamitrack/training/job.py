@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from wamitrack.errors import InputError
 from wamitrack.training.config_names import STAGE_NAMES, config_paths, layered_callbacks, stage_of
-from wamitrack.training.overrides import as_flags
+from wamitrack.training.overrides import as_flags, with_nested_nulls
 from wamitrack.training.runs import RunFolder
 
 # A run is scored on whatever is here, not on the cluster that trained it.
@@ -77,7 +77,7 @@ class StageJob:
             arguments[own:own] = self._inherited(stage, self.init)
         weights = self.init or (None if fitting else self.folder.path)
         arguments.append(f"--trainer.callbacks={json.dumps(layered_callbacks(paths))}")
-        return arguments + ([f"--model.init={weights}"] if weights else []) + self.flags
+        return arguments + ([f"--model.init={weights}"] if weights else []) + with_nested_nulls(self.flags)
 
     def _within_pipeline(self) -> "StageJob":
         """A pipeline's folder stands for its run of the stage that is named, or else of its last."""

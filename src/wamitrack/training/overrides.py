@@ -1,6 +1,7 @@
 """`--config '{"model.lr": 0.001}'`: single values as JSON, which is how a sweep passes them."""
 
 import json
+import re
 from typing import Any
 
 from wamitrack.errors import InputError
@@ -29,6 +30,20 @@ def split_overrides(configs: list[str]) -> tuple[list[str], list[str]]:
             }
         )
     return names, flags
+
+
+def with_nested_nulls(flags: list[str]) -> list[str]:
+    """jsonargparse reads `--model.architecture.window null` as the text None, but takes it as JSON."""
+    mended: list[str] = []
+    for flag in flags:
+        word = f"{mended[-1]}=null" if flag == "null" and mended else flag
+        if nested := re.fullmatch(r"--model\.(?:init_args\.)?(?!init_args)(\w+)\.(\w+)=null", word):
+            mended[len(mended) - (flag == "null") :] = [
+                f"--model.{nested[1]}={json.dumps({nested[2]: None})}"
+            ]
+        else:
+            mended.append(flag)
+    return mended
 
 
 def as_flags(values: dict[str, Any], prefix: str = "--") -> list[str]:

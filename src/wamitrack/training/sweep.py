@@ -41,7 +41,7 @@ class Sweep:
             trials or self.file.run_cap or (len(grid) if grid else DEFAULT_TRIALS),
             len(grid) if grid else math.inf,
         )
-        check(self.command(self.file.example(), trial_run(self.folder, 0)))
+        check(self.command(self.file.example(), self.folder / "unused"))
         with RunFolder(self.folder).claimed():
             study = self._open_study()
             for interrupted in study.get_trials(states=[TrialState.RUNNING]):

@@ -12,7 +12,7 @@ function svg(tag, attributes, ...children) {
 
 // Returns the chart with its axes, and the functions from values to its coordinates.
 function chart(parent, { height = 110, from, to, top, label }) {
-  const { width, left, right, bottom } = CHART, short = (value) => String(+value.toPrecision(4));
+  const { width, left, right, bottom } = CHART, short = (value) => String(+value.toFixed(1));
   const x = (value) => left + ((value - from) / (to - from || 1)) * (width - left - right);
   const y = (value) => height - bottom - (value / (top || 1)) * (height - bottom - CHART.top);
   const root = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label });

@@ -9,17 +9,19 @@ function findCrossings([[x1, y1], [x2, y2]]) {
   const away = (row) => (marks.ground_y[row] - y1) * ux - (marks.ground_x[row] - x1) * uy;
   const along = (row) => (marks.ground_x[row] - x1) * ux + (marks.ground_y[row] - y1) * uy;
   const rows = marks.journeys, crossings = [];
-  let settledSide, lastStep;
+  let settledAway, lastStep;
   rows.forEach((row, n) => {
     const side = away(row) > 0, first = marks.id[rows[n - 1]] !== marks.id[row], last = marks.id[rows[n + 1]] !== marks.id[row];
-    if (first) settledSide = side;
+    if (first) settledAway = away(row);
     else if (away(rows[n - 1]) > 0 !== side) lastStep = [rows[n - 1], row];
-    if (side === settledSide || !(last || Math.abs(away(row)) > report.clear)) return;
-    settledSide = side;
+    if (!last && Math.abs(away(row)) <= report.clear) return;
+    const changed = side !== settledAway > 0 && Math.abs(away(row) - settledAway) > report.clear;
+    settledAway = away(row);
+    if (!changed) return;
     const [before, after] = lastStep, share = away(before) / (away(before) - away(after));
     const atLine = (value) => value(before) + share * (value(after) - value(before));
     if (atLine(along) >= 0 && atLine(along) <= length) {
-      crossings.push({ way: +side, time: atLine((at) => marks.time[at]), speed: atLine((at) => marks.speed[at]) });
+      crossings.push({ id: marks.id[row], way: +side, time: atLine((at) => marks.time[at]), speed: atLine((at) => marks.speed[at]) });
     }
   });
   const sideways = Math.abs(uy) > Math.abs(ux), names = sideways ? ["left", "right"] : ["up", "down"];
@@ -27,16 +29,22 @@ function findCrossings([[x1, y1], [x2, y2]]) {
 }
 
 function showCounts() {
-  const rows = [], times = [];
+  const rows = [], events = [];
   countLines.forEach(({ ends }, n) => {
     const { crossings, directions } = findCrossings(ends);
     directions.forEach((name, way) => {
       const chosen = crossings.filter((crossing) => crossing.way === way);
       const mean = chosen.reduce((sum, { speed }) => sum + speed, 0) / chosen.length;
       rows.push([`Line ${n + 1}, ${name}`, chosen.length, chosen.length ? mean.toFixed(1) : "–"]);
-      for (const { time } of chosen) times.push(time);
+      for (const { id, time } of chosen) events.push({ id, time, line: n + 1 });
     });
   });
+  const turns = new Map(), times = events.map(({ time }) => time);
+  events.sort((a, b) => a.id - b.id || a.time - b.time).forEach(({ id, line }, n) => {
+    const name = events[n - 1]?.id === id && `From line ${events[n - 1].line} to ${line}`;
+    if (name) turns.set(name, (turns.get(name) ?? 0) + 1);
+  });
+  rows.push(...[...turns].sort().map((cells) => [...cells, ""]));
   for (const id of ["counts", "command", "clear", "crossings", "caveat"]) byId(id).hidden = !countLines.length;
   fillTable(byId("counts"), ["", "Vehicles", `Mean ${SPEED_UNIT}`], rows);
   barChart(byId("crossings"), times, marks.time[0], marks.time.at(-1), `crossings over time (${report.units.time})`);
@@ -97,6 +105,7 @@ if (marks.id) {
   byId("draw").onclick = toggleDrawing;
   byId("clear").onclick = () => { removeLines(countLines.splice(0)); showCounts(); };
   byId("caveat").textContent = [
+    "Counts and maps are of all tracks, whatever the least score.",
     report.partial && "The command counts the whole file, and this page only the frames and area that it shows.",
     report.unplaced && "The file has no ground positions, so the command will not allow for the camera's motion as this page does.",
   ].filter(Boolean).join(" ");

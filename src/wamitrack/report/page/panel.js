@@ -31,11 +31,16 @@ function setUpTransport() {
   byId("forward").onclick = () => step(1);
   byId("stabilised").onchange = ({ target }) => update({ stabilised: target.checked });
   addEventListener("keydown", (event) => {
-    const action = { " ": toggle, ",": () => step(-1), ".": () => step(1), Escape: () => drawing && toggleDrawing() }[event.key];
-    if (!action || (event.key === " " && event.target.matches("button, select, [type=checkbox]"))) return;
+    const action = {
+      " ": toggle, ",": () => step(-1), ".": () => step(1), Escape: () => drawing && toggleDrawing(),
+      "+": () => map.zoomIn(), "=": () => map.zoomIn(), "-": () => map.zoomOut(),
+    }[event.key];
+    if (!action || event.ctrlKey || event.metaKey || (event.key === " " && event.target.matches("select, button, [type=checkbox]"))) return;
     event.preventDefault();
     action();
   });
+  // A button that was clicked must not keep the space bar for itself.
+  addEventListener("click", ({ target, detail }) => detail && target.closest("button, [type=checkbox]")?.blur());
   watch(["index"], () => {
     const { number, seconds } = report.frames[state.index];
     byId("frame").value = state.index;
@@ -54,7 +59,7 @@ function setUpScore() {
 }
 
 function setUpLayers() {
-  const styles = new Set(truth ? ["hit", "alarm", "miss"] : []);
+  const styles = new Set(truth ? ["hit", "alarm", "miss", ...(report.followed ? ["truth"] : [])] : []);
   for (let row = 0; row < marks.x.length; row++) styles.add(styleOf(row));
   for (const name of styles) {
     const key = element("canvas", { width: 18 * devicePixelRatio, height: 18 * devicePixelRatio }), path = new Path2D();
@@ -132,6 +137,7 @@ function setUpGallery() {
     const caption = `${style.label} in frame ${report.frames[index].number}` + (score === null || !marks.score ? "" : `, score ${score.toFixed(2)}`);
     const figure = element("figure", {}, element("img", { src: file, alt: "The frames before and after it" }));
     figure.style.setProperty("--mark", style.colour);
+    figure.className = style.shape;
     byId("gallery").append(element("button", { onclick: () => lookAt(index, ...xy) }, figure, element("span", {}, caption)));
   }
 }
@@ -143,6 +149,7 @@ setUpTraffic();
 watch(["vehicle", "index"], () => (byId("vehicle").textContent = describeVehicle()));
 if (truth) {
   byId("accuracy").hidden = false;
+  byId("track-figures").textContent = report.truth.tracks;
   watch(["least"], showAccuracy);
   setUpGallery();
 }

@@ -10,13 +10,14 @@ const STYLES = {
   hit: { label: "Hit", colour: "#56B4E9", shape: "ring" },
   alarm: { label: "False alarm", colour: "#D55E00", shape: "square" },
   miss: { label: "Miss", colour: "#F0E442", shape: "diamond" },
+  truth: { label: "True box", colour: "#FFFFFF", shape: "square", dashed: true },
   excused: { label: "Not scored", colour: "#BBBBBB", shape: "ring", dashed: true },
 };
 
 const map = L.map("map", {
   crs: L.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, 1, 0) }),
   minZoom: -8, maxZoom: 6, zoomSnap: 0, wheelPxPerZoomLevel: 90,
-  zoomAnimation: false, attributionControl: false, doubleClickZoom: false,
+  zoomAnimation: false, attributionControl: false, keyboard: false, doubleClickZoom: false,
 });
 const canvas = element("canvas"), context = canvas.getContext("2d", { alpha: false });
 byId("map").prepend(canvas);
@@ -117,7 +118,7 @@ function drawMarks({ toScreen, zoom }) {
     if (isShown(row)) add(marks, row, styleOf(row));
   }
   for (let row = truth?.starts[state.index]; truth && row < truth.starts[state.index + 1]; row++) {
-    if (!isFound(row)) add(truth, row, "miss");
+    if (!isFound(row) || report.followed) add(truth, row, isFound(row) ? "truth" : "miss");
   }
   for (const [style, path] of Object.entries(paths)) stroke(context, path, STYLES[style]);
 }

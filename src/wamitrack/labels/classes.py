@@ -1,0 +1,42 @@
+"""Which of a data set's classes are vehicles."""
+
+import re
+from pathlib import Path
+
+import yaml
+
+from wamitrack.errors import InputError
+
+# A name a line: YOLO's, Darknet's, and that of CVAT's MOT export.
+CLASS_LISTS = ("classes.txt", "obj.names", "labels.txt")
+# Classes are named freely, so everything counts as a vehicle but what is known not to be one.
+_OTHERS = re.compile(
+    r"(person|people|pedestrian|human|cyclist|bicycle|bike|(air|aero)?plane|aircraft|helicopter|ship|boat"
+    r"|train|building|tree|road|ignored?([ _-]region)?|dontcare)s?",
+    re.IGNORECASE,
+)
+
+
+def is_vehicle(class_name: str) -> bool:
+    return not _OTHERS.fullmatch(class_name.strip())
+
+
+def other_classes(folder: Path) -> list[int]:
+    """Return the classes, counted from 0, that a list in or above the folder names as no vehicles."""
+    return [number for number, name in _class_names(folder).items() if not is_vehicle(name)]
+
+
+def _class_names(folder: Path) -> dict[int, str]:
+    for place in (folder, *folder.absolute().parents[:2]):
+        for path in (place / name for name in CLASS_LISTS):
+            if path.is_file():
+                return dict(enumerate(path.read_text("utf-8-sig", "replace").splitlines()))
+        for path in (place / name for name in ("data.yaml", "dataset.yaml")):
+            if path.is_file():
+                try:
+                    names = yaml.safe_load(path.read_bytes()).get("names", [])
+                    pairs = names.items() if isinstance(names, dict) else enumerate(names)
+                    return {int(number): str(name) for number, name in pairs}
+                except (yaml.YAMLError, AttributeError, TypeError, ValueError) as error:
+                    raise InputError(f"{path}: expected YAML with the classes under `names`") from error
+    return {}
