@@ -43,7 +43,9 @@ SAME_DRAFT = 0.5
 STOPPING_SPEED = 7.0
 # Longer than any red light.
 LONGEST_WAIT_SECONDS = 150.0
-WAITING_LOG_ODDS = -2.0
+WAITING_LOG_ODDS = -3.0
+# How fast a vehicle comes to be thought of as parked, or stops being so.
+STOOD_RATE = 0.3
 # Where it is next seen, in metres along its course and across it: a queue creeps on unseen.
 CREEP, CREEP_SIGMA, SIDEWAYS_SIGMA, FURTHEST_CREEP = 3.0, 3.5, 2.2, 20.0
 # How fast it then is, in m/s along its course.
@@ -122,10 +124,9 @@ class Associator:
         )
         drafts = frame.sightings[columns, ID]
         gains += SAME_DRAFT * ((past[:, DRAFT_ID] == drafts) & (drafts >= 0))
-        # A parked car does not hop into the next bay.
-        gains[
-            (past[:, STOOD] * frame.sightings[columns, STANDING] > 0) & (distances > 1.5 * SAME_PLACE_METRES)
-        ] = 0
+        # A parked car does not hop into the next bay: it leaves its place only on a way that goes on.
+        drives_off = starts & (frame.sightings[:, STANDING] == 0)
+        gains[(past[:, STOOD] > 0.5) & ~drives_off[columns] & (distances > SAME_PLACE_METRES)] = 0
         if looks:
             gains += looks.log_odds(past[:, TRACK_ID], columns)
         chosen = assign(rows, columns, gains)
@@ -152,7 +153,7 @@ class Associator:
         found[:, COURSE] = found[:, COURSE] * np.exp(-np.hypot(*moved.T) / COURSE_METRES)[:, None] + moved
         found[:, SEEN_PLACE], found[:, SEEN_SPEED] = found[:, PLACE], np.hypot(*found[:, VELOCITY].T)
         found[:, DRAFT_ID], found[:, SEEN_AT : HELD_AT + 1] = claimed[:, ID], self._now
-        found[:, STOOD] = claimed[:, STANDING]
+        found[:, STOOD] += np.where(unseen < np.inf, STOOD_RATE, 1) * (claimed[:, STANDING] - found[:, STOOD])
         return found
 
     def _retire(self, view: View) -> None:

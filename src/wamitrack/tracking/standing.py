@@ -13,7 +13,7 @@ SAME_PLACE_METRES = 1.3
 # A place is looked at this many times before and after, about so many seconds apart.
 LOOKS_EACH_WAY, STEP_SECONDS = 3, 0.4
 # In slow footage another car is often there by chance, but seldom in this share of the looks.
-LEAST_SHARE = 0.6
+LEAST_SHARE = 0.5
 
 
 @dataclass
