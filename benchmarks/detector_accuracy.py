@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from wamitrack import Detector, open_sequence
+from wamitrack.detection.cascade import OnHost
 from wamitrack.detection.results import as_table
 from wamitrack.labels import read_points
 from wamitrack.metrics.detections import DetectionCounts
@@ -32,7 +33,7 @@ def with_shuffled_codes(model: str) -> Detector:
         return indices.flatten(2)[..., order].view(indices.shape)
 
     network.codebook.nearest = shuffled
-    detector.cascade.keypoints = replace(detector.cascade.keypoints, run=TorchRunner(network, "cpu"))
+    detector.cascade.keypoints = replace(detector.cascade.keypoints, read=OnHost(TorchRunner(network, "cpu")))
     return detector
 
 

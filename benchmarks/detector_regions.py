@@ -9,6 +9,9 @@ import numpy as np
 from wamitrack import Detector, open_sequence
 from wamitrack.clips import ClipBuilder
 from wamitrack.datamodules.scenes import RecordedScene
+from wamitrack.detection.cascade import BEYOND_CORE_PX
+from wamitrack.detection.tiles import MARGIN_PX
+from wamitrack.geometry import Window
 from wamitrack.labels import read_points
 from wamitrack.sequences.sequence import TRUTH_FILE
 
@@ -30,12 +33,21 @@ def main() -> None:
         for index in range(len(scene)):
             builder = ClipBuilder.around(scene, index, cascade.roi.clips.length, scene.spacing)
             assert builder is not None, f"frame {index + 1} does not register"
-            grid, tiles, vehicles = cascade.grid(builder), cascade.regions(builder), scene.vehicles(index)
-            kept += np.isin(grid.holding(vehicles.xy[vehicles.moving]), tiles).tolist()
-            area.append(len(tiles) / len(grid.all()))
+            vehicles, searched = scene.vehicles(index), np.zeros(builder.reference.size[::-1], bool)
+            rim, tile = MARGIN_PX - BEYOND_CORE_PX, cascade.keypoints.clips.size
+            for left, top in (cascade.regions(builder) + rim).tolist():
+                Window(left, top, tile - 2 * rim, tile - 2 * rim).cut(searched)[:] = True
+            column, row = (
+                np.rint(vehicles.xy[vehicles.moving])
+                .clip(0, np.array(builder.reference.size) - 1)
+                .astype(int)
+                .T
+            )
+            kept += searched[row, column].tolist()
+            area.append(searched.mean())
         print(
             f"threshold {threshold}: {np.mean(kept):.2%} of {len(kept)} moving vehicles"
-            f" in {np.mean(area):.2%} of the tiles"
+            f" in {np.mean(area):.2%} of the area"
         )
 
 

@@ -1,8 +1,10 @@
+import cv2
 import numpy as np
 import pytest
 
 from footage import texture
 from wamitrack.clips import ClipBuilder, frame_spacing
+from wamitrack.detection.on_device import DeviceFrames
 from wamitrack.frames import Frame, working_scale
 from wamitrack.geometry import translation
 from wamitrack.registration import Motion
@@ -68,7 +70,7 @@ def test_pixels_that_a_frame_does_not_reach_are_marked_and_show_no_change():
 def test_bit_depth_does_not_change_a_clip():
     depths = [
         lambda image: (image / 2).astype(np.uint8),
-        lambda image: (image / 2).astype(np.uint8).astype(np.uint16) * 16,
+        lambda image: (image / 2).astype(np.uint8).astype(np.uint16) * 16 + 5,
     ]
     low, high = (
         ClipBuilder.around(Pan(5, depth=depth), 2, 5).cut(np.array([[60, 60]]), 64).frames for depth in depths
@@ -82,3 +84,19 @@ def test_a_scale_hint_shrinks_and_never_enlarges():
 
 def test_fast_video_is_spaced_out():
     assert [frame_spacing(fps) for fps in (None, 1.25, 30)] == [1, 1, 12]
+
+
+@pytest.mark.parametrize("reduction", [1, 2])
+def test_torch_cuts_the_clips_that_opencv_does(reduction):
+    footage = Pan(5, depth=lambda image: np.where(np.arange(200) < 30, 0, image + 20))
+    turn = np.vstack([cv2.getRotationMatrix2D((90, 90), 2, 1.01), [0, 0, 1]])
+    footage.motion = lambda earlier, later: Motion(translation(-9.6, 0.3) @ turn, 0.9, 4)
+    builder, corners = (
+        ClipBuilder.around(footage, 2, 5),
+        np.array([[-8, -8], [20, 30], [160 // reduction, 50]]),
+    )
+    expected = builder.cut(corners, 48, reduction)
+    frames, valid = DeviceFrames("cpu").cut(builder, corners, 48, reduction)
+    assert 0.3 < expected.valid.mean() < 0.9
+    assert (valid.numpy() != expected.valid).mean() < 0.005
+    assert np.quantile(np.abs(frames.numpy() - expected.frames), 0.99) < 0.005

@@ -1,11 +1,14 @@
+from types import SimpleNamespace
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
-from wamitrack.detection.peaks import find_peaks
-from wamitrack.detection.tiles import TileGrid
-
-GRID = TileGrid(144, 144, 64)
+from wamitrack.detection.cascade import Cascade, Stage
+from wamitrack.detection.peaks import SAME_VEHICLE_PX, best_of_each, find_peaks
+from wamitrack.detection.tiles import cover_cells
+from wamitrack.networks.architecture import ClipSpec
 
 
 def spot(x, y, side=64):
@@ -24,18 +27,40 @@ def test_a_flat_top_is_one_peak():
     np.testing.assert_allclose(find_peaks(heatmap, 0.3).xy, [[3.5, 3.5]])
 
 
-@given(st.floats(44, 52), st.floats(44, 52), st.integers(0, 1000), st.sets(st.sampled_from([2, 5, 6, 7, 8])))
-def test_vehicle_on_a_tile_border_is_found_once(x, y, seed, others):
-    # Each tile places the vehicle a little differently, as a network would.
-    tiles = np.array(sorted({0, 1, 3, 4} | others))
-    slips = np.random.default_rng(seed).uniform(-0.7, 0.7, (len(tiles), 2))
-    heatmaps = np.stack(
-        [spot(*((x, y) - corner + slip)) for corner, slip in zip(GRID.corners(tiles), slips, strict=True)]
+@given(st.floats(44, 52), st.floats(44, 52), st.integers(0, 1000))
+def test_vehicle_on_a_tile_border_is_found_once(x, y, seed):
+    rng = np.random.default_rng(seed)
+
+    def read(builder, corners, size, reduction):
+        # Each tile places the vehicle a little differently, as a network would.
+        heatmaps = np.stack([spot(*((x, y) - corner + rng.uniform(-0.7, 0.7, 2))) for corner in corners])
+        return heatmaps[:, None], np.ones(heatmaps.shape, bool)
+
+    stage, builder = (
+        Stage(read, ClipSpec(5, 64), 0.3),
+        SimpleNamespace(reference=SimpleNamespace(size=(144, 144))),
     )
-    peaks = find_peaks(GRID.stitch(tiles, heatmaps), 0.3, rim=1)
-    np.testing.assert_allclose(peaks.xy + GRID.core_corners(tiles)[peaks.image], [[x, y]], atol=0.8)
+    cascade = Cascade(stage, stage, on_gpu=False)
+    np.testing.assert_allclose(
+        cascade.find(builder, cascade.everywhere(builder), False).xy, [[x, y]], atol=0.8
+    )
 
 
-def test_the_ends_of_rows_are_not_neighbours():
-    heatmaps = np.stack([np.zeros((64, 64)), np.ones((64, 64))])
-    assert GRID.stitch(np.array([2, 3]), heatmaps)[0].max() == 0
+points = st.lists(st.tuples(st.integers(0, 30), st.integers(0, 30)), unique=True, max_size=40).map(
+    lambda rows: np.array(rows, int).reshape(-1, 2)
+)
+
+
+@given(points)
+def test_every_lit_cell_lies_in_a_tiles_core(cells):
+    corners = cover_cells(cells, 8, 64)
+    offsets = (cells[:, None] + 0.5) * 8 - (corners + 32)
+    assert (np.abs(offsets) <= 24).all(axis=2).any(axis=1).all()
+    assert len(corners) <= min(len(cells), 36)
+
+
+@given(points)
+def test_a_peak_is_kept_unless_a_better_one_is_close(xy):
+    xy, score = xy / 2, np.arange(len(xy))
+    beaten = (cdist(xy, xy) < SAME_VEHICLE_PX) & (score[:, None] < score)
+    assert best_of_each(xy, score).tolist() == (~beaten.any(axis=1)).tolist()

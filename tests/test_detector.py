@@ -41,7 +41,33 @@ def test_every_frame_gets_detections_in_its_own_pixels(detector, flight):
 
 
 def test_two_frames_are_enough(detector, flight):
-    assert f1(detector.detect(open_sequence(flight, frames="4:5")), flight) > 0.5
+    assert f1(pushed(detector, read_frames(flight)[:2]), flight) > 0.5
+
+
+@pytest.mark.parametrize(
+    ("options", "parts"), [([], ["1:2", "3:3", "4:7", "8:"]), (["--fps=5"], [":5", "6:"])]
+)
+def test_the_parts_of_a_flight_join_to_exactly_the_whole(cli, flight, tmp_path, options, parts):
+    rows = []
+    for frames in [*parts, ":"]:
+        cli("detect", flight, "--frames", frames, "--out", tmp_path / "found.csv", *options)
+        rows.append(rows_of(tmp_path / "found.csv"))
+    assert [row for part in rows[:-1] for row in part] == rows[-1]
+
+
+def test_a_damaged_frame_can_be_left_out_with_a_range(detector, flight, tmp_path):
+    write_frames(tmp_path, read_frames(flight))
+    for name in ("0002.png", "0008.png"):
+        (tmp_path / name).write_text("damaged")
+    assert f1(detector.detect(open_sequence(tmp_path, frames="3:7")), flight) > 0.75
+
+
+def test_the_path_for_gpus_finds_the_same_vehicles_with_torch_on_a_cpu(detector, flight):
+    images = read_frames(flight)[:5]
+    for ours, theirs in zip(
+        pushed(Detector.load(device="cpu:0"), images), pushed(detector, images), strict=True
+    ):
+        assert len(match_points(ours.xy, theirs.xy, 1)[0]) >= 0.9 * max(len(ours), len(theirs))
 
 
 def test_pushing_gives_what_detect_gives_two_frames_later(detector, flight):
@@ -68,7 +94,7 @@ def test_finer_footage_is_reported_in_its_own_pixels(flight):
 def test_depth_and_colour_do_not_matter(detector, flight, convert):
     images = read_frames(flight)[:5]
     for plain, other in zip(pushed(detector, images), pushed(detector, map(convert, images)), strict=True):
-        assert len(match_points(plain.xy, other.xy, 0.5)[0]) >= 0.9 * max(len(plain), len(other))
+        np.testing.assert_array_equal(plain.xy, other.xy)
 
 
 def test_a_blank_frame_and_a_cut_are_reported_and_raise_no_false_alarms(cli, flight, tmp_path):
@@ -134,19 +160,19 @@ def test_only_tiles_with_motion_reach_the_keypoint_network(monkeypatch):
     images = [
         cv2.rectangle(ground.copy(), (200 + 12 * n, 210), (205 + 12 * n, 211), 255, -1) for n in range(5)
     ]
-    run = detector.cascade.keypoints.run
+    reader = detector.cascade.keypoints.read
     monkeypatch.setitem(
-        vars(detector.cascade.keypoints), "run", lambda clips: seen.append(len(clips)) or run(clips)
+        vars(reader), "run", lambda clips, run=reader.run: seen.append(len(clips)) or run(clips)
     )
     np.testing.assert_allclose(pushed(detector, images)[2].xy, [[226.5, 210.5]], atol=1)
-    assert sum(seen) <= 5 * 10  # of 100 a frame
+    assert sum(seen) <= 5 * 3  # of 100 a frame
 
 
 def test_memory_does_not_grow_with_the_sequence(detector):
     image, used = texture(200, 200), []
     tracemalloc.start()
-    for _ in range(40):
-        detector.push(image)
+    for n in range(40):
+        detector.push(np.roll(image, n, axis=0))
         used.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     detector.flush()

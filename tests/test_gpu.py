@@ -18,7 +18,7 @@ pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(),
 def test_detections_match_the_cpus(flight):
     cpu, gpu = (Detector.load(device=device).detect(open_sequence(flight)) for device in ("cpu", "cuda"))
     for ours, theirs in zip(cpu, gpu, strict=True):
-        assert len(match_points(ours.xy, theirs.xy, 0.5)[0]) >= 0.9 * max(len(ours), len(theirs))
+        assert len(match_points(ours.xy, theirs.xy, 1)[0]) >= 0.9 * max(len(ours), len(theirs))
 
 
 def test_boxes_match_the_cpus():

@@ -2,7 +2,7 @@
 # development sets, above the one that validation would choose.
 model:
   init_args:
-    threshold: 0.25
+    threshold: 0.27
 data:
   init_args:
     flight_reuse: 10

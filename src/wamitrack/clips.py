@@ -19,7 +19,8 @@ KERNEL_REACH_PX = 2
 # A picture that lasts longer than this many frames is of a scene where nothing moves.
 MOST_REPEATS = 100
 # A block of zeros this wide is no data, and no black car. Resampling spoils a rim around it too.
-NO_DATA_BLOCK, NO_DATA_RIM = np.ones((7, 7), np.uint8), np.ones((7, 7), np.uint8)
+NO_DATA_PX = 7
+_NO_DATA_BLOCK = np.ones((NO_DATA_PX, NO_DATA_PX), np.uint8)
 _UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
 
 
@@ -113,25 +114,34 @@ class ClipBuilder:
         """Repeat a frame that has no neighbours: its clips show appearance, and no motion."""
         return ClipBuilder([View(index, footage.frame(index))] * length)
 
+    def outlines(self, slot: int, corners: Array, size: int, reduction: int) -> Array:
+        """Return where the clips' four corner pixels lie in one of their reduced frames, as (n, 4, 2)."""
+        xy = transform(scaling(reduction), (corners[:, None] + _UNIT_SQUARE * (size - 1)).reshape(-1, 2))
+        return transform(scaling(1 / reduction), self.views[slot].from_reference(xy)).reshape(-1, 4, 2)
+
+    def levels(self, slot: int) -> tuple[float, float]:
+        """Return the gain and offset that turn one frame's values into a clip's."""
+        gain, offset = self.views[slot].brightness()
+        return gain / self.reference.spread, (offset - self.reference.centre) / self.reference.spread
+
+    @property
+    def stand_ins(self) -> list[int]:
+        """The neighbours' slots, the furthest first. The last to have a pixel stands in for the rest."""
+        return sorted(
+            set(range(len(self.views))) - {self.middle}, key=lambda slot: (-len(self.views[slot].path), slot)
+        )
+
     def cut(self, corners: Array, size: int, reduction: int = 1) -> Clips:
         """Return the clips whose top-left pixels are the (n, 2) `corners` of the reduced frame."""
         frames = np.empty((len(corners), len(self.views), size, size), np.float32)
-        valid = np.ones(frames.shape, bool)
-        square = _UNIT_SQUARE * (size - 1)
-        outlines = transform(scaling(reduction), (corners[:, None] + square).reshape(-1, 2))
+        valid, square = np.ones(frames.shape, bool), _UNIT_SQUARE * (size - 1)
         # Reduced frames only point to regions, and are worth no more than the cheaper kernel.
         kernel = cv2.INTER_CUBIC if reduction == 1 else cv2.INTER_LINEAR
         clipped = np.zeros(len(corners), bool)
         for slot, view in enumerate(self.views):
-            pixels = view.frame.reduced(reduction)
-            quads = transform(scaling(1 / reduction), view.from_reference(outlines)).reshape(-1, 4, 2)
+            pixels, quads = view.frame.reduced(reduction), self.outlines(slot, corners, size, reduction)
             outside = ((quads < -0.5) | (quads > np.array(pixels.shape[::-1]) - 0.5)).any(axis=(1, 2))
-            has_zeros = view.frame.zero_is_no_data
-            gain, offset = view.brightness()
-            gain, offset = (
-                gain / self.reference.spread,
-                (offset - self.reference.centre) / self.reference.spread,
-            )
+            has_zeros, (gain, offset) = view.frame.zero_is_no_data, self.levels(slot)
             for n, (source, homography) in enumerate(_sources(pixels, quads, square)):
                 _warp(
                     source.astype(np.float32),
@@ -155,9 +165,8 @@ class ClipBuilder:
         """Give missing pixels the nearest neighbour's that has them, or else the reference's."""
         valid &= valid[self.middle]
         stand_in = frames[self.middle].copy()
-        for slot in sorted(range(len(frames)), key=lambda slot: -len(self.views[slot].path)):
-            if slot != self.middle:
-                np.copyto(stand_in, frames[slot], where=valid[slot])
+        for slot in self.stand_ins:
+            np.copyto(stand_in, frames[slot], where=valid[slot])
         np.copyto(frames, stand_in, where=~valid)
 
 
@@ -186,10 +195,10 @@ def _next_index(footage: Footage, start: int, step: int) -> int | None:
 
 def _ground(pixels: Array) -> Array | None:
     """Return a mask of the pixels that have data, or None if they all do."""
-    if pixels.size - np.count_nonzero(pixels) < len(NO_DATA_BLOCK):
+    if pixels.size - np.count_nonzero(pixels) < NO_DATA_PX:
         return None
-    blocks = cv2.morphologyEx((pixels == 0).view(np.uint8), cv2.MORPH_OPEN, NO_DATA_BLOCK)
-    return np.asarray(1 - cv2.dilate(blocks, NO_DATA_RIM)) if blocks.any() else None
+    blocks = cv2.morphologyEx((pixels == 0).view(np.uint8), cv2.MORPH_OPEN, _NO_DATA_BLOCK)
+    return np.asarray(1 - cv2.dilate(blocks, _NO_DATA_BLOCK)) if blocks.any() else None
 
 
 def _sources(pixels: Array, quads: Array, square: Array) -> list[tuple[Array, Array]]:

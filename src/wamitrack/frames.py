@@ -15,6 +15,8 @@ STATISTICS_SAMPLE = 20_000
 # Resampling softens a frame, so it is not done for a gain smaller than this.
 LEAST_USEFUL_SHRINK = 0.9
 SMALLEST_SIDE_PX = 16
+# With fewer grey levels than this in a sample, their spacing cannot be told.
+FEWEST_LEVELS = 16
 # A codec changes a repeated frame by less than this share of its contrast, and a car that moves by more.
 REPEAT_TOLERANCE = 0.02
 # Where the darkest ground is this near to 0, as a share of the contrast, blacks have been clipped.
@@ -29,7 +31,20 @@ def to_grey(image: Array) -> Array:
         raise InputError(f"an image must be grey or BGR, (height, width[, 3]); got shape {image.shape}")
     if image.dtype not in (np.uint8, np.uint16):
         image = np.nan_to_num(image.astype(np.float32), copy=False, posinf=0, neginf=0)
+    if image.dtype != np.uint8:
+        image = _as_shot(image)
     return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+
+
+def _as_shot(image: Array) -> Array:
+    """Bring 8-bit footage that was saved deeper back to 8 bits, so that it gives the very same results."""
+    stride = math.ceil(math.sqrt(image.size / STATISTICS_SAMPLE))
+    levels = np.unique(image[::stride, ::stride]).astype(float)
+    if not FEWEST_LEVELS <= len(levels) <= 256 or levels[0] < 0:
+        return image
+    step = levels[-1] / round(levels[-1] / np.diff(levels).min())
+    is_even = np.abs(levels / step - np.rint(levels / step)).max() < 0.01
+    return cv2.convertScaleAbs(image, alpha=1 / step) if is_even and image.max() < 255.5 * step else image
 
 
 def stretched(image: Array) -> Array:

@@ -1,6 +1,6 @@
 """A sequence as working frames, each with its place in the whole frame."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from wamitrack.arrays import Array
@@ -33,8 +33,10 @@ class Shot:
         return translation(*self.origin) @ scaling(1 / self.frame.scale)
 
 
-def read_shots(sequence: Sequence, scale: float, reduction: int = 1) -> Iterator[Shot]:
-    """Read ahead on a thread, which also makes the `reduction`. Of an area, only its surroundings."""
+def read_shots(
+    sequence: Sequence, scale: float, prepare: Callable[[Frame], None] = lambda frame: None
+) -> Iterator[Shot]:
+    """Read ahead on a thread, which also calls `prepare`. Of an area, only its surroundings."""
 
     def read(number: int) -> Shot:
         area = sequence.area_at(number)
@@ -44,7 +46,7 @@ def read_shots(sequence: Sequence, scale: float, reduction: int = 1) -> Iterator
             if area and (area.left >= origin[0] + image.shape[1] or area.top >= origin[1] + image.shape[0]):
                 raise InputError(f"the area {area} is outside the frame")
             frame = Frame(image, scale)
-        frame.reduced(reduction)
+        prepare(frame)
         return Shot(number, frame, origin, area)
 
     return (shot for _, shot in sequence.read_ahead(read))

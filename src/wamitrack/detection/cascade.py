@@ -1,34 +1,64 @@
-"""Finding the vehicles of one frame: the ROI regressor picks tiles, the keypoint network reads them."""
+"""Finding the vehicles of one frame: the ROI regressor places tiles, the keypoint network reads them."""
 
-import functools
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.clips import ClipBuilder
-from wamitrack.detection.peaks import find_peaks
-from wamitrack.detection.tiles import MARGIN_PX, TileGrid
-from wamitrack.geometry import Window, scaling, transform
+from wamitrack.detection.peaks import best_of_each, find_peaks
+from wamitrack.detection.tiles import MARGIN_PX, cover_cells, grid_corners
+from wamitrack.frames import Frame
+from wamitrack.geometry import Window
 from wamitrack.models.runners import Runner
 from wamitrack.networks.architecture import ROI_STRIDE, ClipSpec
 
 # The ROI stage goes over a frame in blocks of this many reduced pixels, which fit a core's cache.
 ROI_BLOCK_PX = 272
-# A vehicle may lie this far from the centre of the ROI cell that it lights up.
-ROI_REACH_PX = 3
+# A tile answers for its core and this much more, since a vehicle may lie that far from the cell it lights up.
+BEYOND_CORE_PX = 3
+# A cell under this share of its brightest neighbour is only that one's halo.
+HALO = 0.6
 # Pixels in one batch: a few tiles keep a CPU's cache warm, and a GPU wants many.
 CPU_BATCH_PX, GPU_BATCH_PX = 2**15, 2**21
-STITCHED_AT_ONCE = 256
+
+T = TypeVar("T")
+
+
+class TileReader(Protocol):
+    """A network, with the cutting of its clips."""
+
+    def prepare(self, frame: Frame, reduction: int) -> None:
+        """Do what can be done for a frame before its turn comes."""
+
+    def __call__(
+        self, builder: ClipBuilder, corners: Array, size: int, reduction: int
+    ) -> tuple[Array, Array]:
+        """Return the tiles' heatmaps, and where the reference frame has pixels of its own."""
+
+
+@dataclass(frozen=True)
+class OnHost:
+    run: Runner
+
+    def prepare(self, frame: Frame, reduction: int) -> None:
+        frame.reduced(reduction)
+
+    def __call__(
+        self, builder: ClipBuilder, corners: Array, size: int, reduction: int
+    ) -> tuple[Array, Array]:
+        clips = builder.cut(corners, size, reduction)
+        return self.run(clips.frames), clips.valid[:, builder.middle]
 
 
 @dataclass(frozen=True)
 class Stage:
-    run: Runner
+    read: TileReader
     clips: ClipSpec
     threshold: float
 
@@ -49,63 +79,55 @@ class Cascade:
         # OpenCV, NumPy and both runtimes let go of the interpreter lock, so threads are enough.
         self.pool = ThreadPoolExecutor(min(cv2.getNumberOfCPUs(), 4 if on_gpu else 16))
 
-    def grid(self, builder: ClipBuilder) -> TileGrid:
-        return TileGrid(*builder.reference.size, self.keypoints.clips.size)
+    def prepare(self, frame: Frame) -> None:
+        for stage in (self.roi, self.keypoints):
+            stage.read.prepare(frame, stage.clips.reduction)
+
+    def everywhere(self, builder: ClipBuilder) -> Array:
+        return grid_corners(*builder.reference.size, self.keypoints.clips.size)
 
     def regions(self, builder: ClipBuilder) -> Array:
-        """Return the keypoint tiles in which something seems to move."""
-        reduction = self.roi.clips.reduction
+        """Return the top-left pixels of keypoint tiles over all that seems to move."""
+        reduction, rim = self.roi.clips.reduction, MARGIN_PX // ROI_STRIDE
         width, height = (side // reduction for side in builder.reference.size)
         snug = math.ceil(max(min(width, height), 64) / ROI_STRIDE) * ROI_STRIDE + 2 * MARGIN_PX
-        blocks, rim = TileGrid(width, height, min(ROI_BLOCK_PX, snug)), MARGIN_PX // ROI_STRIDE
+        block = min(ROI_BLOCK_PX, snug)
 
-        def lit_cells(batch: Array) -> Array:
-            heatmaps = self.roi.run(builder.cut(blocks.corners(batch), blocks.tile, reduction).frames)
-            block, row, column = np.nonzero(heatmaps[:, rim:-rim, rim:-rim] > self.roi.threshold)
-            cells = np.stack([column, row], axis=1)
-            return np.asarray(transform(scaling(ROI_STRIDE), cells) + blocks.core_corners(batch)[block])
+        def lit_cells(corners: Array) -> Array:
+            heatmaps, _ = self.roi.read(builder, corners, block, reduction)
+            stacked = heatmaps.reshape(-1, heatmaps.shape[-1])
+            least = np.maximum(HALO * cv2.dilate(stacked, np.ones((3, 3))), self.roi.threshold)
+            which, row, column = np.nonzero((stacked > least).reshape(heatmaps.shape)[:, rim:-rim, rim:-rim])
+            return np.asarray(np.stack([column, row], axis=1) + corners[which] // ROI_STRIDE + rim)
 
-        xy = transform(scaling(reduction), self._in_batches(lit_cells, blocks.all(), blocks.tile))
-        return self.grid(builder).near(xy, ROI_REACH_PX)
+        cells = np.concatenate(self._in_batches(lit_cells, grid_corners(width, height, block), block))
+        cells = cells[(cells * ROI_STRIDE < (width, height)).all(axis=1)]
+        tile = self.keypoints.clips.size
+        corners = cover_cells(cells, ROI_STRIDE * reduction, tile)
+        # In training no tile hangs further over a frame's edge.
+        furthest = np.maximum(np.array(builder.reference.size) - tile + MARGIN_PX, -MARGIN_PX)
+        return corners.clip(-MARGIN_PX, furthest)
 
-    def find(self, builder: ClipBuilder, tiles: Array, stationary: bool) -> Found:
-        """Return the vehicles in the given tiles' cores."""
-        grid = self.grid(builder)
-        if not len(tiles):
-            return Found(np.empty((0, 2)), np.empty(0, np.float32), np.empty(0, bool))
+    def find(self, builder: ClipBuilder, corners: Array, stationary: bool) -> Found:
+        """Return the vehicles in the tiles with these top-left pixels, each vehicle once."""
+        tile, threshold, rim = self.keypoints.clips.size, self.keypoints.threshold, MARGIN_PX - BEYOND_CORE_PX
 
-        def read(batch: Array) -> Array:
-            clips = builder.cut(grid.corners(batch), grid.tile)
-            heatmaps = self.keypoints.run(clips.frames)[:, : 1 + stationary]
-            return np.asarray(
-                heatmaps * clips.valid[:, builder.middle, None], np.float16 if stationary else np.float32
-            )
+        def read(batch: Array) -> tuple[Array, ...]:
+            heatmaps, valid = self.keypoints.read(builder, batch, tile, 1)
+            heatmaps = heatmaps[:, : 1 + stationary] * valid[:, None]
+            # One peak of the two channels together, so that no vehicle is both moving and stationary.
+            peaks = find_peaks(heatmaps.max(axis=1), threshold, rim)
+            column, row = np.rint(peaks.xy).astype(int).T
+            moving = (heatmaps[peaks.image, 0, row, column] > threshold) | (not stationary)
+            return peaks.xy + batch[peaks.image], peaks.score, moving
 
-        heatmaps = self._in_batches(read, tiles, grid.tile)
-        parts = self.pool.map(
-            functools.partial(self._decode, grid, tiles, heatmaps), range(0, len(tiles), STITCHED_AT_ONCE)
+        nothing = np.empty((0, 2)), np.empty(0, np.float32), np.empty(0, bool)
+        xy, score, moving = map(
+            np.concatenate, zip(nothing, *self._in_batches(read, corners, tile), strict=True)
         )
-        xy, score, moving = map(np.concatenate, zip(*parts, strict=True))
-        inside = Window(0, 0, grid.width, grid.height).contains(xy)
-        return Found(xy[inside], score[inside], moving[inside])
+        kept = best_of_each(xy, score) & Window(0, 0, *builder.reference.size).contains(xy)
+        return Found(xy[kept], score[kept], moving[kept])
 
-    def _decode(
-        self, grid: TileGrid, tiles: Array, heatmaps: Array, start: int
-    ) -> tuple[Array, Array, Array]:
-        rows = slice(start, start + STITCHED_AT_ONCE)
-        channels = [grid.stitch(tiles, heatmaps[:, channel], rows) for channel in range(heatmaps.shape[1])]
-        # One peak of the two channels together, so that no vehicle is both moving and stationary.
-        peaks = find_peaks(functools.reduce(np.maximum, channels), self.keypoints.threshold, rim=1)
-        column, row = np.rint(peaks.xy).astype(int).T + 1
-        moving = channels[0][peaks.image, row, column] > self.keypoints.threshold
-        return (
-            peaks.xy + grid.core_corners(tiles[rows])[peaks.image],
-            peaks.score,
-            moving | (len(channels) == 1),
-        )
-
-    def _in_batches(self, work: Callable[[Array], Array], tiles: Array, side: int) -> Array:
+    def _in_batches(self, work: Callable[[Array], T], corners: Array, side: int) -> list[T]:
         size = max(self.batch_px // side**2, 1)
-        return np.concatenate(
-            list(self.pool.map(work, (tiles[at : at + size] for at in range(0, len(tiles), size))))
-        )
+        return list(self.pool.map(work, (corners[at : at + size] for at in range(0, len(corners), size))))

@@ -1,6 +1,8 @@
 """`Detector`: frames in, vehicles out, a few frames later."""
 
+import contextlib
 import copy
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +11,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.clips import ClipBuilder, frame_spacing
-from wamitrack.detection.cascade import Cascade, Stage
+from wamitrack.detection.cascade import Cascade, OnHost, Stage, TileReader
 from wamitrack.detection.results import Detections
 from wamitrack.detection.stream import NotYetError, Stream
 from wamitrack.errors import InputError
@@ -57,14 +59,11 @@ class Detector:
         folder, device = ModelFolder.open(model or SHIPPED, "detector"), choose_device(device)
         try:
             roi, keypoints = folder.stages["roi"], folder.stages["keypoints"]
+            read_roi, read_keypoints = _open_readers(folder, device)
             cascade = Cascade(
+                Stage(read_roi, RoiArchitecture(**roi["architecture"]).clips, roi["threshold"]),
                 Stage(
-                    open_runner(folder, "roi", device),
-                    RoiArchitecture(**roi["architecture"]).clips,
-                    roi["threshold"],
-                ),
-                Stage(
-                    open_runner(folder, "keypoints", device),
+                    read_keypoints,
                     VqVaeArchitecture(**keypoints["encoding"]).clips,
                     threshold or keypoints["threshold"],
                 ),
@@ -92,12 +91,15 @@ class Detector:
             self._restart()
 
     def detect(self, sequence: Sequence) -> Iterator[Detections]:
-        """Yield each frame's detections in order. It leaves any stream of pushed frames alone."""
+        """Yield each frame's detections in order. It leaves any stream of pushed frames alone.
+
+        The frames just outside a range are read too, so that parts of a flight join to the whole.
+        """
         return self.for_sequence(sequence)._detect(sequence)
 
     def for_sequence(self, sequence: Sequence) -> "Detector":
         """Return a detector with the same networks, a stream of its own, and a sequence's scale and rate."""
-        if len(sequence) < 2:
+        if len(sequence.widened(1, 1)) < 2:
             raise InputError(f"{sequence.path}: gives a single frame, and motion needs two or more")
         session = copy.copy(self)
         session._restart()
@@ -121,29 +123,45 @@ class Detector:
         self._stream.add(shot)
         return self._finish_ready()
 
+    def read(self, sequence: Sequence) -> Iterator[Shot]:
+        return read_shots(sequence, self.scale, self.cascade.prepare)
+
     def _detect(self, sequence: Sequence) -> Iterator[Detections]:
-        for shot in read_shots(sequence, self.scale, self.cascade.roi.clips.reduction):
+        wanted, around = sequence.numbers, sequence.widened(self.lag, self.lag).numbers
+        before, after = around[: around.index(wanted[0])], around[around.index(wanted[-1]) + 1 :]
+        # Frames may have been left out because they are damaged, so those around may fail.
+        lead_in: list[Shot] = []
+        with contextlib.suppress(InputError):
+            lead_in = list(self.read(replace(sequence, numbers=before))) if before else []
+        self._next = len(lead_in)
+        self._stop = self._next + len(wanted)
+        while lead_in:
+            self._stream.add(lead_in.pop(0))
+        for shot in self.read(sequence):
             yield from self.push_shot(shot)
+        with contextlib.suppress(InputError):
+            for shot in self.read(replace(sequence, numbers=after)) if after else ():
+                yield from self.push_shot(shot)
+                if self._next == self._stop:
+                    break
         yield from self.flush()
 
     def _restart(self) -> None:
-        self._stream, self._next = Stream(self.refine_registration), 0
-        self._last: Detections
+        self._stream, self._next, self._stop = Stream(self.refine_registration), 0, sys.maxsize
+        self._last: tuple[int, Detections] | None = None
 
     def _finish_ready(self) -> list[Detections]:
         lengths = self.cascade.roi.clips.length, self.cascade.keypoints.clips.length
         stream, spacing, results = self._stream, frame_spacing(self.fps), []
-        while self._next < stream.count:
-            shot = stream.shots[self._next]
-            if stream.original(self._next) != self._next:
-                self._last = replace(self._last, frame=shot.number)
-            else:
+        while self._next < min(stream.count, self._stop):
+            shot, original = stream.shots[self._next], stream.original(self._next)
+            if self._last is None or self._last[0] != original:
                 try:
-                    builders = [ClipBuilder.around(stream, self._next, length, spacing) for length in lengths]
+                    builders = [ClipBuilder.around(stream, original, length, spacing) for length in lengths]
                 except NotYetError:
                     break
-                self._last = self._find(shot, *builders)
-            results.append(self._last)
+                self._last = original, self._find(shot, *builders)
+            results.append(replace(self._last[1], frame=shot.number))
             self._next += 1
             stream.keep_for(self._next, max(lengths) - 1, spacing)
         return results
@@ -153,13 +171,25 @@ class Detector:
             return Detections(
                 shot.number, np.empty((0, 2)), np.empty(0, np.float32), np.empty(0, bool), registered=False
             )
-        grid, to_own, area = self.cascade.grid(for_keypoints), shot.to_own, shot.area
+        to_own, area, tile = shot.to_own, shot.area, self.cascade.keypoints.clips.size
         # Parked vehicles show the ROI stage nothing, so they take every tile.
-        tiles = grid.all() if self.stationary else self.cascade.regions(for_roi)
+        tiles = self.cascade.everywhere(for_keypoints) if self.stationary else self.cascade.regions(for_roi)
         if area:
-            centres = transform(to_own, grid.corners(tiles) + grid.tile / 2)
-            tiles = tiles[area.grown(round(1.5 * grid.tile * to_own[0, 0])).contains(centres)]
+            tiles = tiles[
+                area.grown(round(tile * to_own[0, 0])).contains(transform(to_own, tiles + tile / 2))
+            ]
         found = self.cascade.find(for_keypoints, tiles, self.stationary)
         xy = transform(to_own, found.xy)
         kept = area.contains(xy) if area else np.ones(len(xy), bool)
         return Detections(shot.number, xy[kept], found.score[kept], found.moving[kept])
+
+
+def _open_readers(folder: ModelFolder, device: str) -> list[TileReader]:
+    stages = ("roi", "keypoints")
+    if device == "cpu":
+        return [OnHost(open_runner(folder, stage, device)) for stage in stages]
+    from wamitrack.detection.on_device import DeviceFrames, OnDevice  # torch takes seconds to import
+    from wamitrack.models.weights import read_weights
+
+    frames = DeviceFrames(device)
+    return [OnDevice(read_weights(folder.path, stage).network(), frames) for stage in stages]

@@ -10,6 +10,8 @@ _ROWS, _COLUMNS = np.indices((3, 3)).reshape(2, -1) - 1
 _MIDDLE = 4
 # Beside a frame's edge a neighbour is 0, which has no logarithm.
 _FLOOR = 0.05
+# Vehicles abreast are a lane apart, which is more working pixels than this.
+SAME_VEHICLE_PX = 2.6
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,13 @@ class Peaks:
 def find_peaks(heatmaps: Array, threshold: float, rim: int = 0) -> Peaks:
     """Return the local maxima of (count, height, width) heatmaps, to a fraction of a pixel.
 
-    A `rim` of 1 serves only as the neighbours of the pixels inside it, and positions are counted
-    from inside it.
+    None is taken from within `rim` pixels of an edge.
     """
-    padded = heatmaps if rim else np.pad(heatmaps, [(0, 0), (1, 1), (1, 1)])
+    padded = (
+        heatmaps[:, rim - 1 : 1 - rim or None, rim - 1 : 1 - rim or None]
+        if rim
+        else np.pad(heatmaps, [(0, 0), (1, 1), (1, 1)])
+    )
     image, y, x = np.nonzero(padded[:, 1:-1, 1:-1] > threshold)
     around = padded[image[:, None], y[:, None] + 1 + _ROWS, x[:, None] + 1 + _COLUMNS]
     # Of equal neighbours argmax takes the first, so a flat top gives one peak.
@@ -36,4 +41,18 @@ def find_peaks(heatmaps: Array, threshold: float, rim: int = 0) -> Peaks:
     logs = np.log(np.maximum(around, around[:, _MIDDLE, None] * _FLOOR))
     before, middle, after = logs[:, [3, 1]], logs[:, _MIDDLE, None], logs[:, [5, 7]]
     offsets = (after - before) / np.maximum(2 * (2 * middle - before - after), 1e-6)
-    return Peaks(image[is_peak], np.stack([x, y], axis=1)[is_peak] + offsets, around[:, _MIDDLE])
+    return Peaks(image[is_peak], np.stack([x, y], axis=1)[is_peak] + rim + offsets, around[:, _MIDDLE])
+
+
+def best_of_each(xy: Array, score: Array) -> Array:
+    """Return which peaks have no better one close by. Tiles overlap, and may each find a vehicle."""
+    order = np.argsort(xy[:, 0], kind="stable")
+    xy, score, kept = xy[order], score[order], np.ones(len(xy), bool)
+    left, apart = np.arange(len(xy)), 1
+    # Neighbours in x are compared until none is near, which spares `detect` the import of a k-d tree.
+    while len(left := left[left + apart < len(xy)]):
+        left = left[xy[left + apart, 0] - xy[left, 0] < SAME_VEHICLE_PX]
+        near = left[np.hypot(*(xy[left + apart] - xy[left]).T) < SAME_VEHICLE_PX]
+        kept[order[np.where(score[near] < score[near + apart], near, near + apart)]] = False
+        apart += 1
+    return kept

@@ -11,7 +11,8 @@ import torch
 from safetensors.torch import save
 
 from wamitrack.atomic import whole_folder
-from wamitrack.models.folder import DESCRIPTION_FILE, FORMAT_VERSION, check_replaceable, kind_of
+from wamitrack.models.folder import DESCRIPTION_FILE, FORMAT_VERSION, INT8_SUFFIX, check_replaceable, kind_of
+from wamitrack.models.int8 import write_int8
 from wamitrack.models.weights import StageWeights
 
 
@@ -35,6 +36,9 @@ def write_model(stages: list[StageWeights], out: Path) -> None:
             (folder / f"{weights.stage}.safetensors").write_bytes(save(tensors))
             for graph in _graphs(weights):
                 _export(graph, folder / f"{graph.name}.onnx")
+            # ONNX Runtime's 8-bit convolutions are quicker only in two dimensions.
+            if weights.stage == "keypoints" and (encoding := weights.network().encoding).temporal_contrast:
+                write_int8(folder / "keypoints.onnx", encoding.clips, folder / f"keypoints{INT8_SUFFIX}")
         description = {
             "format_version": FORMAT_VERSION,
             "kind": kind_of(stages[0].stage),

@@ -9,6 +9,7 @@ from wamitrack.errors import InputError
 
 FORMAT_VERSION = 1
 DESCRIPTION_FILE = "model.json"
+INT8_SUFFIX = ".int8.onnx"
 SHIPPED = "shipped"
 STAGES = {"detector": ("roi", "vqvae", "keypoints"), "tracker": ("cvae", "tracker")}
 
@@ -32,7 +33,7 @@ def check_replaceable(folder: Path, kind: str) -> None:
     ours = {
         DESCRIPTION_FILE,
         "encoder.onnx",
-        *(stage + suffix for stage in STAGES[kind] for suffix in (".onnx", ".safetensors")),
+        *(stage + suffix for stage in STAGES[kind] for suffix in (".onnx", INT8_SUFFIX, ".safetensors")),
     }
     names = {entry.name for entry in folder.iterdir()} if folder.is_dir() else set()
     if folder.is_file() or names - ours or names == {DESCRIPTION_FILE}:

@@ -8,10 +8,13 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.errors import InputError
-from wamitrack.models.folder import ModelFolder
+from wamitrack.models.folder import INT8_SUFFIX, ModelFolder
 
 if TYPE_CHECKING:
     from torch import nn
+
+# On rows as short as our tokens, the fused kernel takes five times as long as its two parts.
+SLOW_FUSIONS = ["SkipLayerNormFusion"]
 
 
 class Runner(Protocol):
@@ -30,7 +33,9 @@ class OnnxRunner:
         options.intra_op_num_threads = 1
         options.log_severity_level = 4  # its errors come as exceptions too
         try:
-            self.session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+            self.session = onnxruntime.InferenceSession(
+                path.read_bytes(), options, ["CPUExecutionProvider"], disabled_optimizers=SLOW_FUSIONS
+            )
         except Exception as error:  # its exceptions share no narrower base class
             raise InputError(f"{path}: not a readable ONNX file ({str(error).splitlines()[0]})") from error
         self.names = [described.name for described in self.session.get_inputs()]
@@ -82,7 +87,8 @@ def choose_devices(devices: str) -> list[str]:
 def open_runner(folder: ModelFolder, stage: str, device: str, part: str | None = None) -> Runner:
     """Return a stage's network, or the submodule of it that is exported as `part`."""
     if device == "cpu":
-        return OnnxRunner(folder.file(part or stage, ".onnx"))
+        quick = folder.path / f"{part or stage}{INT8_SUFFIX}"
+        return OnnxRunner(quick if quick.is_file() else folder.file(part or stage, ".onnx"))
     from wamitrack.models.weights import read_weights
 
     return TorchRunner(read_weights(folder.path, stage).network().get_submodule(part or ""), device)

@@ -45,6 +45,12 @@ class Sequence:
         """Return the same frames with a decoder of their own, to read beside this one."""
         return replace(self, store=copy.copy(self.store))
 
+    def widened(self, before: int, after: int) -> "Sequence":
+        """Return these frames with so many more steps on each side, as far as the footage goes."""
+        numbers, whole, step = self.numbers, self.all_numbers, self.numbers.step
+        first = numbers[0] - step * min(before, (numbers[0] - whole[0]) // step)
+        return replace(self, numbers=range(first, min(numbers[-1] + step * after + 1, whole.stop), step))
+
     def between(self, first: int, last: int) -> "Sequence":
         return replace(self, numbers=range(first, last + 1))
 

@@ -12,8 +12,8 @@ from wamitrack.tracking.sightings import MOVING, STANDING, WHERE
 SAME_PLACE_METRES = 1.3
 # A place is looked at this many times before and after, about so many seconds apart.
 LOOKS_EACH_WAY, STEP_SECONDS = 3, 0.4
-# In slow footage another car is often there by chance, but seldom in this share of the looks.
-LEAST_SHARE = 0.5
+# In slow footage another car is often there by chance, but seldom this many times.
+FEWEST_RECURRENCES = 3
 
 
 @dataclass
@@ -45,6 +45,6 @@ class StandingFinder:
 
     def _settle(self) -> tuple[Array, float]:
         frame = self._frames.popleft()
-        recurs = frame.recurrences >= max(LEAST_SHARE * frame.looks, 2)
+        recurs = frame.recurrences >= (FEWEST_RECURRENCES if frame.looks > FEWEST_RECURRENCES else 2)
         frame.sightings[:, STANDING] = recurs | (frame.sightings[:, MOVING] == 0)
         return frame.sightings, frame.seconds

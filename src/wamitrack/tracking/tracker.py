@@ -125,7 +125,9 @@ class Tracker:
         session = Tracker(
             gsd, fps, stationary=self.stationary, stride=stride, detector=detector, appearance=self.appearance
         )
-        for shot in read_shots(sequence, detector.scale if detector else working_scale(gsd, ASSUMED_GSD)):
+        for shot in (
+            detector.read(sequence) if detector else read_shots(sequence, working_scale(gsd, ASSUMED_GSD))
+        ):
             given = None if detections is None else _detections(detections, shot.number)
             yield from session._push_shot(shot, sequence.seconds(shot.number), given)
         yield from session.flush()
