@@ -17,7 +17,9 @@ from wamitrack.sequences.sequence import TRUTH_FILE
 def timed(command: list[str]) -> tuple[float, float]:
     """Return a command's seconds, and its peak memory in MB."""
     began = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command, stderr=subprocess.DEVNULL).pid, 0)
+    _, status, usage = os.wait4(
+        subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid, 0
+    )
     if status:
         sys.exit(f"failed: {' '.join(command)}")
     return time.perf_counter() - began, usage.ru_maxrss / 1024

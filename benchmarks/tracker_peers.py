@@ -18,6 +18,7 @@ from wamitrack import Follower
 from wamitrack.arrays import Array
 from wamitrack.datasets import find_dataset
 from wamitrack.metrics.boxes import DISTANCE_THRESHOLDS_PX, OVERLAP_THRESHOLDS, BoxCurves, score_boxes
+from wamitrack.text_tables import format_table
 
 RATES = {"1 fps": 1.0, "6 fps": 6.0, "native": None}
 
@@ -108,14 +109,16 @@ def main() -> None:
                 updates[name, rate] += len(rest)
                 scores[name, rate].append(score_boxes(np.array(boxes, float), target.boxes[indices]))
     curves = {key: BoxCurves.mean(each) for key, each in scores.items()}
-    print(
-        "| Rate | Tracker | Success | Precision, 20 px | Precision, 50 px | Updates per CPU second |\n"
-        + "|---" * 6
-        + "|"
-    )
-    for (name, rate), curve in curves.items():
-        figures = " | ".join(f"{value:.3f}" for value in curve.figures().values())
-        print(f"| {rate} | {name} | {figures} | {updates[name, rate] / seconds[name, rate]:.0f} |")
+    rows = [
+        {
+            "rate": rate,
+            "tracker": name,
+            **curve.figures(),
+            "updates per CPU second": round(updates[name, rate] / seconds[name, rate]),
+        }
+        for (name, rate), curve in curves.items()
+    ]
+    print(format_table(rows))
     if options.plot:
         plot(curves, options.plot)
 

@@ -9,7 +9,7 @@ from wamitrack.frames import Frame, working_scale
 from wamitrack.geometry import translation
 from wamitrack.registration import Motion
 
-GROUND = texture(400, 200)
+GROUND = texture(400, 200) + np.random.default_rng(0).random((200, 400))  # finer than 8 bits
 
 
 class Pan:
@@ -68,14 +68,11 @@ def test_pixels_that_a_frame_does_not_reach_are_marked_and_show_no_change():
 
 
 def test_bit_depth_does_not_change_a_clip():
-    depths = [
-        lambda image: (image / 2).astype(np.uint8),
-        lambda image: (image / 2).astype(np.uint8).astype(np.uint16) * 16 + 5,
-    ]
+    depths = [lambda image: image / 255, lambda image: np.rint(image * 100).astype(np.uint16)]
     low, high = (
         ClipBuilder.around(Pan(5, depth=depth), 2, 5).cut(np.array([[60, 60]]), 64).frames for depth in depths
     )
-    np.testing.assert_allclose(low, high, atol=1e-5)
+    np.testing.assert_allclose(low, high, atol=2e-4)
 
 
 def test_a_scale_hint_shrinks_and_never_enlarges():
