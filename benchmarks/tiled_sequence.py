@@ -1,4 +1,4 @@
-"""Repeat a labelled sequence side by side, so that its traffic and clutter are everywhere in a large frame."""
+"""Repeat a labelled sequence side by side, so that its traffic is everywhere in a large frame."""
 
 import argparse
 from pathlib import Path
