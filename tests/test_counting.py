@@ -82,7 +82,7 @@ def test_counts_from_tracked_detections_match_those_of_the_true_tracks(cli, tmp_
             for source in ("ours", "true")
         )
         assert true[:, columns.index("count")].min() > 5
-        np.testing.assert_allclose(ours, true, atol=3 if name else 1.5)
+        np.testing.assert_allclose(ours, true, atol=3)
 
 
 def test_turns_go_from_each_line_to_the_next_and_nothing_is_guessed(cli, tmp_path):

@@ -19,7 +19,7 @@ def near_pairs(a: Array, b: Array, radius: float | Array) -> tuple[Array, Array,
     """Return the rows of `a` and of `b` that lie within a radius (one, or each of `a`'s), and how far."""
     if len(a) * len(b) <= LARGEST_DENSE:
         distances = cdist(a, b)
-        rows, columns = np.nonzero(distances <= np.reshape(radius, (-1, 1)))
+        rows, columns = (distances <= np.asarray(radius)[..., None]).nonzero()
         return rows, columns, distances[rows, columns]
     tree, radii, parts = KDTree(b, balanced_tree=False), np.broadcast_to(radius, len(a)), []
     # Rows of like radius go together, so that a few wide searches do not widen them all.
@@ -36,7 +36,7 @@ def near_pairs(a: Array, b: Array, radius: float | Array) -> tuple[Array, Array,
 def assign(rows: Array, columns: Array, gains: Array) -> Array:
     """Return which of the distinct pairs make the one-to-one choice of most gain."""
     if not (worthwhile := gains > 0).all():
-        return np.flatnonzero(worthwhile)[assign(rows[worthwhile], columns[worthwhile], gains[worthwhile])]
+        return worthwhile.nonzero()[0][assign(rows[worthwhile], columns[worthwhile], gains[worthwhile])]
     alone = (np.bincount(rows)[rows] == 1) & (np.bincount(columns)[columns] == 1)
     if alone.all():
         return np.arange(len(rows))

@@ -21,9 +21,11 @@ from wamitrack.networks.architecture import ROI_STRIDE, ClipSpec
 # The ROI stage goes over a frame in blocks of this many reduced pixels, which fit a core's cache.
 ROI_BLOCK_PX = 272
 # A tile answers for its core and this much more, since a vehicle may lie that far from the cell it lights up.
-BEYOND_CORE_PX = 3
+BEYOND_CORE_PX = 5
 # A cell under this share of its brightest neighbour is only that one's halo.
 HALO = 0.6
+# Faint and slow vehicles are mostly among others, so near a lit cell this share of the threshold will do.
+NEAR_CELLS, NEAR_SHARE = 3, 0.3
 # Pixels in one batch: a few tiles keep a CPU's cache warm, and a GPU wants many.
 CPU_BATCH_PX, GPU_BATCH_PX = 2**15, 2**21
 
@@ -95,9 +97,8 @@ class Cascade:
 
         def lit_cells(corners: Array) -> Array:
             heatmaps, _ = self.roi.read(builder, corners, block, reduction)
-            stacked = heatmaps.reshape(-1, heatmaps.shape[-1])
-            least = np.maximum(HALO * cv2.dilate(stacked, np.ones((3, 3))), self.roi.threshold)
-            which, row, column = np.nonzero((stacked > least).reshape(heatmaps.shape)[:, rim:-rim, rim:-rim])
+            lit = np.stack([_lit(heatmap, self.roi.threshold) for heatmap in heatmaps])
+            which, row, column = np.nonzero(lit[:, rim:-rim, rim:-rim])
             return np.asarray(np.stack([column, row], axis=1) + corners[which] // ROI_STRIDE + rim)
 
         cells = np.concatenate(self._in_batches(lit_cells, grid_corners(width, height, block), block))
@@ -131,3 +132,8 @@ class Cascade:
     def _in_batches(self, work: Callable[[Array], T], corners: Array, side: int) -> list[T]:
         size = max(self.batch_px // side**2, 1)
         return list(self.pool.map(work, (corners[at : at + size] for at in range(0, len(corners), size))))
+
+
+def _lit(heatmap: Array, threshold: float) -> Array:
+    beside, near = (cv2.dilate(heatmap, np.ones((2 * reach + 1,) * 2)) for reach in (1, NEAR_CELLS))
+    return np.asarray((near > threshold) & (heatmap > NEAR_SHARE * threshold) & (heatmap > HALO * beside))

@@ -20,8 +20,8 @@ MISFIT_RATE, WORST_MISFIT, MISFIT_LOG_ODDS = 0.4, 3.5, -1.0
 # Over this, new chains may compete for its detections.
 DOUBTED_MISFIT = 1.9
 STANDING_SIGMA = 1.0  # m/s
-# A detection's way ahead is taken from this many later frames, at least so many seconds apart.
-STEPS_AHEAD, LEAST_STEP_SECONDS = 4, 0.12
+# A detection's way ahead is taken from this many later frames.
+STEPS_AHEAD = 4
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,9 @@ class Foreseen:
 
 
 class Drafter:
-    def __init__(self, kinematics: Kinematics, frame_seconds: float) -> None:
-        self._step = int(np.ceil(LEAST_STEP_SECONDS / frame_seconds))
+    def __init__(self, kinematics: Kinematics) -> None:
         self.kinematics, self.nursery = kinematics, Nursery(kinematics)
-        self.lag = max(DEPTH - 1, STEPS_AHEAD * self._step)
+        self.lag = max(DEPTH - 1, STEPS_AHEAD)
         self._drafts, self._next_id = np.empty((0, MISFIT + 1)), 0
         self._frames, self._count = deque[tuple[float, Array]](), 0
 
@@ -65,9 +64,7 @@ class Drafter:
         found[:, MISFIT] += MISFIT_RATE * (pairs.squared_sigmas[chosen] - found[:, MISFIT])
         found[:, MISSES], sightings[:, ID] = 0, -1
         drafts[rows], sightings[columns, ID] = found, found[:, DRAFT_ID]
-        self._drafts = drafts[
-            (drafts[:, MISSES] <= MOST_MISSES * self._step) & (drafts[:, MISFIT] < WORST_MISFIT)
-        ]
+        self._drafts = drafts[(drafts[:, MISSES] <= MOST_MISSES) & (drafts[:, MISFIT] < WORST_MISFIT)]
         contested = (sightings[:, ID] < 0) & (sightings[:, STANDING] == 0)
         contested[columns] = found[:, MISFIT] > DOUBTED_MISFIT
         self._adopt(self.nursery.step(sightings, np.flatnonzero(contested), seconds))
@@ -89,9 +86,8 @@ class Drafter:
         self._drafts, self._next_id = np.concatenate([kept, born]), self._next_id + len(ids)
 
     def _foresee(self) -> Foreseen:
-        ahead = range(0, min(STEPS_AHEAD * self._step + 1, len(self._frames)), self._step)
-        (now, sightings), *later = (self._frames[n] for n in ahead)
-        self._frames.popleft()
+        now, sightings = self._frames.popleft()
+        later = list(self._frames)[:STEPS_AHEAD]
         ids, kinematics = sightings[:, ID], self.kinematics
         states, hits = kinematics.unknown(sightings[:, WHERE]), np.zeros(len(ids), int)
         order = np.argsort(ids)

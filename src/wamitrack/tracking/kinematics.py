@@ -3,6 +3,7 @@
 Both axes share one covariance, so a state is seven numbers and a whole frame's are one matrix.
 """
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -57,10 +58,7 @@ class Kinematics:
         return states
 
     def predict(self, states: Array, seconds: float) -> None:
-        t, step = seconds, np.eye(STATE_COLUMNS)
-        step[2, 0] = step[3, 1] = step[VELOCITY_VARIANCE, COVARIANCE] = t
-        step[COVARIANCE, PLACE_VARIANCE], step[VELOCITY_VARIANCE, PLACE_VARIANCE] = 2 * t, t * t
-        added = (0, 0, 0, 0, WANDER * t**3 / 3, WANDER * t**2 / 2, WANDER * t)
+        step, added = _motion_model(round(seconds, 6))
         states[:, :STATE_COLUMNS] = states[:, :STATE_COLUMNS] @ step + added
 
     def candidates(self, states: Array, places: Array, furthest: float | Array = math.inf) -> Candidates:
@@ -77,6 +75,15 @@ class Kinematics:
         states[:, :4] += (weights[:, :, None] * errors[:, None]).reshape(-1, 4)
         states[:, VELOCITY_VARIANCE] -= weights[:, 1] * states[:, COVARIANCE]
         states[:, PLACE_VARIANCE : COVARIANCE + 1] *= 1 - weights[:, :1]
+
+
+@functools.lru_cache(16)
+def _motion_model(t: float) -> tuple[Array, Array]:
+    """Return the matrix that takes a row of state on by so many seconds, and the uncertainty that adds."""
+    step = np.eye(STATE_COLUMNS)
+    step[2, 0] = step[3, 1] = step[VELOCITY_VARIANCE, COVARIANCE] = t
+    step[COVARIANCE, PLACE_VARIANCE], step[VELOCITY_VARIANCE, PLACE_VARIANCE] = 2 * t, t * t
+    return step, WANDER * np.array([0, 0, 0, 0, t**3 / 3, t**2 / 2, t])
 
 
 def log_density(squared_sigmas: Array, spread: Array, dimensions: int) -> Array:

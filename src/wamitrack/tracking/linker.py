@@ -11,11 +11,11 @@ from wamitrack.arrays import Array
 from wamitrack.detection.results import Detections
 from wamitrack.geometry import Window, transform
 from wamitrack.tracking.association import COAST_FRAMES, TRACK_ID, Associator, Looks, View
-from wamitrack.tracking.drafts import Drafter, Foreseen
+from wamitrack.tracking.drafts import Foreseen
+from wamitrack.tracking.foresight import Foresight
 from wamitrack.tracking.kinematics import Kinematics
 from wamitrack.tracking.results import Tracks, speed_unit
 from wamitrack.tracking.sightings import FRAME, MOVING, SCORE, SECONDS, SIGHTING_COLUMNS, WHERE
-from wamitrack.tracking.standing import StandingFinder
 from wamitrack.tracking.trails import Trails
 from wamitrack.vehicles import ASSUMED_FPS, ASSUMED_GSD
 
@@ -59,17 +59,12 @@ class Linker:
         self.metres, self._rate = gsd or ASSUMED_GSD, fps or ASSUMED_FPS * stride
         frame_seconds = stride / self._rate
         kinematics = Kinematics(NOISE_METRES**2 + (NOISE_PX * self.metres) ** 2)
-        self._drafter, self._associator = (
-            Drafter(kinematics, frame_seconds),
+        self._foresight, self._associator = (
+            Foresight(kinematics, frame_seconds),
             Associator(kinematics, frame_seconds),
         )
         self._trails = Trails(frame_seconds, stationary)
-        self._standing = StandingFinder(frame_seconds)
-        self._wait = (
-            self._standing.lag
-            + self._drafter.lag
-            + max(COAST_FRAMES, math.ceil(LEAST_LAG_SECONDS / frame_seconds))
-        )
+        self._wait = self._foresight.lag + max(COAST_FRAMES, math.ceil(LEAST_LAG_SECONDS / frame_seconds))
         self._block = max(round(BLOCK_SECONDS / frame_seconds), 1)
         self._pending, self._count = deque[Moment](), 0
         self._first_number = 1
@@ -99,24 +94,19 @@ class Linker:
         shows = functools.partial(placing.shows, metres=self.metres) if placing else None
         self._undecided.append((seconds, View(shows, looks)))
         self._count += 1
-        self._draft(self._standing.add(sightings, seconds))
+        self._associate(self._foresight.add(sightings, seconds))
         return self._finish(self._block) if len(self._pending) > self.lag else []
 
     def flush(self) -> list[Tracks]:
         if not self._pending:
             return []
-        self._draft(self._standing.flush())
-        self._associate(self._drafter.flush())
+        self._associate(self._foresight.flush())
         return self._finish(len(self._pending))
-
-    def _draft(self, frames: list[tuple[Array, float]]) -> None:
-        for sightings, seconds in frames:
-            self._associate(self._drafter.add(sightings, seconds))
 
     def _associate(self, frames: list[Foreseen]) -> None:
         for frame in frames:
             seconds, view = self._undecided.popleft()
-            fewest = min(FEWEST_LATER_HITS, self._count - 1)
+            fewest = min(FEWEST_LATER_HITS, self._foresight.drafted - 1)
             self._trails.add(self._associator.step(frame, seconds, fewest, view))
 
     def _finish(self, count: int) -> list[Tracks]:
