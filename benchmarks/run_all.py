@@ -33,7 +33,7 @@ BENCHMARKS = {
     ],
     "follow": [
         "tracker_peers.py $SHARED/data/follow/val --nano $WORK/peers --plot docs/tracker-plots.png"
-        " --also 'wamitrack, no CVAE' $WORK/without-cvae"
+        " --also 'wamitrack, from the CVAE' $WORK/with-cvae"
     ],
     "lost": ["tracker_lost.py $SHARED/data/follow/val"],
     "tracks": ["tracks.py --on $SHARED/data/track/wpafb 1 1.25 --on $SHARED/data/track/skysat 1 30"],

@@ -3,12 +3,14 @@ import shutil
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
 from footage import read_frames, rows_of, texture, write_frames, write_video
+from processes import run
 from wamitrack import Detector, open_sequence
 from wamitrack.labels import read_points
 from wamitrack.metrics.detections import DetectionCounts, judge
@@ -260,3 +262,19 @@ def test_the_demo_scores_both_models_and_draws_them(cli, tmp_path):
     assert cv2.imread(str(tmp_path / "detections.png")).std() > 10
     assert len(open_sequence(tmp_path / "followed.mp4")) == 90
     assert float(out.split("IDF1 ")[1].split()[0]) > 0.7 and (tmp_path / "report/index.html").is_file()
+
+
+def test_the_slurm_arrays_parts_join_to_the_whole(cli, flight, tmp_path):
+    script = Path(__file__).parents[1] / "docs/examples/detect.sbatch"
+    for task in range(3):
+        run(
+            ["bash", script, flight, "0.8"],
+            tmp_path,
+            SLURM_ARRAY_TASK_ID=task,
+            SLURM_ARRAY_TASK_MAX=2,
+            FRAMES_EACH=2,
+        )
+    cli("detect", flight, "--out", tmp_path / "whole.csv")
+    assert [row for part in sorted(tmp_path.glob("parts/*")) for row in rows_of(part)] == rows_of(
+        tmp_path / "whole.csv"
+    )

@@ -1,4 +1,8 @@
 # One validation, at the end: sixteen simulated chases are too few to choose between checkpoints.
+# The encoder starts from ImageNet alone: starting from the cvae stage measured worse (docs/figures.md).
+model:
+  init_args:
+    from_scratch: true
 data:
   init_args:
     absent_share: 0.22
