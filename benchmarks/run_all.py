@@ -16,6 +16,7 @@ ACCURACY = f"detector_accuracy.py --on {VAL}/wpafb_north 1 5 --on {VAL}/kit_stre
 BESIDE_PEER = "detector_speed.py --peer $SHARED/tools/median_peer.py --gsd 1"
 CITY = "$SHARED/tools/make_city.py --seed 7"
 INPUTS = {
+    "flight": "-m wamitrack simulate --gsd 1 --fps 1.25 --seed 7 --out",
     "city": CITY,
     "city-4096": f"{CITY} --width 4096 --height 4096",
     "city-8192": f"{CITY} --width 8192 --height 8192",
@@ -44,7 +45,7 @@ BENCHMARKS = {
     ],
     "readers": ["readers.py"],
     "features": [
-        f"features.py {VAL}/wpafb_north $WORK/city --detect $WORK/city-4096 $WORK/city-8192"
+        "features.py $WORK/flight $WORK/city --detect $WORK/city-4096 $WORK/city-8192"
         " $WORK/city-4096-44-frames"
     ],
 }

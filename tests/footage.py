@@ -7,6 +7,9 @@ import cv2
 import numpy as np
 import torch
 
+from wamitrack import Detector, open_sequence
+from wamitrack.detection.results import as_table
+from wamitrack.metrics.tables import Rules, score_detections
 from wamitrack.simulation.chase import Chase
 from wamitrack.simulation.ground import coloured_ground
 
@@ -67,3 +70,11 @@ def assert_same_run(run, reference):
         assert ours["wamitrack"] == theirs["wamitrack"]
         torch.testing.assert_close(ours["state_dict"], theirs["state_dict"], rtol=0, atol=0)
     assert rows_of(run / "metrics.csv") == rows_of(reference / "metrics.csv")
+
+
+def agreement(flight, device):
+    """The share of detections that a device and the default CPU path have in common."""
+    ours, theirs = (
+        as_table(Detector.load(device=name).detect(open_sequence(flight))) for name in (device, "cpu")
+    )
+    return score_detections(ours, theirs, Rules(1)).hits / max(len(ours), len(theirs))

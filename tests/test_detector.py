@@ -9,12 +9,11 @@ import cv2
 import numpy as np
 import pytest
 
-from footage import read_frames, rows_of, texture, write_frames, write_video
+from footage import agreement, read_frames, rows_of, texture, write_frames, write_video
 from processes import run
 from wamitrack import Detector, open_sequence
 from wamitrack.labels import read_points
 from wamitrack.metrics.detections import DetectionCounts, judge
-from wamitrack.metrics.matching import match_points
 from wamitrack.models.folder import ModelFolder
 
 
@@ -57,19 +56,17 @@ def test_the_parts_of_a_flight_join_to_exactly_the_whole(cli, flight, tmp_path, 
     assert [row for part in rows[:-1] for row in part] == rows[-1]
 
 
-def test_a_damaged_frame_can_be_left_out_with_a_range(detector, flight, tmp_path):
+def test_a_damaged_frame_can_be_left_out_with_a_range_and_the_parts_still_join(detector, flight, tmp_path):
     write_frames(tmp_path, read_frames(flight))
     for name in ("0002.png", "0008.png"):
         (tmp_path / name).write_text("damaged")
-    assert f1(detector.detect(open_sequence(tmp_path, frames="3:7")), flight) > 0.75
+    whole, part = (list(detector.detect(open_sequence(tmp_path, frames=frames))) for frames in ("3:7", "5:7"))
+    assert f1(whole, flight) > 0.75
+    np.testing.assert_array_equal(part[0].xy, whole[2].xy)
 
 
 def test_the_path_for_gpus_finds_the_same_vehicles_with_torch_on_a_cpu(detector, flight):
-    images = read_frames(flight)[:5]
-    for ours, theirs in zip(
-        pushed(Detector.load(device="cpu:0"), images), pushed(detector, images), strict=True
-    ):
-        assert len(match_points(ours.xy, theirs.xy, 1)[0]) >= 0.9 * max(len(ours), len(theirs))
+    assert agreement(flight, "cpu:0") >= 0.9
 
 
 def test_pushing_gives_what_detect_gives_two_frames_later(detector, flight):

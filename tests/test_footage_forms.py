@@ -122,14 +122,14 @@ def test_a_palette_is_looked_up(tmp_path):
     assert open_sequence(tmp_path).read(1).tolist() == [[[30, 20, 10], [50, 100, 200]]]
 
 
-@pytest.mark.parametrize("fill", [0, -9999, np.nan])
+@pytest.mark.parametrize("fill", [0, -9999, -5, np.nan])
 def test_a_moving_border_of_no_data_is_not_taken_for_traffic(detector, tmp_path, fill):
     rng, ground = np.random.default_rng(0), texture(320, 240).astype(np.float32) + 20
     for number in range(6):
         image = ground + rng.normal(0, 2, ground.shape).astype(np.float32)
         for top in range(0, 240, 12):  # ragged, as the edge of a mosaic is
             image[top : top + 12, : 40 + rng.integers(25)] = fill
-        write_raster(tmp_path / f"{number}.tif", image, nodata=fill or None)
+        write_raster(tmp_path / f"{number}.tif", image, nodata=-5)
     assert len(as_table(detector.detect(open_sequence(tmp_path)))) == 0
 
 

@@ -6,19 +6,16 @@ import numpy as np
 import pytest
 import torch
 
-from footage import STAGES, rows_of
+from footage import STAGES, agreement, rows_of
 from processes import run
-from wamitrack import Detector, Follower, open_sequence
-from wamitrack.metrics.matching import match_points
+from wamitrack import Follower
 from wamitrack.simulation.chase import Chase
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")]
 
 
 def test_detections_match_the_cpus(flight):
-    cpu, gpu = (Detector.load(device=device).detect(open_sequence(flight)) for device in ("cpu", "cuda"))
-    for ours, theirs in zip(cpu, gpu, strict=True):
-        assert len(match_points(ours.xy, theirs.xy, 1)[0]) >= 0.9 * max(len(ours), len(theirs))
+    assert agreement(flight, "cuda") >= 0.9
 
 
 def test_boxes_match_the_cpus():

@@ -2,6 +2,7 @@
 # A long flight in parts, a GPU each. The parts join to exactly what one run would write:
 #   sbatch detect.sbatch flight/ 0.5
 #   awk 'NR == 1 || FNR > 1' parts/*.csv > found.csv
+# Set FRAMES_EACH to the flight's frames over the number of tasks, rounded down.
 #SBATCH --job-name=detect
 #SBATCH --array=0-7
 #SBATCH --gpus=1

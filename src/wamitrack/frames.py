@@ -15,6 +15,8 @@ STATISTICS_SAMPLE = 20_000
 # Resampling softens a frame, so it is not done for a gain smaller than this.
 LEAST_USEFUL_SHRINK = 0.9
 SMALLEST_SIDE_PX = 16
+# What signed and float rasters usually hold where they have no data, even if they do not say so.
+NO_DATA_VALUES = (-9999, -32768)
 # With fewer grey levels than this in a sample, their spacing cannot be told.
 FEWEST_LEVELS = 16
 # A codec changes a repeated frame by less than this share of its contrast, and a car that moves by more.
@@ -31,6 +33,8 @@ def to_grey(image: Array) -> Array:
         raise InputError(f"an image must be grey or BGR, (height, width[, 3]); got shape {image.shape}")
     if image.dtype not in (np.uint8, np.uint16):
         image = np.nan_to_num(image.astype(np.float32), copy=False, posinf=0, neginf=0)
+    if image.dtype == np.float32 and image.min() <= max(NO_DATA_VALUES):
+        image[np.isin(image, NO_DATA_VALUES) | (image < -1e30)] = 0
     if image.dtype != np.uint8:
         image = _as_shot(image)
     return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)

@@ -34,9 +34,9 @@ class Shot:
 
 
 def read_shots(
-    sequence: Sequence, scale: float, prepare: Callable[[Frame], None] = lambda frame: None
+    sequence: Sequence, scale: float, prepare: Callable[[Frame], None] = lambda frame: None, threads: int = 1
 ) -> Iterator[Shot]:
-    """Read ahead on a thread, which also calls `prepare`. Of an area, only its surroundings."""
+    """Read ahead on threads, which also call `prepare`. Of an area, only its surroundings."""
 
     def read(number: int) -> Shot:
         area = sequence.area_at(number)
@@ -49,4 +49,4 @@ def read_shots(
         prepare(frame)
         return Shot(number, frame, origin, area)
 
-    return (shot for _, shot in sequence.read_ahead(read))
+    return (shot for _, shot in sequence.read_ahead(read, threads))

@@ -42,7 +42,7 @@ def _watched(results: Iterator[Detections], sequence: Sequence) -> Iterator[Dete
             vehicles, skipped = vehicles + len(found), skipped + (not found.registered)
             bar.update()
             yield found
-    if skipped == len(sequence):
+    if skipped == len(sequence.widened(1, 1)):  # a part of a flight may be all cloud
         raise InputError(
             f"{sequence.path}: no two frames can be registered; they must overlap and show some texture"
         )

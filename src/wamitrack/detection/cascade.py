@@ -79,7 +79,9 @@ class Cascade:
         self.roi, self.keypoints = roi, keypoints
         self.batch_px = GPU_BATCH_PX if on_gpu else CPU_BATCH_PX
         # OpenCV, NumPy and both runtimes let go of the interpreter lock, so threads are enough.
-        self.pool = ThreadPoolExecutor(min(cv2.getNumberOfCPUs(), 4 if on_gpu else 16))
+        self.threads = min(cv2.getNumberOfCPUs(), 4 if on_gpu else 16)
+        # A GPU would wait for a single thread to decode its frames.
+        self.readers = self.threads if on_gpu else 1
 
     def prepare(self, frame: Frame) -> None:
         for stage in (self.roi, self.keypoints):
@@ -131,7 +133,9 @@ class Cascade:
 
     def _in_batches(self, work: Callable[[Array], T], corners: Array, side: int) -> list[T]:
         size = max(self.batch_px // side**2, 1)
-        return list(self.pool.map(work, (corners[at : at + size] for at in range(0, len(corners), size))))
+        # A pool that outlived the call would hang a process that is forked later.
+        with ThreadPoolExecutor(self.threads) as pool:
+            return list(pool.map(work, (corners[at : at + size] for at in range(0, len(corners), size))))
 
 
 def _lit(heatmap: Array, threshold: float) -> Array:

@@ -124,27 +124,33 @@ class Detector:
         return self._finish_ready()
 
     def read(self, sequence: Sequence) -> Iterator[Shot]:
-        return read_shots(sequence, self.scale, self.cascade.prepare)
+        return read_shots(sequence, self.scale, self.cascade.prepare, self.cascade.readers)
 
     def _detect(self, sequence: Sequence) -> Iterator[Detections]:
         wanted, around = sequence.numbers, sequence.widened(self.lag, self.lag).numbers
         before, after = around[: around.index(wanted[0])], around[around.index(wanted[-1]) + 1 :]
-        # Frames may have been left out because they are damaged, so those around may fail.
-        lead_in: list[Shot] = []
-        with contextlib.suppress(InputError):
-            lead_in = list(self.read(replace(sequence, numbers=before))) if before else []
-        self._next = len(lead_in)
-        self._stop = self._next + len(wanted)
+        lead_in = self._lead_in(sequence, before)
+        self._next, self._stop = len(lead_in), len(lead_in) + len(wanted)
         while lead_in:
             self._stream.add(lead_in.pop(0))
         for shot in self.read(sequence):
             yield from self.push_shot(shot)
-        with contextlib.suppress(InputError):
+        with contextlib.suppress(InputError):  # as in `_lead_in`
             for shot in self.read(replace(sequence, numbers=after)) if after else ():
                 yield from self.push_shot(shot)
                 if self._next == self._stop:
                     break
         yield from self.flush()
+
+    def _lead_in(self, sequence: Sequence, numbers: range) -> list[Shot]:
+        """Return the frames after the last unreadable one: that may be why the range was given."""
+        shots: list[Shot] = []
+        for number in numbers:
+            try:
+                shots += list(self.read(sequence.between(number, number)))
+            except InputError:
+                shots = []
+        return shots
 
     def _restart(self) -> None:
         self._stream, self._next, self._stop = Stream(self.refine_registration), 0, sys.maxsize

@@ -28,28 +28,29 @@ class DeviceFrames:
         """
         if held := self._held.get(frame, {}).get(reduction):
             return held
+        reduced = np.ascontiguousarray(frame.reduced(reduction))
         with self._lock, torch.cuda.stream(self._copier):
-            pixels = (
-                torch.from_numpy(np.ascontiguousarray(frame.reduced(reduction)))
-                .to(self.device)
-                .float()[None, None]
-            )
-            held = pixels, _no_data(pixels) if frame.zero_is_no_data else None
-            if self._copier:
-                self._copier.synchronize()
-            return self._held.setdefault(frame, {}).setdefault(reduction, held)
+            levels = self._held.setdefault(frame, {})
+            if reduction not in levels:
+                pixels = torch.from_numpy(reduced).to(self.device).float()[None, None]
+                held = pixels, _no_data(pixels) if frame.zero_is_no_data else None
+                if self._copier:
+                    self._copier.synchronize()
+                levels[reduction] = held
+            return levels[reduction]
 
     def cut(self, builder: ClipBuilder, corners: Array, size: int, reduction: int) -> tuple[Tensor, Tensor]:
         """Return the frames and the mask that `builder.cut` would."""
         along = torch.linspace(0, 1, size, device=self.device)
-        u, v = along[None, :], along[:, None]
-        weights = torch.stack([(1 - u) * (1 - v), u * (1 - v), u * v, (1 - u) * v], dim=-1)
+        across, down = along[:, None], along[:, None, None]
         frames, valid = [], []
         for slot, view in enumerate(builder.views):
             pixels, no_data = self.of(view.frame, reduction)
             # From -1 to 1, between the frame's outer edges.
             quads = (builder.outlines(slot, corners, size, reduction) + 0.5) * 2 / pixels.shape[:1:-1] - 1
-            grid = (weights.flatten(0, 1) @ torch.from_numpy(quads).to(weights)).reshape(1, -1, size, 2)
+            # Not a matrix product, which TF32 would round to whole pixels.
+            a, b, c, d = torch.from_numpy(quads).to(along)[:, :, None, None].unbind(1)
+            grid = a.lerp(b, across).lerp(d.lerp(c, across), down).reshape(1, -1, size, 2)
             kernel = "nearest" if not view.path else "bicubic" if reduction == 1 else "bilinear"
             gain, offset = builder.levels(slot)
             frames.append(

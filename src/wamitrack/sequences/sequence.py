@@ -1,6 +1,7 @@
 """A run of numbered frames, whatever they are stored in."""
 
 import copy
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -87,14 +88,15 @@ class Sequence:
     def area_at(self, number: int) -> Window | None:
         return self.area.at(number) if isinstance(self.area, CarriedArea) else self.area
 
-    def read_ahead(self, read: Callable[[int], T]) -> Iterator[tuple[int, T]]:
-        """Yield each frame's number and `read(number)`, while a thread reads the next one."""
-        with ThreadPoolExecutor(1) as reader:
-            ahead = reader.submit(read, self.numbers[0])
-            for number in self.numbers:
-                frame = ahead.result()
-                if number != self.numbers[-1]:
-                    ahead = reader.submit(read, number + self.numbers.step)
+    def read_ahead(self, read: Callable[[int], T], threads: int = 1) -> Iterator[tuple[int, T]]:
+        """Yield each frame's number and `read(number)`, while threads read the next ones."""
+        # A video has one decoder, and a carried area is found frame by frame.
+        threads = threads if self.file(self.numbers[0]) and not isinstance(self.area, CarriedArea) else 1
+        with ThreadPoolExecutor(threads) as readers:
+            ahead = deque(readers.submit(read, number) for number in self.numbers[:threads])
+            for index, number in enumerate(self.numbers):
+                frame = ahead.popleft().result()
+                ahead.extend(readers.submit(read, later) for later in self.numbers[index + threads :][:1])
                 yield number, frame
 
     @contextmanager
