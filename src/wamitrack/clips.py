@@ -149,14 +149,14 @@ class ClipBuilder:
                     kernel if view.path else cv2.INTER_NEAREST,
                     frames[n, slot],
                 )
-                frames[n, slot] *= gain
-                frames[n, slot] += offset
                 ground = _ground(source) if has_zeros else None
                 if outside[n] or ground is not None:
                     ground = np.ones(source.shape, np.uint8) if ground is None else ground
                     flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
                     valid[n, slot] = cv2.warpPerspective(ground, homography, (size, size), flags=flags)
                     clipped[n] = True
+            frames[:, slot] *= gain
+            frames[:, slot] += offset
         for n in np.flatnonzero(clipped).tolist():
             self._fill_gaps(frames[n], valid[n])
         return Clips(frames, valid)
