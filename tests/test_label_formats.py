@@ -89,6 +89,7 @@ def test_a_vot_mask_gives_the_box_around_its_pixels(tmp_path_factory, rows):
         ["1,7,11,21,4,6,1,-1,-1,-1", "2,7,12,21,4,6,1,-1,-1,-1", "2,8,1,1,5,5,0,-1,-1,-1"],
         ["1 7 11 21 4 6 1 -1 -1 -1", "", "2  7 12 21 4 6 1 -1 -1 -1 "],
         ["Run 3 of 2019", "1;7;11,0;21;4;6", "2;7;12;21;4;6,0"],
+        ["1.0e+00 7.0e+00 1.1e+01 21 4 6", "2.0e+00 7 12 21 4 6"],
         ["0,7,11,21,4,6,1,1,1", "1,7,12,21,4,6,1,1,1"],
         [
             "frame,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z",
@@ -128,6 +129,7 @@ def coco(*box):
     [
         ("gt.txt", "1,1,5,5,4,4\n2,1,5,5,-4,4", "line 2: bb_width is -4, but a size cannot be negative"),
         ("gt.txt", "1,1,5,5,4,4\n2,1,nan,5,4,4", "line 2: bb_left is nan"),
+        ("gt.txt", "n/a,1,5,5,4,4\n2,1,5,5,4,4", "line 1: frame is 'n/a'"),
         ("gt.txt", "1,1,5,5,4,4\n2,1,5,5", "line 2: bb_width is missing"),
         ("a.json", coco(1, 1, -2, 2), "annotation 4: .* negative size"),
         ("a.json", coco(1, float("nan"), 2, 2), "annotation 4: .* finite"),

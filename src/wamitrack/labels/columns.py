@@ -24,6 +24,9 @@ FRAME_COLUMNS = ("frame", "frame_number")
 FLAG_COLUMNS = ("moving", "filled")
 SIZE_COLUMNS = ("width", "height", "bb_width", "bb_height")
 POSITION_COLUMNS = ("x", "y", "left", "top", "bb_left", "bb_top")
+_NUMBER = re.compile(
+    r"m?[-+\u2212]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE
+)  # VOT's masks begin with m
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 # These may be left empty.
 _OPTIONAL_CELLS = re.compile(r"id|time|heading|speed_.*")
@@ -130,6 +133,13 @@ def first_lines(path: Path) -> list[str]:
         return list(itertools.islice(iter(lambda: file.readline(LONGEST_LINE), ""), HEADER_WITHIN_LINES))
 
 
+def is_row(line: str) -> bool:
+    """In a file with no header, a title has fewer numbers than words; a row with a faulty cell does not."""
+    cells = [cell.strip('"') for cell in re.split(r"[,;|\s]+", line) if cell.strip('"')]
+    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+    return 2 * numbers > len(cells) and not COMMENT.match(line)
+
+
 def split_cells(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
@@ -172,7 +182,7 @@ def _parse_cell(name: str, cell: str, worded_ids: dict[str, int]) -> float:
     text = cell.strip().casefold().replace("\N{MINUS SIGN}", "-")
     if not text and _OPTIONAL_CELLS.fullmatch(name):
         return math.nan
-    if name == "id":
+    if name == "id" and text != "total":  # a spreadsheet's sums are no vehicle
         return worded_ids.setdefault(cell.strip(), -2 - len(worded_ids))
     if name in FLAG_COLUMNS and text in _FLAGS:
         return _FLAGS[text]

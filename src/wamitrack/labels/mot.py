@@ -1,13 +1,12 @@
 """MOTChallenge's rows, which VISO uses too: `frame,id,left,top,width,height,confidence,...`."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 
 from wamitrack.errors import InputError
 from wamitrack.labels.classes import other_classes
-from wamitrack.labels.columns import COMMENT, Table, first_lines, split_cells
+from wamitrack.labels.columns import Table, first_lines, is_row, split_cells
 from wamitrack.labels.points import PointTable, vehicle_ids
 
 COLUMNS = ("frame", "id", "bb_left", "bb_top", "bb_width", "bb_height", "conf")
@@ -20,9 +19,9 @@ def headless_table(path: Path) -> Table | None:
     """Return the layout of a file whose first row of numbers is long enough to be MOT's."""
     lines = first_lines(path)
     for before, line in enumerate(lines):
-        if COMMENT.match(line) or not re.match(r'\s*"?\d+(\.0*)?"?\s*[,;\t| ]\s*"?-?\d', line):
+        if not is_row(line):
             continue
-        separator = next(mark for mark in ";\t|, " if mark in line.strip())
+        separator = next((mark for mark in ";\t|," if mark in line.strip()), " ")
         count = len(split_cells(line.rstrip(f"{separator} \n"), separator))
         above = next((text for text in reversed(lines[:before]) if text.strip()), "").lstrip("# ")
         if (

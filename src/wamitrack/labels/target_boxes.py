@@ -9,7 +9,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.errors import InputError
-from wamitrack.labels.columns import COMMENT
+from wamitrack.labels.columns import COMMENT, is_row
 from wamitrack.labels.label_files import open_labels
 from wamitrack.labels.shapes import bounds, check_box
 from wamitrack.limits import MOST_FRAMES
@@ -42,7 +42,7 @@ def read_boxes(path: Path) -> Array:
     with open_labels(path) as file:
         for number, line in enumerate(file, 1):
             frame = len(boxes) // 4
-            heading = not boxes and re.search(r"[^\W\d_]{2}", line) and not re.match(r"\W*nan\b", line, re.I)
+            heading = not boxes and not is_row(line)
             if heading and _OTHER_ORDER.match(line):
                 raise InputError(f"{path}, line {number}: the columns must be left, top, width and height")
             if heading or not line.strip(' \t\n,;"') or COMMENT.match(line):
