@@ -69,11 +69,8 @@ def filmed(results: Iterable[M], sequence: Sequence, path: Path | None) -> Gener
     footage = sequence.reopened()
     with video_writer(path, sequence.selected_fps or ASSUMED_FPS) as add_frame:
         for vehicles in results:
-            area = footage.area_at(vehicles.frame)
-            origin = (max(area.left, 0), max(area.top, 0)) if area else (0, 0)
-            add_frame(
-                _draw_rings(footage.read(vehicles.frame, area), vehicles, origin, car_length_px(footage.gsd))
-            )
+            image, origin = footage.read_area(vehicles.frame)
+            add_frame(_draw_rings(image, vehicles, origin, car_length_px(footage.gsd)))
             yield vehicles
 
 

@@ -1,9 +1,10 @@
 """Tables for a terminal, which are also Markdown."""
 
 Cell = str | int | float | None
+Row = dict[str, Cell]
 
 
-def format_table(rows: list[dict[str, Cell]], decimals: int = 3) -> str:
+def format_table(rows: list[Row], decimals: int = 3) -> str:
     """Columns come in the order that they are first met, and those with no value at all are left out."""
     names = list({name: None for row in rows for name in row})
     names = [name for name in names if any(row.get(name) is not None for row in rows)]

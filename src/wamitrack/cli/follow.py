@@ -65,11 +65,8 @@ def _follow(
     with ExitStack() as stack:
         add_frame = video and stack.enter_context(video_writer(video, sequence.selected_fps or ASSUMED_FPS))
         bar = stack.enter_context(progress_bar("follow", "frame", len(sequence)))
-        for number, image in sequence.read_ahead(
-            lambda number: sequence.read(number, sequence.area_at(number))
-        ):
-            area = sequence.area_at(number)
-            origin = np.array([max(area.left, 0), max(area.top, 0), 0, 0] if area else [0] * 4)
+        for number, (image, corner) in sequence.read_ahead(sequence.read_area):
+            origin = np.array([*corner, 0, 0])
             with sequence.blamed(number):
                 is_first = number == sequence.numbers[0]
                 targets = follower.init_all(image, boxes - origin) if is_first else follower.update_all(image)

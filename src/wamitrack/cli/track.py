@@ -109,9 +109,7 @@ def _from_table(options: Namespace) -> tuple[Iterator[Tracks], int]:
 
 
 def _read(options: Namespace, sequence: Sequence | None) -> PointTable:
-    table = read_points(
-        options.detections, sequence and sequence.between(sequence.all_numbers[0], sequence.all_numbers[-1])
-    )
+    table = read_points(options.detections, sequence and sequence.whole())
     if options.threshold is None or table.score is None:
         return table
     if options.threshold > table.score.max():

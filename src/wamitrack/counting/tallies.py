@@ -10,12 +10,10 @@ from wamitrack.arrays import Array
 from wamitrack.counting.crossings import Crossings, Line
 from wamitrack.counting.journeys import Journeys
 from wamitrack.errors import InputError
-from wamitrack.text_tables import Cell
+from wamitrack.text_tables import Row
 
 USUAL_INTERVAL_SECONDS = 60.0
 MOST_INTERVALS = 100_000
-
-Row = dict[str, Cell]
 
 
 class Intervals:

@@ -24,9 +24,8 @@ FRAME_COLUMNS = ("frame", "frame_number")
 FLAG_COLUMNS = ("moving", "filled")
 SIZE_COLUMNS = ("width", "height", "bb_width", "bb_height")
 POSITION_COLUMNS = ("x", "y", "left", "top", "bb_left", "bb_top")
-_NUMBER = re.compile(
-    r"m?[-+\u2212]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE
-)  # VOT's masks begin with m
+# VOT's masks begin with m.
+_NUMBER = re.compile(r"m?[-+\u2212]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 # These may be left empty.
 _OPTIONAL_CELLS = re.compile(r"id|time|heading|speed_.*")

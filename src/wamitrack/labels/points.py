@@ -53,9 +53,13 @@ class PointTable:
         assert self.size is not None
         return around(self.xy + 0.5, self.size)
 
+    def usual_length(self) -> float:
+        """Return the median of the boxes' longer sides, or 0 if there are no boxes."""
+        return float(np.median(self.size.max(axis=1))) if self.size is not None and len(self) else 0
+
     def apparent_gsd(self) -> float | None:
         """Return the scale at which the boxes would be cars."""
-        length = float(np.median(self.size.max(axis=1))) if self.size is not None and len(self) else 0
+        length = self.usual_length()
         return CAR_LENGTH_METRES / length if length else None
 
     def has_tracks(self) -> bool:

@@ -36,14 +36,13 @@ class TiledFrame:
 def write_tiles(sequence: Sequence, folder: Path) -> list[TiledFrame]:
     """Write `NUMBER/LEVEL-COLUMN-ROW.jpg`. Each level halves the one before, down to a single tile."""
     stabiliser, frames = Stabiliser(frame_spacing(sequence.selected_fps)), []
-    images = sequence.read_ahead(lambda number: sequence.read(number, sequence.area_at(number)))
+    images = sequence.read_ahead(sequence.read_area)
     with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
-        for number, image in with_progress(images, "report", "frame", len(sequence)):
-            area, (height, width) = sequence.area_at(number), image.shape[:2]
-            origin = (max(area.left, 0), max(area.top, 0)) if area else (0, 0)
+        for number, (image, origin) in with_progress(images, "report", "frame", len(sequence)):
+            height, width = image.shape[:2]
             with sequence.blamed(number):
                 if not image.size:
-                    raise InputError(f"the area {area} is outside the frame")
+                    raise InputError(f"the area {sequence.area_at(number)} is outside the frame")
                 pyramid = _pyramid(stretched(image))
                 (folder / str(number)).mkdir(parents=True)
                 saving = [

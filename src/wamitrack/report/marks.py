@@ -32,10 +32,7 @@ def read_marks(path: Path, sequence: Sequence) -> Marks:
         seen, columns = present(boxes), dict[str, Array]()
         table, followed = PointTable.of_boxes(numbers[seen], boxes[seen], ids=np.ones(seen.sum(), int)), True
     else:
-        table, columns = (
-            read_points(path, sequence.between(whole[0], whole[-1])),
-            track_columns(path, "filled", "lost"),
-        )
+        table, columns = read_points(path, sequence.whole()), track_columns(path, "filled", "lost")
         followed = "lost" in columns
     if len(table) and not np.isin(table.frame, whole).any():
         raise InputError(

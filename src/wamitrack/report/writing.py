@@ -152,8 +152,7 @@ def _judged(
 ) -> dict[str, Any]:
     sequence, rules = sources.sequence, sources.rules
     wanted, ranking = truth[rules.wanted(truth)], Ranking.of(marks.table, truth, rules)
-    length = float(np.median(wanted.size.max(axis=1))) if wanted.size is not None and len(wanted) else 0
-    reach = max(4 * car_length_px(sequence.gsd), 1.5 * length)
+    reach = max(4 * car_length_px(sequence.gsd), 1.5 * wanted.usual_length())
     errors = worst_errors(marks.table, wanted, ranking, sequence.numbers, reach)
     write_strips(errors, sequence, frames, reach, folder)
     tracked = marks.table.has_tracks() and truth.has_tracks() and not marks.followed
@@ -183,16 +182,16 @@ def _packed(columns: dict[str, Array | None]) -> dict[str, list[str]]:
     packed = {}
     for name, column in columns.items():
         if column is not None:
-            exact = name in ("id", "time", "score", "found_at")
-            kind, dtype = (
-                ("Float64", "<f8")
-                if exact
-                else ("Uint8", "u1")
-                if column.dtype == bool
-                else ("Float32", "<f4")
-            )
+            kind, dtype = _array_type(name, column)
             packed[name] = [kind, base64.b64encode(column.astype(dtype).tobytes()).decode()]
     return packed
+
+
+def _array_type(name: str, column: Array) -> tuple[str, str]:
+    """Return JavaScript's name for it, and NumPy's."""
+    if name in ("id", "time", "score", "found_at"):
+        return "Float64", "<f8"
+    return ("Uint8", "u1") if column.dtype == bool else ("Float32", "<f4")
 
 
 def _as_argument(path: Path) -> str:

@@ -39,7 +39,8 @@ def plan_jobs(recordings: list[Recording], settings: Settings, area: str | None)
     if not settings.published:
         return [Job(recording, settings, area) for recording in recordings]
     recording = recordings[0]
-    store = recording.open().store
+    sequence = recording.open()
+    store = sequence.store
     if not isinstance(store, WpafbFrames) or not recording.labels or recording.labels.layout != LAYOUT:
         raise InputError(
             f"{recording.footage}: --protocol wpafb needs WPAFB 2009's frames and its truth file"
@@ -50,7 +51,7 @@ def plan_jobs(recordings: list[Recording], settings: Settings, area: str | None)
         raise InputError(
             f"{recording.footage}: has level r{store.level}, and --protocol wpafb is of r{USUAL_LEVEL}"
         )
-    if (scored := len(settings.frames.among(recording.open().numbers))) < TEST_FRAMES:
+    if (scored := len(settings.frames.among(sequence.numbers))) < TEST_FRAMES:
         log.warning("%d frames are scored, and the published figures are of all %d", scored, TEST_FRAMES)
     jobs = []
     for name in [area] if area else AREAS:

@@ -8,7 +8,7 @@ from wamitrack.metrics.boxes import BoxCurves
 from wamitrack.metrics.detections import DetectionCounts
 from wamitrack.metrics.tables import Ranking
 from wamitrack.scoring.jobs import TrafficResult
-from wamitrack.text_tables import Cell
+from wamitrack.text_tables import Row
 
 # Negin, Tabejamaat, Fraisse and Bremond's precision, recall and F1, after training on WPAFB.
 PUBLISHED = {
@@ -20,8 +20,6 @@ PUBLISHED = {
     "area 41": (0.966, 0.935, 0.950),
 }
 PUBLISHED_COLUMNS = ("published_precision", "published_recall", "published_f1")
-
-Row = dict[str, Cell]
 
 
 def traffic_rows(results: dict[str, TrafficResult], published: bool) -> list[Row]:

@@ -46,6 +46,10 @@ class Sequence:
         """Return the same frames with a decoder of their own, to read beside this one."""
         return replace(self, store=copy.copy(self.store))
 
+    def whole(self) -> "Sequence":
+        """Return every frame of the footage, selected or not."""
+        return replace(self, numbers=self.all_numbers)
+
     def widened(self, before: int, after: int) -> "Sequence":
         """Return these frames with so many more steps on each side, as far as the footage goes."""
         numbers, whole, step = self.numbers, self.all_numbers, self.numbers.step
@@ -87,6 +91,11 @@ class Sequence:
 
     def area_at(self, number: int) -> Window | None:
         return self.area.at(number) if isinstance(self.area, CarriedArea) else self.area
+
+    def read_area(self, number: int) -> tuple[Array, tuple[int, int]]:
+        """Return what a frame shows of the area, and where in the frame that begins."""
+        area = self.area_at(number)
+        return self.read(number, area), (max(area.left, 0), max(area.top, 0)) if area else (0, 0)
 
     def read_ahead(self, read: Callable[[int], T], threads: int = 1) -> Iterator[tuple[int, T]]:
         """Yield each frame's number and `read(number)`, while threads read the next ones."""
