@@ -1,5 +1,6 @@
 import os
 import sys
+from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,6 +19,16 @@ from wamitrack.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist keeps the order that is made below
+
+
+def pytest_collection_modifyitems(items):
+    """Start the longest files first, so that the workers end together: the tutorials, then by test count."""
+    counts = Counter(item.path for item in items)
+    items.sort(key=lambda item: (item.path.name != "test_tutorials.py", -counts[item.path], item.path))
 
 
 @pytest.fixture(scope="session", autouse=True)
