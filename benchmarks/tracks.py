@@ -15,9 +15,9 @@ import numpy as np
 from wamitrack import Tracker
 from wamitrack.counting.crossings import Line, find_crossings
 from wamitrack.counting.journeys import journeys_of
+from wamitrack.detection.results import as_table
 from wamitrack.labels import PointTable, read_points
 from wamitrack.metrics.tracks import score_tracks
-from wamitrack.tracking.results import tracks_table
 
 REPEATS, LINES = 5, 200
 # ByteTrack matches boxes, so each point gets one this many metres a side.
@@ -29,7 +29,7 @@ def ours(found: PointTable, gsd: float, fps: float) -> Callable[[], PointTable]:
 
     def run() -> PointTable:
         tracker = Tracker(gsd, fps)
-        return tracks_table(
+        return as_table(
             [*(each for rows in frames for each in tracker.push(rows.xy, rows.score)), *tracker.flush()]
         )
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack import Tracker, open_sequence
+from wamitrack.detection.results import as_table
 from wamitrack.labels import read_points
 from wamitrack.metrics.tracks import score_tracks
 from wamitrack.sequences.sequence import TRUTH_FILE
 from wamitrack.simulation import Flight, FlightPlan
 from wamitrack.simulation.writing import write_flight
-from wamitrack.tracking.results import tracks_table
 
 
 def measure(name: str, flights: list[tuple[Path, float, float]]) -> None:
@@ -21,7 +21,7 @@ def measure(name: str, flights: list[tuple[Path, float, float]]) -> None:
         tracker, figures, began = Tracker.load(appearance=appearance), [], time.process_time()
         for folder, gsd, fps in flights:
             tracks, truth = (
-                tracks_table(tracker.track(open_sequence(folder, gsd, fps))),
+                as_table(tracker.track(open_sequence(folder, gsd, fps))),
                 read_points(folder / TRUTH_FILE),
             )
             figures.append(list(score_tracks(tracks, truth[truth.moving], 5 / gsd).figures().values()))

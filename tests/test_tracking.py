@@ -12,9 +12,9 @@ from scipy.optimize import linear_sum_assignment
 from footage import read_frames, rows_of, texture, write_frames
 from traffic import carelessly_detected, motorway, one_vehicle, pushed, tracked, write_table
 from wamitrack import InputError, Tracker, open_sequence, pairing
+from wamitrack.detection.results import as_table
 from wamitrack.labels import PointTable, read_points
 from wamitrack.metrics.tracks import score_tracks
-from wamitrack.tracking.results import tracks_table
 
 
 @pytest.mark.parametrize(("fps", "seconds"), [(1, 40), (5, 15), (30, 6)])
@@ -165,7 +165,7 @@ def test_tracks_from_footage_are_in_each_frames_pixels_and_on_the_first_ones_gro
 def test_the_command_the_stream_and_given_detections_agree(cli, flight, tmp_path):
     cli("track", flight, "--out", tmp_path / "tracks.csv")
     written, tracker = read_points(tmp_path / "tracks.csv"), Tracker.load(gsd=0.8, fps=1.5)
-    streamed = tracks_table([*itertools.chain(*map(tracker.push, read_frames(flight))), *tracker.flush()])
+    streamed = as_table([*itertools.chain(*map(tracker.push, read_frames(flight))), *tracker.flush()])
     np.testing.assert_allclose(np.c_[streamed.ids, streamed.xy], np.c_[written.ids, written.xy], atol=0.01)
     figures = json.loads(
         cli("evaluate", tmp_path / "tracks.csv", "--truth", flight / "truth.csv", "--json").out

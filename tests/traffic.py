@@ -3,8 +3,8 @@
 import numpy as np
 
 from wamitrack import Detections, Tracker
+from wamitrack.detection.results import as_table
 from wamitrack.labels import PointTable
-from wamitrack.tracking.results import tracks_table
 
 
 def motorway(fps, seconds, seed=0, lanes=4, length=400, gaps=(15, 60), speeds=(20, 30)):
@@ -42,7 +42,7 @@ def pushed(found, gsd=1, fps=None, **options):
 
 
 def tracked(found, **options):
-    return tracks_table(pushed(found, **options))
+    return as_table(pushed(found, **options))
 
 
 def one_vehicle(xs, y=20):

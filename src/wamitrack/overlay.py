@@ -4,13 +4,14 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.atomic import whole_file
+from wamitrack.detection.results import Found
 from wamitrack.following.crops import as_picture
 from wamitrack.following.pursuit import Followed
 from wamitrack.frames import stretched
@@ -47,21 +48,10 @@ def draw_followed(image: Array, targets: list[Followed]) -> Array:
     return picture
 
 
-class Marked(Protocol):
-    """One frame's vehicles: `Detections`, or `Tracks`, which have `ids` too."""
-
-    @property
-    def frame(self) -> int: ...
-    @property
-    def xy(self) -> Array: ...
-    @property
-    def moving(self) -> Array: ...
+F = TypeVar("F", bound=Found)
 
 
-M = TypeVar("M", bound=Marked)
-
-
-def filmed(results: Iterable[M], sequence: Sequence, path: Path | None) -> Generator[M, None, None]:
+def filmed(results: Iterable[F], sequence: Sequence, path: Path | None) -> Generator[F, None, None]:
     """Pass results on; given a path, also write the footage there with a ring on each vehicle."""
     if path is None:
         yield from results
@@ -74,7 +64,7 @@ def filmed(results: Iterable[M], sequence: Sequence, path: Path | None) -> Gener
             yield vehicles
 
 
-def _draw_rings(image: Array, vehicles: Marked, origin: tuple[int, int], length_px: float) -> Array:
+def _draw_rings(image: Array, vehicles: Found, origin: tuple[int, int], length_px: float) -> Array:
     longest = max(image.shape)
     zoom = min(max(SHORTEST_SIDE_PX // longest, 1), LONGEST_SIDE_PX / longest)
     kernel = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC

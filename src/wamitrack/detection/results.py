@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
@@ -35,11 +36,25 @@ def write_detections(results: Iterable[Detections], path: Path, sequence: Sequen
     write_results(rows, COLUMNS, path, sequence)
 
 
-def as_table(results: Iterable[Detections]) -> PointTable:
+class Found(Protocol):
+    """One frame's vehicles: `Detections`, or `Tracks`, which have `ids` too."""
+
+    @property
+    def frame(self) -> int: ...
+    @property
+    def xy(self) -> Array: ...
+    @property
+    def score(self) -> Array: ...
+    @property
+    def moving(self) -> Array: ...
+
+
+def as_table(results: Iterable[Found]) -> PointTable:
     frames = list(results)
-    return PointTable(
-        np.repeat([found.frame for found in frames], [len(found) for found in frames]),
-        np.concatenate([found.xy for found in frames]),
-        np.concatenate([found.moving for found in frames]),
-        score=np.concatenate([found.score for found in frames]),
-    )
+    columns = {
+        name: np.concatenate([getattr(found, name) for found in frames])
+        for name in ("xy", "moving", "score", "ids")
+        if hasattr(frames[0], name)
+    }
+    numbers = np.repeat([found.frame for found in frames], [len(found.xy) for found in frames])
+    return PointTable.of(numbers, **columns)

@@ -8,7 +8,6 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.exports import Rows, write_results
-from wamitrack.labels import PointTable
 from wamitrack.sequences import Sequence
 
 KMH = 3.6  # in a metre a second
@@ -59,14 +58,3 @@ def _rows(tracks: Tracks) -> Rows:
     time = np.full(len(tracks), np.nan if tracks.time is None else tracks.time)
     motion = [*tracks.ground.T, tracks.speed, tracks.heading, tracks.filled, tracks.moving]
     return Rows(tracks.frame, [tracks.ids, *tracks.xy.T, tracks.score, time, *motion])
-
-
-def tracks_table(results: Iterable[Tracks]) -> PointTable:
-    frames = list(results)
-    xy, moving, ids, score = (
-        np.concatenate([getattr(tracks, name) for tracks in frames])
-        for name in ("xy", "moving", "ids", "score")
-    )
-    return PointTable(
-        np.repeat([each.frame for each in frames], list(map(len, frames))), xy, moving, ids, score
-    )
