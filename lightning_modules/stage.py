@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from wamitrack.evidence import Evidence, Panel
 from wamitrack.models.folder import FORMAT_VERSION
-from wamitrack.models.weights import CHECKPOINT_KEY, StageWeights, read_weights
+from wamitrack.models.weights import CHECKPOINT_KEY, StageWeights, misfit, read_weights
 
 from .muon import MuonAdamW, suits_muon
 
@@ -139,6 +139,12 @@ class StageModule(LightningModule, ABC):
         steps = self.trainer.max_steps
         decay = FINAL_LR_SHARE + (1 - FINAL_LR_SHARE) * (1 + math.cos(math.pi * step / steps)) / 2
         return min((step + 1) / (WARMUP_SHARE * steps), 1) * decay
+
+    def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().load_state_dict(*arguments, **options)
+        except RuntimeError as error:
+            raise misfit(self.stage, error) from error
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         data = getattr(self.trainer, "datamodule", None)

@@ -11,6 +11,7 @@ import torch
 from safetensors.torch import save
 
 from wamitrack.atomic import whole_folder
+from wamitrack.errors import InputError
 from wamitrack.models.folder import DESCRIPTION_FILE, FORMAT_VERSION, INT8_SUFFIX, check_replaceable, kind_of
 from wamitrack.models.int8 import write_int8
 from wamitrack.models.weights import StageWeights
@@ -79,14 +80,18 @@ def _graphs(weights: StageWeights) -> list[Graph]:
 def _export(graph: Graph, path: Path) -> None:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        program: Any = torch.onnx.export(
-            graph.network,
-            tuple(graph.examples.values()),
-            input_names=list(graph.examples),
-            output_names=[graph.output],
-            dynamic_shapes=(graph.free_axes,) * len(graph.examples),
-            verbose=False,
-        )
+        try:
+            program: Any = torch.onnx.export(
+                graph.network,
+                tuple(graph.examples.values()),
+                input_names=list(graph.examples),
+                output_names=[graph.output],
+                dynamic_shapes=(graph.free_axes,) * len(graph.examples),
+                verbose=False,
+            )
+        except torch.onnx.OnnxExporterError as error:  # an encoder of the user's own may do anything
+            cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
+            raise InputError(f"the {graph.name} network cannot be written as ONNX ({cause})") from error
     # The exporter notes each node's Python stack, and with it the paths of whoever trained the model.
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()

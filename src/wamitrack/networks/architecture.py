@@ -1,7 +1,7 @@
 """The sizes and parts of each network. The defaults are the shipped design."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from wamitrack.errors import InputError
 
@@ -68,6 +68,9 @@ class VqVaeArchitecture:
         groups: A latent is split into this many parts, each with a codebook of its own.
         moving_average: Learn the codes as moving averages, and revive unused ones. Otherwise
             they learn from the codebook term of the loss.
+        encoder: The import path of a torch module of your own, to encode in place of the built-in
+            convolutions. It is built with `in_channels`, and returns features at half and at quarter size.
+        encoder_args: Its other arguments.
     """
 
     frames: int = 5
@@ -78,9 +81,13 @@ class VqVaeArchitecture:
     codes: int = 64
     groups: int = 4
     moving_average: bool = True
+    encoder: str | None = None
+    encoder_args: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _check_clip(self.frames, self.tile)
+        if self.encoder_args and not self.encoder:
+            raise InputError("architecture.encoder_args are for architecture.encoder, which is not set")
         if self.latent % self.groups:
             raise InputError(
                 f"architecture.latent ({self.latent}) must be a multiple of groups ({self.groups})"

@@ -9,7 +9,7 @@ from wamitrack.networks.architecture import LATENT_STRIDE, TransformerArchitectu
 from wamitrack.networks.attention import AttentionMaps, DecoderLayer, EncoderLayer, sine_positions
 from wamitrack.networks.codebook import Quantised
 from wamitrack.networks.layers import ClipInput, conv, conv_block, upsample
-from wamitrack.networks.vqvae import Encoded, Encoder, build_codebook
+from wamitrack.networks.vqvae import Encoded, build_codebook, build_encoder
 
 CHANNELS = 2  # moving, stationary
 # Heatmaps start at 1%, or the empty ground swamps the first steps of a focal loss.
@@ -31,6 +31,7 @@ class PatchEncoder(nn.Module):
         super().__init__()
         self.frames, self.side = encoding.latent_frames, encoding.tile // LATENT_STRIDE
         self.input = ClipInput(encoding.frames, encoding.temporal_contrast)
+        self.fine_channels = encoding.widths[0]
         self.fine = nn.Conv2d(self.input.channels, encoding.widths[0], 2, stride=2)
         self.patches = nn.Conv2d(encoding.widths[0], architecture.width, 2, stride=2)
         self.transformer = TokenEncoder(architecture, self.frames, self.side, layers=2)
@@ -60,7 +61,9 @@ class TokenEncoder(nn.Module):
 class Head(nn.Module):
     """Three convolutions, 3D if there are several frames, that upsample to full size."""
 
-    def __init__(self, encoding: VqVaeArchitecture, architecture: TransformerArchitecture) -> None:
+    def __init__(
+        self, encoding: VqVaeArchitecture, architecture: TransformerArchitecture, skipped: int
+    ) -> None:
         super().__init__()
         frames, (coarse, fine), norm = (
             encoding.latent_frames,
@@ -73,7 +76,7 @@ class Head(nn.Module):
             conv_block(frames, coarse, coarse, norm=norm),
             upsample(coarse, fine),
         )
-        self.skip = nn.Conv2d(encoding.widths[0], fine, 1, bias=False) if architecture.skip else None
+        self.skip = nn.Conv2d(skipped, fine, 1, bias=False) if architecture.skip else None
         self.fine = conv_block(frames, fine, fine, norm=norm)
         self.last = conv(frames, fine, 4 * CHANNELS)
         assert self.last.bias is not None
@@ -93,14 +96,14 @@ class KeypointNetwork(nn.Module):
         self.encoding, self.architecture = encoding, architecture
         self.frames, self.side = encoding.latent_frames, encoding.tile // LATENT_STRIDE
         by_patches = architecture.features == "transformer"
-        self.encoder = PatchEncoder(encoding, architecture) if by_patches else Encoder(encoding)
+        self.encoder = PatchEncoder(encoding, architecture) if by_patches else build_encoder(encoding)
         self.codebook = build_codebook(encoding) if architecture.features == "vqvae" else None
         self.embed = nn.Linear(encoding.latent, architecture.width)
         self.transformer = TokenEncoder(architecture, self.frames, self.side, architecture.encoder_layers)
         self.queries = nn.Parameter(torch.randn(self.frames * architecture.queries, architecture.width))
         self.decoder = nn.ModuleList(DecoderLayer(architecture) for _ in range(architecture.decoder_layers))
         self.maps = AttentionMaps(architecture.width, architecture.heads)
-        self.head = Head(encoding, architecture)
+        self.head = Head(encoding, architecture, self.encoder.fine_channels)
 
     def forward(self, clips: Tensor) -> Tensor:
         """(batch, frames, tile, tile) clips to the reference frame's (batch, 2, tile, tile) heatmaps."""

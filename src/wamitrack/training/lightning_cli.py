@@ -18,6 +18,7 @@ from lightning.pytorch.plugins.io import CheckpointIO
 from wamitrack.callbacks import StepProgress
 from wamitrack.errors import InputError, Stopped
 from wamitrack.models.weights import read_checkpoint
+from wamitrack.networks.plugins import trust
 from wamitrack.training.config_names import STAGE_NAMES
 from wamitrack.training.run_files import MetricsCsv, WholeCheckpointIO
 from wamitrack.training.runs import RunFolder
@@ -65,6 +66,10 @@ class StageCli(LightningCLI):
             raise InputError("training counts steps, not epochs: set --trainer.max_steps to 1 or more")
         if self.resumed_step and self.run_folder.config.is_file():
             self.run_folder.check_resumable(self.config_text)
+        for sizes in ("architecture", "encoding"):
+            # The tracker's encoders are chosen by a plain name.
+            if "." in (encoder := self.config.get(f"model.init_args.{sizes}.encoder") or ""):
+                trust(encoder)  # a config can import anything already, by `class_path`
         if self.command != "fit":
             trainer.logger = False  # the figures are printed, and the run's record is left as it was
         for logger in _as_list(trainer.logger):

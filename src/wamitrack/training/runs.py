@@ -25,6 +25,9 @@ FREE_TO_CHANGE = re.compile(
 # These may point somewhere else, but not appear or go away.
 MOVABLE = re.compile(r"data\.(root|stills|roi)$|model\.(init|vqvae|cvae)$")
 
+# The user chooses the keys here, so a new one is a change.
+OPEN_ENDED = re.compile(r"trainer\.callbacks|model\.\w+\.encoder_args")
+
 
 @dataclass(frozen=True)
 class RunFolder:
@@ -81,7 +84,7 @@ class RunFolder:
             and not FREE_TO_CHANGE.match(key)
             and not (MOVABLE.match(key) and saved.get(key) and given.get(key))
             # An option that a later release added has its default, and the run is none the worse.
-            and (key in saved or key.startswith("trainer.callbacks"))
+            and (key in saved or OPEN_ENDED.match(key))
         ]
         if changes:
             raise InputError(

@@ -1,0 +1,89 @@
+import json
+import shutil
+import sys
+
+import pytest
+
+from footage import assert_same_run
+from wamitrack.models.folder import ModelFolder
+from wamitrack.networks.plugins import TRUST_VARIABLE
+
+SOURCE = """
+from pathlib import Path
+from torch import nn
+
+Path("imported").touch()
+
+class Pair(nn.Module):
+    def __init__(self, in_channels, width=5, stride=2):
+        super().__init__()
+        self.first = nn.Sequential(nn.Conv2d(in_channels, width, 2, 2), nn.BatchNorm2d(width))
+        self.second = nn.Conv2d(width, 7, stride, stride)
+
+    def forward(self, features):
+        fine = self.first(features).relu()
+        return fine, self.second(fine)
+"""
+OWN = "--model.architecture.encoder=mine.Pair"
+
+
+def fit(stage, run, *more):
+    return "fit", f"--config={stage}", "--config=smoke", f"--run={run}", "--model.schedule=constant", *more
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text(SOURCE)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(TRUST_VARIABLE, "")
+    yield tmp_path
+    sys.modules.pop("mine", None)
+
+
+def test_an_own_encoder_resumes_bit_for_bit_but_not_with_other_arguments(cli, refused, folder):
+    cli(*fit("vqvae", "whole", OWN))
+    cli(*fit("vqvae", "run", OWN, "--trainer.max_steps=3"))
+    assert "width is new" in refused(*fit("vqvae", "run", OWN, "--model.architecture.encoder_args.width=6"))
+    cli(*fit("vqvae", "run", OWN))
+    assert_same_run(folder / "run", folder / "whole")
+    (folder / "mine.py").write_text(SOURCE.replace("width=5", "width=12"))
+    del sys.modules["mine"]
+    assert "has its code changed" in refused(*fit("vqvae", "run", OWN, "--trainer.max_steps=9"))
+
+
+def test_weights_import_their_encoder_only_once_it_is_trusted(cli, refused, folder, monkeypatch):
+    cli(*fit("vqvae", "vqvae", OWN, "--model.architecture.encoder_args.width=6", "--trainer.max_steps=1"))
+    monkeypatch.setenv(TRUST_VARIABLE, "")
+    del sys.modules["mine"]
+    (folder / "imported").unlink()
+    keypoints = fit("keypoints", "keypoints", "--model.vqvae=vqvae", "--trainer.max_steps=1")
+    assert TRUST_VARIABLE in refused(*keypoints)
+    assert not (folder / "imported").exists()
+    monkeypatch.setenv(TRUST_VARIABLE, "other.Class,mine.Pair")
+    cli(*keypoints)
+
+
+def test_a_strangers_model_folder_detects_on_a_cpu_and_imports_nothing(cli, refused, folder, flight):
+    description = shutil.copytree(ModelFolder.find("shipped", "detector"), folder / "model") / "model.json"
+    content = json.loads(description.read_text())
+    content["stages"]["keypoints"]["encoding"]["encoder"] = "mine.Pair"
+    description.write_text(json.dumps(content))
+    detect = "detect", flight, "--model=model", "--out=found.csv"
+    cli(*detect, "--device=cpu")
+    for words in ([*detect, "--device=cpu:0"], ["export", "model", "--out=copy"]):
+        assert TRUST_VARIABLE in refused(*words)
+    assert not (folder / "imported").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["encoder=absent.Pair"], "No module named 'absent'"),
+        (["encoder=mine.Path"], "not a subclass"),
+        (["encoder=mine.Pair", "encoder_args.depth=2"], "unexpected keyword argument 'depth'"),
+        (["encoder=mine.Pair", "encoder_args.stride=4"], "at half and at quarter size"),
+        (["encoder_args.width=2"], "is not set"),
+    ],
+)
+def test_an_encoder_that_does_not_suit_is_refused_with_the_cause(refused, flags, message):
+    assert message in refused(*fit("vqvae", "run", *(f"--model.architecture.{flag}" for flag in flags)))
