@@ -61,7 +61,7 @@ def bytetrack(found: PointTable, gsd: float, fps: float) -> Callable[[], PointTa
 def count_error(tracks: PointTable, truth: PointTable, gsd: float, fps: float) -> str:
     """Lay 30 m lines at random angles on the true tracks, and compare each direction's count."""
     rng, errors, total = np.random.default_rng(0), 0, 0
-    both = [journeys_of(table, {}, gsd, fps) for table in (tracks, truth)]
+    both = [journeys_of(table, gsd, fps) for table in (tracks, truth)]
     for middle, angle in zip(rng.choice(truth.xy, LINES), rng.uniform(0, np.pi, LINES), strict=True):
         reach = 15 / gsd * np.array([np.cos(angle), np.sin(angle)])
         line = Line(middle - reach, middle + reach)

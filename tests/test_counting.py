@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from footage import rows_of
 from traffic import carelessly_detected, motorway, write_table
 from wamitrack.counting.crossings import Line, find_crossings
-from wamitrack.counting.journeys import journeys_of
+from wamitrack.counting.journeys import journeys_of, read_journeys
 from wamitrack.labels import PointTable
+from wamitrack.tracking.results import Tracks, write_tracks
 
 UPRIGHT = Line(np.array([0.0, -10]), np.array([0.0, 10]))
 
@@ -20,7 +21,7 @@ def journeys(*paths):
 
 
 def crossed(*paths, line=UPRIGHT):
-    crossings = find_crossings(journeys_of(journeys(*paths), {}, 1, 1), line)
+    crossings = find_crossings(journeys_of(journeys(*paths), 1, 1), line)
     return [line.directions[way] for way in crossings.direction]
 
 
@@ -130,3 +131,26 @@ def test_count_refuses_what_it_cannot_count(refused, tmp_path):
     assert "has no ids" in refused("count", found, "--line=0,0,5,5", *out)
     assert "two ends must be different" in refused("count", found, "--line=5,5,5,5", *out)
     assert "would be overwritten" in refused("count", found, "--line=0,0,5,5", "--out", found)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".json"])
+def test_a_tracks_files_own_columns_stay_with_their_rows(tmp_path, suffix):
+    def in_frame(frame):
+        zero, one = np.zeros(1), np.ones(1)
+        return Tracks(
+            frame,
+            None,
+            one,
+            np.zeros((1, 2)),
+            one,
+            np.array([[10.0 * frame, 5]]),
+            frame * one,
+            zero,
+            zero,
+            one,
+        )
+
+    write_tracks(map(in_frame, (3, 1, 2)), "px_per_frame", path := tmp_path / f"tracks{suffix}", None, None)
+    found = read_journeys(path, None, None)
+    assert (found.ground[:, 0].tolist(), found.speed.tolist()) == ([10, 20, 30], [1, 2, 3])
+    assert (found.time.tolist(), found.time_unit) == ([1, 2, 3], "frame")

@@ -1,6 +1,7 @@
 """A file of tracks, ours or anyone's, as each vehicle's journey over the ground."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,8 +10,6 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.errors import InputError
 from wamitrack.labels import PointTable, read_points
-from wamitrack.labels.columns import Table
-from wamitrack.labels.reading import read_extras
 from wamitrack.tracking.results import KMH, SPEED_UNITS, speed_unit
 from wamitrack.tracking.trails import VELOCITY_SECONDS
 from wamitrack.vehicles import ASSUMED_GSD
@@ -36,32 +35,27 @@ class Journeys:
 
 
 def read_journeys(path: Path, gsd: float | None, fps: float | None) -> Journeys:
-    table = read_points(path)
+    table = read_points(path, extras=track_columns)
     if not table.has_tracks():
         raise InputError(
             f"{path}: has no ids that follow vehicles from frame to frame; `wamitrack track` makes them"
         )
-    columns = track_columns(path)
-    if "ground_x" not in columns:
+    if "ground_x" not in table.extras:
         log.warning("%s: has no ground positions, so the camera is taken to be still", path)
-    return journeys_of(table, columns, gsd, fps)
+    return journeys_of(table, gsd, fps)
 
 
-def track_columns(path: Path, *others: str) -> dict[str, Array]:
-    """Return our own columns. Another program's `time` may be in any unit, so it is passed over."""
-    speeds = [f"speed_{unit}" for unit in SPEED_UNITS]
-    is_json = path.suffix.lower().endswith("json")
-    timed = is_json or (path.is_file() and Table.with_header(path, *(("time", speed) for speed in speeds)))
-    return read_extras(path, "ground_x", "ground_y", *speeds, *others, *["time"] * bool(timed))
+def track_columns(names: Collection[str]) -> list[str]:
+    """Choose our own among a file's columns. Another program's `time` may be in any unit."""
+    speeds = [name for unit in SPEED_UNITS if (name := f"speed_{unit}") in names]
+    return [name for name in ("ground_x", "ground_y", *speeds, *["time"] * bool(speeds)) if name in names]
 
 
-def journeys_of(
-    table: PointTable, columns: dict[str, Array], gsd: float | None, fps: float | None
-) -> Journeys:
+def journeys_of(table: PointTable, gsd: float | None, fps: float | None) -> Journeys:
     """`gsd` and `fps` win over what the file states."""
     assert table.ids is not None
     rows = np.argsort(table.ids, kind="stable")
-    stated = {name: column[rows] for name, column in columns.items() if np.isfinite(column).all()}
+    stated = {name: column[rows] for name, column in table.extras.items() if np.isfinite(column).all()}
     ids, frames, on_ground = table.ids[rows], table.frame[rows], {"ground_x", "ground_y"} <= set(stated)
     ground = np.stack([stated["ground_x"], stated["ground_y"]], axis=1) if on_ground else table.xy[rows]
     own_time, timed = stated.get("time", frames.astype(float)), "time" in stated

@@ -5,7 +5,7 @@ import itertools
 import math
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -74,9 +74,13 @@ class Table:
         text, columns = "".join(lines), [self.names.index(name) for name in names]
         if '"' in text or text.count(self.separator) != len(lines) * (len(self.names) - 1):
             return None
+        rows: Iterable[str] = lines
+        # Tracks of an unknown rate have no time, and would otherwise all be parsed cell by cell.
+        if "time" in names and self.separator != " " and (gap := 2 * self.separator) in text:
+            rows = (line.replace(gap, "nan".join(gap)) for line in lines)
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # no rows
-                values = np.loadtxt(lines, delimiter=self.separator, comments=None, usecols=columns, ndmin=2)
+                values = np.loadtxt(rows, delimiter=self.separator, comments=None, usecols=columns, ndmin=2)
         except ValueError:
             return None
         return None if any(wrong.any() for _, wrong, _ in _faults(names, values)) else values

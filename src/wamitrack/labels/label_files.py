@@ -1,12 +1,14 @@
 """Opening a label file, within the limits."""
 
+import functools
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from wamitrack.errors import InputError
-from wamitrack.limits import LARGEST_LABEL_BYTES, MOST_LABEL_ROWS
+from wamitrack.limits import LARGEST_JSON_BYTES, LARGEST_LABEL_BYTES, MOST_LABEL_ROWS
 
 
 @contextmanager
@@ -23,3 +25,16 @@ def open_labels(path: Path, largest_bytes: int = LARGEST_LABEL_BYTES) -> Iterato
 def check_row_count(path: Path, count: int) -> None:
     if count > MOST_LABEL_ROWS:
         raise InputError(f"{path}: has over {MOST_LABEL_ROWS:,} rows, which is the limit")
+
+
+def load_json(path: Path) -> Any:
+    with open_labels(path, LARGEST_JSON_BYTES):
+        return _parse(path.resolve(), path.stat().st_mtime_ns, path.stat().st_size)
+
+
+@functools.lru_cache(1)  # one file may label all the sequences of a data set
+def _parse(path: Path, *version: int) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not whole JSON ({error})") from None

@@ -1,7 +1,8 @@
 """The vehicles of a label or result file, whatever its format."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,13 @@ from wamitrack.arrays import Array
 from wamitrack.boxes import around
 from wamitrack.geometry import Window
 from wamitrack.vehicles import CAR_LENGTH_METRES
+
+ChooseExtras = Callable[[Collection[str]], list[str]]
+"""Given the names of a file's columns, returns those to read besides the usual ones."""
+
+
+def no_extras(names: Collection[str]) -> list[str]:
+    return []
 
 
 @dataclass(frozen=True)
@@ -24,15 +32,17 @@ class PointTable:
     size: Array | None = None
     """(n, 2) widths and heights, where the labels are boxes."""
     lonlat: Array | None = None
+    extras: dict[str, Array] = field(default_factory=dict)
+    """Further columns of a result file, such as speeds, if the reader was asked for them."""
 
     @staticmethod
-    def of(frame: Array, xy: Array, moving: Array | None = None, **columns: Array | None) -> "PointTable":
+    def of(frame: Array, xy: Array, moving: Array | None = None, **columns: Any) -> "PointTable":
         """Sort rows by their frame. Without `moving`, all move."""
         moving = np.ones(len(xy), bool) if moving is None else moving.astype(bool)
         return PointTable(frame.astype(int), xy, moving, **columns)[np.argsort(frame, kind="stable")]
 
     @staticmethod
-    def of_boxes(frame: Array, boxes: Array, **columns: Array | None) -> "PointTable":
+    def of_boxes(frame: Array, boxes: Array, **columns: Any) -> "PointTable":
         """Take boxes' centres. The top-left pixel is the box 0,0,1,1, and the point 0,0."""
         return PointTable.of(frame, boxes[:, :2] + boxes[:, 2:] / 2 - 0.5, size=boxes[:, 2:], **columns)
 
@@ -40,7 +50,8 @@ class PointTable:
         return len(self.frame)
 
     def __getitem__(self, rows: Array | slice) -> "PointTable":
-        return PointTable(**{name: column[rows] for name, column in vars(self).items() if column is not None})
+        columns = {name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        return PointTable(**columns, extras={name: column[rows] for name, column in self.extras.items()})
 
     def rows_in(self, number: int) -> slice:
         return slice(*np.searchsorted(self.frame, [number, number + 1]))
@@ -73,15 +84,12 @@ class PointTable:
         return int(((np.diff(self.ids[order]) == 0) & (np.diff(self.frame[order]) == 0)).sum())
 
     def inside(self, area_at: Callable[[int], Window | None]) -> "PointTable":
-        return self[self.within(area_at)]
-
-    def within(self, area_at: Callable[[int], Window | None]) -> Array:
-        """Return which points are in their frame's window; all of them, in a frame without one."""
+        """Return the points that are in their frame's window; all of them, in a frame without one."""
         kept = np.ones(len(self), bool)
         for number in np.unique(self.frame).tolist():
             if window := area_at(number):
                 kept[self.rows_in(number)] = window.contains(self.xy[self.rows_in(number)])
-        return kept
+        return self[kept]
 
 
 def vehicle_ids(given: Array) -> Array | None:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from wamitrack.arrays import Array
 from wamitrack.errors import InputError
 from wamitrack.labels import mot, wpafb
-from wamitrack.labels.coco import json_columns, read_coco, read_geojson
+from wamitrack.labels.coco import read_coco
 from wamitrack.labels.columns import Table, first_lines
 from wamitrack.labels.cvat import read_cvat
-from wamitrack.labels.points import PointTable, vehicle_ids
+from wamitrack.labels.geojson import read_geojson
+from wamitrack.labels.points import ChooseExtras, PointTable, no_extras, vehicle_ids
 from wamitrack.labels.target_boxes import parse_numbers
 from wamitrack.sequences import Sequence, open_sequence
 
@@ -23,7 +23,7 @@ BOX_HEADER = ("frame", "left", "top", "width", "height")
 _HEADERS = (mot.COLUMNS[:6], wpafb.HEADER, POINT_HEADER, BOX_HEADER)
 
 
-def read_points(path: Path, sequence: Sequence | None = None) -> PointTable:
+def read_points(path: Path, sequence: Sequence | None = None, extras: ChooseExtras = no_extras) -> PointTable:
     """Read many vehicles' labels or results. Formats that go by images' names are matched to `sequence`."""
     if path.is_dir():
         from wamitrack.labels.yolo import read_yolo
@@ -33,9 +33,9 @@ def read_points(path: Path, sequence: Sequence | None = None) -> PointTable:
         case ".xml":
             return read_cvat(path, sequence)
         case ".json":
-            return read_coco(path, sequence)
+            return read_coco(path, sequence, extras)
         case ".geojson":
-            return read_geojson(path)
+            return read_geojson(path, extras)
     table = Table.with_header(path, *_HEADERS) or mot.headless_table(path)
     if table is None:
         # MOT's files have no header, so one with nothing in it is a sequence without vehicles.
@@ -48,19 +48,11 @@ def read_points(path: Path, sequence: Sequence | None = None) -> PointTable:
     # MOT's own header has an x and a y too, which are not pixels.
     if set(mot.COLUMNS[:6]) <= set(table.names):
         return mot.read_mot(table)
-    return wpafb.read_wpafb(table) if set(wpafb.HEADER) <= set(table.names) else _read_table(table)
-
-
-def read_extras(path: Path, *names: str) -> dict[str, Array]:
-    """Return those of these columns that a result file has, in the order of `read_points`' rows."""
-    if path.suffix.lower() in (".json", ".geojson"):
-        columns = json_columns(path, names)
-    elif path.is_file() and (table := Table.with_header(path, POINT_HEADER, BOX_HEADER)):
-        columns = table.read("frame", *names)
-    else:
-        return {}
-    order = np.argsort(columns.pop("frame"), kind="stable")
-    return {name: column[order] for name, column in columns.items()}
+    return (
+        wpafb.read_wpafb(table)
+        if set(wpafb.HEADER) <= set(table.names)
+        else _read_table(table, extras(table.names))
+    )
 
 
 def holds_one_target(path: Path) -> bool:
@@ -79,20 +71,21 @@ def holds_one_target(path: Path) -> bool:
     return bool("".join(first_lines(path)).strip())
 
 
-def _read_table(table: Table) -> PointTable:
+def _read_table(table: Table, extras: list[str]) -> PointTable:
     has_points = set(POINT_HEADER) <= set(table.names)
     header = POINT_HEADER if has_points else BOX_HEADER
     if has_points and {"w", "width"} & set(table.names) and "left" not in table.names:
         log.warning(
             "%s: x and y are taken as centres; if they are corners, name them left and top", table.path
         )
-    columns = table.read(*header, "id", "score", "moving")
+    columns = table.read(*header, "id", "score", "moving", *extras)
     return (PointTable.of if has_points else PointTable.of_boxes)(
         columns["frame"],
         np.stack([columns[name] for name in header[1:]], axis=1),
         moving=columns.get("moving"),
         ids=vehicle_ids(columns["id"]) if "id" in columns else None,
         score=columns.get("score"),
+        extras={name: columns[name] for name in extras},
     )
 
 

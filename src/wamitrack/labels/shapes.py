@@ -4,9 +4,12 @@ import math
 from array import array
 from collections.abc import Hashable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from wamitrack.arrays import Array
+from wamitrack.errors import InputError
 from wamitrack.labels.columns import LARGEST_VALUE
 from wamitrack.labels.label_files import check_row_count
 from wamitrack.labels.points import PointTable, vehicle_ids
@@ -25,6 +28,14 @@ def check_box(box: Sequence[float]) -> None:
         raise ValueError(f"a box must be four finite numbers, not {list(box)}")
     if box[2] < 0 or box[3] < 0:
         raise ValueError(f"the box {list(box)} has a negative size")
+
+
+def record_columns(path: Path, records: list[dict[str, Any]], names: list[str]) -> dict[str, Array]:
+    """Return the named values of JSON objects as columns, with NaN where one is left out."""
+    try:
+        return {name: np.array([record.get(name) for record in records], float) for name in names}
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path}: {', '.join(names)} must be numbers ({error})") from None
 
 
 class Shapes:
@@ -50,9 +61,14 @@ class Shapes:
         self._values.extend((frame, *box, -1 if vehicle is None else int(vehicle), score, moving))
         check_row_count(self.path, len(self._values) // 8)
 
-    def table(self) -> PointTable:
+    def table(self, extras: dict[str, Array] | None = None) -> PointTable:
         values = np.array(self._values).reshape(-1, 8)
         score = None if np.isnan(values[:, 6]).all() else np.nan_to_num(values[:, 6], nan=1)
         return PointTable.of_boxes(
-            values[:, 0], values[:, 1:5], ids=vehicle_ids(values[:, 5]), score=score, moving=values[:, 7]
+            values[:, 0],
+            values[:, 1:5],
+            ids=vehicle_ids(values[:, 5]),
+            score=score,
+            moving=values[:, 7],
+            extras=extras or {},
         )

@@ -86,10 +86,10 @@ def _check_replaceable(out: Path, sources: Sources) -> None:
 
 def _on_files_ground(frames: list[TiledFrame], marks: Marks) -> list[TiledFrame]:
     """Tracks may have been made from an earlier first frame, and lines must mean the same as in `count`."""
-    if "ground_x" not in marks.columns or "ground_y" not in marks.columns or len(marks.table) < 8:
+    if "ground_x" not in marks.table.extras or "ground_y" not in marks.table.extras or len(marks.table) < 8:
         return frames
     early = slice(max(marks.table.rows_in(marks.table.frame[0]).stop, 50))
-    stated = np.stack([marks.columns["ground_x"], marks.columns["ground_y"]], axis=1)[early]
+    stated = np.stack([marks.table.extras["ground_x"], marks.table.extras["ground_y"]], axis=1)[early]
     ours = _ground(marks.table[early], frames)
     if (
         np.median(np.hypot(*(stated - ours).T)) < 1
@@ -118,14 +118,14 @@ def _footage(sequence: Sequence, frames: list[TiledFrame]) -> dict[str, Any]:
 def _results(sources: Sources, marks: Marks, frames: list[TiledFrame], folder: Path) -> dict[str, Any]:
     sequence, table, ground = sources.sequence, marks.table, _ground(marks.table, frames)
     columns = _placed(table, sequence.numbers) | {"score": table.score, "moving": table.moving}
-    columns |= {name: marks.columns.get(name) for name in ("filled", "lost")}
+    columns |= {name: table.extras.get(name) for name in ("filled", "lost")}
     data: dict[str, Any] = {"followed": marks.followed}
     speed = None
     if table.has_tracks() and len(table):
-        stated = {"ground_x": ground[:, 0], "ground_y": ground[:, 1]} | marks.columns
+        stated = {"ground_x": ground[:, 0], "ground_y": ground[:, 1]} | table.extras
         # The footage's own scale and rate are needed only where the tracks were made without them.
-        hints = sources.given if "speed_kmh" in marks.columns else (sequence.gsd, sequence.fps)
-        journeys = journeys_of(table, stated, *hints)
+        hints = sources.given if "speed_kmh" in table.extras else (sequence.gsd, sequence.fps)
+        journeys = journeys_of(replace(table, extras=stated), *hints)
         back = np.argsort(journeys.rows)
         ground, speed = journeys.ground[back], journeys.speed[back]
         columns |= {"id": table.ids, "time": journeys.time[back], "speed": speed, "journeys": journeys.rows}
@@ -138,7 +138,7 @@ def _results(sources: Sources, marks: Marks, frames: list[TiledFrame], folder: P
             "command": shlex.join(["wamitrack", "count", _as_argument(sources.results), *options]),
             "partial": len(sequence) < len(sequence.all_numbers) or sequence.area is not None,
             # `count` takes a file without ground columns to be of a still camera.
-            "unplaced": "ground_x" not in marks.columns and bool(np.abs(ground - table.xy).max() > 2),
+            "unplaced": "ground_x" not in table.extras and bool(np.abs(ground - table.xy).max() > 2),
         }
     columns |= {"ground_x": ground[:, 0], "ground_y": ground[:, 1]}
     maps = (
