@@ -251,3 +251,15 @@ def test_a_sequence_is_the_same_however_it_is_named(flight):
     sources = flight, flight / "frames", flight / "frames/*.png"
     assert {open_sequence(source).gsd for source in sources} == {0.8}
     assert find_dataset(flight / "frames").recordings[0].labels.path == flight / "truth.csv"
+
+
+def test_rows_outside_the_footage_are_refused_and_a_report_shows_the_rest(cli, refused, tmp_path):
+    write_frames(tmp_path / "a/frames", [texture(64, 48)] * 2)
+    rows = write_text(tmp_path / "a/truth.csv", ["frame,x,y", "2,5,5", "3,5,5"])
+    message = "truth.csv: is of frames 2 to 3, but the footage has 1 to 2"
+    report = "report", tmp_path / "a", "--results", rows, "--out", tmp_path / "report"
+    assert message in refused("track", tmp_path / "a", "--detections", rows, "--out", tmp_path / "b.csv")
+    assert message in refused("score", tmp_path / "a", "--split=train")
+    assert f"{message}, so the others are left out" in cli(*report).err
+    write_text(rows, ["frame,x,y", "3,5,5"])
+    assert "is of frames 3 to 3" in refused(*report)

@@ -74,12 +74,8 @@ def _from_footage(options: Namespace, sequence: Sequence) -> tuple[Iterator[Trac
             appearance=options.appearance,
         )
         return tracker.track(sequence), len(sequence)
-    table, whole = _read(options, sequence), sequence.all_numbers
-    if len(table) and not whole[0] <= table.frame[0] <= table.frame[-1] <= whole[-1]:
-        raise InputError(
-            f"{options.detections}: is of frames {table.frame[0]} to {table.frame[-1]}, but the footage has"
-            f" {whole[0]} to {whole[-1]}"
-        )
+    table = _read(options, sequence)
+    table.require_frames(sequence.all_numbers, options.detections)
     table = table[np.isin(table.frame, sequence.numbers)].inside(sequence.area_at)
     if (step := _step(table)) > sequence.numbers.step:
         raise InputError(

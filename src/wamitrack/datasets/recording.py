@@ -54,11 +54,7 @@ class Recording:
         truth, numbers = read_points(self.labels.path, sequence), sequence.numbers
         if self.frames:
             return truth[(truth.frame >= numbers[0]) & (truth.frame <= numbers[-1])]
-        if len(truth) and not numbers[0] <= truth.frame[0] <= truth.frame[-1] <= numbers[-1]:
-            raise InputError(
-                f"{self.labels.path}: labels frames {truth.frame[0]} to {truth.frame[-1]}, but the"
-                f" footage has {numbers[0]} to {numbers[-1]}"
-            )
+        truth.require_frames(numbers, self.labels.path)
         return truth
 
     def labelled_frames(self, sequence: Sequence, truth: PointTable) -> Array:

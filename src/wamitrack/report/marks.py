@@ -22,17 +22,12 @@ class Marks:
 
 def read_marks(path: Path, sequence: Sequence) -> Marks:
     """Return the rows that are in the selected frames and area."""
-    whole = sequence.all_numbers
     if holds_one_target(path):
         table, followed = _read_target(path, sequence), True
     else:
         table = read_points(path, sequence.whole(), _drawn_columns)
         followed = "lost" in table.extras
-    if len(table) and not np.isin(table.frame, whole).any():
-        raise InputError(
-            f"{path}: is of frames {table.frame[0]} to {table.frame[-1]}, but the footage has"
-            f" {whole[0]} to {whole[-1]}"
-        )
+    table.require_frames(sequence.all_numbers, path, some_suffice=True)
     return Marks(table[np.isin(table.frame, sequence.numbers)].inside(sequence.area_at), followed)
 
 
