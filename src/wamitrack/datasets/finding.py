@@ -1,21 +1,18 @@
-"""Walking a data folder for its sequences, and giving each its labels and its split."""
+"""Giving each sequence of a data folder its labels and its split."""
 
 import contextlib
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from wamitrack.datasets.one_target import find_targets
 from wamitrack.datasets.places import Listings, Place
 from wamitrack.datasets.recording import Labels, Recording
-from wamitrack.datasets.traffic import TRAFFIC_FINDERS, find_traffic
+from wamitrack.datasets.traffic import TRAFFIC_FINDERS
+from wamitrack.datasets.walking import find_places, labels_at
 from wamitrack.datasets.wpafb import find_wpafb
 from wamitrack.errors import InputError
-from wamitrack.sequences.frame_names import natural_order
-from wamitrack.sequences.images import is_image
-from wamitrack.sequences.opening import FRAME_FOLDERS, footage_among, is_video, sequence_folder
-from wamitrack.sequences.wpafb import DEEPEST, is_wpafb_frame
+from wamitrack.sequences.opening import sequence_folder
 
 _SPLIT_NAMES = {
     "train": re.compile(r"train(ing)?"),
@@ -24,8 +21,6 @@ _SPLIT_NAMES = {
     "unlabelled": re.compile(r"unlabell?ed"),
 }
 _SPLIT_SUFFIX = re.compile(r"[ _-]?(20\d\d|data(set)?|set|split|images|videos|seq(uence)?s)$")
-# Folders of labels, and what toolkits leave beside the footage.
-_NO_FOOTAGE = {"labels", "annotations", "anno", "gt", "det", "depth", "ir"}
 
 
 @dataclass(frozen=True)
@@ -43,14 +38,12 @@ def find_dataset(root: Path) -> DataSet:
         raise InputError(f"{root}: no such data folder")
     root = sequence_folder(root)
     top, listings, recordings = root.absolute(), Listings(), list[Recording]()
-    test_names, has_wpafb = _listed_for_test(top, listings), False
-    for place in _places(top, listings, DEEPEST):
-        if place is None:
-            has_wpafb = True
-            continue
+    places, test_names = find_places(Place(top, listings)), _listed_for_test(top, listings)
+    has_wpafb = any(place.is_wpafb for place in places)
+    for place in (place for place in places if not place.is_wpafb):
         parts = place.footage.relative_to(top).parts
         split = "test" if place.name in test_names else _split_of((*parts, top.name) if parts else ())
-        found: list[Labels | None] = [*(find_targets(place) or find_traffic(place))]
+        found: list[Labels | None] = [*labels_at(place)]
         for labels in found or [None]:
             name = "/".join([*parts[:-1], labels.part if labels and labels.part else place.footage.name])
             recordings.append(
@@ -75,8 +68,7 @@ def recording_of(labels: Path) -> Recording | None:
     """Return the sequence that is this folder, or that this label file lies in."""
     listings, labels = Listings(), labels.absolute()
     for folder in [labels] if labels.is_dir() else labels.parents[:2]:
-        place = Place(folder, listings)
-        for found in find_targets(place) or find_traffic(place):
+        for found in labels_at(Place(folder, listings)):
             if labels in (folder, found.path):
                 return Recording(folder.name, "train", folder, found, found.frames)
     return None
@@ -90,57 +82,6 @@ def labels_of(footage: Path) -> list[Path]:
             with contextlib.suppress(InputError):
                 found += [labels.path for labels in find(place)]
     return found
-
-
-def _places(folder: Path, listings: Listings, depth: int) -> Iterator[Place | None]:
-    """Yield the places that hold a sequence or its labels; or None on meeting WPAFB's frames."""
-    if folder.is_file():
-        yield Place(folder, listings)
-        return
-    entries = listings.entries(folder)
-    images, videos = footage_among(list(entries.values()))
-    inner = next((entries[name] for name in FRAME_FOLDERS if name in entries), None)
-    framed = (
-        [path for path in listings.entries(inner).values() if is_image(path) or is_video(path)]
-        if inner
-        else []
-    )
-    if inner:
-        listings.forget(inner)
-    if any(map(is_wpafb_frame, images + framed)):
-        yield None
-        return
-    if framed:
-        yield Place(folder, listings)
-        return
-    named = {path.stem for path in images + videos}
-    folders = [
-        path
-        for name, path in entries.items()
-        if depth and path.stem not in named and name not in _NO_FOOTAGE and path.is_dir()
-    ]
-    # VISO sorts its videos by class, and one class is called `train`.
-    if "car" in entries and (folder.name.casefold() in ("mot", "viso") or {"plane", "ship"} & set(entries)):
-        folders = [entries["car"]]
-    inside = [place for path in natural_order(folders) for place in _places(path, listings, depth - 1)]
-    if inside and len(images) < len(inside) + 3:  # a few pictures beside sequences are figures
-        yield from inside
-    elif len(images) > 1:
-        yield Place(folder, listings)
-    elif len(videos) > 1 or (videos and not _has_labels(Place(folder, listings))):
-        if len(videos) > 1 and _has_labels(Place(folder, listings), own=True):
-            yield Place(folder, listings)  # which cannot be opened, and says why
-            return
-        lone = len(videos) == 1 and not _has_labels(Place(videos[0], listings))
-        yield from (Place(folder if lone else video, listings) for video in natural_order(videos))
-    elif videos or images or _has_labels(Place(folder, listings), own=True):
-        yield Place(folder, listings)
-
-
-def _has_labels(place: Place, own: bool = False) -> bool:
-    """With `own`, only labels inside the place count, and not those that a whole data set shares."""
-    found = find_targets(place) or find_traffic(place)
-    return any(not own or labels.path.is_relative_to(place.footage) for labels in found)
 
 
 def _split_of(parts: tuple[str, ...], otherwise: str = "train") -> str:

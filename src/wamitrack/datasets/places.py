@@ -36,6 +36,8 @@ class Place:
     footage: Path
     """A sequence folder, a folder of frames, or one of several videos in a folder. Absolute."""
     listings: Listings
+    is_wpafb: bool = False
+    """It holds some of WPAFB's frames, which make one flight wherever they were unpacked."""
 
     @property
     def is_file(self) -> bool:
@@ -45,13 +47,16 @@ class Place:
     def name(self) -> str:
         return self.footage.stem if self.is_file else self.footage.name
 
+    def at(self, footage: Path) -> "Place":
+        return Place(footage, self.listings)
+
     def find(self, *names: str) -> Path | None:
         return self.listings.find(self.footage, *names)
 
     def beside_or_above(self, suffix: str) -> list[Path]:
         """As `with_suffix`; or else, for frames under `images/`, the files beside that folder."""
         above = (folder.parent for folder in self.footage.parents[:2] if folder.name.casefold() == "images")
-        places = [self, *([] if self.is_file else (Place(folder, self.listings) for folder in above))]
+        places = [self, *([] if self.is_file else map(self.at, above))]
         return next((paths for place in places if (paths := place.with_suffix(suffix))), [])
 
     def with_suffix(self, suffix: str) -> list[Path]:

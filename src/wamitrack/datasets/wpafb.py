@@ -8,7 +8,7 @@ from wamitrack.datasets.recording import Labels, Recording
 from wamitrack.errors import InputError
 from wamitrack.labels import wpafb
 from wamitrack.labels.columns import Table
-from wamitrack.sequences.wpafb import FIRST_TEST_FRAME, WpafbFrames, files_under
+from wamitrack.sequences.wpafb import FIRST_TEST_FRAME, WpafbFrames, files_under, is_wpafb_frame
 
 log = logging.getLogger(__name__)
 
@@ -17,16 +17,9 @@ LAYOUT = "WPAFB"
 
 def find_wpafb(root: Path) -> list[Recording]:
     """Return a recording for each stretch of frames without a gap, on each side of the split."""
-    frames, recordings = WpafbFrames(files_under(root)), []
-    truths = [
-        path
-        for path in files_under(root, re.compile(r"[^.].*\.csv", re.IGNORECASE))
-        if wpafb.level_of(path) in (frames.level, None) and Table.with_header(path, wpafb.HEADER)
-    ]
-    if not truths and (others := files_under(root, re.compile(r".*rset\d.*\.csv", re.IGNORECASE))):
-        log.warning(
-            "%s: is not of level r%d, as the frames are, so they have no labels", others[0], frames.level
-        )
+    files, recordings = files_under(root), []
+    frames = WpafbFrames(list(filter(is_wpafb_frame, files)))
+    truths = _truths([path for path in files if path.suffix.lower() == ".csv"], frames.level)
     for run in frames.runs():
         for split, numbers in (
             ("train", range(run.start, min(run.stop, FIRST_TEST_FRAME))),
@@ -39,15 +32,33 @@ def find_wpafb(root: Path) -> list[Recording]:
     return recordings
 
 
-def _truth_of(numbers: range, truths: list[Path]) -> Path | None:
+def _truths(tables: list[Path], level: int) -> dict[Path, range]:
+    """Return the truth files of a level, each with the frames that it labels."""
+    truths = {
+        path: _labelled(table)
+        for path in tables
+        if wpafb.level_of(path) in (level, None) and (table := Table.with_header(path, wpafb.HEADER))
+    }
+    if not truths and (others := [path for path in tables if re.search(r"rset\d", path.name, re.IGNORECASE)]):
+        log.warning("%s: is not of level r%d, as the frames are, so they have no labels", others[0], level)
+    return truths
+
+
+def _labelled(truth: Table) -> range:
     """Go by the range in a name such as `20091021_truth_rset1_frames0100-0611.csv`, or else by the rows."""
-    covering = {}
-    for path in truths:
-        table, named = Table.with_header(path, wpafb.HEADER), re.search(r"frames(\d+)-(\d+)", path.name)
-        assert table is not None
-        frames = list(map(int, named.groups())) if named else table.read("frame_number")["frame_number"]
-        if len(frames) and min(frames) <= numbers[-1] and max(frames) >= numbers[0]:
-            covering[path.name] = path  # each archive of the download has its own copy
+    if named := re.search(r"frames(\d+)-(\d+)", truth.path.name):
+        return range(int(named[1]), int(named[2]) + 1)
+    frames = truth.read("frame_number")["frame_number"]
+    return range(int(frames.min()), int(frames.max()) + 1) if len(frames) else range(0)
+
+
+def _truth_of(numbers: range, truths: dict[Path, range]) -> Path | None:
+    # Each archive of the download has its own copy, so files go by their names.
+    covering = {
+        path.name: path
+        for path, span in truths.items()
+        if span.start < numbers.stop and numbers.start < span.stop
+    }
     if len(covering) > 1:
         raise InputError(f"{' and '.join(map(str, covering.values()))}: both label the same frames; keep one")
     return next(iter(covering.values()), None)

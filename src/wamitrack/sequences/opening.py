@@ -127,7 +127,7 @@ def _open_folder(folder: Path) -> FrameStore:
         return _open_video(videos[0])
     if videos:
         raise InputError(f"{folder}: holds {len(videos)} videos; name one, such as {videos[0]}")
-    if wpafb := files_under(folder):
+    if wpafb := list(filter(is_wpafb_frame, files_under(folder))):
         return WpafbFrames(wpafb)
     raise InputError(f"{folder}: holds no frames and no video")
 

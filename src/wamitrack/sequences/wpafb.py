@@ -20,13 +20,13 @@ def is_wpafb_frame(path: Path) -> bool:
     return bool(_NAME.fullmatch(path.name))
 
 
-def files_under(root: Path, name: re.Pattern[str] = _NAME) -> list[Path]:
-    """Return the frames, or other files by their name, however the download's archives were unpacked."""
+def files_under(root: Path) -> list[Path]:
+    """Return every file, however the download's archives were unpacked."""
     found = []
     for folder, inside, names in os.walk(root, followlinks=True):
         too_deep = len(Path(folder).relative_to(root).parts) >= DEEPEST
         inside[:] = [] if too_deep else sorted(entry for entry in inside if not entry.startswith("."))
-        found += [Path(folder, entry) for entry in sorted(names) if name.fullmatch(entry)]
+        found += [Path(folder, entry) for entry in sorted(names) if not entry.startswith(".")]
     return found
 
 
