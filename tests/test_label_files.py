@@ -43,6 +43,8 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ("frame,x,y\n1,2,5,3,5\n", "decimal comma"),
         ("frame,x,y,moving\n1,2,3,2\n", "must be 1 or 0"),
         ('frame,x,y\n1,950,"11,500"\n', "'11,500' may have a decimal comma or a thousands mark"),
+        ("frame;x;y\n1;950,5;3\n1;1.152;4\n", "line 3: '1.152' may have a thousands mark"),
+        ("frame;x;y;score\n1.000;950;3;0,5\n", "line 2: '1.000' may have a thousands mark"),
         ("frame,id,xmin,ymin,xmax,ymax\n1,1,5,5,9,9\n", "rename the columns"),
         ("frame,x,y,X\n", "two columns are named x"),
     ],
@@ -90,3 +92,10 @@ def test_boxes_read_the_same_however_they_were_saved(tmp_path, text):
 def test_a_line_that_is_no_box_is_named(tmp_path):
     with pytest.raises(InputError, match="line 2: expected four numbers"):
         read(tmp_path, "1,2,3,4\n1,2,3\n", read_boxes)
+
+
+def test_a_point_before_three_digits_is_a_decimal_one_unless_commas_are(tmp_path):
+    assert read(tmp_path, 'frame;x;y\n"1";1.152;3\n').xy.tolist() == [[1.152, 3]]
+    assert read(tmp_path, "1.152;2;3;4\n", read_boxes).tolist() == [[1.152, 2, 3, 4]]
+    with pytest.raises(InputError, match=r"line 1: '1\.152' may have a thousands mark"):
+        read(tmp_path, "1.152;2,5;3;4\n", read_boxes)

@@ -27,6 +27,7 @@ POSITION_COLUMNS = ("x", "y", "left", "top", "bb_left", "bb_top")
 # VOT's masks begin with m.
 _NUMBER = re.compile(r"m?[-+\u2212]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_POINTED_THOUSANDS = re.compile(r"[-\u2212]?[1-9]\d{0,2}\.\d{3}")
 # These may be left empty.
 _OPTIONAL_CELLS = re.compile(r"id|time|heading|speed_.*")
 # A spreadsheet's #N/A or #DIV/0! is a lost value, and no comment.
@@ -88,7 +89,7 @@ class Table:
     def _parse(self, lines: list[str], before: int, names: list[str], worded_ids: dict[str, int]) -> Array:
         rows = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
         columns, parsed, line_numbers = [(name, self.names.index(name)) for name in names], [], []
-        positions: list[str] = []
+        kept: list[list[str]] = []
         try:
             for row in rows:
                 if not "".join(row).strip() or COMMENT.match(row[0]) or self._repeats_header(row):
@@ -100,10 +101,10 @@ class Table:
                 row += [""] * (len(self.names) - len(row))
                 parsed.append([_parse_cell(name, row[column], worded_ids) for name, column in columns])
                 line_numbers.append(before + rows.line_num)
-                positions += [row[column].strip() for name, column in columns if name in POSITION_COLUMNS]
+                kept.append(row)
         except (ValueError, csv.Error) as error:
             raise InputError(f"{self.path}, line {before + rows.line_num}: {error}") from None
-        self._refuse_thousands(positions)
+        self._refuse_thousands(kept, names, line_numbers)
         values = np.array(parsed).reshape(-1, len(names))
         for column, wrong, cause in _faults(names, values):
             if wrong.any():
@@ -114,21 +115,37 @@ class Table:
                 )
         return values
 
-    def _refuse_thousands(self, cells: list[str]) -> None:
-        """Numbers with three decimals each are not in doubt, and nor are any among others with fewer."""
-        marked = [cell for cell in cells if "," in cell]
+    def _refuse_thousands(self, rows: list[list[str]], names: list[str], line_numbers: list[int]) -> None:
+        cells = {name: [row[at].strip() for row in rows] for name in names for at in [self.names.index(name)]}
+        positions = [cell for name in names if name in POSITION_COLUMNS for cell in cells[name]]
+        marked = [cell for cell in positions if "," in cell]
+        # Numbers with three decimals each are not in doubt, and nor are any among others with fewer.
         if (
             marked
             and all(map(_THOUSANDS.fullmatch, marked))
-            and (len(marked) < len(cells) or self.separator == ",")
+            and (len(marked) < len(positions) or self.separator == ",")
         ):
             raise InputError(
                 f"{self.path}: {marked[0]!r} may have a decimal comma or a thousands mark;"
                 " save it with neither"
             )
+        numbers = [column for name, column in cells.items() if name != "id"]
+        if any("," in "".join(column) for column in numbers):
+            for line, *row in zip(line_numbers, *numbers, strict=True):
+                if fault := doubtful_point(row):
+                    raise InputError(f"{self.path}, line {line}: {fault}")
 
     def _repeats_header(self, row: list[str]) -> bool:
         return not row[0][:1].isdigit() and _names(row) == self.names
+
+
+def doubtful_point(cells: list[str]) -> str | None:
+    """Say what is wrong with a number such as 1.152, in a row of a file that has decimal commas."""
+    cell = next(filter(_POINTED_THOUSANDS.fullmatch, cells), None)
+    return cell and (
+        f"{cell!r} may have a thousands mark, since other numbers have decimal commas;"
+        " save it without thousands marks, and with one kind of decimal mark"
+    )
 
 
 def first_lines(path: Path) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.errors import InputError
-from wamitrack.labels.columns import COMMENT, is_row
+from wamitrack.labels.columns import COMMENT, doubtful_point, is_row
 from wamitrack.labels.label_files import open_labels
 from wamitrack.labels.shapes import bounds, check_box
 from wamitrack.limits import MOST_FRAMES
@@ -29,8 +29,11 @@ def parse_numbers(text: str) -> list[float]:
     """Read a line of numbers. Beside semicolons or tabs, a comma is a decimal one."""
     text = text.strip().replace('"', "").replace("\N{MINUS SIGN}", "-")
     separator = r"\s*[;\t|]\s*" if re.search(r"\w\s*[;\t|]\s*\S", text) else r"\s*,\s*|\s+"
+    cells = re.split(separator, text.rstrip(",;\t|"))
+    if "," in "".join(cells) and (fault := doubtful_point(cells)):
+        raise ValueError(fault)
     try:
-        return [float(cell.replace(",", ".")) for cell in re.split(separator, text.rstrip(",;\t|"))]
+        return [float(cell.replace(",", ".")) for cell in cells]
     except ValueError:
         raise ValueError(f"expected numbers, but got {text[:60]!r}") from None
 
