@@ -31,11 +31,15 @@ def stage_of(names: Iterable[str]) -> str | None:
 
 def config_paths(stage: str, names: Iterable[str]) -> list[Path]:
     """Return the files to layer: the stage's first, then the others as they were given."""
-    paths = [CONFIGS / "stages/all.yaml", CONFIGS / f"stages/{stage}.yaml"]
-    for name in names:
-        if name not in STAGE_NAMES:
-            paths += _expand(name, stage)
-    return paths
+    return stage_paths(stage) + layer_paths(stage, names)
+
+
+def stage_paths(stage: str) -> list[Path]:
+    return [CONFIGS / "stages/all.yaml", CONFIGS / f"stages/{stage}.yaml"]
+
+
+def layer_paths(stage: str, names: Iterable[str]) -> list[Path]:
+    return [path for name in names if name not in STAGE_NAMES for path in _expand(name, stage)]
 
 
 def _expand(name: str, stage: str) -> list[Path]:

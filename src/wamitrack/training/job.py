@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from wamitrack.errors import InputError
-from wamitrack.training.config_names import STAGE_NAMES, config_paths, layered_callbacks, stage_of
+from wamitrack.training.config_names import STAGE_NAMES, layer_paths, layered_callbacks, stage_of, stage_paths
 from wamitrack.training.overrides import as_flags, with_nested_nulls
 from wamitrack.training.runs import RunFolder
 
@@ -60,7 +60,7 @@ class StageJob:
         ]
 
     def lightning_arguments(self) -> list[str]:
-        """Return the stage's config, what `--init` brings, any saved config, the others, and the flags."""
+        """Return the saved config or else the stage's, what `--init` brings, other configs, and flags."""
         fitting, named = self.command == "fit", stage_of(self.configs)
         # A fit that names its stage is rebuilt from the command alone, then compared with the saved one.
         saved = [str(self.folder.config)] if self.folder.config.is_file() and not (fitting and named) else []
@@ -69,14 +69,15 @@ class StageJob:
                 f"{self.folder.path}: holds no stage's run, so name one with --config:"
                 f" {', '.join(STAGE_NAMES)}"
             )
-        paths, own = config_paths(stage, saved + self.configs), len(config_paths(stage, []))
-        arguments = [f"--config={path}" for path in paths]
-        if saved and not fitting:
-            arguments[own + 1 : own + 1] = ONE_DEVICE
-        if self.init:
-            arguments[own:own] = self._inherited(stage, self.init)
+        # A saved config is whole, and what a later release adds to the stage's is no part of that run.
+        base = [self.folder.config] if saved else stage_paths(stage)
+        layers = layer_paths(stage, self.configs)
+        arguments = [f"--config={path}" for path in base]
+        arguments += ONE_DEVICE if saved and not fitting else []
+        arguments += self._inherited(stage, self.init) if self.init and not (saved and fitting) else []
+        arguments += [f"--config={path}" for path in layers]
         weights = self.init or (None if fitting else self.folder.path)
-        arguments.append(f"--trainer.callbacks={json.dumps(layered_callbacks(paths))}")
+        arguments.append(f"--trainer.callbacks={json.dumps(layered_callbacks(base + layers))}")
         return arguments + ([f"--model.init={weights}"] if weights else []) + with_nested_nulls(self.flags)
 
     def _within_pipeline(self) -> "StageJob":

@@ -89,7 +89,8 @@ class RunFolder:
         if changes:
             raise InputError(
                 f"{self.path}: holds a run with other settings ({'; '.join(changes)})."
-                f"\nUse another --run, with --init {self.path} to start from its weights."
+                f"\n`wamitrack fit --run {self.path}` resumes it as it began; or use another --run, with"
+                f" --init {self.path} to start from its weights."
             )
 
     def save_config(self, config_text: str) -> None:
