@@ -42,19 +42,9 @@ class Nursery:
 
     def step(self, frame: Array, free: Array, seconds: float) -> Newborn | None:
         """Take a frame's sightings, `seconds` after the last, and which of them are unclaimed."""
-        sightings = frame[free]
-        first, places, old = self._count, sightings[:, WHERE], self.chains
+        self._extend(frame[free], seconds)
         self._recent.append(free)
-        self._count += len(sightings)
-        self.kinematics.predict(old, seconds)
-        old[:, LINKS.start + 1 :], old[:, LINKS.start] = old[:, LINKS.start : -1], -1
-        new = self.kinematics.start(places, LINKS.stop)
-        new[:, LINKS], new[:, HITS], new[:, LOG_ODDS] = -1, 1, _trust(sightings[:, SCORE])
-        new[:, LINKS.start] = np.arange(first, self._count)
-        grown = self._grown(old, new, seconds) if len(old) and len(new) else old[:0]
-        old[:, LOG_ODDS] += LOG_MISSED
-        old[:, MISSES] += 1
-        self.chains = chains = np.concatenate([grown, old, new])
+        chains = self.chains
         spent = (chains[:, MISSES] > MOST_MISSES) | (chains[:, -1] >= 0)
         return self._confirm(spent | (chains[:, HITS] >= SURE_HITS), spent, FEWEST_HITS)
 
@@ -62,7 +52,31 @@ class Nursery:
         every = np.ones(len(self.chains), bool)
         return self._confirm(every, every, fewest_hits)
 
-    def _grown(self, old: Array, new: Array, seconds: float) -> Array:
+    def _extend(self, sightings: Array, seconds: float) -> None:
+        """Each chain goes on through every detection near enough, and through none; and each starts one."""
+        old, new = self.chains, self.kinematics.start(sightings[:, WHERE], LINKS.stop)
+        new[:, LINKS], new[:, HITS], new[:, LOG_ODDS] = -1, 1, _trust(sightings[:, SCORE])
+        new[:, LINKS.start] = self._count + np.arange(len(new))
+        self._count += len(new)
+        self.kinematics.predict(old, seconds)
+        old[:, LINKS.start + 1 :], old[:, LINKS.start] = old[:, LINKS.start : -1], -1
+        rows, columns, log_odds = self._best_links(old, new, seconds)
+        # At a stream's start a city has millions of chains, so they are written straight into one matrix.
+        self.chains = np.empty((len(rows) + len(old) + len(new), LINKS.stop))
+        grown, missed = self.chains[: len(rows)], self.chains[len(rows) : len(rows) + len(old)]
+        np.take(old, rows, axis=0, out=grown, mode="clip")  # the default mode makes a copy first
+        missed[:], self.chains[len(rows) + len(old) :] = old, new
+        del old
+        missed[:, LOG_ODDS] += LOG_MISSED
+        missed[:, MISSES] += 1
+        self.kinematics.correct(grown, new[columns, PLACE])
+        grown[:, LOG_ODDS], grown[:, MISSES], grown[:, LINKS.start] = log_odds, 0, new[columns, LINKS.start]
+        grown[:, HITS] += 1
+
+    def _best_links(self, old: Array, new: Array, seconds: float) -> tuple[Array, Array, Array]:
+        """Return the rows of the chains and the detections to join, and the log odds of the joined chains."""
+        if not len(old) or not len(new):
+            return np.empty(0, int), np.empty(0, int), np.empty(0)
         furthest = FASTEST * seconds * (old[:, MISSES] + 1) + 4 * self.kinematics.noise**0.5
         pairs = self.kinematics.candidates(old, new[:, PLACE], furthest)
         log_odds = old[pairs.rows, LOG_ODDS] + pairs.log_odds + new[pairs.columns, LOG_ODDS]
@@ -71,33 +85,35 @@ class Nursery:
         best = order[
             np.arange(len(order)) - np.searchsorted(groups[order], groups[order]) < CHAINS_PER_DETECTION
         ]
-        grown, taken = old[pairs.rows[best]], new[pairs.columns[best]]
-        self.kinematics.correct(grown, taken[:, PLACE])
-        grown[:, LOG_ODDS], grown[:, MISSES], grown[:, LINKS.start] = log_odds[best], 0, taken[:, LINKS.start]
-        grown[:, HITS] += 1
-        return grown
+        return pairs.rows[best], pairs.columns[best], log_odds[best]
 
     def _confirm(self, due: Array, spent: Array, fewest_hits: int) -> Newborn | None:
-        """Of the chains that are due, confirm those that no better chain shares a detection with."""
+        """Make tracks of the chains that win, and drop those that are spent or share a detection with one."""
+        chains, won = self.chains, self._winners(due, fewest_hits)
+        if not len(won):
+            self.chains = chains[~spent]
+            return None
+        links = chains[won, LINKS].astype(int)
+        taken = links[links >= 0]
+        for serials in chains[:, LINKS].T:
+            spent = spent | np.isin(serials.astype(int), taken)  # of floats, it would sort them all
+        self.chains = chains[~spent]
+        links[links >= 0] = np.concatenate(self._recent)[taken - self._count]
+        return Newborn(chains[won, :STATE_COLUMNS], links)
+
+    def _winners(self, due: Array, fewest_hits: int) -> Array:
+        """Return the chains that are due, and that no better chain shares a detection with."""
         chains = self.chains
         # A vehicle may have left the frame, or stopped, so misses at a chain's end count for little.
         log_odds = chains[:, LOG_ODDS] - 0.7 * LOG_MISSED * chains[:, MISSES]
         least = LEAST_LOG_ODDS if fewest_hits >= FEWEST_HITS else 0
         rivals = np.flatnonzero((chains[:, HITS] >= fewest_hits) & (log_odds > least))
-        self.chains = chains[~spent]
         if not due[rivals].any():
-            return None
+            return rivals[:0]
         rivals = rivals[np.argsort(-log_odds[rivals], kind="stable")]
         links = chains[rivals, LINKS].astype(int)
-        distinct = np.where(links < 0, -1 - np.arange(len(links))[:, None], links)
-        won = take_greedily(distinct)
-        won = won[due[rivals[won]]]
-        if not len(won):
-            return None
-        links = links[won]
-        self.chains = self.chains[~np.isin(self.chains[:, LINKS], links[links >= 0]).any(axis=1)]
-        links[links >= 0] = np.concatenate(self._recent)[links[links >= 0] - self._count]
-        return Newborn(chains[rivals[won], :STATE_COLUMNS], links)
+        won = rivals[take_greedily(np.where(links < 0, -1 - np.arange(len(links))[:, None], links))]
+        return won[due[won]]
 
 
 def _trust(scores: Array) -> Array:
