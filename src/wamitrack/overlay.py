@@ -70,10 +70,8 @@ def _draw_rings(image: Array, vehicles: Found, origin: tuple[int, int], length_p
     kernel = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
     picture = cv2.resize(stretched(image), None, fx=zoom, fy=zoom, interpolation=kernel)
     picture = picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
-    places, radius = (
-        np.rint(transform(scaling(zoom), vehicles.xy - origin)).astype(int),
-        max(round(length_px * zoom), 4),
-    )
+    places = np.rint(transform(scaling(zoom), vehicles.xy - origin)).astype(int)
+    radius = max(round(length_px * zoom), 4)
     ids = getattr(vehicles, "ids", None)
     for n, (x, y) in enumerate(places.tolist()):
         colour = HELD if vehicles.moving[n] else WAITING

@@ -64,10 +64,8 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     for path in outputs:
         check_output(path, (".csv",), None, options.tracks)
     journeys = read_journeys(options.tracks, options.gsd, options.fps)
-    crossings, intervals = (
-        [find_crossings(journeys, line) for line in lines],
-        Intervals(journeys, options.interval),
-    )
+    crossings = [find_crossings(journeys, line) for line in lines]
+    intervals = Intervals(journeys, options.interval)
     tables = count_rows(lines, crossings, intervals, journeys.speed_unit), turning_rows(crossings, intervals)
     with ExitStack() as stack:
         for path, rows in zip(outputs, tables, strict=False):

@@ -15,7 +15,8 @@ from wamitrack.metrics.tables import Rules, judge_frame, score_detections, usual
 from wamitrack.metrics.tracks import score_tracks, without_stationary
 from wamitrack.overlay import draw_followed, video_writer
 from wamitrack.pictures import draw_verdicts
-from wamitrack.report.writing import Sources, write_report
+from wamitrack.report.marks import Sources
+from wamitrack.report.writing import write_report
 from wamitrack.sequences import Sequence, open_sequence
 from wamitrack.sequences.sequence import TRUTH_FILE
 from wamitrack.simulation import Flight, FlightPlan

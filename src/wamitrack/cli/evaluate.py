@@ -8,12 +8,10 @@ from pathlib import Path
 from wamitrack.cli.options import add_radius, add_selection
 from wamitrack.datasets.finding import recording_of
 from wamitrack.errors import InputError
-from wamitrack.labels import holds_one_target
-from wamitrack.metrics.boxes import BoxCurves
-from wamitrack.metrics.detections import DetectionCounts
-from wamitrack.metrics.files import read_selected, score_box_file
+from wamitrack.labels import PointTable, holds_one_target
 from wamitrack.metrics.tables import USUAL_RADIUS_PX, Rules, score_detections
-from wamitrack.metrics.tracks import TrackScores, score_tracks, without_stationary
+from wamitrack.metrics.tracks import score_tracks, without_stationary
+from wamitrack.scoring.result_files import read_selected, score_box_file
 from wamitrack.sequences import Selection, Sequence
 from wamitrack.sequences.opening import require_positive
 
@@ -48,29 +46,30 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     radius = USUAL_RADIUS_PX if options.radius is None else options.radius
     require_positive("--radius", radius)
     truth_path, sequence = _find_truth(options.truth)
-    files = options.found, truth_path, Selection.parse(options.frames, options.stride, options.area)
-    scores: list[BoxCurves | DetectionCounts | TrackScores]
-    moving = None
+    selection = Selection.parse(options.frames, options.stride, options.area)
     if holds_one_target(truth_path):
-        scores = [score_box_file(*files)]
+        curves = score_box_file(options.found, truth_path, selection)
+        figures, lines = curves.figures(), [str(curves)]
     else:
-        (found, truth), rules = (
-            read_selected(*files, sequence),
-            Rules(radius, options.all, bool(options.protocol)),
-        )
-        scores = [score_detections(found, truth, rules)]
-        if found.has_tracks() and truth.has_tracks():
-            scores.append(score_tracks(found, truth, rules.radius))
-            if not rules.wanted(truth).all():
-                moving = score_tracks(*without_stationary(found, truth, rules), rules.radius)
-    figures = {name: value for score in scores for name, value in score.figures().items()}
-    figures |= {f"moving_{name}": value for name, value in moving.figures().items()} if moving else {}
-    lines = [*map(str, scores), *([f"{moving}, of the moving vehicles alone"] if moving else [])]
-    print(
-        json.dumps({name: round(value, 4) for name, value in figures.items()})
-        if options.json
-        else "\n".join(lines)
-    )
+        found, truth = read_selected(options.found, truth_path, selection, sequence)
+        figures, lines = _score_points(found, truth, Rules(radius, options.all, bool(options.protocol)))
+    rounded = {name: round(value, 4) for name, value in figures.items()}
+    print(json.dumps(rounded) if options.json else "\n".join(lines))
+
+
+def _score_points(found: PointTable, truth: PointTable, rules: Rules) -> tuple[dict[str, float], list[str]]:
+    """Return the figures for a program, and the lines for a person."""
+    counts = score_detections(found, truth, rules)
+    figures, lines = counts.figures(), [str(counts)]
+    if found.has_tracks() and truth.has_tracks():
+        every = score_tracks(found, truth, rules.radius)
+        figures |= every.figures()
+        lines.append(str(every))
+        if not rules.wanted(truth).all():
+            moving = score_tracks(*without_stationary(found, truth, rules), rules.radius)
+            figures |= {f"moving_{name}": value for name, value in moving.figures().items()}
+            lines.append(f"{moving}, of the moving vehicles alone")
+    return figures, lines
 
 
 def _find_truth(path: Path) -> tuple[Path, Sequence | None]:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from wamitrack.cli.options import add_footage, add_gsd, add_radius, open_footage
 from wamitrack.metrics.tables import Rules, usual_radius
-from wamitrack.report.writing import Sources, write_report
+from wamitrack.report.marks import Sources
+from wamitrack.report.writing import write_report
 from wamitrack.sequences.opening import require_positive
 
 
@@ -26,8 +27,8 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     sequence = open_footage(options, options.gsd)
     radius = usual_radius(sequence.gsd) if options.radius is None else options.radius
     require_positive("--radius", radius)
-    given = options.gsd, options.fps
+    rules = Rules(radius, options.all)
     write_report(
-        Sources(sequence, options.results, options.truth, Rules(radius, options.all), given), options.out
+        Sources(sequence, options.results, options.truth, rules, options.gsd, options.fps), options.out
     )
     print(f"Open {options.out / 'index.html'} in a browser")

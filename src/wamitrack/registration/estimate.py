@@ -8,9 +8,9 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.frames import Frame
 from wamitrack.geometry import scaling, transform, translation
+from wamitrack.registration.flow import fit_homography, track
 from wamitrack.registration.motion import Motion
 from wamitrack.registration.patches import local_correction, track_patches
-from wamitrack.registration.tracks import fit_homography, track
 
 THUMBNAIL_PX = 512
 MOST_CORNERS = 300

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.geometry import transform
+from wamitrack.geometry import grid_points, transform
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,6 @@ class Motion:
         if self.correction is None:
             return back
         rows, columns, _ = self.correction.shifts.shape
-        source = (np.indices((rows, columns))[::-1].reshape(2, -1).T + 0.5) * self.correction.cell_px
+        source = (grid_points(np.arange(columns), np.arange(rows)) + 0.5) * self.correction.cell_px
         shifts = source - transform(homography, self.apply(source))
         return replace(back, correction=replace(self.correction, shifts=shifts.reshape(rows, columns, 2)))

@@ -10,8 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from wamitrack.arrays import Array
 from wamitrack.geometry import grid_points, transform
+from wamitrack.registration.flow import track
 from wamitrack.registration.motion import LocalCorrection
-from wamitrack.registration.tracks import track
 
 PATCH_PX = 28
 PATCH_COUNT = 400

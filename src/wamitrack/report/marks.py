@@ -10,7 +10,19 @@ from wamitrack.boxes import present
 from wamitrack.counting.journeys import track_columns
 from wamitrack.errors import InputError
 from wamitrack.labels import PointTable, holds_one_target, read_boxes, read_points
+from wamitrack.metrics.tables import Rules
 from wamitrack.sequences import Sequence
+
+
+@dataclass(frozen=True)
+class Sources:
+    sequence: Sequence
+    results: Path
+    truth: Path | None
+    rules: Rules
+    given_gsd: float | None = None
+    given_fps: float | None = None
+    """What the user gave, as against what the footage states."""
 
 
 @dataclass(frozen=True)

@@ -1,33 +1,17 @@
 """Putting a report's folder together."""
 
-import base64
 import json
-import shlex
 import shutil
-from dataclasses import asdict, dataclass, replace
 from importlib import resources
 from pathlib import Path
-from typing import Any
 
-import cv2
 import jinja2
-import numpy as np
 
-from wamitrack.arrays import Array
 from wamitrack.atomic import whole_folder
-from wamitrack.counting.crossings import CLEAR_METRES
-from wamitrack.counting.journeys import journeys_of
 from wamitrack.errors import InputError
-from wamitrack.geometry import transform
-from wamitrack.labels import PointTable
-from wamitrack.metrics.tables import Ranking, Rules
-from wamitrack.metrics.tracks import score_tracks, without_stationary
-from wamitrack.report.frame_tiles import TILE_PX, TiledFrame, write_tiles
-from wamitrack.report.gallery import worst_errors, write_strips
-from wamitrack.report.marks import Marks, read_marks
-from wamitrack.report.traffic_maps import write_maps
-from wamitrack.sequences import Sequence
-from wamitrack.vehicles import ASSUMED_GSD, car_length_px
+from wamitrack.report.frame_tiles import write_tiles
+from wamitrack.report.marks import Sources, read_marks
+from wamitrack.report.page_data import page_data
 
 PAGE = Path(str(resources.files("wamitrack.report"))) / "page"
 DATA_FILE, DATA_START = "data.js", "window.REPORT = "
@@ -41,17 +25,6 @@ _WRITTEN = {
 }
 # A browser holds about this many rows in one script.
 MOST_ROWS = 5_000_000
-CURVE_POINTS = 200
-
-
-@dataclass(frozen=True)
-class Sources:
-    sequence: Sequence
-    results: Path
-    truth: Path | None
-    rules: Rules
-    given: tuple[float | None, float | None] = (None, None)
-    """The gsd and the rate, if the user gave them."""
 
 
 def write_report(sources: Sources, out: Path) -> None:
@@ -64,10 +37,7 @@ def write_report(sources: Sources, out: Path) -> None:
         )
     with whole_folder(out) as folder:
         shutil.copytree(PAGE, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
-        frames = _on_files_ground(write_tiles(sequence, folder / "tiles"), marks)
-        data = _footage(sequence, frames) | _results(sources, marks, frames, folder)
-        if truth is not None:
-            data["truth"] = _judged(sources, marks, truth, frames, folder)
+        data = page_data(sources, marks, truth, write_tiles(sequence, folder / "tiles"), folder)
         (folder / DATA_FILE).write_text(f"{DATA_START}{json.dumps(data, allow_nan=False)};\n", "ascii")
         template = jinja2.Template((PAGE / "index.html").read_text("utf-8"), autoescape=True)
         names = {"footage": sequence.path.resolve().name, "results": sources.results.name}
@@ -82,117 +52,3 @@ def _check_replaceable(out: Path, sources: Sources) -> None:
     inputs = filter(None, (sources.results, sources.truth, sources.sequence.store.files[0]))
     if any(path.resolve().is_relative_to(out.resolve()) for path in inputs):
         raise InputError(f"{out}: holds part of the input, and would be overwritten")
-
-
-def _on_files_ground(frames: list[TiledFrame], marks: Marks) -> list[TiledFrame]:
-    """Tracks may have been made from an earlier first frame, and lines must mean the same as in `count`."""
-    if "ground_x" not in marks.table.extras or "ground_y" not in marks.table.extras or len(marks.table) < 8:
-        return frames
-    early = slice(max(marks.table.rows_in(marks.table.frame[0]).stop, 50))
-    stated = np.stack([marks.table.extras["ground_x"], marks.table.extras["ground_y"]], axis=1)[early]
-    ours = _ground(marks.table[early], frames)
-    if (
-        np.median(np.hypot(*(stated - ours).T)) < 1
-        or (shift := cv2.estimateAffinePartial2D(ours, stated)[0]) is None
-    ):
-        return frames
-    return [replace(frame, to_ground=np.vstack([shift, [0, 0, 1]]) @ frame.to_ground) for frame in frames]
-
-
-def _ground(table: PointTable, frames: list[TiledFrame]) -> Array:
-    return np.concatenate(
-        [transform(frame.to_ground, table.xy[table.rows_in(frame.number)]) for frame in frames]
-    )
-
-
-def _footage(sequence: Sequence, frames: list[TiledFrame]) -> dict[str, Any]:
-    return {
-        "frames": [asdict(frame) | {"to_ground": frame.to_ground.ravel().tolist()} for frame in frames],
-        "tile": TILE_PX,
-        "gsd": sequence.gsd,
-        "fps": sequence.selected_fps,
-        "length": car_length_px(sequence.gsd),
-    }
-
-
-def _results(sources: Sources, marks: Marks, frames: list[TiledFrame], folder: Path) -> dict[str, Any]:
-    sequence, table, ground = sources.sequence, marks.table, _ground(marks.table, frames)
-    columns = _placed(table, sequence.numbers) | {"score": table.score, "moving": table.moving}
-    columns |= {name: table.extras.get(name) for name in ("filled", "lost")}
-    data: dict[str, Any] = {"followed": marks.followed}
-    speed = None
-    if table.has_tracks() and len(table):
-        stated = {"ground_x": ground[:, 0], "ground_y": ground[:, 1]} | table.extras
-        # The footage's own scale and rate are needed only where the tracks were made without them.
-        hints = sources.given if "speed_kmh" in table.extras else (sequence.gsd, sequence.fps)
-        journeys = journeys_of(replace(table, extras=stated), *hints)
-        back = np.argsort(journeys.rows)
-        ground, speed = journeys.ground[back], journeys.speed[back]
-        columns |= {"id": table.ids, "time": journeys.time[back], "speed": speed, "journeys": journeys.rows}
-        options = [
-            f"--{name}={value:.10g}" for name, value in zip(("gsd", "fps"), hints, strict=True) if value
-        ]
-        data |= {
-            "units": {"time": journeys.time_unit, "speed": journeys.speed_unit},
-            "clear": CLEAR_METRES / journeys.gsd,
-            "command": shlex.join(["wamitrack", "count", _as_argument(sources.results), *options]),
-            "partial": len(sequence) < len(sequence.all_numbers) or sequence.area is not None,
-            # `count` takes a file without ground columns to be of a still camera.
-            "unplaced": "ground_x" not in table.extras and bool(np.abs(ground - table.xy).max() > 2),
-        }
-    columns |= {"ground_x": ground[:, 0], "ground_y": ground[:, 1]}
-    maps = (
-        {} if marks.followed else write_maps(ground, speed, len(frames), sequence.gsd or ASSUMED_GSD, folder)
-    )
-    return data | {"marks": _packed(columns), "maps": {name: asdict(each) for name, each in maps.items()}}
-
-
-def _judged(
-    sources: Sources, marks: Marks, truth: PointTable, frames: list[TiledFrame], folder: Path
-) -> dict[str, Any]:
-    sequence, rules = sources.sequence, sources.rules
-    wanted, ranking = truth[rules.wanted(truth)], Ranking.of(marks.table, truth, rules)
-    reach = max(4 * car_length_px(sequence.gsd), 1.5 * wanted.usual_length())
-    errors = worst_errors(marks.table, wanted, ranking, sequence.numbers, reach)
-    write_strips(errors, sequence, frames, reach, folder)
-    tracked = marks.table.has_tracks() and truth.has_tracks() and not marks.followed
-    curve = np.stack(ranking.curve(), axis=1)
-    shown = np.unique(np.linspace(0, len(curve) - 1, min(CURVE_POINTS, len(curve))).astype(int))
-    return {
-        "marks": _packed(_placed(wanted, sequence.numbers) | {"found_at": ranking.found_at}),
-        "verdict": _packed({"verdict": ranking.verdict})["verdict"],
-        "curve": curve[shown].round(4).tolist(),
-        "average_precision": ranking.average_precision(),
-        "radius": rules.radius,
-        "tracks": str(score_tracks(*without_stationary(marks.table, truth, rules), rules.radius))
-        if tracked
-        else "",
-        "errors": list(map(asdict, errors)),
-    }
-
-
-def _placed(table: PointTable, numbers: range) -> dict[str, Array | None]:
-    sizes = {} if table.size is None else {"width": table.size[:, 0], "height": table.size[:, 1]}
-    starts = np.searchsorted(table.frame, [*numbers, numbers[-1] + 1])
-    return {"starts": starts, "x": table.xy[:, 0], "y": table.xy[:, 1], **sizes}
-
-
-def _packed(columns: dict[str, Array | None]) -> dict[str, list[str]]:
-    """A page opened from disk cannot fetch, so columns go into a script, as typed arrays in base64."""
-    packed = {}
-    for name, column in columns.items():
-        if column is not None:
-            kind, dtype = _array_type(name, column)
-            packed[name] = [kind, base64.b64encode(column.astype(dtype).tobytes()).decode()]
-    return packed
-
-
-def _array_type(name: str, column: Array) -> tuple[str, str]:
-    """Return JavaScript's name for it, and NumPy's."""
-    if name in ("id", "time", "score", "found_at"):
-        return "Float64", "<f8"
-    return ("Uint8", "u1") if column.dtype == bool else ("Float32", "<f4")
-
-
-def _as_argument(path: Path) -> str:
-    return f"./{path}" if str(path).startswith("-") else str(path)

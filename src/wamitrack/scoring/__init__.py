@@ -1,1 +1,1 @@
-"""Running a model over a data set, for the table that a paper would print."""
+"""Scoring a result file, or a model over a data set for the table that a paper would print."""

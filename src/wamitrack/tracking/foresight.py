@@ -8,7 +8,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.pairing import assign
 from wamitrack.tracking.drafts import Drafter, Foreseen
-from wamitrack.tracking.kinematics import VELOCITY, Kinematics
+from wamitrack.tracking.kinematics import PLACE, VELOCITY, Kinematics
 from wamitrack.tracking.sightings import ID, MOVING, STANDING, WHERE
 from wamitrack.tracking.standing import StandingFinder
 
@@ -60,13 +60,11 @@ class Foresight:
     def _borrowed(self, sightings: Array, later: Foreseen, seconds: float) -> Foreseen:
         """Give each detection the future of the one that it becomes in the next drafted frame."""
         frame, earlier = self._unforeseen(sightings), later.states.copy()
-        earlier[:, :2] -= seconds * earlier[:, VELOCITY]
+        earlier[:, PLACE] -= seconds * earlier[:, VELOCITY]
         pairs = self.kinematics.candidates(earlier, sightings[:, WHERE])
         chosen = assign(pairs.rows, pairs.columns, pairs.log_odds)
         rows, columns = pairs.rows[chosen], pairs.columns[chosen]
         frame.states[columns, VELOCITY.start :] = earlier[rows, VELOCITY.start :]
-        frame.later_hits[columns], sightings[columns, ID:] = (
-            later.later_hits[rows],
-            later.sightings[rows, ID:],
-        )
+        frame.later_hits[columns] = later.later_hits[rows]
+        sightings[columns, ID:] = later.sightings[rows, ID:]
         return frame
