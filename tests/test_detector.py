@@ -170,12 +170,12 @@ def test_only_tiles_with_motion_reach_the_keypoint_network(monkeypatch):
 def test_memory_does_not_grow_with_the_sequence(detector):
     image, used = texture(200, 200), []
     tracemalloc.start()
-    for n in range(40):
+    for n in range(80):  # with no traffic, the first 49 wait for the calibration
         detector.push(np.roll(image, n, axis=0))
         used.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     detector.flush()
-    assert used[-1] - used[14] < 5 * image.nbytes
+    assert used[-1] - used[54] < 5 * image.nbytes
 
 
 def test_detect_and_follow_import_neither_torch_nor_lightning(flight, tmp_path):

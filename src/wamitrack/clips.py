@@ -29,6 +29,11 @@ def frame_spacing(fps: float | None) -> int:
     return max(round(fps * SECONDS_BETWEEN_CLIP_FRAMES), 1) if fps else 1
 
 
+def rate_for_spacing(spacing: int) -> float | None:
+    """Return the frame rate that goes with a spacing; None for 1, which any slow camera has."""
+    return spacing / SECONDS_BETWEEN_CLIP_FRAMES if spacing > 1 else None
+
+
 class Footage(Protocol):
     """Frames by index, from 0, and the motion between two of them."""
 

@@ -74,7 +74,17 @@ class Frame:
     """Grey pixels in their own depth. `(pixels - centre) / spread` is the same at any depth."""
 
     def __init__(self, image: Array, scale: float = 1.0) -> None:
-        pixels = to_grey(image)
+        self._shrink(to_grey(image), scale)
+
+    def shrunk_to(self, scale: float) -> "Frame":
+        """Return what `Frame(image, scale)` gives. This frame must be at that scale already, or at 1."""
+        if scale == self.scale:
+            return self
+        frame = Frame.__new__(Frame)
+        frame._shrink(self.pixels, scale)
+        return frame
+
+    def _shrink(self, pixels: Array, scale: float) -> None:
         if min(pixels.shape) * scale < SMALLEST_SIDE_PX:
             raise InputError(
                 f"a frame of {pixels.shape[1]}x{pixels.shape[0]} px is too small"

@@ -1,7 +1,7 @@
 """A sequence as working frames, each with its place in the whole frame."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from wamitrack.arrays import Array
 from wamitrack.errors import InputError
@@ -32,21 +32,21 @@ class Shot:
         """The homography from working pixels to the whole frame's own."""
         return translation(*self.origin) @ scaling(1 / self.frame.scale)
 
+    def shrunk_to(self, scale: float) -> "Shot":
+        return replace(self, frame=self.frame.shrunk_to(scale))
 
-def read_shots(
-    sequence: Sequence, scale: float, prepare: Callable[[Frame], None] = lambda frame: None, threads: int = 1
-) -> Iterator[Shot]:
-    """Read ahead on threads, which also call `prepare`. Of an area, only its surroundings."""
 
-    def read(number: int) -> Shot:
-        area = sequence.area_at(number)
-        window = area.grown(CONTEXT_PX) if area else None
-        image, origin = sequence.read(number, window), (window.left, window.top) if window else (0, 0)
-        with sequence.blamed(number):
-            if area and (area.left >= origin[0] + image.shape[1] or area.top >= origin[1] + image.shape[0]):
-                raise InputError(f"the area {area} is outside the frame")
-            frame = Frame(image, scale)
-        prepare(frame)
-        return Shot(number, frame, origin, area)
+def read_shot(sequence: Sequence, number: int, scale: float) -> Shot:
+    """Of an area, only its surroundings are read."""
+    area = sequence.area_at(number)
+    window = area.grown(CONTEXT_PX) if area else None
+    image, origin = sequence.read(number, window), (window.left, window.top) if window else (0, 0)
+    with sequence.blamed(number):
+        if area and (area.left >= origin[0] + image.shape[1] or area.top >= origin[1] + image.shape[0]):
+            raise InputError(f"the area {area} is outside the frame")
+        return Shot(number, Frame(image, scale), origin, area)
 
-    return (shot for _, shot in sequence.read_ahead(read, threads))
+
+def read_shots(sequence: Sequence, scale: float) -> Iterator[Shot]:
+    """Read ahead on a thread."""
+    return (shot for _, shot in sequence.read_ahead(lambda number: read_shot(sequence, number, scale)))

@@ -28,17 +28,20 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         check_output(options.video, VIDEO_SUFFIXES, sequence)
     detector = Detector.load(
         options.model, options.device, stationary=options.stationary, threshold=options.threshold
-    )
-    results = filmed(_watched(detector.detect(sequence), sequence), sequence, options.video)
+    ).for_sequence(sequence)
+    results = filmed(_watched(detector, sequence), sequence, options.video)
     with closing(results):
         write_detections(results, options.out, sequence)
 
 
-def _watched(results: Iterator[Detections], sequence: Sequence) -> Iterator[Detections]:
+def _watched(detector: Detector, sequence: Sequence) -> Iterator[Detections]:
     """Pass results on with a progress bar; then sum them up, or fail if nothing could be compared."""
-    vehicles = skipped = 0
+    vehicles, skipped, choice = 0, 0, detector.choice
     with progress_bar("detect", "frame", len(sequence)) as bar:
-        for found in results:
+        for found in detector.detect(sequence):
+            if choice and found.registered:  # not before: footage that is refused needs no such line
+                bar.write(choice, sys.stderr)
+                choice = ""
             vehicles, skipped = vehicles + len(found), skipped + (not found.registered)
             bar.update()
             yield found

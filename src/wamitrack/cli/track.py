@@ -18,7 +18,7 @@ from wamitrack.progress import with_progress
 from wamitrack.sequences import Selection, Sequence
 from wamitrack.sequences.areas import NamedArea
 from wamitrack.tracking.appearance import Appearance
-from wamitrack.tracking.results import Tracks, speed_unit, write_tracks
+from wamitrack.tracking.results import Tracks, write_tracks
 from wamitrack.tracking.tracker import Tracker
 
 EPILOG = """\
@@ -55,16 +55,15 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     check_output(options.out, SUFFIXES, sequence, options.detections)
     if options.video:
         check_output(options.video, VIDEO_SUFFIXES, sequence)
-    results, count = _from_footage(options, sequence) if sequence else _from_table(options)
-    gsd, fps = (sequence.gsd, sequence.fps) if sequence else (options.gsd, options.fps)
+    tracker, results, count = _from_footage(options, sequence) if sequence else _from_table(options)
     results = _summed_up(with_progress(results, "track", "frame", count))
     with closing(filmed(results, sequence, options.video) if sequence else results) as rows:
-        write_tracks(rows, speed_unit(gsd, fps)[0], options.out, sequence, gsd)
-    if missing := [name for name, value in (("--gsd", gsd), ("--fps", fps)) if not value]:
+        write_tracks(rows, tracker.speed_unit, options.out, sequence, tracker.gsd)
+    if missing := [name for name, value in (("--gsd", tracker.gsd), ("--fps", tracker.fps)) if not value]:
         print(f"give {' and '.join(missing)} for speeds in km/h, and for better tracks", file=sys.stderr)
 
 
-def _from_footage(options: Namespace, sequence: Sequence) -> tuple[Iterator[Tracks], int]:
+def _from_footage(options: Namespace, sequence: Sequence) -> tuple[Tracker, Iterator[Tracks], int]:
     if options.detections is None:
         tracker = Tracker.load(
             options.model,
@@ -72,8 +71,10 @@ def _from_footage(options: Namespace, sequence: Sequence) -> tuple[Iterator[Trac
             stationary=options.stationary,
             threshold=options.threshold,
             appearance=options.appearance,
-        )
-        return tracker.track(sequence), len(sequence)
+        ).for_sequence(sequence)
+        if tracker.detector and tracker.detector.choice:
+            print(tracker.detector.choice, file=sys.stderr)
+        return tracker, tracker.track(sequence), len(sequence)
     table = _read(options, sequence)
     table.require_frames(sequence.all_numbers, options.detections)
     table = table[np.isin(table.frame, sequence.numbers)].inside(sequence.area_at)
@@ -82,10 +83,11 @@ def _from_footage(options: Namespace, sequence: Sequence) -> tuple[Iterator[Trac
             f"{options.detections}: has every {step}th frame; give the --frames and --stride it was made with"
         )
     looks = Appearance(options.appearance) if options.appearance else None
-    return Tracker(stationary=options.stationary, appearance=looks).track(sequence, table), len(sequence)
+    tracker = Tracker(stationary=options.stationary, appearance=looks).for_sequence(sequence, detect=False)
+    return tracker, tracker.track(sequence, table), len(sequence)
 
 
-def _from_table(options: Namespace) -> tuple[Iterator[Tracks], int]:
+def _from_table(options: Namespace) -> tuple[Tracker, Iterator[Tracks], int]:
     table, selection = _read(options, None), Selection.parse(options.frames, options.stride, options.area)
     if isinstance(selection.area, NamedArea):
         raise InputError(f"--area {selection.area}: a named area needs the footage too")
@@ -101,7 +103,7 @@ def _from_table(options: Namespace) -> tuple[Iterator[Tracks], int]:
     if len(numbers) > MOST_FRAMES:
         raise InputError(f"{options.detections}: spans over {MOST_FRAMES:,} frames, which is the limit")
     tracker = Tracker(options.gsd, options.fps, stationary=options.stationary)
-    return tracker.track_table(table, numbers), len(numbers)
+    return tracker, tracker.track_table(table, numbers), len(numbers)
 
 
 def _read(options: Namespace, sequence: Sequence | None) -> PointTable:

@@ -10,19 +10,22 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.clips import ClipBuilder, frame_spacing
+from wamitrack.clips import ClipBuilder
+from wamitrack.detection.calibration import Calibration, Calibrator, Hints
 from wamitrack.detection.cascade import Cascade, OnHost, Stage, TileReader
+from wamitrack.detection.probes import PROBE_FRAMES
 from wamitrack.detection.results import Detections
-from wamitrack.detection.stream import NotYetError, Stream
+from wamitrack.detection.stream import Findings, NotYetError, Stream
 from wamitrack.errors import InputError
-from wamitrack.frames import Frame, working_scale
+from wamitrack.frames import Frame
 from wamitrack.geometry import transform
+from wamitrack.limits import MOST_FRAMES
 from wamitrack.models.folder import SHIPPED, ModelFolder
 from wamitrack.models.runners import choose_device, open_runner
 from wamitrack.networks.architecture import RoiArchitecture, VqVaeArchitecture
 from wamitrack.sequences import Sequence
 from wamitrack.sequences.opening import require_positive
-from wamitrack.shots import Shot, read_shots
+from wamitrack.shots import Shot, read_shot
 
 
 class Detector:
@@ -33,6 +36,11 @@ class Detector:
         self.gsd: float | None = None
         self.fps: float | None = None
         self.stationary = False
+        self.model_threshold = cascade.keypoints.threshold
+        self._footage: Sequence | None = None
+        self._calibrator: Calibrator | None = None
+        self._read_early: dict[int, Shot] = {}
+        self._findings = Findings()
         self._restart()
 
     @staticmethod
@@ -48,8 +56,8 @@ class Detector:
         """Load a pipeline's run or a model folder; without one, the shipped weights.
 
         `gsd` (metres per pixel) and `fps` describe the frames to be pushed, and any sequence that
-        does not state its own. `stationary` reports parked and waiting vehicles too. `threshold`
-        replaces the model's least score.
+        does not state its own; without them, the first frames' traffic is measured. `stationary` reports
+        parked and waiting vehicles too. `threshold` replaces the model's least score.
         """
         for name, value in (("gsd", gsd), ("fps", fps)):
             if value is not None:
@@ -70,6 +78,7 @@ class Detector:
                 on_gpu=device != "cpu",
             )
             detector = Detector(cascade, keypoints["working_gsd"], keypoints["refine_registration"])
+            detector.model_threshold = keypoints["threshold"]
         except (KeyError, TypeError) as error:
             raise folder.damaged(error) from error
         detector.gsd, detector.fps, detector.stationary = gsd, fps, stationary
@@ -80,13 +89,15 @@ class Detector:
 
         Frames are numbered from 1. The image is copied, so a camera may reuse its buffer.
         """
-        return self.push_shot(Shot(self._stream.count + 1, Frame(np.array(image), self.scale)))
+        shots = self.admit(self._admitted + 1, image)
+        return [found for shot in shots for found in self.push_shot(shot)]
 
     def flush(self) -> list[Detections]:
         """Return the results that were waiting for later frames, and be ready for a new stream."""
-        self._stream.ended = True
         try:
-            return self._finish_ready()
+            results = [found for shot in self.admit_rest() for found in self.push_shot(shot)]
+            self._stream.ended = True
+            return results + self._finish_ready()
         finally:
             self._restart()
 
@@ -98,33 +109,95 @@ class Detector:
         return self.for_sequence(sequence)._detect(sequence)
 
     def for_sequence(self, sequence: Sequence) -> "Detector":
-        """Return a detector with the same networks, a stream of its own, and a sequence's scale and rate."""
+        """Return a detector with the same networks, a stream of its own, and a sequence's `calibration`.
+
+        That comes from the first frames of the whole footage, so every range of it gets the same.
+        """
         if len(sequence.widened(1, 1)) < 2:
             raise InputError(f"{sequence.path}: gives a single frame, and motion needs two or more")
-        session = copy.copy(self)
+        session, footage = copy.copy(self), sequence.widened(MOST_FRAMES, MOST_FRAMES)
+        session._footage = footage
         session._restart()
-        session.gsd = sequence.gsd or self.gsd
-        session.fps = sequence.selected_fps or (self.fps / sequence.numbers.step if self.fps else None)
+        if footage != self._footage:
+            session.gsd = sequence.gsd or self.gsd
+            session.fps = sequence.selected_fps or (self.fps / sequence.numbers.step if self.fps else None)
+            session._calibrate(footage)
+            near = sequence.widened(session.lag, session.lag).numbers
+            session._read_early = {n: shot for n, shot in session._read_early.items() if n in near}
+        session._stream.findings = copy.deepcopy(session._findings)
         return session
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """The scale and the spacing, and how they were chosen. None until a stream has settled them."""
+        return self._calibrating().result
+
+    @property
+    def choice(self) -> str:
+        """One line on what was measured for want of a stated scale or rate; empty if nothing was."""
+        return self.calibration.summary if self.calibration else ""
 
     @property
     def scale(self) -> float:
         """Frames are shrunk by this before anything else."""
-        return working_scale(self.gsd, self.working_gsd)
+        return (self.calibration or self._calibrating().stated).scale
+
+    @property
+    def spacing(self) -> int:
+        """How many frames apart the frames of a clip are; until that is settled, the most they may be."""
+        return self.calibration.spacing if self.calibration else self._calibrating().widest_spacing
 
     @property
     def lag(self) -> int:
         """The most frames that come in after a frame before its results go out, unless they repeat it."""
         longest = max(self.cascade.roi.clips.length, self.cascade.keypoints.clips.length)
-        return (longest - 1) * frame_spacing(self.fps)
+        return (max(longest, 0 if self.calibration else PROBE_FRAMES) - 1) * self.spacing
+
+    def admit(self, number: int, image: Array) -> list[Shot]:
+        """Take a stream's next frame, and return those for `push_shot`: none until it is calibrated."""
+        calibrator = self._calibrator = self._calibrating()
+        shot = Shot(number, Frame(np.array(image), self.scale))
+        self._admitted += 1
+        if calibrator.result:
+            return [shot]
+        calibrator.add(shot)
+        return self.admit_rest() if calibrator.result else []
+
+    def admit_rest(self) -> list[Shot]:
+        """Calibrate by the frames that `admit` still holds, and return them."""
+        shots, findings = self._calibrator.finish() if self._calibrator else ([], Findings())
+        if shots:
+            self._stream.findings = findings
+        return shots
 
     def push_shot(self, shot: Shot) -> list[Detections]:
-        """As `push`, for a frame that is already at `scale`."""
+        """As `push`, for a frame from `admit` or `read`."""
         self._stream.add(shot)
         return self._finish_ready()
 
     def read(self, sequence: Sequence) -> Iterator[Shot]:
-        return read_shots(sequence, self.scale, self.cascade.prepare, self.cascade.readers)
+        """Yield the frames at `scale`, reading ahead on threads. Call it on what `for_sequence` gave."""
+
+        def read(number: int) -> Shot:
+            shot = self._read_early.pop(number, None) or read_shot(sequence, number, self.scale)
+            self.cascade.prepare(shot.frame)
+            return shot
+
+        return (shot for _, shot in sequence.read_ahead(read, self.cascade.readers))
+
+    def _calibrating(self) -> Calibrator:
+        return self._calibrator or self._new_calibrator(Hints(self.gsd, self.fps))
+
+    def _new_calibrator(self, hints: Hints) -> Calibrator:
+        # A user's threshold must not change what is taken for traffic.
+        cascade = copy.copy(self.cascade)
+        cascade.keypoints = replace(cascade.keypoints, threshold=self.model_threshold)
+        return Calibrator(cascade, self.working_gsd, self.refine_registration, hints)
+
+    def _calibrate(self, footage: Sequence) -> None:
+        self._calibrator = self._new_calibrator(Hints(self.gsd, self.fps, footage.fps_is_nominal))
+        shots, self._findings = self._calibrator.read(footage)
+        self._read_early = {shot.number: shot for shot in shots}
 
     def _detect(self, sequence: Sequence) -> Iterator[Detections]:
         wanted, around = sequence.numbers, sequence.widened(self.lag, self.lag).numbers
@@ -155,10 +228,13 @@ class Detector:
     def _restart(self) -> None:
         self._stream, self._next, self._stop = Stream(self.refine_registration), 0, sys.maxsize
         self._last: tuple[int, Detections] | None = None
+        self._admitted = 0
+        if self._footage is None:
+            self._calibrator = None
 
     def _finish_ready(self) -> list[Detections]:
         lengths = self.cascade.roi.clips.length, self.cascade.keypoints.clips.length
-        stream, spacing, results = self._stream, frame_spacing(self.fps), []
+        stream, spacing, results = self._stream, self.spacing, []
         while self._next < min(stream.count, self._stop):
             shot, original = stream.shots[self._next], stream.original(self._next)
             if self._last is None or self._last[0] != original:
@@ -179,7 +255,7 @@ class Detector:
             )
         to_own, area, tile = shot.to_own, shot.area, self.cascade.keypoints.clips.size
         # Parked vehicles show the ROI stage nothing, so they take every tile.
-        tiles = self.cascade.everywhere(for_keypoints) if self.stationary else self.cascade.regions(for_roi)
+        tiles = self.cascade.everywhere(for_keypoints) if self.stationary else self._regions(for_roi)
         if area:
             tiles = tiles[
                 area.grown(round(tile * to_own[0, 0])).contains(transform(to_own, tiles + tile / 2))
@@ -188,6 +264,10 @@ class Detector:
         xy = transform(to_own, found.xy)
         kept = area.contains(xy) if area else np.ones(len(xy), bool)
         return Detections(shot.number, xy[kept], found.score[kept], found.moving[kept])
+
+    def _regions(self, builder: ClipBuilder) -> Array:
+        probed = self._stream.findings.regions.pop(self._stream.numbers_of(builder), None)
+        return self.cascade.regions(builder) if probed is None else probed
 
 
 def _open_readers(folder: ModelFolder, device: str) -> list[TileReader]:

@@ -2,9 +2,10 @@
 
 import logging
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from wamitrack.clips import MOST_REPEATS
+from wamitrack.arrays import Array
+from wamitrack.clips import MOST_REPEATS, ClipBuilder
 from wamitrack.frames import Frame
 from wamitrack.registration import Motion, register
 from wamitrack.shots import Shot
@@ -16,6 +17,18 @@ class NotYetError(Exception):
     """A frame was asked for that has not arrived."""
 
 
+@dataclass
+class Findings:
+    """Costly results, by the numbers of the frames that they are of."""
+
+    motions: dict[tuple[int, ...], Motion | None] = field(default_factory=dict)
+    regions: dict[tuple[int, ...], Array] = field(default_factory=dict)
+
+    def successes(self) -> "Findings":
+        """Leave out the pairs that did not register, so that a stream finds that out and says so."""
+        return Findings({pair: motion for pair, motion in self.motions.items() if motion}, self.regions)
+
+
 class Stream:
     """Footage of unknown length. So a clip is the same as if all frames were at hand from the start."""
 
@@ -23,7 +36,7 @@ class Stream:
         self.refine, self.count, self.ended = refine, 0, False
         self.shots: dict[int, Shot] = {}
         self._originals: dict[int, int] = {}
-        self._motions: dict[tuple[int, int], Motion | None] = {}
+        self.findings = Findings()
 
     def __len__(self) -> int:
         return self.count if self.ended else sys.maxsize
@@ -43,7 +56,14 @@ class Stream:
             index = self._originals.get(index - spacing, index - spacing)
         for old in [old for old in self.shots if old < index]:
             del self.shots[old], self._originals[old]
-        self._motions = {pair: motion for pair, motion in self._motions.items() if pair[0] >= index}
+        motions, oldest = self.findings.motions, self.shots[min(self.shots)].number
+        self.findings.motions = {pair: motion for pair, motion in motions.items() if pair[0] >= oldest}
+
+    def numbers(self, *indices: int) -> tuple[int, ...]:
+        return tuple(self.shots[index].number for index in indices)
+
+    def numbers_of(self, builder: ClipBuilder) -> tuple[int, ...]:
+        return self.numbers(*(view.index for view in builder.views))
 
     def frame(self, index: int) -> Frame:
         if index >= self.count:
@@ -56,13 +76,13 @@ class Stream:
         return self._originals[index]
 
     def motion(self, earlier: int, later: int) -> Motion | None:
-        if (earlier, later) not in self._motions:
-            self._motions[earlier, later] = register(self.frame(earlier), self.frame(later), self.refine)
-            if self._motions[earlier, later] is None:
+        pair, motions = self.numbers(earlier, later), self.findings.motions
+        if pair not in motions:
+            motions[pair] = register(self.frame(earlier), self.frame(later), self.refine)
+            if motions[pair] is None:
                 log.warning(
                     "frames %d and %d cannot be registered (cloud, a cut or a blank frame), so they"
                     " are not compared",
-                    self.shots[earlier].number,
-                    self.shots[later].number,
+                    *pair,
                 )
-        return self._motions[earlier, later]
+        return motions[pair]

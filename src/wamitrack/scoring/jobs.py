@@ -3,11 +3,13 @@
 import functools
 import multiprocessing
 import signal
+import sys
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
+from tqdm import tqdm
 
 from wamitrack.boxes import present
 from wamitrack.datasets import Recording
@@ -81,6 +83,9 @@ class Job:
         sequence = replace(sequence, numbers=settings.frames.among(sequence.numbers))
         labelled = np.intersect1d(labelled, sequence.numbers)
         threshold = ModelFolder.open(settings.model or SHIPPED, "detector").stages["keypoints"]["threshold"]
+        detector = detector.for_sequence(sequence)
+        if detector.choice:
+            tqdm.write(f"{self.name}: {detector.choice}", sys.stderr)
         results = detector.detect(sequence)
         found = as_table(results if quiet else with_progress(results, self.name, "frame", len(sequence)))
         found, truth = (table[np.isin(table.frame, labelled)] for table in (found, truth))

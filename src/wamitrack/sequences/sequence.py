@@ -33,6 +33,8 @@ class Sequence:
     fps: float | None
     """Frames a second before any stride, if known."""
     area: Window | CarriedArea | None
+    fps_is_nominal: bool = False
+    """The rate is only a video's rate of playback, which need not be the camera's."""
 
     @staticmethod
     def of(store: FrameStore, name: str, gsd: float | None = None) -> "Sequence":

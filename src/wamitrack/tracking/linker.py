@@ -53,10 +53,21 @@ class Moment:
 
 
 class Linker:
-    def __init__(self, gsd: float | None, fps: float | None, stride: int, stationary: bool) -> None:
-        """`fps` is the rate of the frames' numbers, of which every `stride`-th comes."""
+    def __init__(
+        self,
+        gsd: float | None,
+        fps: float | None,
+        stride: int,
+        stationary: bool,
+        rough_gsd: float | None = None,
+        rough_fps: float | None = None,
+    ) -> None:
+        """`fps` is the rate of the frames' numbers, of which every `stride`-th comes.
+
+        A rough scale, and a rough rate of the frames that come, guide the linking but give no units.
+        """
         self.gsd, self.fps = gsd, fps
-        self.metres, self._rate = gsd or ASSUMED_GSD, fps or ASSUMED_FPS * stride
+        self.metres, self._rate = gsd or rough_gsd or ASSUMED_GSD, fps or (rough_fps or ASSUMED_FPS) * stride
         frame_seconds = stride / self._rate
         kinematics = Kinematics(NOISE_METRES**2 + (NOISE_PX * self.metres) ** 2)
         self._foresight, self._associator = (

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.clips import frame_spacing
+from wamitrack.clips import frame_spacing, rate_for_spacing
 from wamitrack.detection.detector import Detector
 from wamitrack.detection.results import Detections
 from wamitrack.errors import InputError
-from wamitrack.frames import SMALLEST_SIDE_PX, Frame, working_scale
+from wamitrack.frames import SMALLEST_SIDE_PX, working_scale
 from wamitrack.labels import PointTable
 from wamitrack.sequences import Sequence
 from wamitrack.sequences.opening import require_positive
@@ -57,6 +57,7 @@ class Tracker:
                 require_positive(name, value)
         self.gsd, self.fps, self.stride, self.stationary = gsd, fps, stride, stationary
         self.detector, self.appearance = detector, appearance
+        self._last = 0
         self._restart()
 
     @staticmethod
@@ -78,7 +79,7 @@ class Tracker:
     @property
     def lag(self) -> int:
         """The most frames that are pushed after a frame before its tracks are returned."""
-        return self._linker.lag + (self.detector.lag if self.detector else 0)
+        return self._new_linker(self.detector).lag + (self.detector.lag if self.detector else 0)
 
     @property
     def speed_unit(self) -> str:
@@ -102,7 +103,8 @@ class Tracker:
             self.detector = self.detector or Detector.load(
                 gsd=self.gsd, fps=self.fps and self.fps / self.stride
             )
-            return self._push_shot(Shot(number, Frame(np.array(frame), self.detector.scale)), None)
+            shots, self._last = self.detector.admit(number, np.asarray(frame)), number
+            return self._push_admitted(shots)
         xy = np.reshape(frame, (-1, 2)).astype(float)
         return self._link(
             Detections(number, xy, np.ones(len(xy)) if score is None else score, np.ones(len(xy), bool))
@@ -111,26 +113,33 @@ class Tracker:
     def flush(self) -> list[Tracks]:
         """Return the frames that were waiting for later ones, and be ready for a new stream."""
         try:
+            finished = self._push_admitted(self.detector.admit_rest()) if self.detector else []
             found = self.detector.flush() if self.detector and self._arrivals else []
-            return self._link_arrived(found) + self._linker.flush()
+            return finished + self._link_arrived(found) + self._linker.flush()
         finally:
             self._restart()
 
     def track(self, sequence: Sequence, detections: PointTable | None = None) -> Iterator[Tracks]:
         """Yield each frame's tracks in order. With `detections`, frames only give the camera's motion."""
-        detector = (
-            None if detections is not None else (self.detector or Detector.load()).for_sequence(sequence)
-        )
-        gsd, fps, stride = sequence.gsd or self.gsd, sequence.fps or self.fps, sequence.numbers.step
-        session = Tracker(
-            gsd, fps, stationary=self.stationary, stride=stride, detector=detector, appearance=self.appearance
-        )
-        for shot in (
-            detector.read(sequence) if detector else read_shots(sequence, working_scale(gsd, ASSUMED_GSD))
-        ):
+        session = self.for_sequence(sequence, detect=detections is None)
+        detector, scale = session.detector, working_scale(session.gsd, ASSUMED_GSD)
+        for shot in detector.read(sequence) if detector else read_shots(sequence, scale):
             given = None if detections is None else _detections(detections, shot.number)
-            yield from session._push_shot(shot, sequence.seconds(shot.number), given)
+            yield from session._push_shot(shot, sequence.seconds(shot.number) if session.fps else None, given)
         yield from session.flush()
+
+    def for_sequence(self, sequence: Sequence, detect: bool = True) -> "Tracker":
+        """Return a tracker with a sequence's scale and rate, and so with the `speed_unit` of its tracks."""
+        detector = (self.detector or Detector.load()).for_sequence(sequence) if detect else None
+        fps_is_false = detector and detector.calibration and detector.calibration.fps_is_false
+        return Tracker(
+            sequence.gsd or self.gsd,
+            None if fps_is_false else sequence.fps or self.fps,
+            stationary=self.stationary,
+            stride=sequence.numbers.step,
+            detector=detector,
+            appearance=self.appearance,
+        )
 
     def track_table(self, detections: PointTable, numbers: range) -> Iterator[Tracks]:
         """Yield the tracks of these frames, from detections alone."""
@@ -140,11 +149,20 @@ class Tracker:
         yield from session.flush()
 
     def _restart(self) -> None:
-        self._linker, self._last = Linker(self.gsd, self.fps, self.stride, self.stationary), 0
+        self._linker, self._has_begun = self._new_linker(None), False
+        self._last = 0
         self._stabiliser = Stabiliser(frame_spacing(self.fps and self.fps / self.stride))
         self._arrivals = deque[Arrival]()
         if self.appearance:
             self.appearance.forget()
+
+    def _new_linker(self, detector: Detector | None) -> Linker:
+        rough_gsd = detector.calibration.apparent_gsd if detector and detector.calibration else None
+        rough_fps = rate_for_spacing(detector.spacing) if detector else None
+        return Linker(self.gsd, self.fps, self.stride, self.stationary, rough_gsd, rough_fps)
+
+    def _push_admitted(self, shots: list[Shot]) -> list[Tracks]:
+        return [tracks for shot in shots for tracks in self._push_shot(shot, None)]
 
     def _link(self, found: Detections) -> list[Tracks]:
         if self._last and found.frame <= self._last:
@@ -159,7 +177,12 @@ class Tracker:
         return self._linker.add(found)
 
     def _push_shot(self, shot: Shot, seconds: float | None, given: Detections | None = None) -> list[Tracks]:
-        self._last = shot.number
+        if self.detector and not self._has_begun:  # only now is it calibrated
+            self._linker, self._stabiliser = (
+                self._new_linker(self.detector),
+                Stabiliser(self.detector.spacing),
+            )
+        self._has_begun = True
         placing = Placing(self._stabiliser.place(shot), shot.searched)
         self._arrivals.append(Arrival(shot if self.appearance else None, seconds, placing))
         if given is not None:

@@ -1,0 +1,73 @@
+"""F1 on simulated flights with their scale and rate stated and without, and detections on deserted ones."""
+
+import argparse
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from wamitrack import Detector
+from wamitrack.detection.results import Detections
+from wamitrack.metrics.detections import DetectionCounts, judge
+from wamitrack.metrics.tables import usual_radius
+from wamitrack.simulation import Flight, FlightPlan, Stills
+from wamitrack.simulation.flight import Shot
+from wamitrack.text_tables import format_table
+
+# Metres per pixel, and frames a second.
+BUSY = ((0.15, 2), (0.25, 2), (0.4, 2), (0.6, 2), (1.0, 1.25), (1.2, 1.25), (0.3, 15), (1.0, 10), (1.0, 30))
+DESERTED = ((0.4, 2), (1.0, 1.25), (1.0, 30))
+WIDTH_METRES, WIDTHS_PX, SECONDS, FEWEST_FRAMES = 140, (224, 640), 1.7, 6
+
+
+def film(gsd: float, fps: float, traffic: bool, seed: list[int], stills: Stills | None) -> list[Shot]:
+    width, frames = int(np.clip(WIDTH_METRES / gsd, *WIDTHS_PX)), max(round(SECONDS * fps), FEWEST_FRAMES)
+    flight = Flight(FlightPlan(width, width * 3 // 4, frames, gsd, fps, 15, traffic=traffic), seed, stills)
+    return [flight.shoot(index) for index in range(frames)]
+
+
+def detect(detector: Detector, shots: list[Shot]) -> list[Detections]:
+    return [found for shot in shots for found in detector.push(shot.image)] + detector.flush()
+
+
+def score(detector: Detector, flights: list[list[Shot]], radius: float) -> DetectionCounts:
+    counts = DetectionCounts()
+    for shots in flights:
+        for found, truth in zip(detect(detector, shots), (shot.vehicles for shot in shots), strict=True):
+            counts += judge(found.xy, truth.xy[truth.moving], truth.xy[~truth.moving], radius).counts
+    return counts
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model")
+    parser.add_argument("--stills", type=Path, help="aerial pictures for the ground")
+    parser.add_argument("--flights", type=int, default=3, help="of each kind")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+
+    logging.disable(logging.WARNING)  # simulated clouds leave frames that do not register
+    detector, stills = Detector.load(options.model), options.stills and Stills([options.stills])
+    for traffic, title, kinds in (
+        (True, "F1", BUSY),
+        (False, "False alarms a frame, with no traffic", DESERTED),
+    ):
+        rows = []
+        for kind, (gsd, fps) in enumerate(kinds):
+            seeds = ([options.seed, traffic, kind, n] for n in range(options.flights))
+            flights = [film(gsd, fps, traffic, seed, stills) for seed in seeds]
+            row: dict[str, object] = {"footage": f"{gsd} m, {fps} fps"}
+            for name, hints in {
+                "both stated": (gsd, fps),
+                "gsd alone": (gsd, None),
+                "neither": (None, None),
+            }.items():
+                detector.gsd, detector.fps = hints
+                counts = score(detector, flights, usual_radius(gsd))
+                row[name] = counts.f1 if traffic else counts.false_alarms / sum(map(len, flights))
+            rows.append(row)
+        print(f"{title}\n{format_table(rows)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,108 @@
+"""Trying the networks on one clip at one scale and spacing, and measuring the surest things they find."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.clips import ClipBuilder
+from wamitrack.detection import gauges
+from wamitrack.detection.cascade import Cascade
+from wamitrack.detection.peaks import best_of_each
+from wamitrack.detection.stream import Findings, Stream
+from wamitrack.frames import Frame
+from wamitrack.registration import Motion, register
+
+# Tiles are read so many at a time, from all over the frame, until there are detections enough.
+TILES_AT_ONCE, MOST_TILES, ENOUGH_FOUND = 32, 256, 32
+# Only the best are measured, and fewer still are compared between scales: a coarse one finds few.
+MEASURED, COMPARED = 16, 8
+# Two frames on each side: enough to tell a vehicle from its ground, and to see its step twice.
+PROBE_FRAMES = 5
+# Vehicles are steadier than about 0.7, and noise, glints and chance matches less than 0.45.
+LEAST_STEADINESS = 0.55
+
+
+@dataclass(frozen=True)
+class Probe:
+    """The surest detections of one clip, the best first. Lengths are in pixels at its `scale`."""
+
+    scale: float
+    margin: Array
+    """By how much each score passes the model's threshold."""
+    area_px: Array
+    step_px: Array
+    """From one frame of the clip to the next; NaN if the clip is too short to tell."""
+    steady: Array
+    frames_apart: float = 1.0
+    """The clip's spacing, or more where frames repeat."""
+    drift_px: float = 0.0
+    """How far the camera moves from one frame of the clip to the next."""
+
+    @property
+    def strength(self) -> float:
+        return float(self.margin[self.steady][:COMPARED].sum())
+
+
+class Prober:
+    """A stream's frames at one scale, as footage. Frames are shrunk and registered only when asked for."""
+
+    def __init__(self, stream: Stream, cascade: Cascade, scale: float) -> None:
+        self.stream, self.cascade, self.scale = stream, cascade, scale
+        self.findings = Findings()
+        self._frames: dict[int, Frame] = {}
+        self._probes: dict[tuple[int, int], Probe] = {}
+
+    def __len__(self) -> int:
+        return len(self.stream)
+
+    def original(self, index: int) -> int:
+        return self.stream.original(index)
+
+    def frame(self, index: int) -> Frame:
+        if index not in self._frames:
+            self._frames[index] = self.stream.frame(index).shrunk_to(self.scale)
+        return self._frames[index]
+
+    def motion(self, earlier: int, later: int) -> Motion | None:
+        pair, motions = self.stream.numbers(earlier, later), self.findings.motions
+        if pair not in motions:
+            motions[pair] = register(self.frame(earlier), self.frame(later), self.stream.refine)
+        return motions[pair]
+
+    def probe(self, index: int, spacing: int) -> Probe:
+        if (index, spacing) not in self._probes:
+            self._probes[index, spacing] = self._probe(index, spacing)
+        return self._probes[index, spacing]
+
+    def _probe(self, index: int, spacing: int) -> Probe:
+        lengths = self.cascade.roi.clips.length, self.cascade.keypoints.clips.length, PROBE_FRAMES
+        for_roi, for_keypoints, builder = (ClipBuilder.around(self, index, n, spacing) for n in lengths)
+        if for_roi is None or for_keypoints is None or builder is None:
+            return Probe(self.scale, np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool))
+        tiles = self.findings.regions[self.stream.numbers_of(for_roi)] = self.cascade.regions(for_roi)
+        xy, score = self._surest(for_keypoints, tiles)
+        corners = np.rint(xy).astype(int) - gauges.CENTRE
+        clips = list(builder.cut(corners, gauges.CLIP_PX).frames) if len(xy) else []
+        margin, area = score - self.cascade.keypoints.threshold, np.array([*map(gauges.outline_area, clips)])
+        gaps = np.diff([view.index for view in builder.views])
+        if (gaps <= 0).any():
+            return Probe(self.scale, margin, area, np.full(len(xy), np.nan), np.ones(len(xy), bool))
+        step, steadiness = np.reshape([*map(gauges.step, clips)], (-1, 2)).T
+        first, last = (
+            builder.views[n].from_reference(np.array([builder.reference.size]) / 2) for n in (0, -1)
+        )
+        drift = float(np.linalg.norm(last - first)) / len(gaps)
+        return Probe(self.scale, margin, area, step, steadiness > LEAST_STEADINESS, float(gaps.mean()), drift)
+
+    def _surest(self, builder: ClipBuilder, tiles: Array) -> tuple[Array, Array]:
+        xy, score, rounds = np.empty((0, 2)), np.empty(0), math.ceil(len(tiles) / TILES_AT_ONCE)
+        for first in range(min(rounds, MOST_TILES // TILES_AT_ONCE)):
+            found = self.cascade.find(builder, tiles[first::rounds], stationary=False)
+            xy, score = np.concatenate([xy, found.xy]), np.concatenate([score, found.score])
+            if len(score) >= ENOUGH_FOUND:
+                break
+        distinct = np.flatnonzero(best_of_each(xy, score))
+        best = distinct[np.argsort(-score[distinct], kind="stable")[:MEASURED]]
+        return xy[best], score[best]

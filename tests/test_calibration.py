@@ -1,0 +1,141 @@
+"""The scale and the frame spacing, where they are not stated."""
+
+import cv2
+import numpy as np
+import pytest
+
+from footage import read_frames, rows_of, texture, write_frames, write_video
+from wamitrack import Detector, Tracker, open_sequence
+from wamitrack.detection import calibration, gauges
+from wamitrack.detection.results import as_table
+from wamitrack.labels import read_points
+from wamitrack.metrics.tables import Rules, score_detections
+from wamitrack.sequences.facts import FACTS_FILE
+from wamitrack.simulation import Flight, FlightPlan
+from wamitrack.simulation.writing import write_flight
+
+
+def unstated(folder, plan, seed):
+    write_flight(Flight(plan, seed), folder)
+    (folder / FACTS_FILE).unlink()
+    return folder
+
+
+@pytest.fixture(scope="module")
+def fine(tmp_path_factory):
+    return unstated(tmp_path_factory.mktemp("fine"), FlightPlan(480, 360, 7, 0.3, 2, 10, 0.2), 3)
+
+
+@pytest.fixture(scope="module")
+def fast(tmp_path_factory):
+    return unstated(tmp_path_factory.mktemp("fast"), FlightPlan(128, 96, 54, 1, 30, 5, 0.2), 5)
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return Detector.load(device="cpu")
+
+
+def f1(results, folder, radius):
+    return score_detections(as_table(results), read_points(folder / "truth.csv"), Rules(radius)).f1
+
+
+def assert_same(ours, theirs):
+    for found, other in zip(ours, theirs, strict=True):
+        assert found.frame == other.frame
+        np.testing.assert_array_equal(found.xy, other.xy)
+
+
+@pytest.mark.parametrize("step", [1, 5, 20])
+def test_a_cars_step_is_measured_even_in_a_queue_of_others(step):
+    ground = texture(200, gauges.CLIP_PX).astype(np.float32) / 8
+    frames = np.stack([ground] * 5)
+    for n, frame in enumerate(frames):
+        for start, paint in ((-13, 60), (0, 200), (11, 120)):
+            left = 97 + start + step * (n - 2)
+            frame[gauges.CENTRE - 1 : gauges.CENTRE + 2, left : left + 6] = paint
+    clip = np.ascontiguousarray(frames[:, :, 100 - gauges.CENTRE : 101 + gauges.CENTRE])
+    measured, steadiness = gauges.step(clip)
+    assert measured == step
+    assert steadiness > 0.7
+
+
+def test_fine_footage_is_shrunk_and_found_as_well_as_with_its_gsd(detector, fine):
+    unaided = detector.for_sequence(open_sequence(fine))
+    assert 0.5 < 0.3 / unaided.scale < 1.2
+    assert unaided.spacing == 1
+    aided = f1(detector.detect(open_sequence(fine, 0.3, 2)), fine, 15)
+    assert f1(unaided.detect(open_sequence(fine)), fine, 15) > aided - 0.07
+
+
+def test_wide_area_footage_is_read_exactly_as_if_its_scale_and_rate_were_stated(detector, flight, tmp_path):
+    bare = open_sequence(write_frames(tmp_path, read_frames(flight)))
+    assert_same(detector.detect(bare), detector.detect(open_sequence(flight)))
+
+
+def test_fast_frames_are_spaced_out_and_the_command_says_so(cli, detector, fast, tmp_path):
+    said = cli("detect", fast, "--gsd=1", "--out", tmp_path / "found.csv").err
+    assert 5 <= int(said.split("no --fps: comparing frames ")[1].split()[0]) <= 24
+    unaided = score_detections(read_points(tmp_path / "found.csv"), read_points(fast / "truth.csv"), Rules(5))
+    assert unaided.f1 > f1(detector.detect(open_sequence(fast, 1, 30)), fast, 5) - 0.07
+
+
+@pytest.mark.parametrize(("name", "part"), [("fine", "6:7"), ("fast", "52:53")])
+def test_pushing_and_any_range_give_what_detect_gives(request, detector, name, part):
+    folder, results, lag = request.getfixturevalue(name), [], detector.lag
+    whole = list(detector.detect(open_sequence(folder)))
+    for count, image in enumerate(read_frames(folder), 1):
+        results += detector.push(image)
+        assert len(results) >= count - min(lag, detector.lag)
+    assert_same(results + detector.flush(), whole)
+    assert detector.calibration is None
+    some = open_sequence(folder, frames=part)
+    assert_same(detector.detect(some), [found for found in whole if found.frame in some.numbers])
+
+
+def test_a_users_threshold_does_not_change_the_choice(detector, fine):
+    chosen = {
+        Detector.load(threshold=at).for_sequence(open_sequence(fine)).calibration for at in (0.05, 0.95)
+    }
+    assert chosen == {detector.for_sequence(open_sequence(fine)).calibration}
+
+
+def test_the_scale_is_found_after_blank_first_frames(detector, fine, tmp_path):
+    images = read_frames(fine)
+    write_frames(tmp_path, [np.full_like(images[0], 16)] * 4 + images)
+    assert detector.for_sequence(open_sequence(tmp_path, fps=2)).scale == 1  # only one clip is held
+    assert detector.for_sequence(open_sequence(tmp_path)).scale < 0.6
+
+
+def test_without_traffic_nothing_is_guessed_and_few_bytes_are_held(detector, monkeypatch):
+    ground, rng = texture(160, 160), np.random.default_rng(0)
+    monkeypatch.setattr(calibration, "MOST_HELD_BYTES", 9 * ground.nbytes)
+    images = (cv2.add(ground, rng.integers(0, 12, ground.shape, np.uint8)) for _ in range(10))
+    results = [found for image in images for found in detector.push(image)]
+    chosen = detector.calibration
+    assert (chosen.scale, chosen.spacing, chosen.apparent_gsd) == (1, 1, None)
+    assert sum(map(len, results + detector.flush())) == 0
+
+
+def test_a_videos_rate_is_set_aside_only_if_the_traffic_belies_it(cli, detector, flight, fast, tmp_path):
+    slow = write_video(tmp_path / "slow.mp4", read_frames(flight), 25, crf="10")
+    said = cli("track", slow, "--gsd=0.8", "--out", tmp_path / "tracks.csv").err
+    assert "too fast for the video's 25 fps" in said
+    rows = rows_of(tmp_path / "tracks.csv")
+    assert len(rows) > 50
+    assert "speed_m_per_frame" in rows[0]
+    assert not rows[0]["time"]
+    assert detector.for_sequence(open_sequence(slow, 0.8, 25)).spacing == 10
+    true = write_video(tmp_path / "true.mp4", read_frames(fast)[:12], 30, crf="10")
+    assert detector.for_sequence(open_sequence(true, 1)).spacing == 12
+
+
+def test_a_measured_scale_guides_tracks_but_gives_no_metres(fine):
+    tracker = Tracker()
+    pushed = [tracks for image in read_frames(fine) for tracks in tracker.push(image)] + tracker.flush()
+    assert_same(pushed, Tracker().track(open_sequence(fine)))
+    assert Tracker().for_sequence(open_sequence(fine)).speed_unit == "px_per_frame"
+    before, after = pushed[3:5]
+    _, ours, theirs = np.intersect1d(before.ids, after.ids, return_indices=True)
+    steps = np.linalg.norm(after.ground[theirs] - before.ground[ours], axis=1)
+    assert np.median(before.speed[ours] / steps) == pytest.approx(1, abs=0.15)
