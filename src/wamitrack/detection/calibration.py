@@ -32,8 +32,8 @@ MIDDLING_GSD = 0.35
 WIDER_SPACINGS, WIDEST_SPACING = (4, 12), 24
 # Frames are far enough apart as they are if the faster vehicles move half their length; others may queue.
 FASTER_PERCENTILE, ENOUGH_STEP_METRES = 75, 2.5
-# If not, the slower ones should move nearly their length: too wide a spacing costs less than too narrow.
-SLOWER_PERCENTILE, WANTED_STEP_METRES = 35, 4.0
+# If not, the slower ones should move a little over their length: too wide a spacing costs less than too narrow.
+SLOWER_PERCENTILE, WANTED_STEP_METRES = 35, 5.5
 # A wider spacing brings parallax too, so it must show this many times as much traffic.
 LEAST_GAIN = 1.4
 # Steps are measured in whole pixels.
@@ -173,7 +173,8 @@ class Calibrator:
         best = max(wider, key=lambda traffic: traffic.evidence, default=first)
         if best.evidence <= LEAST_GAIN * first.evidence:
             return 1, first
-        wanted = round(best.frames_apart * WANTED_STEP_METRES / best.step_metres(SLOWER_PERCENTILE))
+        # A few vehicles' pace is a poor guide, so go only half-way to it from the spacing that showed them.
+        wanted = round(best.frames_apart * (WANTED_STEP_METRES / best.step_metres(SLOWER_PERCENTILE)) ** 0.5)
         return min(max(wanted, 1), WIDEST_SPACING), best
 
     def _traffic(self, spacing: int, last: bool = False) -> _Traffic:
