@@ -42,6 +42,11 @@ def test_a_vehicle_counts_once_for_each_real_crossing(xs, y, expected):
     assert crossed([(x, y) for x in xs]) == expected
 
 
+def test_towards_the_top_of_the_frame_is_up():
+    level = Line(np.array([-10.0, 0]), np.array([10.0, 0]))
+    assert crossed([(0, 20), (0, -20), (0, 20)], line=level) == ["up", "down"]
+
+
 def test_one_vehicles_end_and_the_next_ones_start_are_no_crossing():
     assert crossed([(-30, 0), (-20, 0)], [(20, 0), (30, 0)], [(-5, 0)]) == []
 

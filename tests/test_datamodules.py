@@ -169,6 +169,13 @@ def test_the_tracker_trains_on_vehicle_tracks(cli, traffic_data, upstream, tmp_p
     )
 
 
+def test_the_trackers_training_never_opens_the_test_split(cli, refused, chase_data, tmp_path):
+    data = shutil.copytree(chase_data, tmp_path / "data")
+    (shutil.copytree(data / "val/c", data / "test/d") / "groundtruth.txt").write_text("1,2,3\n")
+    cli("fit", "--config=cvae", *SMOKE, "--run", tmp_path / "run", "--data.root", data)
+    assert "test/d/groundtruth.txt" in refused("test", "--run", tmp_path / "run")
+
+
 def test_the_vqvae_trains_on_one_target_videos(cli, chase_data, tmp_path):
     cli(
         "fit",

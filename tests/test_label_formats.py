@@ -184,3 +184,8 @@ def test_yolo_classes_that_are_no_vehicles_are_left_out(tmp_path):
     write_text(tmp_path / "labels/0002.txt", ["0 .5 .5 .1 .1", "1 0 0 .5 0 .5 .5 0 .5"])
     table = read_points(tmp_path / "labels")
     assert (table.frame.tolist(), table.boxes.tolist()) == ([2], [[0, 0, 20, 10]])
+
+
+def test_coco_crowds_are_left_out(tmp_path):
+    annotations = [{"image_id": 1, "bbox": [x, 0, 1, 1], "iscrowd": x} for x in (1, 0)]
+    assert read_points(write_text(tmp_path / "a.json", [json.dumps(annotations)])).xy.tolist() == [[0, 0]]

@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wamitrack import pairing
+from wamitrack.labels import PointTable
 from wamitrack.metrics import matching
 from wamitrack.metrics.boxes import score_boxes
+from wamitrack.metrics.tables import Ranking, Rules
 
 points = st.lists(st.tuples(st.integers(0, 12), st.integers(0, 12)), max_size=5).map(
     lambda rows: np.array(rows, float).reshape(-1, 2)
@@ -54,6 +56,38 @@ def test_evaluate_pools_frames_and_excuses_stationary_vehicles(cli, tmp_path, op
     )
     f1 = 2 * precision * recall / (precision + recall or 1)
     assert figures == pytest.approx({"f1": f1, "precision": precision, "recall": recall}, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("truth", "found", "usual", "published"),
+    [
+        # The closest pair takes the only vehicle that the other detection can reach.
+        ("1,10,0,1\n1,20,0,1", "1,12,0\n1,3,0", 1, 1 / 2),
+        ("1,10,0,1\n1,50,0,0", "1,10,0\n1,50,0", 1, 1 / 2),
+    ],
+)
+def test_the_wpafb_protocol_takes_closest_pairs_first_and_excuses_nothing(
+    cli, tmp_path, truth, found, usual, published
+):
+    (tmp_path / "truth.csv").write_text(f"frame,x,y,moving\n{truth}\n")
+    (tmp_path / "found.csv").write_text(f"frame,x,y\n{found}\n")
+    words = "evaluate", tmp_path / "found.csv", "--truth", tmp_path / "truth.csv", "--json"
+    precisions = [json.loads(cli(*words, *more).out)["precision"] for more in ([], ["--protocol=wpafb"])]
+    assert precisions == [usual, published]
+
+
+def test_average_precision_passes_over_detections_on_stationary_vehicles():
+    xy = np.array([[0, 0], [20, 0], [40, 0], [60, 0]], float)
+    truth = PointTable.of(np.ones(3), xy[[0, 1, 3]], moving=np.array([0, 1, 1]))
+    found = PointTable.of(np.ones(4), xy, score=np.array([0.9, 0.8, 0.7, 0.6]))
+    assert Ranking.of(found, truth, Rules(5)).average_precision() == pytest.approx((1 + 2 / 3) / 2)
+
+
+def test_the_track_of_a_stationary_vehicle_does_not_count_against_the_moving_ones(cli, tmp_path):
+    rows = "frame,id,x,y,moving\n1,1,10,10,1\n2,1,20,10,1\n1,2,50,50,0\n2,2,50,50,0\n"
+    (path := tmp_path / "truth.csv").write_text(rows)
+    figures = json.loads(cli("evaluate", path, "--truth", path, "--json").out)
+    assert (figures["moving_idf1"], figures["moving_mota"]) == (1, 1)
 
 
 def test_box_scores_leave_out_absent_frames_and_trust_the_first():

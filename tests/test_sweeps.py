@@ -8,11 +8,13 @@ import yaml
 
 from footage import rows_of
 from processes import run
+from wamitrack import InputError
 from wamitrack.cli.sweep import check_trial
 from wamitrack.training import sweep
 from wamitrack.training.children import Outcome
 from wamitrack.training.config_names import CONFIGS
 from wamitrack.training.sweep_file import Parameter, SweepFile
+from wamitrack.training.sweep_summary import summarise
 
 
 def sweep_file(folder, method, parameters, **more):
@@ -61,6 +63,18 @@ def test_distributions_cover_the_range_that_wandb_gives_them(spec, low, high):
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     values = [Parameter("x", spec).suggest(study.ask()) for _ in range(200)]
     assert [min(values), max(values)] == pytest.approx([low, high], abs=0.15 * (high - low))
+
+
+def test_a_swept_value_is_no_formula_in_the_table_of_trials(tmp_path):
+    values, study = ["=1+1", -0.5], optuna.create_study()
+    for value in values:
+        trial = study.ask()
+        trial.set_user_attr("values", {"data.root": value})
+        study.tell(trial, state=optuna.trial.TrialState.FAIL)
+    file = SweepFile.read(sweep_file(tmp_path, "grid", {"data.root": {"values": values}}))
+    with pytest.raises(InputError, match="no trial finished"):
+        summarise(study, file, tmp_path)
+    assert [row["data.root"] for row in rows_of(tmp_path / "trials.csv")] == ["'=1+1", "-0.5"]
 
 
 def test_a_misspelt_parameter_fails_before_anything_trains(refused, tmp_path):

@@ -56,6 +56,12 @@ def test_a_gap_is_filled_and_marked_and_speeds_are_in_the_units_that_are_known(g
     assert results[4].time == (2 if fps else None)
 
 
+@pytest.mark.parametrize(("step", "heading"), [((0, -10), 0), ((7, 7), 135), ((-7, -7), 315)])
+def test_headings_go_clockwise_from_up(step, heading):
+    found = PointTable.of(np.arange(8) + 1, 100.0 + np.arange(8)[:, None] * step)
+    assert pushed(found, fps=2)[4].heading == pytest.approx([heading])
+
+
 @pytest.mark.parametrize("fps", [1.25, 30])
 @pytest.mark.parametrize("stationary", [False, True])
 def test_a_vehicle_keeps_its_id_at_a_light_while_others_drive_past(fps, stationary):

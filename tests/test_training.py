@@ -10,7 +10,8 @@ import torch
 import yaml
 
 from footage import STAGES, assert_same_run, checkpoint, rows_of
-from wamitrack.models.weights import read_weights
+from wamitrack import InputError
+from wamitrack.models.weights import read_checkpoint, read_weights
 from wamitrack.training.config_names import CONFIGS, config_paths
 from wamitrack.training.pipeline import Pipeline
 from wamitrack.training.runs import RunFolder
@@ -228,6 +229,12 @@ def test_a_damaged_checkpoint_is_named(refused, tmp_path):
     (tmp_path / "checkpoints").mkdir()
     (tmp_path / "checkpoints/latest.ckpt").write_text("not a checkpoint")
     assert "latest.ckpt: not a readable checkpoint" in refused(*fit("roi", tmp_path))
+
+
+def test_a_checkpoint_that_holds_more_than_tensors_and_plain_data_is_not_unpickled(tmp_path):
+    torch.save({"wamitrack": {"format_version": 1}, "object": Path("any")}, path := tmp_path / "a.ckpt")
+    with pytest.raises(InputError, match="not a readable checkpoint"):
+        read_checkpoint(path)
 
 
 def test_running_out_of_time_is_not_finishing_and_the_next_sitting_goes_on(cli, tmp_path):
