@@ -18,10 +18,13 @@ from wamitrack.text_tables import format_table
 BUSY = ((0.15, 2), (0.25, 2), (0.4, 2), (0.6, 2), (1.0, 1.25), (1.2, 1.25), (0.3, 15), (1.0, 10), (1.0, 30))
 DESERTED = ((0.4, 2), (1.0, 1.25), (1.0, 30))
 WIDTH_METRES, WIDTHS_PX, SECONDS, FEWEST_FRAMES = 140, (224, 640), 1.7, 6
+# With nothing to find, wider spacings are tried, so these flights must be long enough for them.
+FEWEST_DESERTED_FRAMES = 30
 
 
 def film(gsd: float, fps: float, traffic: bool, seed: list[int], stills: Stills | None) -> list[Shot]:
-    width, frames = int(np.clip(WIDTH_METRES / gsd, *WIDTHS_PX)), max(round(SECONDS * fps), FEWEST_FRAMES)
+    width = int(np.clip(WIDTH_METRES / gsd, *WIDTHS_PX))
+    frames = max(round(SECONDS * fps), FEWEST_FRAMES if traffic else FEWEST_DESERTED_FRAMES)
     flight = Flight(FlightPlan(width, width * 3 // 4, frames, gsd, fps, 15, traffic=traffic), seed, stills)
     return [flight.shoot(index) for index in range(frames)]
 

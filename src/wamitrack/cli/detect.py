@@ -29,19 +29,18 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     detector = Detector.load(
         options.model, options.device, stationary=options.stationary, threshold=options.threshold
     ).for_sequence(sequence)
-    results = filmed(_watched(detector, sequence), sequence, options.video)
+    if detector.choice:
+        print(detector.choice, file=sys.stderr)
+    results = filmed(_watched(detector.detect(sequence), sequence), sequence, options.video)
     with closing(results):
         write_detections(results, options.out, sequence)
 
 
-def _watched(detector: Detector, sequence: Sequence) -> Iterator[Detections]:
+def _watched(results: Iterator[Detections], sequence: Sequence) -> Iterator[Detections]:
     """Pass results on with a progress bar; then sum them up, or fail if nothing could be compared."""
-    vehicles, skipped, choice = 0, 0, detector.choice
+    vehicles = skipped = 0
     with progress_bar("detect", "frame", len(sequence)) as bar:
-        for found in detector.detect(sequence):
-            if choice and found.registered:  # not before: footage that is refused needs no such line
-                bar.write(choice, sys.stderr)
-                choice = ""
+        for found in results:
             vehicles, skipped = vehicles + len(found), skipped + (not found.registered)
             bar.update()
             yield found

@@ -42,7 +42,7 @@ def add_footage(parser: ArgumentParser, optional: bool = False) -> None:
 
 def add_fps(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--fps", type=float, metavar="N", help="frames a second (default: what the footage states)"
+        "--fps", type=float, metavar="N", help="frames a second, as filmed (default: what the footage states)"
     )
 
 

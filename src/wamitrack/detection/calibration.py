@@ -25,14 +25,16 @@ SHARPNESS = 6
 CAR_PERCENTILE = 40
 # A measured scale errs by a fifth, so it is acted on only under this share of the model's own.
 LEAST_SURE_SHRINK = 0.7
+# A queue passes for one large car, so a scale must also show this share of the best one's strength.
+LEAST_STRENGTH_KEPT, NEXT_TRIED_GSD = 0.65, 1.15
 # The middle of what users bring, for want of anything to measure.
 MIDDLING_GSD = 0.35
 
 # Those of video at 10 and at 30 frames a second are tried, and that of 60 may be chosen.
 WIDER_SPACINGS, WIDEST_SPACING = (4, 12), 24
-# Frames are far enough apart as they are if the faster vehicles move half their length; others may queue.
-FASTER_PERCENTILE, ENOUGH_STEP_METRES = 75, 2.5
-# If not, the slower ones should move a little over their length: too wide a spacing costs less than too narrow.
+# Frames are far enough apart if the faster vehicles move further than any does at 10 frames a second.
+FASTER_PERCENTILE, ENOUGH_STEP_METRES = 75, 3.5
+# If not, the slower ones should move over their length: too wide a spacing costs less than too narrow.
 SLOWER_PERCENTILE, WANTED_STEP_METRES = 35, 5.5
 # A wider spacing brings parallax too, so it must show this many times as much traffic.
 LEAST_GAIN = 1.4
@@ -43,8 +45,9 @@ SHORTEST_STEP_PX = 2
 FEWEST_VEHICLES, LEAST_STEADY_SHARE, MOST_UNDERSIZED = 3, 0.33, 1.6
 # No camera that films video moves this far between two frames.
 SLOW_CAMERA_METRES = 3.0
-# If most traffic is faster than this, in m/s, the video plays faster than it was filmed.
-IMPOSSIBLE_SPEED = 45.0
+# If most traffic is faster than this, in m/s, the video plays faster than it was filmed. So it does
+# at the lower speed, if the spacing that goes with its rate shows much less than neighbouring frames do.
+IMPOSSIBLE_SPEED, DOUBTFUL_SPEED = 45.0, 25.0
 # The frames that wait for the choice may fill this much: 1.6 s of 4K video.
 MOST_HELD_BYTES = 2**29
 
@@ -150,11 +153,8 @@ class Calibrator:
         return shots + [shot.shrunk_to(self.result.scale) for shot in ahead.values()], findings
 
     def _choose(self) -> Calibration:
-        fps, is_false = self.hints.fps, False
-        if fps and self._doubts_fps:
-            first = self._traffic(1)
-            is_false = first.step_metres(50) / first.frames_apart * fps > IMPOSSIBLE_SPEED
-        seeks_spacing = is_false or not fps
+        is_false = self._doubts_fps and self._belies_fps()
+        seeks_spacing = is_false or not self.hints.fps
         spacing, traffic = self._find_spacing() if seeks_spacing else (self.stated.spacing, None)
         chosen = Calibration(self.stated.scale, spacing, fps_is_false=is_false)
         if self._seeks_scale:
@@ -162,16 +162,30 @@ class Calibrator:
             chosen = replace(chosen, scale=self._scale_for(gsd), apparent_gsd=gsd)
         parts = [self._about_scale(chosen)] if self._seeks_scale else []
         parts += [self._about_spacing(chosen)] if seeks_spacing else []
-        return replace(chosen, summary="; ".join(parts))
+        # Footage in which nothing registers is warned of already.
+        measured = any(prober.findings.successes().motions for prober in self._probers.values())
+        return replace(chosen, summary="; ".join(parts) if measured else "")
+
+    def _belies_fps(self) -> bool:
+        first = self._traffic(1)
+        speed = first.step_metres(50) / first.frames_apart * (self.hints.fps or 0)
+        return speed > IMPOSSIBLE_SPEED or (
+            speed > DOUBTFUL_SPEED
+            and first.evidence > LEAST_GAIN * self._traffic(self.stated.spacing).evidence
+        )
 
     def _find_spacing(self) -> tuple[int, _Traffic]:
         first = self._traffic(1)
         slow_camera = first.drift_metres / first.frames_apart > SLOW_CAMERA_METRES
         if first.step_metres(FASTER_PERCENTILE) >= ENOUGH_STEP_METRES or slow_camera:
             return 1, first
-        wider = [traffic for traffic in map(self._traffic, WIDER_SPACINGS) if len(traffic.steps_metres)]
-        best = max(wider, key=lambda traffic: traffic.evidence, default=first)
-        if best.evidence <= LEAST_GAIN * first.evidence:
+        best = first
+        for wider in map(self._traffic, WIDER_SPACINGS):
+            if len(wider.steps_metres) and wider.evidence > max(best.evidence, LEAST_GAIN * first.evidence):
+                best = wider
+            elif len(best.steps_metres):
+                break
+        if best is first:
             return 1, first
         # A few vehicles' pace is a poor guide, so go only half-way to it from the spacing that showed them.
         wanted = round(best.frames_apart * (WANTED_STEP_METRES / best.step_metres(SLOWER_PERCENTILE)) ** 0.5)
@@ -188,11 +202,17 @@ class Calibrator:
         if len(pictures) <= half and not stream.ended:
             raise NotYetError
         index = max(half * spacing, pictures[: half + 1][-1], (stream.count - 1 - half * spacing) * last)
-        probes = [
-            self._prober(scale).probe(min(index, stream.count - 1), spacing) for scale in self._scales()
-        ]
+        index = min(index, stream.count - 1)
+        probes = [self._prober(scale).probe(index, spacing) for scale in self._scales()]
         best = max(probes, key=lambda probe: probe.strength)
         gsd = self.hints.gsd or _apparent_gsd(probes, best)
+        while (
+            self._seeks_scale
+            and gsd
+            and (scale := self._scale_for(gsd)) < best.scale
+            and self._prober(scale).probe(index, spacing).strength < LEAST_STRENGTH_KEPT * best.strength
+        ):
+            gsd *= NEXT_TRIED_GSD
         metres = (gsd or MIDDLING_GSD) / best.scale
         full_size = np.array([gsd_of_cars(area) for area in best.area_px]) < MOST_UNDERSIZED * metres
         steps = best.step_px[best.steady & full_size & (best.step_px >= SHORTEST_STEP_PX)] * metres
