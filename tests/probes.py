@@ -10,11 +10,17 @@ from lightning.pytorch import Callback
 
 
 class Interrupt(Callback):
-    """INTERRUPT=SIGTERM,5,1 signals rank 1 during step 5. A rank of `group` signals all its processes."""
+    """INTERRUPT=SIGTERM,5,1 signals rank 1 during step 5, or 0 for start-up. `group` is every process."""
+
+    def setup(self, trainer, pl_module, stage):
+        self.signal_at(0, trainer)
 
     def on_before_backward(self, trainer, pl_module, loss):
-        name, step, rank = os.environ.get("INTERRUPT", ",0,").split(",")
-        if trainer.global_step + 1 == int(step):
+        self.signal_at(trainer.global_step + 1, trainer)
+
+    def signal_at(self, now, trainer):
+        name, step, rank = os.environ.get("INTERRUPT", ",-1,").split(",")
+        if now == int(step):
             if rank == "group":
                 os.killpg(0, getattr(signal, name))
             elif int(rank) == trainer.global_rank:

@@ -50,3 +50,8 @@ def test_two_ranks_resume_bit_for_bit_after_either_is_signalled_or_killed(cli, t
     assert (
         "resuming from step 12" in cli(*command(tmp_path, "run", "--trainer.max_steps=13")[1:]).err
     )  # on one rank
+
+
+def test_a_stop_during_the_start_up_ends_the_other_rank_quietly(tmp_path):
+    words = command(tmp_path, "run", "--trainer.devices=2")
+    assert "Traceback" not in run(words, tmp_path, status=None, INTERRUPT="SIGTERM,0,0")

@@ -88,5 +88,5 @@ def _stop(number: int, frame: object) -> None:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    print(f"wamitrack: {message}", file=sys.stderr)
+    sys.stderr.write(f"wamitrack: {message}\n")  # in one piece, since several ranks may fail at once
     sys.exit(status)
