@@ -1,5 +1,6 @@
 """Pictures of what a network attends to and predicts, at each validation."""
 
+import sys
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -10,6 +11,7 @@ from lightning.pytorch.trainer.states import TrainerFn
 
 from wamitrack.atomic import whole_file
 from wamitrack.evidence import Panel
+from wamitrack.geometry import Window
 
 PANEL_INCHES = 1.5
 
@@ -21,7 +23,7 @@ class Illustrated(Protocol):
 
 class LogAttentionMaps(Callback):
     def __init__(self, samples: int = 4) -> None:
-        """Draws the first validation samples into the run's `media/`, and to W&B if it is in use.
+        """Draws validation samples, with vehicles where there are any, into the run's `media/` and W&B.
 
         The keypoint stage shows its queries' attention beside the heatmap and the truth, the
         tracker its response maps, the two VAEs their reconstructions, and the ROI stage its regions.
@@ -30,6 +32,8 @@ class LogAttentionMaps(Callback):
             samples: Rows of each figure.
         """
         self.samples = samples
+        self._rows: dict[str, list[list[Panel]]] = {}
+        self._drawn: dict[str, Path] = {}
 
     def on_validation_batch_end(
         self,
@@ -40,15 +44,35 @@ class LogAttentionMaps(Callback):
         batch_idx: int,
         dataloader_idx: int = 0,
     ) -> None:
-        if batch_idx or not trainer.is_global_zero or not isinstance(pl_module, Illustrated):
+        if batch is None or not trainer.is_global_zero or not isinstance(pl_module, Illustrated):
             return
-        moment = f"{trainer.global_step:07d}" if trainer.state.fn == TrainerFn.FITTING else "validate"
-        for name, rows in pl_module.figures(batch).items():
+        # Most of a wide area is empty, so look on until every row has a vehicle.
+        if not self._rows or any(_marks(rows[-1]) == 0 for rows in self._rows.values()):
+            for name, rows in pl_module.figures(batch).items():
+                seen = self._rows.get(name, []) + rows
+                self._rows[name] = sorted(seen, key=lambda row: -(_marks(row) or 0))[: self.samples]
+
+    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        fitting = trainer.state.fn == TrainerFn.FITTING
+        moment = f"{trainer.global_step:07d}" if fitting else "validate"
+        for name, rows in self._rows.items():
             path = Path(trainer.default_root_dir) / "media" / f"{name}-{moment}.png"
-            _draw(rows[: self.samples], path)
+            _draw(rows, path)
             for logger in trainer.loggers:
                 if isinstance(logger, WandbLogger):
                     logger.log_image(name, [str(path)], step=trainer.global_step)
+            self._drawn[name] = path
+        self._rows = {}
+
+    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        for name, path in self._drawn.items():
+            print(f"Drew the {name} in {path}", file=sys.stderr)
+
+
+def _marks(row: list[Panel]) -> int | None:
+    """Return how many vehicles a row marks, or None if its stage marks none."""
+    truth, (height, width) = row[0].truth, row[0].image.shape[:2]
+    return None if truth is None else int(Window(0, 0, width, height).contains(truth).sum())
 
 
 def _draw(rows: list[list[Panel]], path: Path) -> None:

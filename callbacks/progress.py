@@ -1,4 +1,4 @@
-"""One progress bar for a whole run, counted in steps."""
+"""One progress bar for a whole run, counted in steps, and a passing one for each validation."""
 
 import sys
 from typing import Any
@@ -17,6 +17,7 @@ class StepProgress(ProgressBar):
         super().__init__()
         self._enabled = True
         self._bar: tqdm[Any] | None = None
+        self._scoring: tqdm[Any] | None = None
 
     def disable(self) -> None:
         self._enabled = False
@@ -38,7 +39,21 @@ class StepProgress(ProgressBar):
                 self._bar.set_postfix_str(f"loss {float(loss):.4g}", refresh=False)
             self._bar.update(trainer.global_step - self._bar.n)
 
+    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self._enabled:
+            batches = trainer.num_test_batches if trainer.testing else trainer.num_val_batches
+            self._scoring = progress_bar(
+                "test" if trainer.testing else "validate", "batch", int(sum(batches))
+            )
+            self._scoring.leave = False
+
+    def on_validation_batch_end(self, *_: Any, **__: Any) -> None:
+        if self._scoring is not None:
+            self._scoring.update()
+
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self._scoring is not None:
+            self._scoring.close()
         if self._bar is not None:
             figures = [
                 f"{name} {float(value):.4g}"
@@ -47,10 +62,16 @@ class StepProgress(ProgressBar):
             ]
             self._bar.write(f"step {trainer.global_step}: {', '.join(figures)}", file=sys.stderr)
 
+    on_test_start = on_validation_start
+    on_test_batch_end = on_validation_batch_end
+    on_test_end = on_validation_end
+
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._bar is not None:
             self._bar.close()
             self._bar = None
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
-        self.on_train_end(trainer, pl_module)
+        for bar in (self._scoring, self._bar):
+            if bar is not None:
+                bar.close()

@@ -15,6 +15,7 @@ from wamitrack.errors import InputError
 from wamitrack.models.folder import DESCRIPTION_FILE, FORMAT_VERSION, INT8_SUFFIX, check_replaceable, kind_of
 from wamitrack.models.int8 import write_int8
 from wamitrack.models.weights import StageWeights
+from wamitrack.progress import with_progress
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def write_model(stages: list[StageWeights], out: Path) -> None:
     """Write each stage's safetensors, the ONNX of those that run at inference, and their JSON."""
     check_replaceable(out, kind_of(stages[0].stage))
     with whole_folder(out) as folder:
-        for weights in stages:
+        for weights in with_progress(stages, "export", "stage", len(stages)):
             tensors = {name: tensor.contiguous() for name, tensor in weights.tensors.items()}
             (folder / f"{weights.stage}.safetensors").write_bytes(save(tensors))
             for graph in _graphs(weights):
