@@ -1,5 +1,6 @@
 import itertools
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from wamitrack.labels import PointTable
 from wamitrack.metrics import matching
 from wamitrack.metrics.boxes import score_boxes
 from wamitrack.metrics.tables import Ranking, Rules
+from wamitrack.models.folder import ModelFolder
 
 points = st.lists(st.tuples(st.integers(0, 12), st.integers(0, 12)), max_size=5).map(
     lambda rows: np.array(rows, float).reshape(-1, 2)
@@ -104,3 +106,14 @@ def test_evaluate_refuses_boxes_of_other_frames(refused, cli, tmp_path):
     words = "evaluate", tmp_path / "found.txt", "--truth", tmp_path / "truth.txt"
     assert "3 boxes for the 5 frames" in refused(*words)
     assert "success 0.9524" in cli(*words, "--stride", "2").out
+
+
+def test_several_models_share_one_table_that_latex_can_read(cli, refused, traffic_data, tmp_path):
+    copy = shutil.copytree(ModelFolder.find("shipped", "detector"), tmp_path / "50%_copy")
+    words = "score", traffic_data, "--model=shipped"
+    (alone,) = json.loads(cli(*words, "--json").out)
+    lines = cli(*words, f"--model={copy}", "--latex").out.splitlines()
+    header, shipped, copied = (line.split(" & ") for line in lines if line.endswith(r"\\"))
+    assert float(shipped[header.index("F1")]) == pytest.approx(alone["f1"], abs=1e-3)
+    assert copied[0].endswith(r"50\%\_copy") and copied[1:] == shipped[1:]
+    assert "nowhere: no such run" in refused(*words, "--model=nowhere")

@@ -2,14 +2,15 @@
 
 import json
 from argparse import ArgumentParser
+from dataclasses import replace
 
 from wamitrack.cli.options import add_data, add_radius, add_selection
 from wamitrack.datasets import find_dataset
-from wamitrack.metrics.boxes import BoxCurves
 from wamitrack.models.runners import choose_devices
-from wamitrack.scoring.jobs import Settings, TrafficResult, run_jobs
+from wamitrack.scoring.jobs import Settings
+from wamitrack.scoring.latex import latex_table
 from wamitrack.scoring.planning import choose_recordings, plan_jobs
-from wamitrack.scoring.rows import target_rows, traffic_rows
+from wamitrack.scoring.rows import score_rows
 from wamitrack.sequences import Selection
 from wamitrack.sequences.opening import require_positive
 from wamitrack.text_tables import format_table
@@ -19,7 +20,7 @@ The labels say which model is run: the detector on traffic, and the tracker on o
 
 examples:
   wamitrack score WPAFB/ --protocol wpafb --model runs/wpafb
-  wamitrack score UAV123/
+  wamitrack score UAV123/ --model shipped --model runs/tracker --latex
 """
 
 
@@ -28,7 +29,10 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     add_data(parser)
     add_radius(parser, "5 m, or else 10 px")
     parser.add_argument(
-        "--model", metavar="RUN", help="a pipeline's run or a model folder (default: shipped)"
+        "--model",
+        action="append",
+        metavar="RUN",
+        help="a pipeline's run or a model folder; repeat it to compare several (default: shipped)",
     )
     parser.add_argument("--protocol", choices=["wpafb"], help="the six areas, scored as they are published")
     parser.add_argument(
@@ -42,26 +46,27 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         default="auto",
         help="a list such as cuda:0,cuda:1, which share the sequences (default: all GPUs)",
     )
-    parser.add_argument("--json", action="store_true", help="print the rows as a JSON list")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print the rows as a JSON list")
+    form.add_argument("--latex", action="store_true", help="print a booktabs tabular, in place of Markdown")
     options = parser.parse_args(arguments)
 
     if options.radius is not None:
         require_positive("--radius", options.radius)
     published = options.protocol == "wpafb"
     frames = Selection.parse(options.frames, options.stride)
-    settings = Settings(
-        options.model, options.gsd, options.fps, options.radius, options.all, published, frames
-    )
-    recordings = choose_recordings(find_dataset(options.data), options.split)
-    jobs = plan_jobs(recordings, settings, options.area)
-    names = [job.name for job in jobs]
-    results = list(zip(names, run_jobs(jobs, choose_devices(options.device)), strict=True))
-    rows = target_rows({name: result for name, result in results if isinstance(result, BoxCurves)})
-    rows += traffic_rows(
-        {name: result for name, result in results if isinstance(result, TrafficResult)}, published
-    )
+    recordings, models = choose_recordings(find_dataset(options.data), options.split), options.model or [None]
+    settings = Settings(None, options.gsd, options.fps, options.radius, options.all, published, frames)
+    # All are planned first, so that a misspelt last model does not cost the others' hours.
+    plans = {model: plan_jobs(recordings, replace(settings, model=model), options.area) for model in models}
+    devices = choose_devices(options.device)
+    rows = [
+        {"model": model, **row} if len(plans) > 1 else row
+        for model, jobs in plans.items()
+        for row in score_rows(jobs, devices)
+    ]
     rounded = [
         {key: round(cell, 4) if isinstance(cell, float) else cell for key, cell in row.items()}
         for row in rows
     ]
-    print(json.dumps(rounded) if options.json else format_table(rows))
+    print(json.dumps(rounded) if options.json else latex_table(rows) if options.latex else format_table(rows))

@@ -1,4 +1,4 @@
-"""From results to a table's rows."""
+"""From jobs to a table's rows."""
 
 from statistics import fmean
 
@@ -7,7 +7,7 @@ import numpy as np
 from wamitrack.metrics.boxes import BoxCurves
 from wamitrack.metrics.detections import DetectionCounts
 from wamitrack.metrics.tables import Ranking
-from wamitrack.scoring.jobs import TrafficResult
+from wamitrack.scoring.jobs import Job, TrafficResult, run_jobs
 from wamitrack.text_tables import Row
 
 # Negin, Tabejamaat, Fraisse and Bremond's precision, recall and F1, after training on WPAFB.
@@ -22,7 +22,14 @@ PUBLISHED = {
 PUBLISHED_COLUMNS = ("published_precision", "published_recall", "published_f1")
 
 
-def traffic_rows(results: dict[str, TrafficResult], published: bool) -> list[Row]:
+def score_rows(jobs: list[Job], devices: list[str]) -> list[Row]:
+    results = dict(zip((job.name for job in jobs), run_jobs(jobs, devices), strict=True))
+    targets = {name: result for name, result in results.items() if isinstance(result, BoxCurves)}
+    traffic = {name: result for name, result in results.items() if isinstance(result, TrafficResult)}
+    return _target_rows(targets) + _traffic_rows(traffic, jobs[0].settings.published)
+
+
+def _traffic_rows(results: dict[str, TrafficResult], published: bool) -> list[Row]:
     """A row for each sequence or area; then their mean, as papers give it, and all counts pooled."""
     rows: list[Row] = []
     figures = {name: _figures(result.counts, result.ranking) for name, result in results.items()}
@@ -41,7 +48,7 @@ def traffic_rows(results: dict[str, TrafficResult], published: bool) -> list[Row
     return rows
 
 
-def target_rows(results: dict[str, BoxCurves]) -> list[Row]:
+def _target_rows(results: dict[str, BoxCurves]) -> list[Row]:
     named = list(results.items())
     if len(named) > 1:
         named.append(("mean", BoxCurves.mean(list(results.values()))))
