@@ -10,6 +10,7 @@ from footage import rows_of
 from processes import run
 from wamitrack import InputError
 from wamitrack.cli.sweep import check_trial
+from wamitrack.models.weights import read_weights
 from wamitrack.training import sweep
 from wamitrack.training.children import Outcome
 from wamitrack.training.config_names import CONFIGS
@@ -100,6 +101,8 @@ def test_a_grid_resumes_its_interrupted_trial_passes_over_a_failure_and_names_th
     config = yaml.safe_load((tmp_path / "run/best.yaml").read_text())
     assert config["model"]["init_args"]["architecture"]["tile"] == int(best["model.architecture.tile"])
     assert config["data"]["init_args"]["working_gsd"] is None
+    weights = read_weights(tmp_path / "run/best.ckpt", "roi")
+    assert weights.settings["architecture"]["tile"] == int(best["model.architecture.tile"])
     assert cv2.imread(str(tmp_path / "run/trials.png")).std() > 5
 
 
@@ -108,7 +111,8 @@ def test_a_search_homes_in_and_stops_hopeless_trials_early(cli, tmp_path, monkey
     def pretend_to_train(words, stop_when):
         options = dict(word.split("=", 1) for word in words[1:])
         folder = tmp_path / options["--run"]
-        folder.mkdir()
+        (folder / "checkpoints").mkdir(parents=True)
+        (folder / "checkpoints/best.ckpt").touch()
         (folder / "config.yaml").write_text(f"lr: {options['--model.lr']}")
         loss = abs(math.log10(float(options["--model.lr"])) + 3)
         (folder / "metrics.csv").write_text(f"step,val/loss\n1,{loss + 1}\n2,{loss}\n")
@@ -125,3 +129,19 @@ def test_a_search_homes_in_and_stops_hopeless_trials_early(cli, tmp_path, monkey
     assert len({trial["model.lr"] for trial in trials}) == 20
     assert {trial["state"] for trial in trials} == {"finished", "stopped early"}
     assert 5e-4 < yaml.safe_load((tmp_path / "run/best.yaml").read_text())["lr"] < 2e-3
+
+
+def test_a_sweep_of_pipelines_keeps_the_best_ones_preset_and_model(cli, tmp_path, monkeypatch):
+    def pretend_to_train(words, stop_when):
+        options = dict(word.split("=", 1) for word in words[2:])
+        for name in ("tracker/config.yaml", "tracker/metrics.csv", "model/tracker.onnx"):
+            path = tmp_path / options["--run"] / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(f"val/loss\n{options['--model.lr']}\n")
+        return Outcome(0, False)
+
+    monkeypatch.setattr(sweep, "run_child", pretend_to_train)
+    parameters = {"model.lr": {"values": [0.3, 0.1, 0.2]}}
+    cli("sweep", sweep_file(tmp_path, "grid", parameters, command=["pipeline", "tracker"]), "--run", tmp_path)
+    for name in ("best/tracker.yaml", "model/tracker.onnx"):
+        assert "0.1" in (tmp_path / name).read_text()

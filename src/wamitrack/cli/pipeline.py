@@ -9,6 +9,7 @@ from wamitrack.training.pipeline import Pipeline
 EPILOG = """\
 Any other option goes to every stage (--trainer.devices 2), or to the one whose name
 is in front of it (--keypoints.model.lr 1e-4). The same command resumes.
+--print_config, --model.help, --data.help and --trainer.help show the stages' options.
 
 example:
   wamitrack pipeline detector --run runs/first --data data/ --init shipped

@@ -11,7 +11,7 @@ FILE is a Weights & Biases sweep file, or a packaged one's name. No account or s
 used. Any other option goes to every trial. The same command resumes.
 
 example:
-  wamitrack sweep roi --run runs/roi-sweep --trials 12 --data.root data/
+  wamitrack sweep roi --run runs/roi-sweep --trials 12 --data data/
 """
 
 

@@ -4,10 +4,13 @@ import json
 import re
 from dataclasses import dataclass, replace
 
+import yaml
+
 from wamitrack.errors import InputError
 from wamitrack.training.config_names import STAGE_NAMES, layer_paths, layered_callbacks, stage_of, stage_paths
+from wamitrack.training.option_help import section_help
 from wamitrack.training.overrides import as_flags, with_nested_nulls
-from wamitrack.training.runs import RunFolder
+from wamitrack.training.runs import NO_RUN, RunFolder
 
 # A run is scored on whatever is here, not on the cluster that trained it.
 ONE_DEVICE = as_flags(
@@ -22,6 +25,8 @@ ONE_DEVICE = as_flags(
         }
     }
 )
+# Flags that ask in place of training, and the section that each asks about.
+QUESTIONS = {"--print_config": None, **{f"--{name}.help": name for name in ("model", "data", "trainer")}}
 INHERITED = {"working_gsd": "data", "refine_registration": "data", "policy": "model"}
 
 
@@ -36,6 +41,9 @@ class StageJob:
 
     def run(self) -> None:
         job = self if self.command == "fit" else self._within_pipeline()
+        if job.questions:
+            print(job.answers())
+            return
         arguments = job.lightning_arguments()
         from wamitrack.training.lightning_cli import run_stage  # Lightning takes seconds to import
 
@@ -44,9 +52,23 @@ class StageJob:
     def check(self) -> None:
         """Raise if an option is misspelt or has the wrong type. Nothing is built or written."""
         arguments = self.lightning_arguments()
-        from wamitrack.training.lightning_cli import check_arguments
+        from wamitrack.training.lightning_cli import parse_config
 
-        check_arguments(self.command, self.folder, arguments)
+        parse_config(self.command, self.folder, arguments)
+
+    @property
+    def questions(self) -> list[str]:
+        return [flag for flag in self.flags if flag in QUESTIONS]
+
+    def answers(self) -> str:
+        """Return what `questions` ask for, under this job's configs and other flags."""
+        flags = [flag for flag in self.flags if flag not in QUESTIONS]
+        arguments = replace(self, flags=flags).lightning_arguments()
+        from wamitrack.training.lightning_cli import parse_config
+
+        text = parse_config(self.command, NO_RUN, arguments)  # whether the run could resume is not asked
+        sections = [QUESTIONS[flag] for flag in self.questions]
+        return "\n\n".join(section_help(yaml.safe_load(text), name) if name else text for name in sections)
 
     def words(self) -> list[str]:
         """Return the command line that asks a child process for this job."""
@@ -65,10 +87,10 @@ class StageJob:
         # A fit that names its stage is rebuilt from the command alone, then compared with the saved one.
         saved = [str(self.folder.config)] if self.folder.config.is_file() and not (fitting and named) else []
         if (stage := stage_of(saved + self.configs)) is None:
-            raise InputError(
-                f"{self.folder.path}: holds no stage's run, so name one with --config:"
-                f" {', '.join(STAGE_NAMES)}"
+            cause = (
+                "no stage is given" if self.folder == NO_RUN else f"{self.folder.path}: holds no stage's run"
             )
+            raise InputError(f"{cause}, so name one with --config: {', '.join(STAGE_NAMES)}")
         # A saved config is whole, and what a later release adds to the stage's is no part of that run.
         base = [self.folder.config] if saved else stage_paths(stage)
         layers = layer_paths(stage, self.configs)

@@ -104,8 +104,9 @@ class _ParseOnly(StageCli):
         pass
 
 
-def check_arguments(command: str, run: RunFolder, arguments: list[str]) -> None:
-    _build(_ParseOnly, command, run, arguments)
+def parse_config(command: str, run: RunFolder, arguments: list[str]) -> str:
+    """Return the whole config as YAML. Nothing is built or written."""
+    return _build(_ParseOnly, command, run, arguments).config_text
 
 
 def run_stage(command: str, run: RunFolder, arguments: list[str]) -> None:

@@ -32,8 +32,11 @@ class Pipeline:
     flags: list[str]
 
     def run(self) -> None:
-        self.check()
         jobs = self.jobs()
+        if asked := [job for job in jobs.values() if job.questions]:
+            print("\n---\n".join(job.answers() for job in asked))
+            return
+        self.check()
         last = list(jobs)[-1]
         for number, (stage, job) in enumerate(jobs.items()):
             environment = stage_environment(self.folder, stage == last) | _rendezvous(number)

@@ -1,6 +1,7 @@
 """A run folder: its files, who may write to it, and whether a command may resume it."""
 
 import csv
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,6 +41,10 @@ class RunFolder:
     @property
     def latest(self) -> Path:
         return self.path / "checkpoints/latest.ckpt"
+
+    @property
+    def best(self) -> Path:
+        return self.path / "checkpoints/best.ckpt"
 
     @property
     def metrics(self) -> Path:
@@ -96,6 +101,10 @@ class RunFolder:
     def save_config(self, config_text: str) -> None:
         with whole_file(self.config) as draft:
             draft.write_text(config_text, encoding="utf-8")
+
+
+# For commands that only print their options.
+NO_RUN = RunFolder(Path(os.devnull))
 
 
 def _flatten(config: Any, prefix: str = "") -> dict[str, Any]:

@@ -12,7 +12,7 @@ import optuna
 from optuna.trial import TrialState
 
 from wamitrack.errors import InputError
-from wamitrack.models.folder import STAGES
+from wamitrack.models.folder import STAGES, check_replaceable
 from wamitrack.training.children import run_child
 from wamitrack.training.overrides import as_flags
 from wamitrack.training.runs import RunFolder
@@ -42,6 +42,8 @@ class Sweep:
             len(grid) if grid else math.inf,
         )
         check(self.command(self.file.example(), self.folder / "unused"))
+        if self.file.pipeline:
+            check_replaceable(self.folder / "model", self.file.pipeline)
         with RunFolder(self.folder).claimed():
             study = self._open_study()
             for interrupted in study.get_trials(states=[TrialState.RUNNING]):
@@ -87,9 +89,7 @@ class Sweep:
         )
         trial.set_user_attr("values", values)
         run = trial_run(self.folder, trial.number)
-        last_stage = RunFolder(
-            run / STAGES[self.file.command[1]][-1] if self.file.command[0] == "pipeline" else run
-        )
+        last_stage = RunFolder(run / STAGES[self.file.pipeline][-1] if self.file.pipeline else run)
         print(f"== trial {trial.number}: {json.dumps(values)}", file=sys.stderr)
         reported = len(study.trials[trial.number].intermediate_values)
 

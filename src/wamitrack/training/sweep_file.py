@@ -10,6 +10,7 @@ import optuna
 from scipy.stats import norm
 
 from wamitrack.errors import InputError
+from wamitrack.models.folder import STAGES
 from wamitrack.training.config_names import CONFIGS, read_config
 
 METHODS = ("grid", "random", "bayes")
@@ -105,6 +106,12 @@ class SweepFile:
             raise InputError(f"{path}: method must be one of {', '.join(METHODS)}, not {sweep.method}")
         sweep.example()
         return sweep
+
+    @property
+    def pipeline(self) -> str | None:
+        """Return the kind of model, if a trial is a whole pipeline."""
+        kinds = (word for word in self.command if word in STAGES)
+        return next(kinds, None) if self.command[0] == "pipeline" else None
 
     def example(self) -> dict[str, Any]:
         """Return one possible trial's values, and so check that each parameter can be drawn."""

@@ -1,4 +1,4 @@
-"""The end of a sweep: a table and a plot of its trials, and the best one's config."""
+"""The end of a sweep: a table and a plot of its trials, and the best one's config and weights."""
 
 import csv
 import json
@@ -12,6 +12,8 @@ from optuna.trial import FrozenTrial, TrialState
 
 from wamitrack.atomic import whole_file, whole_folder
 from wamitrack.errors import InputError
+from wamitrack.text_tables import format_table
+from wamitrack.training.runs import RunFolder
 from wamitrack.training.sweep_file import SweepFile
 
 STATES = {TrialState.COMPLETE: "finished", TrialState.PRUNED: "stopped early", TrialState.FAIL: "failed"}
@@ -23,39 +25,42 @@ def trial_run(folder: Path, number: int) -> Path:
 
 
 def summarise(study: optuna.Study, file: SweepFile, folder: Path) -> None:
-    names = [parameter.name for parameter in file.parameters]
-    rows = [["trial", "state", file.metric, *names]]
-    for trial in study.trials:
-        state = ": ".join(filter(None, [STATES[trial.state], trial.user_attrs.get("failure")]))
-        rows.append(
-            [
-                str(trial.number),
-                state,
-                *map(_text, [trial.value, *(trial.user_attrs["values"][name] for name in names)]),
-            ]
-        )
+    rows = [_row(trial, file.metric) for trial in study.trials]
     with whole_file(folder / "trials.csv") as draft, draft.open("w", newline="", encoding="utf-8") as table:
-        csv.writer(table).writerows([_inert(cell) for cell in row] for row in rows)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+        csv.writer(table).writerows(map(_inert, cells) for cells in (rows[0], *map(dict.values, rows)))
+    print(format_table([dict(row) for row in rows]))
     if not study.get_trials(states=[TrialState.COMPLETE]):
         raise InputError(f"{folder}: no trial finished and logged {file.metric}")
-    _plot(
-        [trial for trial in study.trials if trial.value is not None],
-        study.best_trial,
-        file,
-        folder / "trials.png",
-    )
-    best = trial_run(folder, study.best_trial.number)
-    if file.command[0] == "pipeline":  # a preset: a folder with each stage's config
-        with whole_folder(config := folder / "best") as draft:
-            for stage_config in best.glob("*/config.yaml"):
-                shutil.copyfile(stage_config, draft / f"{stage_config.parent.name}.yaml")
-    else:
-        with whole_file(config := folder / "best.yaml") as draft:
-            shutil.copyfile(best / "config.yaml", draft)
-    print(f"\nBest: trial {study.best_trial.number}, {file.metric} {study.best_value:.6g}")
-    print(f"Its config is {config}, and the plot {folder / 'trials.png'}")
+    best, plot = study.best_trial, folder / "trials.png"
+    _plot([trial for trial in study.trials if trial.value is not None], best, file, plot)
+    keep = _keep_pipeline if file.pipeline else _keep_stage
+    config, weights = keep(trial_run(folder, best.number), folder)
+    print(f"\nBest: trial {best.number}, {file.metric} {study.best_value:.6g}")
+    print(f"Its config is {config}, its weights {weights}, and the plot {plot}")
+
+
+def _row(trial: FrozenTrial, metric: str) -> dict[str, str]:
+    state = ": ".join(filter(None, [STATES[trial.state], trial.user_attrs.get("failure")]))
+    cells = {"trial": trial.number, "state": state, metric: trial.value} | trial.user_attrs["values"]
+    return {name: _text(cell) for name, cell in cells.items()}
+
+
+def _keep_stage(run: Path, folder: Path) -> tuple[Path, Path]:
+    config, weights = folder / "best.yaml", folder / "best.ckpt"
+    for source, copy in ((RunFolder(run).config, config), (RunFolder(run).best, weights)):
+        with whole_file(copy) as draft:
+            shutil.copyfile(source, draft)
+    return config, weights
+
+
+def _keep_pipeline(run: Path, folder: Path) -> tuple[Path, Path]:
+    """Its config is a preset: a folder with a file for each stage."""
+    with whole_folder(preset := folder / "best") as draft:
+        for config in run.glob("*/config.yaml"):
+            shutil.copyfile(config, draft / f"{config.parent.name}.yaml")
+    with whole_folder(model := folder / "model") as draft:
+        shutil.copytree(run / "model", draft, dirs_exist_ok=True)
+    return preset, model
 
 
 def _text(value: Any) -> str:

@@ -12,6 +12,7 @@ import yaml
 from wamitrack.atomic import whole_file
 from wamitrack.errors import InputError, Stopped
 from wamitrack.training.overrides import LOGGED_CONFIG_KEY
+from wamitrack.training.runs import RunFolder
 
 if TYPE_CHECKING:
     from lightning.pytorch.loggers import WandbLogger
@@ -76,7 +77,7 @@ def reporting(logger: "WandbLogger", run: Path, config_text: str) -> Iterator[No
             experiment.mark_preempting()  # the sweep then queues this trial again
         experiment.finish(exit_code=1)
         raise
-    if (best := run / "checkpoints/best.ckpt").is_file():
+    if (best := RunFolder(run).best).is_file():
         experiment.log_artifact(best, name=f"checkpoint-{experiment.id}", type="checkpoint")
     experiment.finish()
 
