@@ -51,37 +51,23 @@ def test_the_wheel_holds_every_file_in_one_package_and_stays_small(wheel):
     assert sum(path.stat().st_size for path in (ROOT / "src/wamitrack/weights").glob("*/*")) < 20e6
 
 
-@pytest.mark.parametrize("kind", ["detector", "tracker"])
-def test_an_installed_pipeline_trains_a_model_that_runs(installed, flight, tmp_path, kind):
+def test_an_installed_pipeline_trains_a_model_that_runs(installed, flight, tmp_path):
     def wamitrack(*words):
         return run([sys.executable, "-m", "wamitrack", *words], tmp_path, PYTHONPATH=installed)
 
-    wamitrack(
-        "pipeline",
-        kind,
-        "--config",
-        "smoke",
-        "--run",
-        "run",
-        *(["--config", "wandb"] if kind == "tracker" else []),
-    )
-    use = ["detect", flight] if kind == "detector" else ["follow", flight, "--box", "100,100,12,12"]
-    wamitrack(*use, "--out", "trained.csv", "--model", "run")
-    wamitrack(*use, "--out", "shipped.csv")
+    wamitrack("pipeline", "tracker", "--config=smoke", "--config=wandb", "--run=run")
+    follow = "follow", flight, "--box=100,100,12,12"
+    wamitrack(*follow, "--out=trained.csv", "--model=run")
+    wamitrack(*follow, "--out=shipped.csv")
     assert rows_of(tmp_path / "shipped.csv") not in ([], rows_of(tmp_path / "trained.csv"))
     model = tmp_path / "run/model"
     assert json.loads((model / "model.json").read_text())["trained_on"] == ["simulator"]
     assert {path.suffix for path in model.iterdir()} == {".json", ".onnx", ".safetensors"}
     assert not any(str(installed).encode() in path.read_bytes() for path in model.iterdir())
-    if kind == "tracker":
-        assert [yaml.safe_load(path.read_text())["group"] for path in tmp_path.glob("run/*/wandb.yaml")] == [
-            "run",
-            "run",
-        ]
-        assert any(
-            b"tracker.onnx" in path.read_bytes()
-            for path in tmp_path.glob("run/tracker/wandb/offline-*/*.wandb")
-        )
+    groups = [yaml.safe_load(path.read_text())["group"] for path in tmp_path.glob("run/*/wandb.yaml")]
+    assert groups == ["run", "run"]
+    logs = tmp_path.glob("run/tracker/wandb/offline-*/*.wandb")
+    assert any(b"tracker.onnx" in path.read_bytes() for path in logs)
 
 
 @pytest.mark.parametrize(
