@@ -5,8 +5,10 @@ from pathlib import Path
 
 from wamitrack.atomic import whole_folder
 from wamitrack.errors import InputError
+from wamitrack.overlay import LONGEST_SIDE_PX
 from wamitrack.progress import progress_bar
 from wamitrack.simulation import Flight, FlightPlan, Stills
+from wamitrack.simulation.storage import FORMATS
 from wamitrack.simulation.writing import write_flight
 
 SPLITS = ("train", "val", "test")
@@ -43,6 +45,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument(
         "--seed", type=int, default=0, help="the same seed gives the same footage (default: 0)"
     )
+    parser.add_argument("--format", choices=FORMATS, default="png", help="of the frames (default: png)")
     options = vars(parser.parse_args(arguments))
 
     out, plan = options["out"], FlightPlan(**{name: options[name] for name in PLAN_OPTIONS})
@@ -50,6 +53,9 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         raise InputError(f"{out}: is not empty; simulate writes only into a new or empty folder")
     if negative := [name for name in (*SPLITS, "seed") if options[name] < 0]:
         raise InputError(f"--{negative[0]} must be 0 or more")
+    sides = plan.width, plan.height
+    if options["format"] == "mp4" and any(side % 2 or side > LONGEST_SIDE_PX for side in sides):
+        raise InputError(f"--format mp4 needs an even --width and --height, of at most {LONGEST_SIDE_PX}")
     stills = Stills(options["stills"]) if options["stills"] else None
     seeds = {
         f"{split}/flight_{n + 1:03d}": [kind, n]
@@ -58,4 +64,6 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     } or {"": []}
     with whole_folder(out) as folder, progress_bar("simulate", "frame", len(seeds) * plan.frames) as bar:
         for name, seed in seeds.items():
-            write_flight(Flight(plan, [options["seed"], *seed], stills), folder / name, bar.update)
+            write_flight(
+                Flight(plan, [options["seed"], *seed], stills), folder / name, bar.update, options["format"]
+            )

@@ -4,22 +4,23 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-import cv2
-
 from wamitrack.sequences.facts import FACTS_FILE
 from wamitrack.sequences.sequence import TRUTH_FILE
 from wamitrack.simulation.flight import Flight
+from wamitrack.simulation.storage import frame_writer
 
 
-def write_flight(flight: Flight, folder: Path, on_frame: Callable[[], object] = lambda: None) -> None:
-    """Write `frames/`, `truth.csv` and the scale and rate into a folder."""
-    (folder / "frames").mkdir(parents=True)
+def write_flight(
+    flight: Flight, folder: Path, on_frame: Callable[[], object] = lambda: None, format: str = "png"
+) -> None:
+    """Write the frames, `truth.csv` and the scale and rate into a folder."""
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / FACTS_FILE).write_text(json.dumps({"gsd": flight.plan.gsd, "fps": flight.plan.fps}) + "\n")
-    with (folder / TRUTH_FILE).open("w", newline="") as truth:
+    with (folder / TRUTH_FILE).open("w", newline="") as truth, frame_writer(flight, folder, format) as add:
         truth.write("frame,id,x,y,moving\n")
         for number in range(1, flight.plan.frames + 1):
             shot = flight.shoot(number - 1)
-            cv2.imencode(".png", shot.image)[1].tofile(folder / f"frames/{number:06d}.png")
+            add(shot.image)
             rows = zip(shot.vehicles.ids, shot.vehicles.xy, shot.vehicles.moving, strict=True)
             truth.writelines(
                 f"{number},{id_},{x:.2f},{y:.2f},{int(moving)}\n" for id_, (x, y), moving in rows
