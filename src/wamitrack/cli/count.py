@@ -18,6 +18,7 @@ from wamitrack.sequences.opening import require_positive
 from wamitrack.text_tables import format_table
 
 EPILOG = """\
+To find a line's ends, draw it in the page that `wamitrack report` writes: that shows this command.
 With two lines or more, turning counts go beside FILE, as NAME-turns.csv.
 
 example:
@@ -65,6 +66,14 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         check_output(path, (".csv",), None, options.tracks)
     journeys = read_journeys(options.tracks, options.gsd, options.fps)
     crossings = [find_crossings(journeys, line) for line in lines]
+    for text, crossed in zip(options.line, crossings, strict=True):
+        if len(journeys.ids) and not len(crossed.ids):
+            (left, top), (right, bottom) = journeys.ground.min(axis=0), journeys.ground.max(axis=0)
+            print(
+                f"--line {text.strip()}: no vehicle crosses it; the tracks lie from {left:.0f},{top:.0f} to"
+                f" {right:.0f},{bottom:.0f} in the first frame's pixels",
+                file=sys.stderr,
+            )
     intervals = Intervals(journeys, options.interval)
     tables = count_rows(lines, crossings, intervals, journeys.speed_unit), turning_rows(crossings, intervals)
     with ExitStack() as stack:

@@ -77,6 +77,8 @@ def _results(sources: Sources, marks: Marks, frames: list[TiledFrame], folder: P
         # The footage's own scale and rate are needed only where the tracks were made without them.
         given = sources.given_gsd, sources.given_fps
         hints = given if "speed_kmh" in table.extras else (sequence.gsd, sequence.fps)
+        if sequence.fps_is_nominal and "ground_x" in table.extras:  # `track` has used it, or found it false
+            hints = hints[0], None
         journeys = journeys_of(replace(table, extras=stated), *hints)
         back = np.argsort(journeys.rows)
         ground, speed = journeys.ground[back], journeys.speed[back]
