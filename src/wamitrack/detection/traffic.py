@@ -1,0 +1,117 @@
+"""What a stream's first frames show of their traffic: how much there is, how large and how fast."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.detection.cascade import Cascade
+from wamitrack.detection.gauges import gsd_of_cars
+from wamitrack.detection.probes import PROBE_FRAMES, Probe, Prober
+from wamitrack.detection.stream import NotYetError, Stream
+from wamitrack.frames import working_scale
+
+# One of these brings any footage from 0.1 m a pixel within the networks' reach.
+LADDER = (1.0, 0.5, 0.25, 0.125)
+SMALLEST_PROBED_PX = 32
+# A scale's say grows with its strength to this power, so that only a near tie is shared.
+SHARPNESS = 6
+# Lorries, and cars that touch, are larger than a car, and few things are smaller.
+CAR_PERCENTILE = 40
+# A measured scale may err by a third, so it is acted on only under this share of the model's own.
+LEAST_SURE_SHRINK = 0.7
+# A queue passes for one large car, so a scale must also show this share of the best one's strength.
+LEAST_STRENGTH_KEPT, NEXT_TRIED_GSD = 0.65, 1.15
+# The middle of what users bring, for want of anything to measure.
+MIDDLING_GSD = 0.35
+# Steps are measured in whole pixels.
+SHORTEST_STEP_PX = 2
+# Given time, people and leaning roofs move too. Traffic is this many steady things, this share of what was
+# found, and at most this many times smaller than a car.
+FEWEST_VEHICLES, LEAST_STEADY_SHARE, MOST_UNDERSIZED = 3, 0.33, 1.6
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """What one clip shows."""
+
+    gsd: float | None
+    evidence: float
+    """The sum of the steady detections' margins over the threshold."""
+    steps_metres: Array
+    """Of the vehicles that clearly move, and none unless they amount to traffic."""
+    frames_apart: float
+    drift_metres: float
+
+    def __bool__(self) -> bool:
+        return len(self.steps_metres) > 0
+
+    def step_metres(self, percentile: float) -> float:
+        """0 without traffic."""
+        return float(np.percentile(self.steps_metres, percentile)) if self else 0
+
+
+class TrafficWatch:
+    """Probes a stream at the scale for its `gsd`; or without one, at every scale."""
+
+    def __init__(
+        self, stream: Stream, cascade: Cascade, gsd: float | None, working_gsd: float | None
+    ) -> None:
+        self.stream, self.cascade, self.gsd, self.working_gsd = stream, cascade, gsd, working_gsd
+        self.seeks_scale = bool(working_gsd and not gsd)
+        self.probers: dict[float, Prober] = {}
+
+    def at(self, spacing: int, last: bool = False) -> Traffic:
+        """Probe the first clip of a spacing, or the last. Raise `NotYetError` until its frames are in."""
+        clip = self._clip(spacing, last)
+        scales = [scale for scale in LADDER if scale >= self._least_scale()]
+        probes = [
+            self._probe(scale, clip) for scale in (scales if self.seeks_scale else [self.scale_for(None)])
+        ]
+        best = max(probes, key=lambda probe: probe.strength)
+        gsd = self.gsd or _apparent_gsd(probes, best)
+        while (
+            gsd
+            and (scale := self.scale_for(gsd)) < best.scale
+            and self._probe(scale, clip).strength < LEAST_STRENGTH_KEPT * best.strength
+        ):
+            gsd *= NEXT_TRIED_GSD
+        metres = (gsd or MIDDLING_GSD) / best.scale
+        full_size = np.array([gsd_of_cars(area) for area in best.area_px]) < MOST_UNDERSIZED * metres
+        steps = best.step_px[best.steady & full_size & (best.step_px >= SHORTEST_STEP_PX)] * metres
+        is_traffic = len(steps) >= max(FEWEST_VEHICLES, LEAST_STEADY_SHARE * len(best.steady))
+        evidence, drift = float(best.margin[best.steady].sum()), best.drift_px * metres
+        return Traffic(gsd, evidence, steps if is_traffic else steps[:0], best.frames_apart, drift)
+
+    def scale_for(self, apparent_gsd: float | None) -> float:
+        if not self.seeks_scale:
+            return working_scale(self.gsd, self.working_gsd)
+        scale = max(working_scale(apparent_gsd, self.working_gsd), self._least_scale())
+        return round(scale, 2) if scale < LEAST_SURE_SHRINK else 1.0
+
+    def _clip(self, spacing: int, last: bool) -> tuple[int, int]:
+        """Return the index of its middle frame, and a spacing that the frames allow."""
+        stream, half = self.stream, PROBE_FRAMES // 2
+        pictures = sorted(set(map(stream.original, range(stream.count))))
+        if stream.ended:
+            spacing = max(min(spacing, (stream.count - 1) // (PROBE_FRAMES - 1)), 1)
+        elif last or len(pictures) <= half:
+            raise NotYetError
+        index = max(half * spacing, pictures[: half + 1][-1], (stream.count - 1 - half * spacing) * last)
+        return min(index, stream.count - 1) if stream.ended else index, spacing
+
+    def _probe(self, scale: float, clip: tuple[int, int]) -> Probe:
+        return self.probers.setdefault(scale, Prober(self.stream, self.cascade, scale)).probe(*clip)
+
+    def _least_scale(self) -> float:
+        return min(SMALLEST_PROBED_PX / min(min(shot.frame.size) for shot in self.stream.shots.values()), 1)
+
+
+def _apparent_gsd(probes: list[Probe], best: Probe) -> float | None:
+    """At a fine scale people pass for cars, and at a coarse one lorries do; but neither as surely."""
+    if best.steady.sum() < FEWEST_VEHICLES:
+        return None
+    probes = [probe for probe in probes if probe.strength]
+    areas = [float(np.percentile(probe.area_px[probe.steady], CAR_PERCENTILE)) for probe in probes]
+    gsds = [gsd_of_cars(area) * probe.scale for area, probe in zip(areas, probes, strict=True)]
+    return float(np.exp(np.average(np.log(gsds), weights=[probe.strength**SHARPNESS for probe in probes])))
