@@ -45,22 +45,27 @@ class Pipeline:
                 sys.exit(status)
         # torchrun and SLURM start this command once for each rank.
         if int(os.environ.get("RANK", os.environ.get("SLURM_PROCID", 0))) == 0:
-            from wamitrack.models.export import write_model
-            from wamitrack.models.weights import read_weights
-
-            sources = {
-                stage: jobs[stage].folder.path if stage in jobs else str(self.init)
-                for stage in STAGES[self.kind]
-            }
-            write_model(
-                [read_weights(source, stage) for stage, source in sources.items()], self.folder / "model"
-            )
-            log_model(self.folder / "model", jobs[last].folder.path)
+            self._write_model(jobs)
+            log_model(self.model, jobs[last].folder.path)
             print(f"The model is ready: use it with --model {self.folder}", file=sys.stderr)
+
+    @property
+    def model(self) -> Path:
+        return self.folder / "model"
+
+    def _write_model(self, jobs: dict[str, StageJob]) -> None:
+        """A stage that did not run is copied from `init`."""
+        from wamitrack.models.export import write_model  # torch takes seconds to import
+        from wamitrack.models.weights import read_weights
+
+        sources = {
+            stage: jobs[stage].folder.path if stage in jobs else str(self.init) for stage in STAGES[self.kind]
+        }
+        write_model([read_weights(source, stage) for stage, source in sources.items()], self.model)
 
     def check(self) -> None:
         """Raise if any stage's options are wrong, before the first one trains."""
-        check_replaceable(self.folder / "model", self.kind)
+        check_replaceable(self.model, self.kind)
         for stage, job in self.jobs().items():
             try:
                 job.check()

@@ -37,10 +37,8 @@ class Sweep:
     def run(self, trials: int | None, check: Callable[[list[str]], None]) -> None:
         """Run trials until there are so many. `check` raises if a command could not start."""
         grid = self.file.grid() if self.file.method == "grid" else None
-        wanted = min(
-            trials or self.file.run_cap or (len(grid) if grid else DEFAULT_TRIALS),
-            len(grid) if grid else math.inf,
-        )
+        asked = trials or self.file.run_cap
+        wanted = len(grid[:asked]) if grid else asked or DEFAULT_TRIALS
         check(self.command(self.file.example(), self.folder / "unused"))
         if self.file.pipeline:
             check_replaceable(self.folder / "model", self.file.pipeline)
