@@ -5,7 +5,10 @@ import sys
 import pytest
 
 from footage import assert_same_run
+from wamitrack.errors import InputError
+from wamitrack.models.export import write_model
 from wamitrack.models.folder import ModelFolder
+from wamitrack.models.weights import read_weights
 from wamitrack.networks.plugins import TRUST_VARIABLE
 
 SOURCE = """
@@ -87,3 +90,23 @@ def test_a_strangers_model_folder_detects_on_a_cpu_and_imports_nothing(cli, refu
 )
 def test_an_encoder_that_does_not_suit_is_refused_with_the_cause(refused, flags, message):
     assert message in refused(*fit("vqvae", "run", *(f"--model.architecture.{flag}" for flag in flags)))
+
+
+@pytest.mark.parametrize("policy", [{"class_path": "mine.Pair"}, '{"class_path": "mine.Pair"}'])
+def test_settings_that_init_inherits_import_nothing(refused, folder, monkeypatch, policy):
+    monkeypatch.syspath_prepend(folder)
+    description = shutil.copytree(ModelFolder.find("shipped", "tracker"), folder / "model") / "model.json"
+    content = json.loads(description.read_text())
+    content["stages"]["tracker"]["policy"] = policy
+    description.write_text(json.dumps(content))
+    refused(*fit("tracker", "run", "--init=model"))
+    assert not (folder / "imported").exists()
+
+
+def test_an_encoder_that_onnx_cannot_hold_gets_a_short_error(cli, capfd, folder):
+    (folder / "mine.py").write_text(SOURCE.replace("return fine,", "return fine if fine.sum() else -fine,"))
+    own = "--model.encoding.encoder=mine.Pair", "--model.architecture.features=cnn"
+    cli(*fit("keypoints", "run", *own, "--trainer.max_steps=1"))
+    with pytest.raises(InputError, match="cannot be written as ONNX"):
+        write_model([read_weights("run", "keypoints")], folder / "model")
+    assert "def forward" not in capfd.readouterr().err and not (folder / "model").exists()

@@ -1,8 +1,10 @@
 """The one function that writes a model folder."""
 
+import io
 import json
 import logging
 import warnings
+from contextlib import redirect_stderr
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -79,8 +81,10 @@ def _graphs(weights: StageWeights) -> list[Graph]:
 
 
 def _export(graph: Graph, path: Path) -> None:
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+    for name in ("torch.onnx", "torch.fx.experimental.symbolic_shapes"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    # Where it fails, it prints the whole graph so far.
+    with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()), torch.no_grad():
         try:
             program: Any = torch.onnx.export(
                 graph.network,
@@ -90,9 +94,12 @@ def _export(graph: Graph, path: Path) -> None:
                 dynamic_shapes=(graph.free_axes,) * len(graph.examples),
                 verbose=False,
             )
-        except torch.onnx.OnnxExporterError as error:  # an encoder of the user's own may do anything
+        except torch.onnx.OnnxExporterError as error:
             cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
-            raise InputError(f"the {graph.name} network cannot be written as ONNX ({cause})") from error
+            raise InputError(
+                f"the {graph.name} network cannot be written as ONNX ({cause})."
+                "\nAn encoder of your own must not branch on a tensor's values, or loop over the batch."
+            ) from error
     # The exporter notes each node's Python stack, and with it the paths of whoever trained the model.
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()

@@ -28,6 +28,8 @@ ONE_DEVICE = as_flags(
 # Flags that ask in place of training, and the section that each asks about.
 QUESTIONS = {"--print_config": None, **{f"--{name}.help": name for name in ("model", "data", "trainer")}}
 INHERITED = {"working_gsd": "data", "refine_registration": "data", "policy": "model"}
+# The weights may be a stranger's, and jsonargparse would import a class that their text named.
+PLAIN_FLAG = re.compile(r"--[\w.]+=(true|false|null|[-+\d.e]+)")
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,11 @@ class StageJob:
             raise InputError(f"{sizes[0]}: cannot be changed with --init, whose weights fix the architecture")
         settings = read_weights(init, stage).settings
         sections = INHERITED | ({"threshold": "model"} if stage == "roi" else {})
-        return as_flags(
+        flags = as_flags(
             {f"{section}.{name}": settings[name] for name, section in sections.items() if name in settings}
         )
+        if others := [flag for flag in flags if not PLAIN_FLAG.fullmatch(flag)]:
+            raise InputError(
+                f"{init}: is damaged; a setting is not a number or a switch ({others[0][2:80]!r})"
+            )
+        return flags
