@@ -153,7 +153,7 @@ class SiameseCvaeTracker(StageModule):
         for step, index in enumerate(indices[1:]):
             image, (pursuit,) = as_picture(target.read(index)), follower.pursuits
             if step % max(len(indices) // SHOWN_FRAMES, 1) == 0:
-                query = pursuit.query(pursuit.expected)
+                query = pursuit.query(pursuit.box)
                 (field,), (response,) = follower.matcher.respond(image, [query])
                 truth = crops.locate(target.boxes[index], query.box)[None, :2] + (crops.search - 1) / 2
                 heat = np.pad(

@@ -92,7 +92,7 @@ def test_searching_for_a_lost_target_has_a_bounded_cost(monkeypatch):
     )
     for _ in range(20):
         follower.update(np.zeros((360, 640, 3), np.uint8))
-    assert 20 < len(fields) <= 20 * (2 + follower.policy.extra_fields)
+    assert 20 < len(fields) <= 20 * (3 + follower.policy.extra_fields)
 
 
 @pytest.mark.parametrize("follow_camera", [True, False])
@@ -100,6 +100,40 @@ def test_a_jump_of_the_camera_is_followed(follow_camera):
     follower = started((400, 200, 24, 17), fps=1, follow_camera=follow_camera, extra_fields=0)
     result = follower.update(scene((400, 200, 24, 17), camera=(130, 60)))
     assert (overlap(result, (270, 140, 24, 17)) > 0.6) == follow_camera
+
+
+def test_a_hidden_target_is_not_swapped_for_the_twin_that_drives_beside_it():
+    target, twin = ([(100 + 3 * n, top, 40, 28) for n in range(30)] for top in (100, 145))
+    follower = Follower.load()
+    follower.init(scene(target[0], twin[0]), target[0])
+    hidden = range(10, 20)
+    results = {n: follower.update(scene(twin[n], *[target[n]] * (n not in hidden))) for n in range(1, 30)}
+    assert all(results[n].lost for n in hidden)
+    assert overlap(results[29], target[29]) > 0.6
+
+
+def test_a_size_that_changes_by_half_between_slow_frames_is_followed():
+    boxes = [around(np.array([300 + 10 * n, 180]), np.array([30, 21]) * 1.5**n) for n in range(5)]
+    follower = started(boxes[0], fps=1)
+    assert all(overlap(follower.update(scene(box)), box) > 0.65 for box in boxes[1:])
+
+
+def test_a_fast_target_is_followed_under_a_camera_that_jumps_in_every_slow_frame():
+    follower = started((220, 200, 24, 17), fps=1, extra_fields=0)
+    for n, left in enumerate(220 + np.cumsum([20, 30, 40, 50, 55, 60]), 1):
+        camera = (120 * (n % 2), 50 * (n % 2))
+        result = follower.update(scene((left, 200, 24, 17), camera=camera))
+    assert overlap(result, (left, 200, 24, 17)) > 0.6
+
+
+def test_a_result_unpacks_as_an_opencv_trackers_does():
+    follower, image = started((100, 100, 40, 28)), scene((104, 101, 40, 28))
+    ok, rect = follower.update(image)
+    assert ok
+    np.testing.assert_allclose(rect, (104, 101, 40, 28), atol=3)
+    assert cv2.rectangle(np.zeros_like(image), rect, (255, 255, 255)).any()
+    ok, _ = follower.update(scene())
+    assert not ok
 
 
 def test_the_memory_is_a_running_average_and_the_first_embedding_stays():

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from wamitrack.detection.results import Detections
     from wamitrack.errors import InputError
     from wamitrack.following.follower import Follower
-    from wamitrack.following.pursuit import Followed
+    from wamitrack.following.results import Followed
     from wamitrack.sequences import open_sequence
     from wamitrack.tracking.results import Tracks
     from wamitrack.tracking.tracker import Tracker
@@ -27,7 +27,7 @@ __all__ = [
 _HOMES = {
     "Detections": "detection.results",
     "Detector": "detection.detector",
-    "Followed": "following.pursuit",
+    "Followed": "following.results",
     "Follower": "following.follower",
     "InputError": "errors",
     "Tracker": "tracking.tracker",

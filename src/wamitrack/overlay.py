@@ -13,7 +13,7 @@ from wamitrack.arrays import Array
 from wamitrack.atomic import whole_file
 from wamitrack.detection.results import Found
 from wamitrack.following.crops import as_picture
-from wamitrack.following.pursuit import Followed
+from wamitrack.following.results import Followed
 from wamitrack.frames import stretched
 from wamitrack.geometry import scaling, transform
 from wamitrack.sequences import Sequence

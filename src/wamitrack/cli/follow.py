@@ -15,8 +15,7 @@ from wamitrack.cli.options import add_footage, add_model, add_video, check_outpu
 from wamitrack.errors import InputError
 from wamitrack.exports import SUFFIXES
 from wamitrack.following.follower import Follower
-from wamitrack.following.pursuit import Followed
-from wamitrack.following.results import write_followed
+from wamitrack.following.results import Followed, write_followed
 from wamitrack.overlay import VIDEO_SUFFIXES, draw_followed, video_writer
 from wamitrack.progress import progress_bar
 from wamitrack.sequences import Sequence

@@ -16,14 +16,14 @@ def thumbnail(image: Array) -> Array:
     return cv2.resize(image, THUMBNAIL, interpolation=cv2.INTER_LINEAR)
 
 
-def camera_shift(before: Array, after: Array, frame_size: Array) -> Array:
-    """Return how far the scene moved between two thumbnails, in frame pixels; 0 if it cannot be told."""
+def camera_shift(before: Array, after: Array, frame_size: Array) -> Array | None:
+    """Return how far the scene moved between two thumbnails, in frame pixels, if it can be told."""
     greys = (
         cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else image for image in (before, after)
     )
     a, b = (cv2.blur(grey.astype(np.float32), (2, 2)) - np.float32(grey.mean()) for grey in greys)
     shift, response = cv2.phaseCorrelate(a, b, _window())
-    return np.array(shift) * frame_size / THUMBNAIL if response > LEAST_RESPONSE else np.zeros(2)
+    return np.array(shift) * frame_size / THUMBNAIL if response > LEAST_RESPONSE else None
 
 
 @functools.cache

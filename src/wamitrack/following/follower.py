@@ -1,5 +1,7 @@
 """`Follower`: one box in the first frame, and a box in every frame after it."""
 
+import functools
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,17 +14,15 @@ from wamitrack.boxes import centres
 from wamitrack.errors import InputError
 from wamitrack.following.camera import camera_shift, thumbnail
 from wamitrack.following.crops import as_picture
-from wamitrack.following.matching import Match, Matcher, Query
+from wamitrack.following.matching import Matcher
+from wamitrack.following.motion import steps_between
 from wamitrack.following.policy import FollowPolicy
-from wamitrack.following.pursuit import Followed, Pursuit
+from wamitrack.following.pursuit import Pursuit
+from wamitrack.following.results import Followed
+from wamitrack.following.search import Search
 from wamitrack.models.folder import SHIPPED, ModelFolder
 from wamitrack.models.runners import choose_device, open_runner
 from wamitrack.networks.tracker_architecture import CvaeArchitecture
-
-# Under this rate frames are far apart: the camera's motion is always measured, and every frame is remembered.
-SLOW_FPS = 7.0
-# A match this sure, and this many target sizes from where it was expected, needs no second look.
-SURE_SCORE, SURE_DISTANCE = 0.9, 0.6
 
 BoxLike = Iterable[float]
 
@@ -31,8 +31,7 @@ class Follower:
     """Follows one target with `init` and `update`, or several with `init_all` and `update_all`."""
 
     def __init__(self, matcher: Matcher, policy: FollowPolicy, fps: float | None = None) -> None:
-        self.matcher, self.policy = matcher, policy
-        self.far_apart = fps is not None and fps < SLOW_FPS
+        self.matcher, self.policy, self._steps = matcher, policy, steps_between(fps)
         self.pursuits: list[Pursuit] = []
         self._thumbnail = np.empty(0)
 
@@ -71,68 +70,54 @@ class Follower:
             raise InputError("at least one box is needed")
         embeddings = self.matcher.embed(image, checked)
         self.pursuits = [
-            Pursuit(box, embedding, self.policy) for box, embedding in zip(checked, embeddings, strict=True)
+            Pursuit(image, box, embedding, self.policy, self._steps)
+            for box, embedding in zip(checked, embeddings, strict=True)
         ]
         self._thumbnail = thumbnail(image)
-        return [pursuit.result for pursuit in self.pursuits]
+        return self._results()
 
     def update_all(self, image: Array) -> list[Followed]:
         """Return each target's place in the next frame. The targets share each batch."""
         if not self.pursuits:
             raise InputError("call init with the first frame and a box before update")
-        image, policy = as_picture(image), self.policy
+        image = as_picture(image)
         frame_size = np.array(image.shape[1::-1])
         before, self._thumbnail = self._thumbnail, thumbnail(image)
-        places = {pursuit: [pursuit.expected] for pursuit in self.pursuits}
-        matches: dict[Pursuit, list[Match]] = {pursuit: [] for pursuit in self.pursuits}
-        self._look(image, [(pursuit, pursuit.query(pursuit.expected)) for pursuit in self.pursuits], matches)
-        unsure = [
-            pursuit
-            for pursuit in self.pursuits
-            if self.far_apart or not _is_sure(pursuit, matches[pursuit][0])
-        ]
-        shift = (
-            camera_shift(before, self._thumbnail, frame_size)
-            if unsure and policy.follow_camera
-            else np.zeros(2)
-        )
-        queries = []
-        for pursuit in unsure:
-            if (np.abs(shift - pursuit.velocity) > SURE_DISTANCE * pursuit.box[2:]).any() and shift.any():
-                places[pursuit].append(centres(pursuit.box) + shift)
-                queries.append((pursuit, pursuit.query(places[pursuit][-1])))
-            if pursuit.would_lose(matches[pursuit][0]):
-                queries += [(pursuit, query) for query in pursuit.wider(frame_size)]
-        self._look(image, queries, matches)
-        for pursuit in self.pursuits:
-            pursuit.settle(matches[pursuit], places[pursuit], frame_size)
+
+        @functools.cache
+        def shift() -> Array | None:
+            return camera_shift(before, self._thumbnail, frame_size) if self.policy.follow_camera else None
+
+        searches = [Search(pursuit, frame_size, shift) for pursuit in self.pursuits]
+        self._run(image, searches)
+        for search in searches:
+            search.doubt_look_alike(self.matcher)
+            search.pursuit.settle(search.best, search.places, search.camera, frame_size)
         self._remember(image)
-        return [pursuit.result for pursuit in self.pursuits]
+        return self._results()
 
     def follow(self, images: Iterable[Array], boxes: Iterable[BoxLike]) -> Iterator[list[Followed]]:
         """Yield the targets' places in every image, starting with the given boxes in the first."""
         for index, image in enumerate(images):
             yield self.update_all(image) if index else self.init_all(image, boxes)
 
-    def _look(
-        self, image: Array, queries: list[tuple[Pursuit, Query]], matches: dict[Pursuit, list[Match]]
-    ) -> None:
-        if queries:
-            found = self.matcher.match(image, [query for _, query in queries], self.policy)
-            for (pursuit, _), match in zip(queries, found, strict=True):
-                matches[pursuit].append(match)
+    def _run(self, image: Array, searches: list[Search]) -> None:
+        """Take all searches through their rounds, with one batch for each round."""
+        for boxes in itertools.zip_longest(*(search.rounds() for search in searches), fillvalue=()):
+            asked = [(search, box) for search, own in zip(searches, boxes, strict=True) for box in own]
+            queries = [search.pursuit.query(box) for search, box in asked]
+            matches = self.matcher.match(image, queries, self.policy) if queries else []
+            for (search, _), match in zip(asked, matches, strict=True):
+                search.matches.append(match)
 
     def _remember(self, image: Array) -> None:
-        every = 1 if self.far_apart else self.policy.write_every
-        if writing := [pursuit for pursuit in self.pursuits if pursuit.wants_write(every)]:
+        if writing := [pursuit for pursuit in self.pursuits if pursuit.wants_write()]:
             embeddings = self.matcher.embed(image, [pursuit.box for pursuit in writing])
             for pursuit, embedding in zip(writing, embeddings, strict=True):
-                pursuit.write(embedding)
+                pursuit.write(embedding, image)
 
-
-def _is_sure(pursuit: Pursuit, match: Match) -> bool:
-    near = (np.abs(centres(match.box) - pursuit.expected) < SURE_DISTANCE * pursuit.box[2:]).all()
-    return match.score > SURE_SCORE and bool(near) and not pursuit.frames_lost
+    def _results(self) -> list[Followed]:
+        return [Followed(tuple(each.box.tolist()), each.score, each.lost) for each in self.pursuits]
 
 
 def _checked(given: BoxLike, image: Array) -> Array:

@@ -13,6 +13,7 @@ from wamitrack.following.policy import FollowPolicy
 from wamitrack.models.runners import Runner
 from wamitrack.networks.tracker_architecture import EMBEDDING_STRIDE
 
+# Training shows no target at more than twice, or less than half, the expected size.
 LARGEST_LOG_CHANGE = 0.7
 
 
@@ -29,10 +30,12 @@ class Query:
 class Match:
     box: Array
     logit: float
+    field: Array
+    """The box that the search field was cut around."""
 
-    @property
-    def score(self) -> float:
-        return 0.5 + 0.5 * math.tanh(self.logit / 2)
+
+def as_score(logit: float) -> float:
+    return 0.5 + 0.5 * math.tanh(logit / 2)
 
 
 class Matcher:
@@ -71,7 +74,7 @@ class Matcher:
         if self.regresses:
             change = (values[3:] @ weights / total).clip(-LARGEST_LOG_CHANGE, LARGEST_LOG_CHANGE)
             size = self.crops.target_px * np.exp(change) / zoom
-        return Match(around(centres(box) + offset / zoom, size), logit)
+        return Match(around(centres(box) + offset / zoom, size), logit, box)
 
 
 @functools.cache

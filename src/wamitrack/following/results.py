@@ -1,16 +1,37 @@
-"""The files that `follow` writes."""
+"""A followed target in one frame, and the files that `follow` writes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from wamitrack.atomic import whole_file
 from wamitrack.exports import Rows, write_results
-from wamitrack.following.pursuit import Followed
 from wamitrack.sequences import Sequence
 
 COLUMNS = {"id": 0, "left": 2, "top": 2, "width": 2, "height": 2, "score": 3, "lost": 0}
+
+
+@dataclass(frozen=True)
+class Followed:
+    """A target in one frame. It unpacks as an OpenCV tracker's result does: `ok, rect = followed`."""
+
+    box: tuple[float, float, float, float]
+    """Left, top, width and height. While the target is lost, where it is expected."""
+    score: float
+    """From 0 to 1: how sure the match is."""
+    lost: bool
+
+    @property
+    def rect(self) -> tuple[int, int, int, int]:
+        """The box in whole pixels, as OpenCV draws it."""
+        left, top, width, height = map(round, self.box)
+        return left, top, width, height
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((not self.lost, self.rect))
 
 
 def write_followed(results: Iterable[tuple[int, list[Followed]]], path: Path, sequence: Sequence) -> None:
