@@ -8,8 +8,9 @@ from wamitrack.errors import InputError
 from wamitrack.overlay import LONGEST_SIDE_PX
 from wamitrack.progress import progress_bar
 from wamitrack.simulation import Flight, FlightPlan, Stills
+from wamitrack.simulation.chase import Chase
 from wamitrack.simulation.storage import FORMATS
-from wamitrack.simulation.writing import write_flight
+from wamitrack.simulation.writing import write_chase, write_flight
 
 SPLITS = ("train", "val", "test")
 PLAN_OPTIONS = {
@@ -20,6 +21,7 @@ PLAN_OPTIONS = {
     "fps": "frames a second",
     "hardship": "from 0 to 1: how bad noise, blur, parallax and light may get",
 }
+FLIGHT_ONLY = ("width", "height", "gsd", "fps", "hardship", "stills", "format")
 
 
 def run(parser: ArgumentParser, arguments: list[str]) -> None:
@@ -46,6 +48,9 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         "--seed", type=int, default=0, help="the same seed gives the same footage (default: 0)"
     )
     parser.add_argument("--format", choices=FORMATS, default="png", help="of the frames (default: png)")
+    parser.add_argument(
+        "--chase", action="store_true", help="drone video of one car and its boxes, for `follow`"
+    )
     options = vars(parser.parse_args(arguments))
 
     out, plan = options["out"], FlightPlan(**{name: options[name] for name in PLAN_OPTIONS})
@@ -53,17 +58,22 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         raise InputError(f"{out}: is not empty; simulate writes only into a new or empty folder")
     if negative := [name for name in (*SPLITS, "seed") if options[name] < 0]:
         raise InputError(f"--{negative[0]} must be 0 or more")
+    given = [name for name in FLIGHT_ONLY if options[name] != parser.get_default(name)]
+    if options["chase"] and given:
+        raise InputError(f"--{given[0]} does not apply to --chase, which takes --frames, --seed and splits")
     sides = plan.width, plan.height
     if options["format"] == "mp4" and any(side % 2 or side > LONGEST_SIDE_PX for side in sides):
         raise InputError(f"--format mp4 needs an even --width and --height, of at most {LONGEST_SIDE_PX}")
     stills = Stills(options["stills"]) if options["stills"] else None
     seeds = {
-        f"{split}/flight_{n + 1:03d}": [kind, n]
+        f"{split}/{'chase' if options['chase'] else 'flight'}_{n + 1:03d}": [kind, n]
         for kind, split in enumerate(SPLITS, 1)
         for n in range(options[split])
     } or {"": []}
     with whole_folder(out) as folder, progress_bar("simulate", "frame", len(seeds) * plan.frames) as bar:
         for name, seed in seeds.items():
-            write_flight(
-                Flight(plan, [options["seed"], *seed], stills), folder / name, bar.update, options["format"]
-            )
+            if options["chase"]:
+                write_chase(Chase([options["seed"], *seed], plan.frames), folder / name, bar.update)
+            else:
+                flight = Flight(plan, [options["seed"], *seed], stills)
+                write_flight(flight, folder / name, bar.update, options["format"])

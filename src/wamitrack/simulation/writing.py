@@ -1,11 +1,14 @@
-"""Writing a flight as a sequence folder."""
+"""Writing a flight or a chase as a sequence folder."""
 
 import json
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 from wamitrack.sequences.facts import FACTS_FILE
-from wamitrack.sequences.sequence import TRUTH_FILE
+from wamitrack.sequences.sequence import BOXES_FILE, TRUTH_FILE
+from wamitrack.simulation.chase import FPS, Chase
 from wamitrack.simulation.flight import Flight
 from wamitrack.simulation.storage import frame_writer
 
@@ -25,4 +28,16 @@ def write_flight(
             truth.writelines(
                 f"{number},{id_},{x:.2f},{y:.2f},{int(moving)}\n" for id_, (x, y), moving in rows
             )
+            on_frame()
+
+
+def write_chase(chase: Chase, folder: Path, on_frame: Callable[[], object] = lambda: None) -> None:
+    """Write a video and `groundtruth.txt` into a folder."""
+    from wamitrack.overlay import video_writer  # as in `frame_writer`
+
+    folder.mkdir(parents=True, exist_ok=True)
+    np.savetxt(folder / BOXES_FILE, chase.boxes(), "%.2f", ",")
+    with video_writer(folder / "video.mp4", FPS) as add:
+        for index in range(len(chase)):
+            add(chase.read(index))
             on_frame()
