@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -6,11 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import processes
 from footage import rows_of
 from wamitrack import Follower, InputError, open_sequence
 from wamitrack.boxes import around, centres, overlaps
 from wamitrack.following.crops import CropSpec
 from wamitrack.metrics.boxes import score_boxes
+from wamitrack.models.folder import ModelFolder
 from wamitrack.simulation.chase import Chase
 from wamitrack.simulation.ground import coloured_ground
 from wamitrack.simulation.solids import Car, Pose
@@ -155,6 +158,40 @@ def test_several_targets_are_followed_as_each_would_be_alone():
         )
 
 
+@pytest.mark.parametrize(("options", "message"), [({"fps": np.nan}, "fps"), ({"write": 0}, "write_rate")])
+def test_a_bad_setting_is_named(options, message):
+    with pytest.raises(InputError, match=message):
+        Follower.load(**options)
+
+
+def test_the_manuals_bare_onnx_loop_holds_a_car(monkeypatch, tmp_path):
+    page = (Path(__file__).parents[1] / "docs/follow.md").read_text(encoding="utf-8")
+    (tmp_path / "model").symlink_to(ModelFolder.find("shipped", "tracker"))
+    monkeypatch.chdir(tmp_path)
+    exec(page.split("```python")[1].split("```")[0], program := {})
+    chase = Chase(3, frames=30)
+    boxes = [chase.boxes()[0], *program["follow"](map(chase.read, range(30)), chase.boxes()[0])]
+    assert score_boxes(np.array(boxes), chase.boxes()).figures()["success"] > 0.65
+
+
+def test_a_live_loop_needs_only_the_four_packages_that_the_tutorial_installs(flight, tmp_path):
+    program = f"""
+import glob, sys
+before = set(sys.modules)
+import cv2
+from wamitrack import Detector, Follower
+images = [cv2.imread(path) for path in sorted(glob.glob("{flight}/frames/*"))]
+list(Follower.load().follow(images, [(50, 50, 20, 20)]))
+detector = Detector.load(device="cpu")
+assert sum(len(found) for found in [*sum(map(detector.push, images), []), *detector.flush()])
+loaded = {{name.split(".")[0] for name in set(sys.modules) - before}} - sys.stdlib_module_names
+print(*sorted(name for name in loaded if "cython" not in name and name[0] != "_"))
+"""
+    assert processes.run(["python", "-c", program], tmp_path).endswith(
+        "cv2 numpy onnxruntime wamitrack yaml\n"
+    )
+
+
 def test_update_before_init_says_so():
     with pytest.raises(InputError, match="call init"):
         Follower.load().update(scene())
@@ -173,6 +210,10 @@ def test_follow_writes_tables_boxes_and_video_that_evaluate_agrees_on(cli, chase
     drawn, plain = open_sequence(tmp_path / "car.mp4"), open_sequence(folder)
     assert len(drawn) == 16
     assert cv2.absdiff(drawn.read(9), plain.read(9)).max() > 60
+
+
+def test_a_chase_refuses_the_options_of_a_flight(refused, tmp_path):
+    assert "--gsd" in refused("simulate", "--chase", "--gsd", "2", "--out", tmp_path)
 
 
 def test_follow_numbers_its_targets_and_keeps_frame_numbers_and_pixels(cli, chase_data, tmp_path):

@@ -32,7 +32,7 @@ def draw_followed(image: Array, targets: list[Followed]) -> Array:
     picture = image.copy() if image.shape[2:] == (3,) else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
     weight = max(round(max(picture.shape) / 700), 1)
     for number, target in enumerate(targets, 1):
-        left, top, width, height = np.rint(target.box).astype(int).tolist()
+        left, top, width, height = target.rect
         colour = LOST if target.lost else HELD
         cv2.rectangle(picture, (left - 1, top - 1), (left + width, top + height), colour, weight)
         label = f"{number} lost" if target.lost else str(number)

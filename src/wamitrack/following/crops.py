@@ -56,15 +56,9 @@ class CropSpec:
 
 def as_picture(image: Array) -> Array:
     """Return a frame as the tracker takes it: uint8, grey or BGR."""
-    if (
-        not isinstance(image, np.ndarray)
-        or not image.size
-        or image.shape[2:] not in ((), (1,), (3,), (4,))
-        or image.ndim < 2
-    ):
-        raise InputError(
-            f"an image must be a grey or BGR array, but is {getattr(image, 'shape', type(image).__name__)}"
-        )
+    shape = image.shape if isinstance(image, np.ndarray) else None
+    if not shape or len(shape) < 2 or 0 in shape or shape[2:] not in ((), (1,), (3,), (4,)):
+        raise InputError(f"an image must be a grey or BGR array, but is {shape or type(image).__name__}")
     if image.dtype != np.uint8:
         image = stretched(image)
     return cv2.cvtColor(image, cv2.COLOR_BGRA2BGR) if image.shape[2:] == (4,) else image

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from wamitrack.following.search import Search
 from wamitrack.models.folder import SHIPPED, ModelFolder
 from wamitrack.models.runners import choose_device, open_runner
 from wamitrack.networks.tracker_architecture import CvaeArchitecture
+from wamitrack.sequences.opening import require_positive
 
 BoxLike = Iterable[float]
 
@@ -41,9 +42,13 @@ class Follower:
     ) -> "Follower":
         """Load a pipeline's run or a model folder; without one, the shipped weights.
 
-        `fps` is the rate of the frames to come, a hint. Other keywords replace parts of the
-        model's `FollowPolicy`.
+        `fps` is the rate of the frames to come; 0, which OpenCV reports for some cameras, is unknown.
+        Other keywords replace parts of the model's `FollowPolicy`.
         """
+        if fps:
+            require_positive("fps", float(fps))
+        if unknown := policy.keys() - (known := asdict(FollowPolicy())):
+            raise InputError(f"{min(unknown)} is not a setting of the policy; they are {', '.join(known)}")
         folder, device = ModelFolder.open(model or SHIPPED, "tracker"), choose_device(device)
         try:
             settings = folder.stages["tracker"]

@@ -13,7 +13,7 @@ from wamitrack.following.policy import FollowPolicy
 from wamitrack.models.runners import Runner
 from wamitrack.networks.tracker_architecture import EMBEDDING_STRIDE
 
-# Training shows no target at more than twice, or less than half, the expected size.
+# Training seldom shows a target at over twice, or under half, the expected size.
 LARGEST_LOG_CHANGE = 0.7
 
 

@@ -19,9 +19,11 @@ class FollowPolicy:
         follow_above: A lost target's box still moves to a near match with this score, keeping its size.
         found_above: The score that ends a loss.
         nearness: How strongly places near the expected one are preferred.
-        size_rate: The share of a regressed change of size that is taken at once.
+        size_rate: The share of a regressed change of size that is taken in a frame of video; more
+            is taken in slower frames.
         follow_camera: Also look where the camera's motion would have put the target.
-        extra_fields: Search fields added in each frame while the target is lost.
+        extra_fields: Search fields added in each frame while the target is missing. At 0, no match
+            is looked at twice either.
     """
 
     doubt: float = 1.5

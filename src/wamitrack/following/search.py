@@ -41,12 +41,11 @@ class Search:
     def rounds(self) -> Iterator[list[Array]]:
         """Yield boxes to centre fields on. The caller adds their matches to `matches` before the next."""
         pursuit, size = self.pursuit, self.pursuit.box[2:]
-        yield [around(self.places[0], size)]
+        yield [around(first := self.places[0], size)]
         if pursuit.lost or not self._is_sure(self.best):
             if not pursuit.far_apart and (shift := self._camera_shift()) is not None:
                 self._allow_for_jump(centres(pursuit.box) + shift)
-            if _apart(self.places[0], self.places[-1], size):
-                yield [around(self.places[1 if pursuit.far_apart else 0], size)]
+            yield [around(place, size) for place in self.places if _apart(place, first, size)]
             if self._is_missing():
                 wider = self._wider()
                 yield wider[:2]
