@@ -11,7 +11,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.atomic import whole_file
-from wamitrack.detection.results import Found
+from wamitrack.detection.results import FrameResults
 from wamitrack.following.crops import as_picture
 from wamitrack.following.results import Followed
 from wamitrack.frames import stretched
@@ -48,7 +48,7 @@ def draw_followed(image: Array, targets: list[Followed]) -> Array:
     return picture
 
 
-F = TypeVar("F", bound=Found)
+F = TypeVar("F", bound=FrameResults)
 
 
 def filmed(results: Iterable[F], sequence: Sequence, path: Path | None) -> Generator[F, None, None]:
@@ -64,7 +64,7 @@ def filmed(results: Iterable[F], sequence: Sequence, path: Path | None) -> Gener
             yield vehicles
 
 
-def _draw_rings(image: Array, vehicles: Found, origin: tuple[int, int], length_px: float) -> Array:
+def _draw_rings(image: Array, vehicles: FrameResults, origin: tuple[int, int], length_px: float) -> Array:
     longest = max(image.shape)
     zoom = min(max(SHORTEST_SIDE_PX // longest, 1), LONGEST_SIDE_PX / longest)
     kernel = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC

@@ -36,7 +36,7 @@ def write_detections(results: Iterable[Detections], path: Path, sequence: Sequen
     write_results(rows, COLUMNS, path, sequence)
 
 
-class Found(Protocol):
+class FrameResults(Protocol):
     """One frame's vehicles: `Detections`, or `Tracks`, which have `ids` too."""
 
     @property
@@ -49,7 +49,7 @@ class Found(Protocol):
     def moving(self) -> Array: ...
 
 
-def as_table(results: Iterable[Found]) -> PointTable:
+def as_table(results: Iterable[FrameResults]) -> PointTable:
     frames = list(results)
     columns = {
         name: np.concatenate([getattr(found, name) for found in frames])
