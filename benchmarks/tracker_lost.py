@@ -38,7 +38,6 @@ def measure(follower: Follower, target: Target, frames: list[Array], margin: flo
     starts = np.linspace(10, len(frames) - span, TRIALS).astype(int).tolist()
     seen: dict[str, list[bool]] = {"lost_while_covered": [], "found_again": [], "lost_while_held": []}
     follower.init(frames[0], boxes[0])
-    followed = [boxes[0]]
     for index in range(1, len(frames)):
         if index in starts:
             trial, away = copy.copy(follower), rng.uniform(0.3, 0.7, 2)
@@ -54,8 +53,7 @@ def measure(follower: Follower, target: Target, frames: list[Array], margin: flo
                 )
             )
         result = follower.update(frames[index])
-        followed.append(np.array(result.box))
-        if overlaps(followed[-1], boxes[index]) > HELD_OVERLAP:
+        if overlaps(np.array(result.box), boxes[index]) > HELD_OVERLAP:
             seen["lost_while_held"].append(result.lost)
     return seen
 

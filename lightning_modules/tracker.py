@@ -18,7 +18,7 @@ from wamitrack.metrics.boxes import score_boxes
 from wamitrack.models.pretrained import start_from_imagenet
 from wamitrack.models.runners import TorchRunner
 from wamitrack.networks.backbones import MobileNet
-from wamitrack.networks.cvae import CvaeNetwork
+from wamitrack.networks.cvae import PIXEL_MEAN, PIXEL_SPREAD, CvaeNetwork
 from wamitrack.networks.siamese import SiameseNetwork
 from wamitrack.networks.tracker_architecture import EMBEDDING_STRIDE, CvaeArchitecture, MatchingArchitecture
 
@@ -135,16 +135,18 @@ class SiameseCvaeTracker(StageModule):
 
     def figures(self, batch: PairBatch | TargetBatch) -> dict[str, list[list[Panel]]]:
         if isinstance(batch, PairBatch):
-            sides = (
-                as_array(side.permute(0, 2, 3, 1) * 0.225 + 0.45).clip(0, 1)
-                for side in self.network(batch.first)[:2]
-            )
-            return {
-                "reconstructions": [
-                    [Panel("crop", given), Panel("rebuilt", rebuilt)]
-                    for given, rebuilt in zip(*sides, strict=True)
-                ]
-            }
+            return {"reconstructions": self._reconstructions(batch)}
+        rows = self._responses(batch)
+        return {"responses": rows} if rows else {}
+
+    def _reconstructions(self, batch: PairBatch) -> list[list[Panel]]:
+        given, rebuilt = (
+            ((as_array(side.permute(0, 2, 3, 1)) * PIXEL_SPREAD + PIXEL_MEAN) / 255).clip(0, 1)
+            for side in self.network(batch.first)[:2]
+        )
+        return [[Panel("crop", a), Panel("rebuilt", b)] for a, b in zip(given, rebuilt, strict=True)]
+
+    def _responses(self, batch: TargetBatch) -> list[list[Panel]]:
         target, follower, rows = batch.target, self._follower(batch), []
         indices = target.sampled(batch.fps)[: 10 * SHOWN_FRAMES]
         image, box, crops = as_picture(target.read(indices[0])), target.boxes[indices[0]], self.sample_spec
@@ -168,11 +170,11 @@ class SiameseCvaeTracker(StageModule):
                     ]
                 )
             follower.update(image)
-        return {"responses": rows} if rows else {}
+        return rows
 
     def _follower(self, batch: TargetBatch) -> Follower:
-        runners = (TorchRunner(network, str(self.device)) for network in (self.network.encoder, self.network))
-        matcher = Matcher(
-            next(runners), next(runners), self.sample_spec, self.network.architecture.head == "parts"
+        embed, respond = (
+            TorchRunner(part, str(self.device)) for part in (self.network.encoder, self.network)
         )
+        matcher = Matcher(embed, respond, self.sample_spec, self.network.architecture.head == "parts")
         return Follower(matcher, self.policy, min(batch.fps or batch.target.fps, batch.target.fps))
