@@ -13,6 +13,7 @@ NEWTON_SCHULZ, ITERATIONS = (3.4445, -4.7750, 2.0315), 5
 ADAM_RMS = 0.2
 # Thinner layers (depthwise kernels, and each network's last) are better left to Adam.
 THINNEST = 12
+SMALL_ON_A_GPU = 2**17
 
 
 def suits_muon(weight: Tensor) -> bool:
@@ -28,32 +29,56 @@ class MuonAdamW(torch.optim.AdamW):
         taken = []
         with torch.no_grad():
             for group in (group for group in self.param_groups if group["muon"]):
-                for weight in (weight for weight in group["params"] if weight.grad is not None):
-                    self._muon_step(weight, group["lr"], group["weight_decay"])
-                    taken.append((weight, weight.grad))
-                    weight.grad = None  # so that AdamW passes over it
+                for weights in _stacks([weight for weight in group["params"] if weight.grad is not None]):
+                    self._muon_step(weights, group["lr"], group["weight_decay"])
+                    for weight in weights:
+                        taken.append((weight, weight.grad))
+                        weight.grad = None  # so that AdamW passes over it
         super().step()
         for weight, gradient in taken:
             weight.grad = gradient
         return loss
 
-    def _muon_step(self, weight: Tensor, lr: float, decay: float) -> None:
-        assert weight.grad is not None
-        state = self.state[weight]
-        if not state:  # AdamW expects a `step` in every state that it loads
-            state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
-        momentum = state["momentum"].lerp_(weight.grad, 1 - MOMENTUM)
-        update = _orthogonalised(weight.grad.lerp(momentum, MOMENTUM).flatten(1))
-        weight.mul_(1 - lr * decay).add_(
-            update.reshape(weight.shape), alpha=-lr * ADAM_RMS * math.sqrt(max(update.shape))
-        )
+    def _muon_step(self, weights: list[Tensor], lr: float, decay: float) -> None:
+        for weight in weights:
+            if not self.state[weight]:  # AdamW expects a `step` in every state that it loads
+                self.state[weight].update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
+        gradients = [weight.grad for weight in weights if weight.grad is not None]
+        momenta = [self.state[weight]["momentum"] for weight in weights]
+        torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
+        ahead = torch._foreach_lerp(gradients, momenta, MOMENTUM)
+        updates = orthogonalised([direction.flatten(1) for direction in ahead])
+        torch._foreach_mul_(weights, 1 - lr * decay)
+        for weight, update in zip(weights, updates, strict=True):
+            weight.add_(update.view_as(weight), alpha=-lr * ADAM_RMS * math.sqrt(max(update.shape)))
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    tall = matrix.shape[0] > matrix.shape[1]
-    x = (matrix.T if tall else matrix) / matrix.norm().clamp(min=1e-12)
+def orthogonalised(matrices: list[Tensor]) -> list[Tensor]:
+    """Bring all singular values near to 1. The matrices go as one stack, whose padding stays 0."""
+    rows, columns = (max(side(matrix.shape) for matrix in matrices) for side in (min, max))
+    x = matrices[0].new_zeros(len(matrices), rows, columns)
+    for place, matrix in zip(_places(x, matrices), matrices, strict=True):
+        place.copy_(matrix)
+    x /= torch.linalg.matrix_norm(x, keepdim=True).clamp(min=1e-12)
     a, b, c = NEWTON_SCHULZ
     for _ in range(ITERATIONS):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x.T if tall else x
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return _places(x, matrices)
+
+
+def _places(stack: Tensor, matrices: list[Tensor]) -> list[Tensor]:
+    """Return each matrix's part of a stack, in which the tall ones lie on their sides."""
+    return [
+        (layer.T if height > width else layer)[:height, :width]
+        for layer, (height, width) in zip(stack, (matrix.shape for matrix in matrices), strict=True)
+    ]
+
+
+def _stacks(weights: list[Tensor]) -> list[list[Tensor]]:
+    """A GPU pays for each call, so it takes all small matrices at once. A CPU would pay for the padding."""
+    stacks: dict[object, list[Tensor]] = {}
+    for weight in weights:
+        is_small = weight.is_cuda and weight.numel() <= SMALL_ON_A_GPU
+        stacks.setdefault(None if is_small else weight.shape, []).append(weight)
+    return list(stacks.values())

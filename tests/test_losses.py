@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from wamitrack.batches import ClipBatch, Points
+from wamitrack.lightning_modules.muon import orthogonalised
 from wamitrack.losses import focal_loss, shape_prior
 from wamitrack.matching_losses import box_loss, logistic_loss, presence_loss
 from wamitrack.targets import density_targets, keypoint_targets
@@ -89,3 +90,11 @@ def test_box_loss_is_zero_when_every_cell_points_at_the_target():
     arguments = torch.tensor([[1.5, -2]]), torch.tensor([[0.2, -0.1]]), torch.tensor([True]), 4
     assert box_loss(boxes, *arguments) == 0
     assert box_loss(boxes + 0.1, *arguments) == pytest.approx(0.25)
+
+
+def test_muon_treats_a_matrix_the_same_alone_and_in_a_stack():
+    generator = torch.Generator().manual_seed(0)
+    matrices = [torch.randn(shape, generator=generator) for shape in ((12, 50), (40, 16), (20, 30))]
+    for matrix, together in zip(matrices, orthogonalised(matrices), strict=True):
+        torch.testing.assert_close(together, orthogonalised([matrix])[0], atol=1e-4, rtol=0)
+        assert (torch.linalg.svdvals(together) - 1).abs().max() < 0.35
