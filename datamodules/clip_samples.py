@@ -19,9 +19,6 @@ from wamitrack.vehicles import Vehicles
 from .augmentation import ClipAugmenter, LabelledClip
 from .scenes import RecordedScene, Scene, SimulatedScene
 
-# Samples take turns among this many simulated flights, so that a batch's samples are all of
-# different flights, and each rank and worker has flights of its own.
-LIVE_FLIGHTS = 512
 # Detection's tiles overhang a frame's edge by up to this much, so training's do too.
 OVERHANG_PX = 8
 # Labels this near to a clip still shape its heatmap.
@@ -43,6 +40,8 @@ class Mixture:
     anywhere_share: float
     stills: Stills | None
     flight_reuse: int = 8
+    live_flights: int = 512
+    """Samples take turns among this many simulated flights."""
     deserted_share: float = 0.0
     score_regions: RegionScorer | None = None
 
@@ -132,7 +131,7 @@ class RandomClips(ClipSamples):
 
     def _simulated(self, index: int, retry: int, rng: np.random.Generator) -> tuple[Scene, int]:
         spec, reuse = self.spec, self.mixture.flight_reuse
-        turn, slot = divmod(index, LIVE_FLIGHTS)
+        turn, slot = divmod(index, self.mixture.live_flights)
         generation = (turn + slot) // reuse * ATTEMPTS + retry  # staggered, so that the work is even
         if slot not in self._flights or self._flights[slot][0] != generation:
             side = spec.size * spec.reduction + 2 * OVERHANG_PX

@@ -1,5 +1,6 @@
 """Loaders that give the same samples on any number of ranks and workers, and after a resume."""
 
+import gc
 import itertools
 import os
 import signal
@@ -14,7 +15,10 @@ from torch.utils.data import DataLoader, Dataset
 
 from wamitrack.errors import STOP_SIGNALS, InputError
 
-MOST_DEFAULT_WORKERS = 12
+# Steps this far apart go to the same worker, for any number of workers that divides it. So what a
+# worker has simulated for one step can serve it again.
+WORKER_CYCLE_STEPS = 60
+DEFAULT_WORKERS = (0, 1, 2, 3, 4, 5, 6, 10, 12, 15)
 
 
 class Samples(Protocol):
@@ -117,7 +121,7 @@ class StepDataModule(LightningDataModule):
             # srun may already have bound each rank to cores of its own.
             share = cv2.getNumberOfCPUs() // self.attached.num_devices
             cores = int(os.environ.get("SLURM_CPUS_PER_TASK", share)) if SLURMEnvironment.detect() else share
-            workers = min(cores - 1, MOST_DEFAULT_WORKERS)
+            workers = max(count for count in DEFAULT_WORKERS if count < max(cores, 1))
         workers = max(workers, 0)
         return DataLoader(
             _Batches(samples),
@@ -137,6 +141,8 @@ def _unchanged(batch: Any) -> Any:
 
 def _start_worker(_: int) -> None:
     cv2.setNumThreads(0)
+    # The rank's garbage may hold decoders, whose threads a forked worker would wait on for ever.
+    gc.freeze()
     # Ctrl-C and SLURM signal every process, and the rank needs its workers until it has saved.
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)

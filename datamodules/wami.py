@@ -14,6 +14,7 @@ from wamitrack.sequences.targets import Target
 
 from .clip_samples import TEST, TRAINING, VALIDATION, Mixture, RandomClips, TiledClips
 from .footage import FootageDataModule, require_shares
+from .loading import WORKER_CYCLE_STEPS
 from .pair_samples import PairMixture
 from .regions import RoiScorer
 from .scenes import RecordedScene
@@ -56,8 +57,9 @@ class WamiDataModule(FootageDataModule):
         require_shares(anywhere_share=anywhere_share, deserted_share=deserted_share)
         self.gsd, self.working_gsd, self.refine_registration = gsd, working_gsd, refine_registration
         self.roi, self.train_samples = roi, train_samples
+        live_flights = WORKER_CYCLE_STEPS * self.batch_size
         self.mixture = Mixture(
-            [], self.simulated_share, anywhere_share, self.stills, flight_reuse, deserted_share
+            [], self.simulated_share, anywhere_share, self.stills, flight_reuse, live_flights, deserted_share
         )
 
     def recorded_names(self) -> list[Path]:
@@ -105,7 +107,11 @@ class WamiDataModule(FootageDataModule):
         # One seed for all runs, so that their figures can be compared.
         return self.sampled_loader(
             RandomClips(
-                spec, replace(self.mixture, simulated_share=1, flight_reuse=1), 0, split, augment=False
+                spec,
+                replace(self.mixture, simulated_share=1, flight_reuse=1),
+                0,
+                split,
+                augment=False,
             )
         )
 
