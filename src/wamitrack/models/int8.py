@@ -32,9 +32,6 @@ class _Clips(quantization.CalibrationDataReader):  # type: ignore[misc]
 def write_int8(source: Path, spec: ClipSpec, out: Path) -> None:
     """Set its ranges on half of some simulated clips, and check it on the other half."""
     batches = [_simulated_clips(spec, seed) for seed in range(FLIGHTS)]
-    # A convolution over two channels is the heatmap's blur, whose small differences place a peak.
-    graph = onnx.load(source).graph
-    blurs = [node.name for node in graph.node if any(a.name == "group" and a.i > 1 for a in node.attribute)]
     logging.disable(logging.WARNING)  # it advises, on the root logger, a step that the exporter has taken
     try:
         # Without `reduce_range`, sums overflow on CPUs that lack VNNI.
@@ -42,8 +39,8 @@ def write_int8(source: Path, spec: ClipSpec, out: Path) -> None:
             source,
             out,
             _Clips(batches[::2]),
-            op_types_to_quantize=["Conv", "Relu"],
-            nodes_to_exclude=blurs,
+            op_types_to_quantize=["Conv", "Relu", "Add", "DepthToSpace"],
+            nodes_to_exclude=_kept_exact(onnx.load(source).graph),
             per_channel=True,
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
@@ -53,6 +50,17 @@ def write_int8(source: Path, spec: ClipSpec, out: Path) -> None:
     exact, quick = (OnnxRunner(path)(np.concatenate(batches[1::2])) for path in (source, out))
     if not (exact > PEAK).any() or np.abs(quick - exact)[exact > PEAK].mean() > LARGEST_ERROR:
         out.unlink()
+
+
+def _kept_exact(graph: onnx.GraphProto) -> list[str]:
+    """Name the Transformer's sums, and the heatmap's blur, whose small differences place a peak."""
+    convolved = {name for node in graph.node if node.op_type in ("Conv", "Relu") for name in node.output}
+    return [
+        node.name
+        for node in graph.node
+        if any(attribute.name == "group" and attribute.i > 1 for attribute in node.attribute)
+        or (node.op_type == "Add" and convolved.isdisjoint(node.input))
+    ]
 
 
 def _simulated_clips(spec: ClipSpec, seed: int) -> Array:

@@ -1,4 +1,4 @@
-"""The sizes and parts of each network. The defaults are the shipped design."""
+"""The sizes and parts of each network."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -63,6 +63,7 @@ class VqVaeArchitecture:
         temporal_contrast: Encode the reference frame with its differences from the others, in 2D.
             Otherwise every raw frame gets latents of its own, from 3D convolutions.
         widths: Channels at half and at quarter size.
+        blocks: Residual convolutions at quarter size. Each reaches further than the last.
         latent: Channels of a latent.
         codes: Entries of each codebook.
         groups: A latent is split into this many parts, each with a codebook of its own.
@@ -77,6 +78,7 @@ class VqVaeArchitecture:
     tile: int = 64
     temporal_contrast: bool = True
     widths: tuple[int, int] = (24, 48)
+    blocks: int = 1
     latent: int = 32
     codes: int = 64
     groups: int = 4

@@ -46,11 +46,11 @@ def _dilate(images: Tensor) -> Tensor:
 class ClipConv3d(nn.Conv3d):
     """A 3D convolution over features that hold `frames` frames for each clip."""
 
-    def __init__(self, frames: int, inputs: int, outputs: int, kernel: int, stride: int, bias: bool) -> None:
-        padding = (kernel - 1) // 2
-        super().__init__(
-            inputs, outputs, (3, kernel, kernel), (1, stride, stride), (1, padding, padding), bias=bias
-        )
+    def __init__(
+        self, frames: int, inputs: int, outputs: int, kernel: int, stride: int, dilation: int, bias: bool
+    ) -> None:
+        reach = (1, dilation, dilation)
+        super().__init__(inputs, outputs, (3, kernel, kernel), (1, stride, stride), reach, reach, bias=bias)
         self.frames = frames
 
     def forward(self, features: Tensor) -> Tensor:
@@ -65,18 +65,24 @@ class ChannelNorm(nn.LayerNorm):
         return super().forward(features.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
 
 
-def conv(frames: int, inputs: int, outputs: int, stride: int = 1, bias: bool = True) -> nn.Conv2d | nn.Conv3d:
+def conv(
+    frames: int, inputs: int, outputs: int, stride: int = 1, dilation: int = 1, bias: bool = True
+) -> nn.Conv2d | nn.Conv3d:
     """Return a convolution over space, and over time too if there are several frames."""
     kernel = 2 + stride  # an even kernel keeps a halved grid centred on the pixels under it
     if frames > 1:
-        return ClipConv3d(frames, inputs, outputs, kernel, stride, bias)
-    return nn.Conv2d(inputs, outputs, kernel, stride, padding=1, bias=bias)
+        return ClipConv3d(frames, inputs, outputs, kernel, stride, dilation, bias)
+    return nn.Conv2d(inputs, outputs, kernel, stride, padding=dilation, dilation=dilation, bias=bias)
 
 
-def conv_block(frames: int, inputs: int, outputs: int, stride: int = 1, norm: str = "batch") -> nn.Sequential:
+def conv_block(
+    frames: int, inputs: int, outputs: int, stride: int = 1, dilation: int = 1, norm: str = "batch"
+) -> nn.Sequential:
     normalise = nn.BatchNorm2d(outputs) if norm == "batch" else ChannelNorm(outputs)
     return nn.Sequential(
-        conv(frames, inputs, outputs, stride, bias=norm != "batch"), normalise, nn.ReLU(inplace=True)
+        conv(frames, inputs, outputs, stride, dilation, bias=norm != "batch"),
+        normalise,
+        nn.ReLU(inplace=True),
     )
 
 

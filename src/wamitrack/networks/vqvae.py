@@ -37,7 +37,10 @@ class Encoder(nn.Module):
         )
         self.coarse = nn.Sequential(
             conv_block(frames, fine, coarse, stride=2),
-            Residual(conv_block(frames, coarse, coarse)),
+            *(
+                Residual(conv_block(frames, coarse, coarse, dilation=n + 1))
+                for n in range(architecture.blocks)
+            ),
             *_to_latents(coarse, architecture.latent),
         )
 
