@@ -83,7 +83,7 @@ class SimulatedScene:
             vehicles = shot.vehicles[seen.contains(shot.vehicles.xy)]
             self._frames.append(Frame(kept.cut(image)))
             self._vehicles.append(replace(vehicles, xy=vehicles.xy - (kept.left, kept.top)))
-            self._labelled.append(kept.cut(flight.fully_labelled(shot)))
+            self._labelled.append(kept.cut(shot.fully_labelled))
             poses.append(translation(-kept.left, -kept.top) @ shot.pose)
         jitter_px, gain_error = np.exp(rng.uniform(np.log((0.02, 0.005)), np.log((0.45, 0.06))))
         # A homography that locks onto the roofs makes the road slide instead.
@@ -118,8 +118,8 @@ class SimulatedScene:
 
 
 def _draw_plan(rng: np.random.Generator, side_px: int, length: int) -> FlightPlan:
-    """Mostly the scales and rates that hints bring footage to; sometimes footage without hints."""
-    gsd = rng.uniform(0.68, 1.15) if rng.random() < 0.8 else rng.uniform(0.27, 0.68)
+    """Mostly the scales and rates that footage is brought to; sometimes those of a poor hint."""
+    gsd = rng.uniform(0.68, 1.1) if rng.random() < 0.6 else rng.uniform(0.45, 1.35)
     fps = np.exp(rng.uniform(0, 1.1) if rng.random() < 0.92 else rng.uniform(1.1, 2.7))
     return FlightPlan(
         side_px, side_px, length, float(gsd), float(fps), drift_px=1, hardship=rng.uniform(0.3, 1)

@@ -27,7 +27,7 @@ def test_labels_lie_on_the_vehicles(seed):
     shot, deserted = Flight(PLAN, seed).shoot(2), Flight(PLAN, seed)
     deserted.lanes = []
     change = np.abs(shot.image.astype(int) - deserted.shoot(2).image)
-    x, y = np.rint(shot.vehicles.xy[~shot.vehicles.doubtful]).astype(int).T
+    x, y = np.rint(shot.vehicles.xy[shot.vehicles.moving & ~shot.vehicles.doubtful]).astype(int).T
     assert len(x) >= 5
     assert np.median(change[y, x]) > 4
     assert np.median(change) <= 1
@@ -67,9 +67,8 @@ def test_a_queue_stops_and_starts_and_nobody_collides():
 def test_stills_become_the_ground(tmp_path):
     stills = Stills([write_frames(tmp_path, [texture(90, 70)])])
     flights = [Flight(PLAN, seed, stills) for seed in range(4)]
-    assert min(flight.fully_labelled(flight.shoot(0)).mean() for flight in flights) < 0.6
-    procedural = Flight(PLAN, 0)
-    assert procedural.fully_labelled(procedural.shoot(0)).all()
+    assert min(flight.shoot(0).fully_labelled.mean() for flight in flights) < 0.6
+    assert Flight(PLAN, 0).shoot(0).fully_labelled.all()
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -1,6 +1,7 @@
 """What vehicles look like from above."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -11,17 +12,22 @@ from wamitrack.simulation.world import World
 
 # Bodies are painted at this size, whatever their real one, and then shrunk to the canvas's scale.
 ALONG, ACROSS = 48, 20
-LONGEST_CAR_METRES, LONGEST_VAN_METRES = 5.2, 7.5
+LONGEST_CAR_METRES, LONGEST_VAN_METRES, LONGEST_LORRY_METRES = 5.2, 7.5, 22
+TRAM_METRES = (28, 42)
 _ALONG, _ACROSS = np.meshgrid(np.linspace(-1, 1, ALONG), np.linspace(-1, 1, ACROSS))
 _ROUNDED = (np.abs(_ALONG) ** 6 + np.abs(_ACROSS) ** 4 < 1.25).astype(np.float32)
 
 
-def draw_lengths(world: World, count: int, lorry_share: float) -> Array:
-    """Return lengths in metres: cars, some vans, and lorries, buses or trams."""
+def draw_lengths(world: World, count: int, lorry_share: float, tram_share: float = 0.0) -> Array:
+    """Return lengths in metres: cars, some vans, lorries or buses, and trams."""
     kind, size = world.rng.random(count), world.rng.random(count)
     return np.select(
-        [kind < lorry_share, kind < lorry_share + 0.1],
-        [LONGEST_VAN_METRES + 12 * size + 16 * size**8, LONGEST_CAR_METRES + 1.8 * size],
+        [kind > 1 - tram_share, kind < lorry_share, kind < lorry_share + 0.1],
+        [
+            np.interp(size, (0, 1), TRAM_METRES),
+            np.interp(size**1.4, (0, 1), (LONGEST_VAN_METRES, LONGEST_LORRY_METRES)),
+            LONGEST_CAR_METRES + 1.8 * size,
+        ],
         3.4 + 1.8 * size,
     )
 
@@ -34,18 +40,22 @@ class Body:
 
     def cast_shadow(self, canvas: Array, xy: Array, heading: float) -> None:
         # A long shadow is drawn in two halves, so that it stays joined to its vehicle.
-        if np.abs(self.shadow_px).max() > self.sprite.opacity.shape[0] - 2:
+        if self.shadow_is_long:
             self.sprite.shade(canvas, xy + self.shadow_px / 2, heading, self.light_in_shadow**0.8)
         self.sprite.shade(canvas, xy + self.shadow_px, heading, self.light_in_shadow)
+
+    @cached_property
+    def shadow_is_long(self) -> bool:
+        return bool(np.abs(self.shadow_px).max() > self.sprite.opacity.shape[0] - 2)
 
 
 def build_body(world: World, metres: float, road_brightness: float, rng: np.random.Generator) -> Body:
     """Return a dark, bright or faint vehicle of the given length."""
     is_car = metres <= LONGEST_CAR_METRES
     kind = rng.random()
-    if kind < (0.4 if is_car else 0.22):
-        colour = road_brightness * rng.uniform(0.2, 0.7)
-    elif kind < (0.7 if is_car else 0.38):
+    if kind < (0.42 if is_car else 0.25):
+        colour = road_brightness * rng.uniform(0.15, 0.7)
+    elif kind < (0.7 if is_car else 0.45):
         colour = road_brightness * rng.uniform(0.7, 1.45)
     else:
         colour = road_brightness * 1.3 + rng.uniform(0.05, 0.75)
@@ -56,7 +66,7 @@ def build_body(world: World, metres: float, road_brightness: float, rng: np.rand
     size = max(round(metres * world.px_per_metre), 2), max(round(wide * world.px_per_metre), 2)
     outline = _ROUNDED if is_car else np.ones_like(_ROUNDED)
     sprite = Sprite(*(cv2.resize(layer, size, interpolation=cv2.INTER_AREA) for layer in (paint, outline)))
-    tall = rng.uniform(0.7, 1.4) if is_car else rng.uniform(1.5, 2.8)
+    tall = rng.uniform(0.7, 1.4) if is_car else rng.uniform(1.5, 3.2)
     return Body(sprite, world.shadow_per_metre * tall, world.shade)
 
 
@@ -79,5 +89,10 @@ def _paint_lorry(paint: Array, glass: float, metres: float, rng: np.random.Gener
         paint[:, cab:] *= rng.uniform(0.3, 1.6)
     if rng.random() < 0.7:
         paint[:, cab - max(round(0.6 * per_metre), 1) : cab] = glass
-    for at in rng.integers(0, cab - 4, rng.integers(4)):
-        paint[4:-4, at : at + rng.integers(2, 8)] *= rng.uniform(0.5, 1.2)
+    for at in rng.integers(0, cab - 4, rng.integers(4 if metres < 11 else 8)):
+        paint[4:-4, at : at + rng.integers(2, 8)] *= rng.uniform(0.35, 1.5)
+    if metres > 15 and rng.random() < 0.6:  # bellows, or the gap before a trailer
+        for at in np.linspace(0, ALONG, round(metres / 8) + 1).astype(int)[1:-1]:
+            paint[:, at : at + 2] *= rng.uniform(0.2, 0.8)
+    if rng.random() < 0.3:  # one side's windows, or its edge in the sun
+        paint[: rng.integers(2, 6)] *= rng.uniform(0.3, 1.8)

@@ -18,7 +18,7 @@ class Camera:
         self.world, hardship = world, world.plan.hardship
         self.phases = world.rng.uniform(0, math.tau, 4)
         self.rates = world.rng.uniform(0.15, 0.5, 4) / max(world.plan.fps / 2, 1)
-        self.blur_px = world.uniform(0.12, 0.5) + hardship * world.uniform(0, 0.95) ** 3
+        self.blur_px = world.uniform(0.12, 0.5) + hardship * world.uniform(0, 0.97) ** 2.3
         self.focus_jitter = hardship * world.uniform(0, 0.6) ** 2
         self.sharpening = world.uniform(0.3, 1) if world.chance(0.2) else 0
         self.noise = world.log_uniform(0.0015, 0.005 + 0.01 * hardship)
@@ -29,12 +29,12 @@ class Camera:
         self.seam = world.direction() if world.chance(0.25 * hardship) else None
         self.cloud = world.noise(world.uniform(40, 150)) if world.chance(0.12 * hardship) else None
         self.cloud_brightness, self.wind = (world.uniform(0, 1), world.direction() * world.uniform(2, 25))
-        specks = world.how_many(3 * hardship) if world.chance(0.25) else 0
+        specks = world.how_many(3 * hardship) if world.chance(0.35) else 0
         self.dust = [
-            (blob(size, size, 0), world.place(), world.uniform(0.86, 0.97))
-            for size in world.rng.uniform(6, 20, specks)
+            (blob(size, size, 0), world.place(), world.uniform(0.82, 0.97))
+            for size in world.rng.uniform(7, 22, specks)
         ]
-        self.dust_drift = world.direction() * world.uniform(6, 40)
+        self.dust_drift = world.direction() * world.uniform(6, 70)
         self.shimmer_px = hardship * world.uniform(0.1, 0.7) if world.chance(0.4) else 0
         self.shimmer_grain_px = world.log_uniform(3, 14)
 

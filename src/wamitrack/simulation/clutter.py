@@ -99,7 +99,7 @@ def walkers(world: World, roads: list[Road]) -> list[Walker]:
     metre, people = world.px_per_metre, []
     shadow_px = 0.5 * metre + 1.7 * float(np.hypot(*world.shadow_per_metre))
     for _ in range(world.how_many(world.rng.choice([0, 1, 4, 9]))):
-        cycling = world.chance(0.35)
+        cycling = world.chance(0.4)
         shadow = blob(world.uniform(0.5, 1.4 if cycling else 0.8) * metre, shadow_px, 0)
         brightness = world.uniform(0.5, 1.1) if world.chance(0.35) else world.uniform(0.02, 0.2)
         sprite = blob(
@@ -112,8 +112,10 @@ def walkers(world: World, roads: list[Road]) -> list[Walker]:
         )
         speed = world.uniform(2, 6) if cycling else world.uniform(0.7, 1.8)
         velocity = world.direction() * speed * metre
-        for _ in range(1 if cycling else world.rng.choice([1, 1, 1, 2, 4])):
-            people.append(Walker(sprite, shadow, xy + world.rng.normal(0, 0.9 * metre, 2), velocity))
+        for _ in range(world.rng.choice([1, 1, 1, 2, 3 if cycling else 4])):
+            people.append(
+                Walker(sprite, shadow, xy + world.rng.normal(0, (0.9 + cycling) * metre, 2), velocity)
+            )
     return people
 
 
@@ -138,8 +140,8 @@ def _roof(world: World, ground: Array, shape: tuple[int, int]) -> Array:
     for _ in range(world.rng.integers(9)):
         tall, wide = np.ceil(world.rng.uniform(0.7, (4.5, 3)) * world.px_per_metre).astype(int)
         top, left = world.rng.integers(shape)
-        pitch, brightness = wide + world.rng.integers(2, 3 * wide + 3), world.uniform(0.03, 1.1)
-        for start in range(left, left + pitch * world.rng.choice([1, 1, 3, 12]), pitch):
+        pitch, brightness = wide + world.rng.integers(1, 3 * wide + 3), world.uniform(0.03, 1.1)
+        for start in range(left, left + pitch * world.rng.choice([1, 1, 3, 12, 20]), pitch):
             roof[top + 1 : top + tall + 1, start + 1 : start + wide + 1] *= world.shade
             roof[top : top + tall, start : start + wide] = brightness
     return np.asarray(roof, np.float32)

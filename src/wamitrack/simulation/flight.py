@@ -10,17 +10,18 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.geometry import Window, transform
 from wamitrack.simulation import clutter
+from wamitrack.simulation.bodies import LONGEST_LORRY_METRES
 from wamitrack.simulation.camera import Camera
 from wamitrack.simulation.ground import Stills, photographed_ground, procedural_ground
 from wamitrack.simulation.roads import lay_road, pave
-from wamitrack.simulation.traffic import Sighting, driving_lanes, parking_lanes
+from wamitrack.simulation.traffic import Sighting, draw_vehicles, driving_lanes, parked_vehicles
 from wamitrack.simulation.world import FlightPlan, World
 from wamitrack.vehicles import Vehicles
 
 # WPAFB's protocol calls a vehicle stationary under 0.8 m a frame, which is 1 m/s.
 MOVING_METRES_PER_SECOND = 1.0
 # A vehicle that moves by less than this in a frame cannot be told from a roof that slides.
-CLEAR_MOTION_PX = 1.2
+CLEAR_MOTION_PX = 0.8
 # Shares of a vehicle under a roof, a tree or cloud, beyond which it is doubtful, and then unlabelled.
 HALF_HIDDEN, HIDDEN = 0.35, 0.9
 # A vehicle whose contrast is under this many times the noise, or this share of white, is doubtful.
@@ -38,6 +39,8 @@ class Shot:
     pose: Array
     """The homography from the flat ground to this frame."""
     gain: float
+    fully_labelled: Array
+    """Where no unlabelled parked car can be: stills hold some, and paint none."""
 
 
 class Flight:
@@ -57,8 +60,9 @@ class Flight:
         for road in roads:
             if world.chance(0.8):  # the others run over whatever the ground shows
                 self._drawn += pave(world, self.ground, road)
-        self.lanes = [lane for road in roads for lane in parking_lanes(world, road)]
-        self.lanes += [lane for road in roads if plan.traffic for lane in driving_lanes(world, road)]
+        self.parked, self._with_parked = parked_vehicles(world, self.ground, roads), self.ground.copy()
+        draw_vehicles(self._with_parked, self.parked)
+        self.lanes = [lane for road in roads if plan.traffic for lane in driving_lanes(world, road)]
         self.walkers, self.glints = clutter.walkers(world, roads), clutter.glints(world)
         self.light = self._daylight()
         self.camera = Camera(world)
@@ -72,13 +76,10 @@ class Flight:
         """Return frame `index`, counted from 0."""
         world, seconds = self.world, index / self.plan.fps
         rng = np.random.default_rng([self._seed, index])
-        canvas, cover = self.ground.copy(), world.blank()
-        by_lane = [lane.sightings(seconds, self.ground) for lane in self.lanes]
+        canvas, cover = self._with_parked.copy(), world.blank()
+        by_lane = [self.parked, *(lane.sightings(seconds, self.ground) for lane in self.lanes)]
         seen = [vehicle for lane in by_lane for vehicle in lane]
-        for vehicle in seen:
-            vehicle.body.cast_shadow(canvas, vehicle.xy, vehicle.heading)
-        for vehicle in seen:
-            vehicle.body.sprite.draw(canvas, vehicle.xy, vehicle.heading)
+        draw_vehicles(canvas, seen[len(self.parked) :])
         contrast = cv2.absdiff(canvas, self.ground) * self.light
         for walker in self.walkers:
             walker.draw(world, canvas, seconds)
@@ -93,18 +94,16 @@ class Flight:
         # Hills lean like buildings, measured from the middle of the flight.
         tilt = lean - self._lean_at((self.plan.frames - 1) / 2 / self.plan.fps)
         image, gain = self.camera.film(self._over_hills(canvas, tilt), index, rng)
-        first_ids = np.cumsum([1, *map(len, self.lanes)])
+        first_ids = np.cumsum([1, len(self.parked), *map(len, self.lanes)])
         ids = [
             first + vehicle.number
             for first, lane in zip(first_ids, by_lane, strict=False)
             for vehicle in lane
         ]
         pose = self.camera.pose(index)
-        return Shot(image, self._truth(seen, np.array(ids, int), cover, contrast, tilt, pose), pose, gain)
-
-    def fully_labelled(self, shot: Shot) -> Array:
-        """Return where in a frame no unlabelled parked car can be: stills hold some, paint none."""
-        return cv2.warpPerspective(self._drawn, shot.pose, shot.image.shape[::-1]) > 0.9
+        truth = self._truth(seen, np.array(ids, int), cover, contrast, tilt, pose)
+        drawn = cv2.warpPerspective(self._drawn + cover, pose, image.shape[::-1]) > 0.9
+        return Shot(image, truth, pose, gain, drawn)
 
     def _daylight(self) -> Array:
         sunlit = self.world.blank(1)
@@ -151,4 +150,6 @@ class Flight:
             ~moving | (speed / plan.fps / plan.gsd < CLEAR_MOTION_PX)
         )
         vehicles = Vehicles(xy, moving, ids, length_px, creeping | faint | (hidden > HALF_HIDDEN))
-        return vehicles[Window(0, 0, plan.width, plan.height).contains(xy) & (hidden < HIDDEN)]
+        # Trams are not road traffic, and the public sets leave them unlabelled.
+        is_wanted = (hidden < HIDDEN) & (length_px * plan.gsd <= LONGEST_LORRY_METRES)
+        return vehicles[Window(0, 0, plan.width, plan.height).contains(xy) & is_wanted]

@@ -89,10 +89,13 @@ def pave(world: World, ground: Array, road: Road) -> Array:
     surface = _stroke(world, [road.middle.xy], road.width_px + world.uniform(0.5, 4) * metre)
     wear = world.noise(3) * world.uniform(0, 0.03) + world.noise(25) * world.uniform(0, 0.08)
     ground += (asphalt * (1 + wear) - ground) * surface
+    if world.chance(0.4):  # oil down the middle of each lane, or tyres' polish
+        streaks = _stroke(world, [lane.xy for lane in road.lanes()], world.uniform(0.7, 1.9) * metre)
+        ground *= 1 + streaks * world.uniform(-0.3, 0.12)
     if world.chance(0.7):
         thin = min(0.25 * metre, 1)
         ground += _stroke(world, _markings(world, road), 0.25 * metre) * (thin * world.uniform(0.1, 0.5))
-    if world.chance(0.25):  # a concrete barrier, or a bridge's parapet
+    for _ in range(world.rng.choice([0, 0, 0, 0, 1, 2])):  # a concrete barrier, or a bridge's parapet
         barrier = road.kerbs(world.uniform(0, 2) * metre)[world.rng.integers(2)]
         ground += _stroke(world, [barrier.xy], world.uniform(0.6, 2.2) * metre) * world.uniform(0.15, 0.7)
     return surface

@@ -13,6 +13,7 @@ from wamitrack.simulation.world import World
 
 # The leader's speed is tabulated at this interval; it changes over tens of seconds.
 TICK_SECONDS = 0.5
+BAY_METRES = 2.7
 
 
 @dataclass(frozen=True)
@@ -35,16 +36,14 @@ class Lane:
     """
 
     def __init__(self, world: World, course: Course, top_speed: float, headway: float, stops: bool) -> None:
-        """`top_speed` is in metres a second, 0 for parking; `headway` is the mean gap in seconds."""
+        """`top_speed` is in metres a second; `headway` is the mean gap in seconds."""
         rng, duration = world.rng, world.plan.frames / world.plan.fps
         self.world, self.course = world, course
         spacing = 6 + (0 if stops else 0.7 * top_speed * headway)
         count = math.ceil((course.metres + top_speed * duration) / spacing) + 2
-        self.metres = draw_lengths(world, count, rng.choice([0.02, 0.1, 0.3]) if top_speed else 0.02)
-        gaps = rng.uniform(0.8, 3, count) + (
-            0 if top_speed else rng.exponential(headway, count) * (rng.random(count) < 0.4)
-        )
-        self.behind = np.cumsum(self.metres + gaps) - self.metres / 2
+        trams = 0.25 if top_speed < 14 and world.chance(0.07) else 0
+        self.metres = draw_lengths(world, count, rng.choice([0.02, 0.1, 0.3]), trams)
+        self.behind = np.cumsum(self.metres + rng.uniform(0.8, 3, count)) - self.metres / 2
         self.delay = np.cumsum(0.35 + rng.exponential(headway, count))
         self.sideways = rng.normal(0, 0.25, (count, 2)) * world.px_per_metre
         self.times = np.arange(-self.delay[-1] - 2, duration + 2, TICK_SECONDS)
@@ -74,7 +73,7 @@ class Lane:
         speed = np.interp(seconds - self.delay, self.times, self.speeds)
         xy, heading = self.course.at(along)
         xy += self.sideways
-        on_canvas = ((xy > 0) & (xy < (self.world.width - 1, self.world.height - 1))).all(axis=1)
+        on_canvas = self.world.holds(xy)
         return [
             Sighting(n, xy[n], heading[n], self.metres[n], speed[n], self._body(n, ground))
             for n in np.flatnonzero(on_canvas & (along > 0) & (along < self.course.metres)).tolist()
@@ -82,27 +81,59 @@ class Lane:
 
     def _body(self, number: int, ground: Array) -> Body:
         if number not in self.bodies:
-            x, y = self.course.xy[len(self.course.xy) // 2].astype(int).clip(2, None)
-            x, y = min(x, self.world.width - 3), min(y, self.world.height - 3)
-            road_brightness = max(float(ground[y - 2 : y + 3, x - 2 : x + 3].mean()), 0.12)
+            road = _brightness(ground, self.course.xy[len(self.course.xy) // 2])
             rng = np.random.default_rng([self.seed, number])
-            self.bodies[number] = build_body(self.world, self.metres[number], road_brightness, rng)
+            self.bodies[number] = build_body(self.world, self.metres[number], road, rng)
         return self.bodies[number]
 
 
 def driving_lanes(world: World, road: Road) -> list[Lane]:
     """Fill a road with traffic, from a crawl at the lights to a motorway."""
-    speed = world.uniform(2, 5) if world.chance(0.12) else world.uniform(4, 26)
+    speed = world.uniform(1.5, 5) if world.chance(0.14) else world.uniform(4, 28)
     headway = world.log_uniform(0.9, 9) * math.sqrt(road.lane_count / 2)
-    stops = 4 < speed < 16 and world.chance(0.5)
+    stops = 3 < speed < 16 and world.chance(0.5)
     lanes = [Lane(world, lane, speed * world.uniform(0.8, 1.2), headway, stops) for lane in road.lanes()]
     for lane, beside in itertools.pairwise(lanes):
         same_way = lane.course.heading[0] == beside.course.heading[0]
-        if same_way and world.chance(0.3):
+        if same_way and world.chance(0.12):
             beside.keep_abreast_of(lane)
     return lanes
 
 
-def parking_lanes(world: World, road: Road) -> list[Lane]:
-    kerbs = road.kerbs(1.1 * world.px_per_metre)
-    return [Lane(world, kerb, 0, world.log_uniform(3, 60), False) for kerb in kerbs if world.chance(0.25)]
+def parked_vehicles(world: World, ground: Array, roads: list[Road]) -> list[Sighting]:
+    """Park rows of vehicles at some kerbs: nose to tail, or side by side in bays."""
+    rng, parked = world.rng, list[Sighting]()
+    for road, side in itertools.product(roads, (0, 1)):
+        if not world.chance(0.35):
+            continue
+        in_bays = world.chance(0.3)
+        kerb = road.kerbs((2.8 if in_bays else 1.1) * world.px_per_metre)[side]
+        metres = draw_lengths(world, math.ceil(kerb.metres / BAY_METRES), 0 if in_bays else 0.02)
+        room = (
+            rng.normal(BAY_METRES, 0.15, len(metres))
+            if in_bays
+            else metres + rng.uniform(0.5, 2, len(metres))
+        )
+        along = np.cumsum(room) - room / 2
+        xy, heading = kerb.at(along)
+        xy += rng.normal(0, 0.2 * world.px_per_metre, xy.shape)
+        heading += rng.normal(0, 0.04, len(xy)) + in_bays * world.uniform(0.35, 0.65) * math.pi
+        # Taken places come in runs.
+        taken = rng.random(len(xy)).repeat(3)[: len(xy)] * rng.random(len(xy)) < world.log_uniform(0.04, 0.8)
+        road_brightness = _brightness(ground, road.middle.xy[len(road.middle.xy) // 2])
+        for n in np.flatnonzero(taken & world.holds(xy) & (along < kerb.metres)).tolist():
+            body = build_body(world, metres[n], road_brightness, rng)
+            parked.append(Sighting(len(parked), xy[n], heading[n], metres[n], 0, body))
+    return parked
+
+
+def draw_vehicles(canvas: Array, vehicles: list[Sighting]) -> None:
+    for vehicle in vehicles:
+        vehicle.body.cast_shadow(canvas, vehicle.xy, vehicle.heading)
+    for vehicle in vehicles:
+        vehicle.body.sprite.draw(canvas, vehicle.xy, vehicle.heading)
+
+
+def _brightness(ground: Array, xy: Array) -> float:
+    x, y = xy.astype(int).clip(2, np.array(ground.shape[::-1]) - 3)
+    return max(float(ground[y - 2 : y + 3, x - 2 : x + 3].mean()), 0.12)

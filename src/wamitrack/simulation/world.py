@@ -57,8 +57,10 @@ class World:
         self.px_per_metre = SUPERSAMPLING / plan.gsd
         self.plots = self.width * self.height / (PLOT_PX * SUPERSAMPLING) ** 2
         overcast = self.chance(0.15)
-        self.shade = self.uniform(0.8, 0.95) if overcast else self.uniform(0.3, 0.7)
-        self.shadow_per_metre = self.direction() * self.uniform(0.2, 1.5) * self.px_per_metre
+        self.shade = self.uniform(0.8, 0.95) if overcast else self.uniform(0.22, 0.7)
+        # A low sun's shadow looks like a dark car in the next lane.
+        reach = self.uniform(1.3, 2.8) if self.chance(0.35) else self.uniform(0.2, 1.5)
+        self.shadow_per_metre = self.direction() * reach * self.px_per_metre
 
     def uniform(self, low: float, high: float) -> float:
         return low + (high - low) * self.rng.random()
@@ -75,6 +77,9 @@ class World:
 
     def place(self) -> Array:
         return self.rng.random(2) * (self.width, self.height)
+
+    def holds(self, xy: Array) -> Array:
+        return np.asarray(((xy > 0) & (xy < (self.width - 1, self.height - 1))).all(axis=1))
 
     def how_many(self, per_plot: float) -> int:
         return int(self.rng.poisson(per_plot * self.plots))
