@@ -9,9 +9,9 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.vehicles import Vehicles
 
-# A clip that will be turned and shrunk is cut this many times larger, so that no corner is empty.
+# A clip that will be turned and shrunk is cut this many times larger, so that its corners are seldom empty.
 ROOM_TO_TURN = 1.75
-ZOOMS = (0.82, 1.3)
+ZOOMS = (0.68, 1.4)
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class ClipAugmenter:
         self.geometry = albumentations.Compose(
             steps, keypoint_params=albumentations.KeypointParams("xy", remove_invisible=False)
         )
-        self.noise = 0.02 if resample else 0
+        self.noise = 0.012 if resample else 0
 
     def __call__(self, clip: LabelledClip, rng: np.random.Generator) -> LabelledClip:
         self.geometry.set_random_seed(int(rng.integers(2**31)))
@@ -53,8 +53,11 @@ class ClipAugmenter:
         zoom = np.linalg.norm(points[-1] - points[-2])
         vehicles = replace(clip.vehicles, xy=points[:-2], length_px=clip.vehicles.length_px * zoom)
         # A clip's contrast depends on what else its frame shows, which a crop knows nothing of.
-        frames = result["image"].transpose(2, 0, 1) * np.float32(np.exp(rng.uniform(-0.9, 0.35)))
-        frames += np.float32(rng.normal(0, 0.1))
+        frames = result["image"].transpose(2, 0, 1)
+        gain, offset = np.float32(np.exp(rng.uniform(-0.9, 0.35))), np.float32(rng.normal(0, 0.1))
         if self.noise:  # albumentations would add the same noise to every frame
-            frames += rng.standard_normal(frames.shape, np.float32) * np.float32(rng.uniform(0, self.noise))
+            frames = frames + rng.standard_normal(frames.shape, np.float32) * np.float32(
+                rng.uniform(0, self.noise)
+            )
+        frames = frames * gain + offset
         return LabelledClip(frames, result["mask"].transpose(2, 0, 1) > 0, vehicles, clip.frame_of)

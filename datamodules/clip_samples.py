@@ -17,6 +17,7 @@ from wamitrack.simulation import Stills
 from wamitrack.vehicles import Vehicles
 
 from .augmentation import ClipAugmenter, LabelledClip
+from .pasting import Paster
 from .scenes import RecordedScene, Scene, SimulatedScene
 
 # Detection's tiles overhang a frame's edge by up to this much, so training's do too.
@@ -43,6 +44,7 @@ class Mixture:
     live_flights: int = 512
     """Samples take turns among this many simulated flights."""
     deserted_share: float = 0.0
+    pasted_share: float = 0.0
     score_regions: RegionScorer | None = None
 
 
@@ -107,6 +109,7 @@ class RandomClips(ClipSamples):
         self.augmenters = (
             [ClipAugmenter(spec.size, resample) for resample in (False, True)] if augment else None
         )
+        self.paste = Paster(spec, mixture.frames)
         self._flights: dict[int, tuple[int, SimulatedScene]] = {}
 
     def sample(self, index: int) -> LabelledClip:
@@ -122,6 +125,8 @@ class RandomClips(ClipSamples):
             corner = self._corner(scene, frame, rng, anywhere) if builder else None
             if builder and corner is not None:
                 clip = self.cut(scene, builder, corner - (size - self.spec.size) // 2, size)
+                if isinstance(scene, RecordedScene) and rng.random() < self.mixture.pasted_share:
+                    clip = self.paste(clip, scene, builder, rng)
                 return augmenter(clip, np.random.default_rng([*self.seed, index, 1])) if augmenter else clip
         assert isinstance(scene, RecordedScene)
         raise InputError(

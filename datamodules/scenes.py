@@ -39,21 +39,26 @@ class RecordedScene(PreparedFootage):
         working_gsd: float | None,
         refine: bool,
         cache: Path | None = None,
+        doubtful: PointTable | None = None,
     ) -> None:
+        """With `doubtful`, every vehicle that is not in the truth is there, parked or not."""
         super().__init__(sequence, working_scale(sequence.gsd, working_gsd), refine, cache)
         self.truth, self.spacing = truth, frame_spacing(sequence.selected_fps)
+        self.doubtful = doubtful
         # WPAFB's truth follows a vehicle through its stops, but has none that stays parked.
         self._parked_are_labelled = truth is not None and truth.lonlat is None and not truth.moving.all()
 
     def vehicles(self, index: int) -> Vehicles:
-        if self.truth is None:
-            return _NO_VEHICLES
-        rows = self.truth.in_frame(self.sequence.numbers[index])
-        length = car_length_px(self.sequence.gsd) * self.scale
-        return Vehicles.at(transform(scaling(self.scale), rows.xy), rows.moving, length)
+        parts, length = [_NO_VEHICLES], car_length_px(self.sequence.gsd) * self.scale
+        for table, doubtful in ((self.truth, False), (self.doubtful, True)):
+            if table is not None:
+                rows = table.in_frame(self.sequence.numbers[index])
+                xy = transform(scaling(self.scale), rows.xy)
+                parts.append(Vehicles.at(xy, rows.moving, length, rows.ids, doubtful))
+        return Vehicles.join(parts)
 
     def fully_labelled(self, index: int) -> bool:
-        return self._parked_are_labelled
+        return self._parked_are_labelled or self.doubtful is not None
 
 
 class SimulatedScene:
@@ -119,7 +124,7 @@ class SimulatedScene:
 
 def _draw_plan(rng: np.random.Generator, side_px: int, length: int) -> FlightPlan:
     """Mostly the scales and rates that footage is brought to; sometimes those of a poor hint."""
-    gsd = rng.uniform(0.68, 1.1) if rng.random() < 0.6 else rng.uniform(0.45, 1.35)
+    gsd = rng.uniform(0.68, 1.1) if rng.random() < 0.5 else rng.uniform(0.48, 1.35)
     fps = np.exp(rng.uniform(0, 1.1) if rng.random() < 0.92 else rng.uniform(1.1, 2.7))
     return FlightPlan(
         side_px, side_px, length, float(gsd), float(fps), drift_px=1, hardship=rng.uniform(0.3, 1)

@@ -9,7 +9,9 @@ from typing import Any
 from torch.utils.data import DataLoader
 
 from wamitrack.errors import InputError
+from wamitrack.labels import read_points
 from wamitrack.networks.architecture import ClipSpec
+from wamitrack.sequences.sequence import DOUBTFUL_FILE
 from wamitrack.sequences.targets import Target
 
 from .clip_samples import TEST, TRAINING, VALIDATION, Mixture, RandomClips, TiledClips
@@ -37,6 +39,7 @@ class WamiDataModule(FootageDataModule):
         flight_reuse: int = 8,
         anywhere_share: float = 0.3,
         deserted_share: float = 0.15,
+        pasted_share: float = 0.0,
         roi: str | None = None,
         train_samples: int | None = None,
         **kwargs: Any,
@@ -50,16 +53,27 @@ class WamiDataModule(FootageDataModule):
             flight_reuse: Clips cut from each simulated flight.
             anywhere_share: The share of clips that need not hold a moving vehicle.
             deserted_share: The share of simulated flights with no traffic at all.
+            pasted_share: The share of `root`'s training clips that get more vehicles drawn into them:
+                simulated ones, and real ones cut out wherever the labels have ids.
             roi: A trained ROI stage, to choose the regions of unlabelled footage.
             train_samples: Cycle through this many clips, in place of an endless supply.
         """
         super().__init__(**kwargs)
-        require_shares(anywhere_share=anywhere_share, deserted_share=deserted_share)
+        require_shares(
+            anywhere_share=anywhere_share, deserted_share=deserted_share, pasted_share=pasted_share
+        )
         self.gsd, self.working_gsd, self.refine_registration = gsd, working_gsd, refine_registration
         self.roi, self.train_samples = roi, train_samples
         live_flights = WORKER_CYCLE_STEPS * self.batch_size
         self.mixture = Mixture(
-            [], self.simulated_share, anywhere_share, self.stills, flight_reuse, live_flights, deserted_share
+            [],
+            self.simulated_share,
+            anywhere_share,
+            self.stills,
+            flight_reuse,
+            live_flights,
+            deserted_share,
+            pasted_share,
         )
 
     def recorded_names(self) -> list[Path]:
@@ -179,7 +193,11 @@ class WamiDataModule(FootageDataModule):
             if len(sequence) < 2:
                 raise InputError(f"{recording.footage}: has one frame, and motion needs two or more")
             truth = recording.truth(sequence) if recording.has_traffic else None
-            scene = RecordedScene(sequence, truth, self.working_gsd, self.refine_registration, self.cache)
+            doubts = recording.footage / DOUBTFUL_FILE
+            doubtful = read_points(doubts, sequence) if truth is not None and doubts.is_file() else None
+            scene = RecordedScene(
+                sequence, truth, self.working_gsd, self.refine_registration, self.cache, doubtful
+            )
             numbers = (
                 sequence.numbers if truth is None else recording.labelled_frames(sequence, truth).tolist()
             )

@@ -39,6 +39,7 @@ class KeypointTransformer(StageModule):
         object_threshold: float = 0.3,
         largest_diameter: int = 12,
         stationary_weight: float = 0.3,
+        unlabelled_weight: float = 0.0,
         commitment: float = 0.25,
         threshold: float | None = None,
         **kwargs: Any,
@@ -56,6 +57,8 @@ class KeypointTransformer(StageModule):
             object_threshold: The shape prior takes a pixel above this as predicted object.
             largest_diameter: The shape prior's reach across a vehicle, in pixels.
             stationary_weight: Weight of the stationary channel against the moving one.
+            unlabelled_weight: Weight of "nothing is parked here" on ground whose parked cars have no labels.
+                That is mostly true, and without it the stationary channel never learns real roofs and trees.
             commitment: Weight of the term that holds a fine-tuned encoder near the codes.
             threshold: The least score of a detection; by default, the best in validation.
         """
@@ -63,7 +66,7 @@ class KeypointTransformer(StageModule):
         self.heatmap_loss = focal_loss if loss == "focal" else cross_entropy_loss
         self.alpha, self.beta, self.commitment = alpha, beta, commitment
         self.object_threshold, self.largest_diameter = object_threshold, largest_diameter
-        self.stationary_weight = stationary_weight
+        self.stationary_weight, self.unlabelled_weight = stationary_weight, unlabelled_weight
         self.tunes_threshold = threshold is None
         self.threshold = threshold or (
             self.initial.settings["threshold"] if self.initial else UNTUNED_THRESHOLD
@@ -172,7 +175,7 @@ class KeypointTransformer(StageModule):
     def _loss_sums(self, prediction: Prediction, batch: ClipBatch) -> tuple[Tensor, Tensor, Tensor]:
         """Return the heatmap loss and the shape prior, each summed, and the vehicles to divide by."""
         logits = prediction.logits.flatten(0, 1).float()
-        targets, weights = keypoint_targets(batch)
+        targets, weights = keypoint_targets(batch, self.unlabelled_weight)
         weights = weights * weights.new_tensor([1, self.stationary_weight])[:, None, None]
         shape = logits.new_zeros(())
         if self.beta:

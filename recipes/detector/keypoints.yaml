@@ -1,12 +1,11 @@
-# Real clutter scores a little higher than simulated clutter, so the threshold is set, on the
-# development sets, above the one that validation would choose.
 model:
   init_args:
-    threshold: 0.27
+    architecture: {width: 32, feedforward: 64, head_widths: [64, 32]}
+    stationary_weight: 0.5
+    threshold: 0.28
 data:
   init_args:
-    flight_reuse: 10
-    val_samples: 256
+    batch_size: 128
 trainer:
-  max_steps: 22000
-  val_check_interval: 11000
+  max_steps: 14000
+  val_check_interval: 14000

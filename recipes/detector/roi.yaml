@@ -2,4 +2,5 @@ data:
   init_args:
     val_samples: 256
 trainer:
-  val_check_interval: 2000
+  max_steps: 10000
+  val_check_interval: 10000

@@ -48,7 +48,7 @@ def draw_gaussians(
     return canvas.view(-1).scatter_reduce_(0, places[inside], values[inside], combine).view(shape)
 
 
-def keypoint_targets(batch: ClipBatch) -> KeypointTargets:
+def keypoint_targets(batch: ClipBatch, unlabelled_weight: float = 0.0) -> KeypointTargets:
     def draw(points: Points, spread: float = 1) -> Tensor:
         return draw_gaussians(points.image, points.xy, sigmas(points) * spread, batch.valid.shape, "amax")
 
@@ -59,7 +59,8 @@ def keypoint_targets(batch: ClipBatch) -> KeypointTargets:
     # Elsewhere an unlabelled parked car may stand, but not right on top of a labelled vehicle.
     stationary_known = known & (batch.fully_labelled | (heatmaps.amax(dim=1) > 0))
     peaks = (heatmaps == 1) & batch.valid[:, None]
-    return KeypointTargets(heatmaps, (torch.stack([known, stationary_known], dim=1) | peaks).float())
+    weights = (torch.stack([known, stationary_known], dim=1) | peaks).float()
+    return KeypointTargets(heatmaps, weights.maximum(known[:, None] * unlabelled_weight))
 
 
 def density_targets(points: Points, shape: torch.Size, stride: int, sigma_cells: float) -> Tensor:

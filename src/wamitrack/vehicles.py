@@ -24,6 +24,7 @@ class Vehicles:
     xy: Array
     moving: Array
     ids: Array
+    """-1 where a vehicle has none."""
     length_px: Array
     doubtful: Array
     """Half hidden, lost in noise, or creeping: training neither rewards nor punishes finding these."""
@@ -35,10 +36,12 @@ class Vehicles:
         return Vehicles(*(column[rows] for column in vars(self).values()))
 
     @staticmethod
-    def at(xy: Array, moving: Array, length_px: float) -> "Vehicles":
-        """Describe vehicles of which only the position and the state are known."""
-        count = len(xy)
-        return Vehicles(xy, moving, np.arange(count), np.full(count, length_px), np.zeros(count, bool))
+    def at(
+        xy: Array, moving: Array, length_px: float, ids: Array | None = None, doubtful: bool = False
+    ) -> "Vehicles":
+        """Describe vehicles of which little but the position and the state is known."""
+        ids = np.full(len(xy), -1) if ids is None else ids
+        return Vehicles(xy, moving, ids, np.full(len(xy), length_px), np.full(len(xy), doubtful))
 
     @staticmethod
     def join(parts: "list[Vehicles]") -> "Vehicles":

@@ -19,6 +19,8 @@ COMMANDS = {
     "report": ("report", "write a page that shows results over their footage"),
     "follow": ("follow", "follow targets from a box in the first frame"),
     "evaluate": ("evaluate", "score a result file against the truth"),
+    "adapt": ("adapt", "fine-tune the detector on footage that has no labels"),
+    "label": ("label", "write model-labelled excerpts of footage, to train on"),
     "inspect": ("inspect", "say what a data folder holds, and what is wrong with it"),
     "prepare": ("prepare", "register and cache a data folder ahead of training"),
     "score": ("score", "run a model over a data set's test split and print its table"),

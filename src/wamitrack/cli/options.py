@@ -116,6 +116,11 @@ def parse_four(option: str, text: str, meaning: str) -> list[float]:
     raise InputError(f"{option}: expected four numbers, {meaning}, but got {text.strip()[:60]!r}")
 
 
+def check_empty(out: Path) -> None:
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out}: is not empty; --out must be a new or empty folder")
+
+
 def check_output(
     out: Path, suffixes: tuple[str, ...], sequence: Sequence | None, *inputs: Path | None
 ) -> None:

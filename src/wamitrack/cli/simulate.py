@@ -4,6 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from wamitrack.atomic import whole_folder
+from wamitrack.cli.options import check_empty
 from wamitrack.errors import InputError
 from wamitrack.overlay import LONGEST_SIDE_PX
 from wamitrack.progress import progress_bar
@@ -54,8 +55,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     options = vars(parser.parse_args(arguments))
 
     out, plan = options["out"], FlightPlan(**{name: options[name] for name in PLAN_OPTIONS})
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out}: is not empty; simulate writes only into a new or empty folder")
+    check_empty(out)
     if negative := [name for name in (*SPLITS, "seed") if options[name] < 0]:
         raise InputError(f"--{negative[0]} must be 0 or more")
     given = [name for name in FLIGHT_ONLY if options[name] != parser.get_default(name)]

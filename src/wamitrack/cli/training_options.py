@@ -8,8 +8,7 @@ from wamitrack.training.runs import NO_RUN
 from wamitrack.training.wandb_runs import trial_folder
 
 
-def parse_training(parser: ArgumentParser, arguments: list[str]) -> tuple[Namespace, list[str]]:
-    """Add the training commands' options; return their values, and the flags for LightningCLI."""
+def add_config(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--config",
         action="append",
@@ -17,6 +16,11 @@ def parse_training(parser: ArgumentParser, arguments: list[str]) -> tuple[Namesp
         metavar="NAME_OR_FILE",
         help="a packaged config, a YAML file or JSON values; later ones layer over earlier ones",
     )
+
+
+def parse_training(parser: ArgumentParser, arguments: list[str]) -> tuple[Namespace, list[str]]:
+    """Add the training commands' options; return their values, and the flags for LightningCLI."""
+    add_config(parser)
     parser.add_argument(
         "--run", type=Path, metavar="DIR", help="the run folder (required, except to print options)"
     )

@@ -1,10 +1,13 @@
 """A model folder: safetensors, the ONNX made from them, and a JSON description."""
 
+import hashlib
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from wamitrack.atomic import whole_folder
 from wamitrack.errors import InputError
 
 FORMAT_VERSION = 1
@@ -72,6 +75,21 @@ class ModelFolder:
             return ModelFolder(folder, description["stages"])
         except (ValueError, KeyError, AttributeError) as error:
             raise InputError(f"{path}: is damaged ({error})") from error
+
+    def digest(self) -> str:
+        """Tells two models apart, wherever they are kept."""
+        files = sorted([self.path / DESCRIPTION_FILE, *self.path.glob("*.safetensors")])
+        return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+    def copy_to(self, out: Path, threshold: float | None = None) -> None:
+        """Copy a detector, perhaps with another least score of a detection."""
+        description = json.loads((self.path / DESCRIPTION_FILE).read_bytes())
+        keypoints = description["stages"]["keypoints"]
+        keypoints["threshold"] = threshold or keypoints["threshold"]
+        with whole_folder(out) as folder:
+            for file in (*self.path.glob("*.safetensors"), *self.path.glob("*.onnx")):
+                shutil.copyfile(file, folder / file.name)
+            (folder / DESCRIPTION_FILE).write_text(json.dumps(description, indent=2) + "\n")
 
     def damaged(self, error: Exception) -> InputError:
         return InputError(f"{self.path / DESCRIPTION_FILE}: is damaged or incomplete ({error})")

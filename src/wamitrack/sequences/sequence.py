@@ -19,6 +19,7 @@ from wamitrack.sequences.store import FrameStore
 T = TypeVar("T")
 
 TRUTH_FILE, BOXES_FILE = "truth.csv", "groundtruth.txt"
+DOUBTFUL_FILE = "doubtful.csv"
 
 
 @dataclass(frozen=True)

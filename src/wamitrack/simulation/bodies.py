@@ -1,5 +1,6 @@
 """What vehicles look like from above."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -39,14 +40,15 @@ class Body:
     light_in_shadow: float
 
     def cast_shadow(self, canvas: Array, xy: Array, heading: float) -> None:
-        # A long shadow is drawn in two halves, so that it stays joined to its vehicle.
-        if self.shadow_is_long:
-            self.sprite.shade(canvas, xy + self.shadow_px / 2, heading, self.light_in_shadow**0.8)
-        self.sprite.shade(canvas, xy + self.shadow_px, heading, self.light_in_shadow)
+        steps = self.shadow_steps
+        for step in range(1, steps + 1):
+            light = self.light_in_shadow ** (1 if steps == 1 else 0.8)  # the copies overlap
+            self.sprite.shade(canvas, xy + self.shadow_px * step / steps, heading, light)
 
     @cached_property
-    def shadow_is_long(self) -> bool:
-        return bool(np.abs(self.shadow_px).max() > self.sprite.opacity.shape[0] - 2)
+    def shadow_steps(self) -> int:
+        """A long shadow is drawn a vehicle's width at a time, so that it stays joined to its vehicle."""
+        return max(math.ceil(math.hypot(*self.shadow_px) / self.sprite.opacity.shape[0]), 1)
 
 
 def build_body(world: World, metres: float, road_brightness: float, rng: np.random.Generator) -> Body:

@@ -98,7 +98,7 @@ def poles(world: World) -> list[Tall]:
 def walkers(world: World, roads: list[Road]) -> list[Walker]:
     metre, people = world.px_per_metre, []
     shadow_px = 0.5 * metre + 1.7 * float(np.hypot(*world.shadow_per_metre))
-    for _ in range(world.how_many(world.rng.choice([0, 1, 4, 9]))):
+    for _ in range(world.how_many(world.rng.choice([0, 1, 5, 11]))):
         cycling = world.chance(0.4)
         shadow = blob(world.uniform(0.5, 1.4 if cycling else 0.8) * metre, shadow_px, 0)
         brightness = world.uniform(0.5, 1.1) if world.chance(0.35) else world.uniform(0.02, 0.2)

@@ -37,6 +37,12 @@ class Pipeline:
             print("\n---\n".join(job.answers() for job in asked))
             return
         self.check()
+        if self.train():
+            print(f"The model is ready: use it with --model {self.folder}", file=sys.stderr)
+
+    def train(self) -> bool:
+        """Run the stages; return whether this is the process that then wrote the model."""
+        jobs = self.jobs()
         last = list(jobs)[-1]
         for number, (stage, job) in enumerate(jobs.items()):
             environment = stage_environment(self.folder, stage == last) | _rendezvous(number)
@@ -44,10 +50,10 @@ class Pipeline:
             if status := run_child(job.words(), environment).status:
                 sys.exit(status)
         # torchrun and SLURM start this command once for each rank.
-        if int(os.environ.get("RANK", os.environ.get("SLURM_PROCID", 0))) == 0:
+        if is_first := int(os.environ.get("RANK", os.environ.get("SLURM_PROCID", 0))) == 0:
             self._write_model(jobs)
             log_model(self.model, jobs[last].folder.path)
-            print(f"The model is ready: use it with --model {self.folder}", file=sys.stderr)
+        return is_first
 
     @property
     def model(self) -> Path:

@@ -1,0 +1,158 @@
+"""Driving more vehicles through a real clip: simulated ones, and real ones cut out of the same footage.
+
+The clip's clutter is real and these vehicles' labels are exact, which no other source has at once.
+"""
+
+import functools
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.clips import ClipBuilder
+from wamitrack.networks.architecture import ClipSpec
+from wamitrack.simulation import FlightPlan
+from wamitrack.simulation.bodies import build_body, draw_lengths
+from wamitrack.simulation.sprites import Sprite
+from wamitrack.simulation.world import SUPERSAMPLING, World
+from wamitrack.vehicles import ASSUMED_GSD, Vehicles
+
+from .augmentation import LabelledClip
+from .scenes import RecordedScene
+
+CUT_PX, CUT_FRAMES, KEPT_CUTS, ATTEMPTS = 21, 5, 8192, 4
+# A cut-out fades to nothing this far along and across its vehicle, in working pixels.
+CUT_REACH_PX = np.array([7.5, 5.0])
+# The other frames show the ground under a vehicle only if it moves at least this far between them.
+LEAST_STEP_PX = 4.0
+# No other vehicle may be this near to one that is cut out, or this near to one that is pasted.
+ALONE_PX, ROOM_PX = 7.0, 4.5
+MOST_PASTED, REAL_SHARE, PARKED_SHARE, ON_ROAD_SHARE = 7, 0.65, 0.15, 0.6
+STEPS_PX = (1.5, 22.0)
+# Those that a detector found are the plainer ones, so they are pasted fainter too.
+CONTRASTS = (0.45, 1.15)
+DARKEST_GROUND = 0.12
+# One that stands out by less than this many times the noise, or this share of the contrast, is doubtful.
+PLAIN_IN_NOISE, FAINTEST = 1.5, 0.02
+
+
+@dataclass(frozen=True)
+class Cutout:
+    """A vehicle that faces +x."""
+
+    change: Array
+    """What it adds to even ground."""
+    opacity: Array
+    length_px: float
+
+    @functools.cached_property
+    def plainness(self) -> float:
+        return float(np.abs(cv2.blur(self.change, (3, 3))).max())
+
+    def sprite(self, ground: float, contrast: float, reduction: int) -> Sprite:
+        change, opacity = self.change, self.opacity
+        for _ in range(reduction.bit_length() - 1):
+            change, opacity = cv2.pyrDown(change), cv2.pyrDown(opacity)
+        opacity = np.maximum(opacity, np.float32(1e-4))
+        return Sprite(ground + contrast * change / opacity, opacity)
+
+
+class Paster:
+    def __init__(self, spec: ClipSpec, frames: list[tuple[RecordedScene, int]]) -> None:
+        self.spec, self.indices = spec, defaultdict[RecordedScene, list[int]](list)
+        for scene, index in frames:
+            self.indices[scene].append(index)
+
+    def __call__(
+        self, clip: LabelledClip, scene: RecordedScene, builder: ClipBuilder, rng: np.random.Generator
+    ) -> LabelledClip:
+        reduction, size, middle = self.spec.reduction, clip.frames.shape[-1], builder.middle
+        times = np.array([view.index - builder.views[middle].index for view in builder.views]) / scene.spacing
+        answered = times if self.spec.every_frame else times[[middle]]
+        frames, parts, frame_of = clip.frames.copy(), [clip.vehicles], [clip.frame_of]
+        taken = clip.vehicles.xy[clip.frame_of == len(answered) // 2]
+        black = (builder.reference.percentiles[0] - builder.reference.centre) / builder.reference.spread
+        noise = float(np.median(np.abs(frames[middle, ::4, ::4] - frames[middle - 1, ::4, ::4])))
+        roads = taken[:0] if self.spec.every_frame else clip.vehicles.xy[clip.vehicles.moving]
+        for _ in range(rng.integers(1, MOST_PASTED + 1)):
+            xy = rng.uniform(0.15, 0.85, 2) * size
+            if len(roads) and rng.random() < ON_ROAD_SHARE:
+                xy = (roads[rng.integers(len(roads))] + rng.normal(0, 8 / reduction, 2)).clip(0, size - 1)
+            if (np.linalg.norm(taken - xy, axis=1) < ROOM_PX / reduction).any():
+                continue
+            ground = float(cv2.getRectSubPix(frames[middle], (5, 5), xy.tolist()).mean())
+            cutout = self._real(scene, rng) if rng.random() < REAL_SHARE else None
+            contrast = rng.uniform(*CONTRASTS) if cutout else 1.0
+            cutout = cutout or _simulated(max(ground - black, DARKEST_GROUND), rng)
+            sprite, heading = cutout.sprite(ground, contrast, reduction), rng.uniform(0, math.tau)
+            moving = rng.random() >= PARKED_SHARE
+            step = moving * math.exp(rng.uniform(*np.log(STEPS_PX))) / reduction
+            velocity = step * np.array([math.cos(heading), math.sin(heading)])
+            for frame, time in zip(frames, times, strict=True):
+                sprite.draw(frame, xy + velocity * time, heading)
+            places = xy + np.outer(answered, velocity)
+            faint = contrast * cutout.plainness < max(PLAIN_IN_NOISE * noise, FAINTEST)
+            parts.append(
+                Vehicles.at(
+                    places, np.full(len(places), moving), cutout.length_px / reduction, doubtful=faint
+                )
+            )
+            frame_of.append(np.arange(len(places)))
+            taken = np.vstack([taken, xy])
+        return replace(clip, frames=frames, vehicles=Vehicles.join(parts), frame_of=np.concatenate(frame_of))
+
+    def _real(self, scene: RecordedScene, rng: np.random.Generator) -> Cutout | None:
+        for _ in range(ATTEMPTS):
+            index = self.indices[scene][rng.integers(len(self.indices[scene]))]
+            vehicles = scene.vehicles(index)
+            rows = np.flatnonzero(vehicles.moving & ~vehicles.doubtful & (vehicles.ids >= 0))
+            if len(rows) and (cutout := _cut_out(scene, index, int(rng.choice(rows)))):
+                return cutout
+        return None
+
+
+@functools.lru_cache(KEPT_CUTS)
+def _cut_out(scene: RecordedScene, index: int, row: int) -> Cutout | None:
+    """Return None for a vehicle that is slow, in a crowd, at an edge or in no neighbouring frame."""
+    vehicles, builder = scene.vehicles(index), ClipBuilder.around(scene, index, CUT_FRAMES, scene.spacing)
+    xy = vehicles.xy[row]
+    if builder is None or (np.linalg.norm(vehicles.xy - xy, axis=1) < ALONE_PX).sum() > 1:
+        return None
+    beside = builder.views[builder.middle + 1]
+    there = scene.vehicles(beside.index)
+    steps = (beside.to_reference(there.xy[there.ids == vehicles.ids[row]]) - xy) / max(len(beside.path), 1)
+    corner = np.rint(xy).astype(int) - CUT_PX // 2
+    if len(steps) != 1 or np.linalg.norm(steps) < LEAST_STEP_PX:
+        return None
+    clip = builder.cut(corner[None], CUT_PX)
+    if not clip.valid.all():
+        return None
+    frames = clip.frames[0]
+    change = frames[builder.middle] - np.median(np.delete(frames, builder.middle, axis=0), axis=0)
+    to_own = cv2.getRotationMatrix2D((xy - corner).tolist(), math.degrees(math.atan2(*steps[0, ::-1])), 1)
+    to_own[:, 2] += CUT_PX // 2 - (xy - corner)
+    change = cv2.warpAffine(change, to_own, (CUT_PX, CUT_PX), flags=cv2.INTER_CUBIC)
+    along, across = (np.arange(CUT_PX) - CUT_PX // 2) / CUT_REACH_PX[:, None]
+    change *= np.clip(3 * (1 - np.hypot(along, across[:, None])), 0, 1)
+    body = np.abs(cv2.GaussianBlur(change, (0, 0), 0.7))
+    opacity = np.clip(body / max(float(body.max()), 1e-6) * 2 - 0.6, 0, 1)
+    return Cutout(change, opacity, float(vehicles.length_px[row]))
+
+
+def _simulated(ground: float, rng: np.random.Generator) -> Cutout:
+    world = World(FlightPlan(gsd=ASSUMED_GSD * rng.uniform(0.9, 1.3)), rng)
+    metres = float(draw_lengths(world, 1, lorry_share=0.08)[0])
+    body, side = build_body(world, metres, ground, rng), 2 * math.ceil(metres / 2 / world.plan.gsd) + 13
+    canvas, cover = np.full((2, side * SUPERSAMPLING, side * SUPERSAMPLING), [[[ground]], [[0]]], np.float32)
+    centre = np.full(2, (len(canvas) - 1) / 2)
+    body.cast_shadow(canvas, centre, 0)
+    body.sprite.draw(canvas, centre, 0, cover)
+    blur = rng.uniform(0.1, 0.8) * SUPERSAMPLING
+    change, opacity = (
+        cv2.resize(cv2.GaussianBlur(layer, (0, 0), blur), (side, side), interpolation=cv2.INTER_AREA)
+        for layer in (canvas - ground, cover)
+    )
+    return Cutout(change, opacity, metres / world.plan.gsd)

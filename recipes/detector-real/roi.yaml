@@ -1,0 +1,9 @@
+model:
+  init_args:
+    lr: 5.0e-3
+data:
+  init_args:
+    val_samples: 256
+trainer:
+  max_steps: 8000
+  val_check_interval: 8000

@@ -1,0 +1,34 @@
+"""`wamitrack label`."""
+
+import sys
+from argparse import ArgumentParser
+from pathlib import Path
+
+from wamitrack.atomic import whole_folder
+from wamitrack.cli.options import add_footage, add_gsd, add_model, check_empty, open_footage
+from wamitrack.detection.detector import Detector
+from wamitrack.labelling.confirming import label_vehicles
+from wamitrack.labelling.excerpts import write_excerpts
+from wamitrack.labelling.writing import write_labels
+from wamitrack.sequences import open_sequence
+
+
+def run(parser: ArgumentParser, arguments: list[str]) -> None:
+    parser.epilog = (
+        "It writes excerpts at the detector's scale, with the detections that their tracks confirm.\n"
+        "They are for training beside other data; `wamitrack adapt` does it all for one flight.\n\n"
+        "example:\n  wamitrack label flight/ --gsd 0.5 --out data/train/flight/"
+    )
+    add_footage(parser)
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
+    add_gsd(parser)
+    add_model(parser)
+    options = parser.parse_args(arguments)
+
+    sequence, out = open_footage(options, options.gsd), options.out
+    check_empty(out)
+    detector, count = Detector.load(options.model, options.device), 0
+    with whole_folder(out) as folder:
+        for excerpt in map(open_sequence, write_excerpts(detector, sequence, folder)):
+            count += write_labels(detector, label_vehicles(detector, excerpt), excerpt.path, len(excerpt))
+    print(f"{out}: {count} model-labelled positions of moving vehicles", file=sys.stderr)

@@ -1,0 +1,135 @@
+"""Model-labelling, pasted vehicles, and `adapt`."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from footage import texture, write_frames
+from wamitrack import Detector, open_sequence
+from wamitrack.datamodules.clip_samples import Mixture, RandomClips
+from wamitrack.datamodules.scenes import RecordedScene
+from wamitrack.labelling import excerpts
+from wamitrack.labelling.comparing import compare
+from wamitrack.labelling.confirming import ModelLabels, apart_from, label_vehicles
+from wamitrack.labels import PointTable, read_points
+from wamitrack.models.folder import ModelFolder
+from wamitrack.networks.architecture import ClipSpec
+
+FRAMES, STEP_PX = 10, 9
+NOTHING = PointTable.of(np.empty(0), np.empty((0, 2)))
+
+
+def cars_at(index):
+    return np.array([[25 + 30 * n + STEP_PX * index, 30 + 12 * n] for n in range(5)])
+
+
+def flashes_at(index):
+    return np.random.default_rng(index).integers((20, 115), (260, 165), (4, 2))
+
+
+def draw(points, ground, shade=250):
+    image = ground.copy()
+    for x, y in points:
+        image[y - 1 : y + 2, x - 2 : x + 3] = shade
+    return image
+
+
+def table(points_at):
+    points = [points_at(index) for index in range(FRAMES)]
+    return PointTable.of(np.repeat(np.arange(FRAMES) + 1, len(points[0])), np.vstack(points).astype(float))
+
+
+@pytest.fixture(scope="module")
+def flashing(tmp_path_factory):
+    """Five cars, and flashes that look just like them in any one frame."""
+    ground = texture(280, 180)
+    frames = [draw(np.vstack([cars_at(n), flashes_at(n)]), ground) for n in range(FRAMES)]
+    return write_frames(tmp_path_factory.mktemp("flashing"), frames)
+
+
+def test_tracks_confirm_vehicles_and_refute_flashes(flashing):
+    labels = label_vehicles(Detector.load(), open_sequence(flashing, 0.8, 2))
+    cars, flashes = table(cars_at), table(flashes_at)
+    assert len(apart_from(flashes, labels.proposed)) < len(flashes) / 2
+    assert len(apart_from(cars, labels.confirmed)) <= 2
+    assert not len(apart_from(labels.confirmed, cars))
+    assert len(apart_from(apart_from(flashes, labels.doubtful), labels.unrefuted)) > 0.8 * len(flashes)
+
+
+def test_a_detector_beats_another_only_by_a_clear_gain_on_held_back_frames():
+    cars = table(cars_at)
+
+    def detector(false_frames):
+        false = table(lambda index: np.random.default_rng(index).uniform((0, 200), 900, (9, 2)))
+        false = false[np.isin(false.frame, false_frames)]
+        found = PointTable.of(np.r_[cars.frame, false.frame], np.r_[cars.xy, false.xy])
+        return [ModelLabels(replace(found, score=np.ones(len(found))), cars, NOTHING, NOTHING)]
+
+    def gains(before, after):
+        first, second = compare(detector(before), detector(after), [7])
+        return second.clearly_beats(first)
+
+    assert gains([8, 9, 10], [])
+    assert not gains([], [8, 9, 10])
+    assert not gains([8, 9, 10], [8, 9])
+    assert not gains([1, 2, 3, 4, 5, 6, 7], [])
+
+
+@pytest.mark.parametrize("spec", [ClipSpec(5, 64), ClipSpec(5, 40, 2), ClipSpec(3, 64, every_frame=True)])
+def test_pasted_vehicles_are_where_their_labels_say(tmp_path, spec):
+    ground = texture(280, 180) // 8 + 90
+    sequence = open_sequence(write_frames(tmp_path, [draw(cars_at(n), ground) for n in range(FRAMES)]), 0.8)
+    truth = replace(table(cars_at), ids=np.tile(np.arange(5), FRAMES))
+    frames = [(scene, n) for scene in [RecordedScene(sequence, truth, 0.8, True)] for n in range(FRAMES)]
+    plain, pasted = (
+        RandomClips(spec, Mixture(frames, 0, 1, None, pasted_share=share), 0, 0, augment=False)
+        for share in (0, 1)
+    )
+    at_labels, overall = [], []
+    for index in range(20):
+        before, after = plain.sample(index), pasted.sample(index)
+        change = np.abs(after.frames - before.frames)
+        added = slice(len(before.vehicles), None)
+        slots = after.frame_of[added] if spec.every_frame else np.full(len(after.vehicles), 2)[added]
+        x, y = np.rint(after.vehicles.xy[added]).astype(int).T
+        shown = (np.minimum(x, y) >= 0) & (np.maximum(x, y) < spec.size)
+        at_labels += change[slots[shown], y[shown], x[shown]].tolist()
+        overall.append(np.median(change))
+    assert len(at_labels) > 30
+    assert np.percentile(at_labels, 15) > 0.01
+    assert max(overall) < 1e-4
+
+
+def test_large_and_long_footage_gives_excerpts_of_its_traffic(tmp_path, monkeypatch):
+    for name, value in {"LARGEST_SIDE_PX": 256, "MOST_FRAMES": 6, "EXCERPT_FRAMES": 3}.items():
+        monkeypatch.setattr(excerpts, name, value)
+    ground = texture(900, 400).clip(1, 200)
+    frames = write_frames(
+        tmp_path / "in", [draw(cars_at(n) + np.array([620, 260]), ground) for n in range(FRAMES)]
+    )
+    written = excerpts.write_excerpts(Detector.load(), open_sequence(frames, 0.8, 2), tmp_path)
+    images = [[part.read(number) for number in part.numbers] for part in map(open_sequence, written)]
+    assert np.shape(images) == (2, 3, 256, 256)
+    assert ((np.array(images) == 250).sum(axis=(2, 3)) >= 4 * 15).all()
+
+
+def test_label_writes_a_data_folder_and_leaves_a_full_one_alone(cli, refused, flashing, tmp_path):
+    words = "label", flashing, "--gsd=0.8", "--fps=2", f"--out={tmp_path / 'data'}"
+    assert "model-labelled" in cli(*words).err
+    (folder,) = (tmp_path / "data").iterdir()
+    assert not len(apart_from(read_points(folder / "truth.csv"), table(cars_at)))
+    assert "is not empty" in refused(*words)
+
+
+def test_adapt_keeps_the_original_weights_where_nothing_moves(cli, refused, tmp_path):
+    still = write_frames(tmp_path / "still", [texture(200, 150)[n:, n:][:128, :128] for n in range(6)])
+    words = "adapt", still, "--gsd=0.8", f"--run={tmp_path / 'run'}"
+    assert "Kept the original weights" in cli(*words).err
+    kept, shipped = (ModelFolder.open(each, "detector") for each in (tmp_path / "run", "shipped"))
+    assert kept.digest() == shipped.digest()
+    assert "gsd" in refused(*words, "--gsd=0.5")
+    assert "left alone" in refused(*words, f"--run={tmp_path}")
+    assert "never written to" in refused(*words, f"--run={still / 'run'}")
+    assert "keypoints stage" in refused(*words, f"--run={tmp_path / 'new'}", "--keypoints.model.lrr=1")
+    assert not (tmp_path / "new").exists()
