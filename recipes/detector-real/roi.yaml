@@ -1,6 +1,7 @@
 model:
   init_args:
     lr: 5.0e-3
+    threshold: 0.4
 data:
   init_args:
     val_samples: 256

@@ -26,8 +26,10 @@ BEYOND_CORE_PX = 5
 HALO = 0.6
 # Faint and slow vehicles are mostly among others, so near a lit cell this share of the threshold will do.
 NEAR_CELLS, NEAR_SHARE = 3, 0.3
-# Pixels in one batch: a few tiles keep a CPU's cache warm, and a GPU wants many.
-CPU_BATCH_PX, GPU_BATCH_PX = 2**15, 2**21
+# Pixels in one batch: enough to share the cost of each NumPy call, or to fill a GPU.
+CPU_BATCH_PX, GPU_BATCH_PX = 2**17, 2**21
+# On a CPU the network takes so many at a time, which keeps its features in the cache.
+CACHED_PX = 2**15
 
 T = TypeVar("T")
 
@@ -54,8 +56,9 @@ class OnHost:
     def __call__(
         self, builder: ClipBuilder, corners: Array, size: int, reduction: int
     ) -> tuple[Array, Array]:
-        clips = builder.cut(corners, size, reduction)
-        return self.run(clips.frames), clips.valid[:, builder.middle]
+        clips, count = builder.cut(corners, size, reduction), max(CACHED_PX // size**2, 1)
+        heatmaps = [self.run(clips.frames[at : at + count]) for at in range(0, len(corners), count)]
+        return np.concatenate(heatmaps), clips.valid[:, builder.middle]
 
 
 @dataclass(frozen=True)

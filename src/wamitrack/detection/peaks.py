@@ -10,8 +10,8 @@ _ROWS, _COLUMNS = np.indices((3, 3)).reshape(2, -1) - 1
 _MIDDLE = 4
 # Beside a frame's edge a neighbour is 0, which has no logarithm.
 _FLOOR = 0.05
-# Vehicles abreast are a lane apart, which is more working pixels than this.
-SAME_VEHICLE_PX = 2.6
+# A car and its shadow may give two peaks. Vehicles abreast are a lane apart, which is a little more.
+SAME_VEHICLE_PX = 3.2
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from wamitrack.vehicles import Vehicles
 # WPAFB's protocol calls a vehicle stationary under 0.8 m a frame, which is 1 m/s.
 MOVING_METRES_PER_SECOND = 1.0
 # A vehicle that moves by less than this in a frame cannot be told from a roof that slides.
-CLEAR_MOTION_PX = 0.6
+CLEAR_MOTION_PX = 0.8
 # Shares of a vehicle under a roof, a tree or cloud, beyond which it is doubtful, and then unlabelled.
 HALF_HIDDEN, HIDDEN = 0.35, 0.9
 # A vehicle whose contrast is under this many times the noise, or this share of white, is doubtful.
