@@ -16,7 +16,10 @@ def test_a_simulated_video_holds_the_same_frames(cli, refused, tmp_path):
         cli("simulate", "--out", tmp_path / form, "--format", form, *SMALL)
     video = open_sequence(tmp_path / "mp4")
     assert (len(video), video.store.fps) == (5, 1.5)
-    assert np.abs(video.read(5)[..., 0].astype(int) - read_frames(tmp_path / "png")[4]).mean() < 4
+    errors = [
+        np.abs(video.read(5)[..., 0].astype(int) - image).mean() for image in read_frames(tmp_path / "png")
+    ]
+    assert errors[4] < min(errors[:4]) / 2
     assert "even --width" in refused("simulate", "--out", tmp_path / "odd", "--format=mp4", "--width=99")
 
 

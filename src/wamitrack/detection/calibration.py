@@ -19,10 +19,12 @@ WIDER_SPACINGS, WIDEST_SPACING = (4, 12), 24
 FASTER_PERCENTILE, ENOUGH_STEP_METRES = 75, 3.5
 # If not, the slower ones should move over their length: too wide a spacing costs less than too narrow.
 SLOWER_PERCENTILE, WANTED_STEP_METRES = 35, 5.5
-# A wider spacing brings parallax too, so it must show this many times as much traffic.
-LEAST_GAIN = 1.4
-# No camera that films video moves this far between two frames.
-SLOW_CAMERA_METRES = 3.0
+# A wider spacing brings parallax too, so it must show this many times as much traffic; unless most of
+# it crawls by less than this in a frame, which only video shows.
+LEAST_GAIN, CRAWL_METRES = 1.4, 0.8
+# No camera that films video moves this far between two frames. Few move the shorter way, so then a wider
+# spacing needs vehicles as sure as this: people, and roofs that lean, are seldom so.
+SLOW_CAMERA_METRES, DOUBTFUL_CAMERA_METRES, LEAST_SURENESS = 3.0, 0.5, 0.75
 # If most traffic is faster than this, in m/s, the video plays faster than it was filmed. So it does
 # at the lower speed, if the spacing that goes with its rate shows much less than neighbouring frames do.
 IMPOSSIBLE_SPEED, DOUBTFUL_SPEED = 45.0, 25.0
@@ -134,12 +136,19 @@ class Calibrator:
 
     def _find_spacing(self) -> tuple[int, Traffic]:
         first = self._watch.at(1)
-        slow_camera = first.drift_metres / first.frames_apart > SLOW_CAMERA_METRES
-        if first.step_metres(FASTER_PERCENTILE) >= ENOUGH_STEP_METRES or slow_camera:
+        if (
+            first.step_metres(FASTER_PERCENTILE) >= ENOUGH_STEP_METRES
+            or first.drift_metres > SLOW_CAMERA_METRES
+        ):
             return 1, first
-        best = first
+        best, gain = first, LEAST_GAIN if first.step_metres(50) > CRAWL_METRES else 1
+        least_sure = LEAST_SURENESS if first.drift_metres > DOUBTFUL_CAMERA_METRES else 0
         for wider in map(self._watch.at, WIDER_SPACINGS):
-            if wider and wider.evidence > max(best.evidence, LEAST_GAIN * first.evidence):
+            if (
+                wider
+                and wider.evidence > max(best.evidence, gain * first.evidence)
+                and wider.sureness > least_sure
+            ):
                 best = wider
             elif best:
                 break

@@ -24,8 +24,6 @@ LEAST_SURE_SHRINK = 0.7
 LEAST_STRENGTH_KEPT, NEXT_TRIED_GSD = 0.65, 1.15
 # The middle of what users bring, for want of anything to measure.
 MIDDLING_GSD = 0.35
-# Steps are measured in whole pixels.
-SHORTEST_STEP_PX = 2
 # Given time, people and leaning roofs move too. Traffic is this many steady things, this share of what was
 # found, and at most this many times smaller than a car.
 FEWEST_VEHICLES, LEAST_STEADY_SHARE, MOST_UNDERSIZED = 3, 0.33, 1.6
@@ -38,10 +36,13 @@ class Traffic:
     gsd: float | None
     evidence: float
     """The sum of the steady detections' margins over the threshold."""
+    sureness: float
+    """The mean margin of the best few, as a share of the threshold."""
     steps_metres: Array
-    """Of the vehicles that clearly move, and none unless they amount to traffic."""
+    """Of the vehicles that move, and none unless they amount to traffic."""
     frames_apart: float
     drift_metres: float
+    """How far the camera moves in one frame."""
 
     def __bool__(self) -> bool:
         return len(self.steps_metres) > 0
@@ -78,10 +79,13 @@ class TrafficWatch:
             gsd *= NEXT_TRIED_GSD
         metres = (gsd or MIDDLING_GSD) / best.scale
         full_size = np.array([gsd_of_cars(area) for area in best.area_px]) < MOST_UNDERSIZED * metres
-        steps = best.step_px[best.steady & full_size & (best.step_px >= SHORTEST_STEP_PX)] * metres
+        steps = best.step_px[best.steady & full_size & (best.step_px > 0)] * metres
         is_traffic = len(steps) >= max(FEWEST_VEHICLES, LEAST_STEADY_SHARE * len(best.steady))
-        evidence, drift = float(best.margin[best.steady].sum()), best.drift_px * metres
-        return Traffic(gsd, evidence, steps if is_traffic else steps[:0], best.frames_apart, drift)
+        margins, drift = best.margin[best.steady].tolist(), best.drift_px * metres / best.frames_apart
+        sureness = sum(margins[:FEWEST_VEHICLES]) / FEWEST_VEHICLES / self.cascade.keypoints.threshold
+        return Traffic(
+            gsd, sum(margins), sureness, steps if is_traffic else steps[:0], best.frames_apart, drift
+        )
 
     def scale_for(self, apparent_gsd: float | None) -> float:
         if not self.seeks_scale:
