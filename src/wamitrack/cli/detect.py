@@ -27,7 +27,11 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     if options.video:
         check_output(options.video, VIDEO_SUFFIXES, sequence)
     detector = Detector.load(
-        options.model, options.device, stationary=options.stationary, threshold=options.threshold
+        options.model,
+        options.device,
+        stationary=options.stationary,
+        threshold=options.threshold,
+        passes=options.passes,
     ).for_sequence(sequence)
     if detector.choice:
         print(detector.choice, file=sys.stderr)

@@ -66,6 +66,12 @@ def add_vehicle_outputs(parser: ArgumentParser, stationary: str) -> None:
         metavar="SCORE",
         help="the least score of a detection (default: the model's)",
     )
+    parser.add_argument(
+        "--passes",
+        type=int,
+        metavar="N",
+        help="mirrored reads of each tile, from 1 (quickest) to 4 (best); by default, by the traffic",
+    )
 
 
 def add_video(parser: ArgumentParser) -> None:

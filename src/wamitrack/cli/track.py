@@ -70,6 +70,7 @@ def _from_footage(options: Namespace, sequence: Sequence) -> tuple[Tracker, Iter
             options.device,
             stationary=options.stationary,
             threshold=options.threshold,
+            passes=options.passes,
             appearance=options.appearance,
         ).for_sequence(sequence)
         if tracker.detector and tracker.detector.choice:

@@ -11,6 +11,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.clips import ClipBuilder
+from wamitrack.detection.mirroring import mean_heatmaps
 from wamitrack.detection.peaks import best_of_each, find_peaks
 from wamitrack.detection.tiles import MARGIN_PX, cover_cells, grid_corners
 from wamitrack.frames import Frame
@@ -41,7 +42,7 @@ class TileReader(Protocol):
         """Do what can be done for a frame before its turn comes."""
 
     def __call__(
-        self, builder: ClipBuilder, corners: Array, size: int, reduction: int
+        self, builder: ClipBuilder, corners: Array, size: int, reduction: int, passes: int = 1
     ) -> tuple[Array, Array]:
         """Return the tiles' heatmaps, and where the reference frame has pixels of its own."""
 
@@ -54,10 +55,11 @@ class OnHost:
         frame.reduced(reduction)
 
     def __call__(
-        self, builder: ClipBuilder, corners: Array, size: int, reduction: int
+        self, builder: ClipBuilder, corners: Array, size: int, reduction: int, passes: int = 1
     ) -> tuple[Array, Array]:
         clips, count = builder.cut(corners, size, reduction), max(CACHED_PX // size**2, 1)
-        heatmaps = [self.run(clips.frames[at : at + count]) for at in range(0, len(corners), count)]
+        parts = (clips.frames[at : at + count] for at in range(0, len(corners), count))
+        heatmaps = [mean_heatmaps(self.run, part, passes, _flipped) for part in parts]
         return np.concatenate(heatmaps), clips.valid[:, builder.middle]
 
 
@@ -114,12 +116,12 @@ class Cascade:
         furthest = np.maximum(np.array(builder.reference.size) - tile + MARGIN_PX, -MARGIN_PX)
         return corners.clip(-MARGIN_PX, furthest)
 
-    def find(self, builder: ClipBuilder, corners: Array, stationary: bool) -> Found:
+    def find(self, builder: ClipBuilder, corners: Array, stationary: bool, passes: int = 1) -> Found:
         """Return the vehicles in the tiles with these top-left pixels, each vehicle once."""
         tile, threshold, rim = self.keypoints.clips.size, self.keypoints.threshold, MARGIN_PX - BEYOND_CORE_PX
 
         def read(batch: Array) -> tuple[Array, ...]:
-            heatmaps, valid = self.keypoints.read(builder, batch, tile, 1)
+            heatmaps, valid = self.keypoints.read(builder, batch, tile, 1, passes)
             heatmaps = heatmaps[:, : 1 + stationary] * valid[:, None]
             # One peak of the two channels together, so that no vehicle is both moving and stationary.
             peaks = find_peaks(heatmaps.max(axis=1), threshold, rim)
@@ -129,16 +131,21 @@ class Cascade:
 
         nothing = np.empty((0, 2)), np.empty(0, np.float32), np.empty(0, bool)
         xy, score, moving = map(
-            np.concatenate, zip(nothing, *self._in_batches(read, corners, tile), strict=True)
+            np.concatenate,
+            zip(nothing, *self._in_batches(read, corners, tile * math.sqrt(passes)), strict=True),
         )
         kept = best_of_each(xy, score) & Window(0, 0, *builder.reference.size).contains(xy)
         return Found(xy[kept], score[kept], moving[kept])
 
-    def _in_batches(self, work: Callable[[Array], T], corners: Array, side: int) -> list[T]:
-        size = max(self.batch_px // side**2, 1)
+    def _in_batches(self, work: Callable[[Array], T], corners: Array, side: float) -> list[T]:
+        size = max(int(self.batch_px / side**2), 1)
         # A pool that outlived the call would hang a process that is forked later.
         with ThreadPoolExecutor(self.threads) as pool:
             return list(pool.map(work, (corners[at : at + size] for at in range(0, len(corners), size))))
+
+
+def _flipped(images: Array, axes: tuple[int, ...]) -> Array:
+    return np.ascontiguousarray(np.flip(images, axes))
 
 
 def _lit(heatmap: Array, threshold: float) -> Array:

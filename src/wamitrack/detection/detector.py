@@ -13,6 +13,7 @@ from wamitrack.arrays import Array
 from wamitrack.clips import ClipBuilder
 from wamitrack.detection.calibration import Calibration, Calibrator, Hints
 from wamitrack.detection.cascade import Cascade, OnHost, Stage, TileReader
+from wamitrack.detection.mirroring import MIRRORS, affordable_passes
 from wamitrack.detection.probes import PROBE_FRAMES
 from wamitrack.detection.results import Detections
 from wamitrack.detection.stream import Findings, NotYetError, Stream
@@ -36,6 +37,7 @@ class Detector:
         self.gsd: float | None = None
         self.fps: float | None = None
         self.stationary = False
+        self.passes: int | None = None
         self.model_threshold = cascade.keypoints.threshold
         self._footage: Sequence | None = None
         self._calibrator: Calibrator | None = None
@@ -52,18 +54,22 @@ class Detector:
         fps: float | None = None,
         stationary: bool = False,
         threshold: float | None = None,
+        passes: int | None = None,
     ) -> "Detector":
         """Load a pipeline's run or a model folder; without one, the shipped weights.
 
         `gsd` (metres per pixel) and `fps` describe the frames to be pushed, and any sequence that
         does not state its own; without them, the first frames' traffic is measured. `stationary` reports
-        parked and waiting vehicles too. `threshold` replaces the model's least score.
+        parked and waiting vehicles too. `threshold` replaces the model's least score. `passes` is how many
+        mirrored copies of a tile are read, from 1 to 4; by default, more in frames with few tiles.
         """
         for name, value in (("gsd", gsd), ("fps", fps)):
             if value is not None:
                 require_positive(name, value)
         if threshold is not None and not 0 < threshold < 1:
             raise InputError(f"threshold must be between 0 and 1, not {threshold}")
+        if passes is not None and not 1 <= passes <= len(MIRRORS):
+            raise InputError(f"passes must be from 1 to {len(MIRRORS)}, not {passes}")
         folder, device = ModelFolder.open(model or SHIPPED, "detector"), choose_device(device)
         try:
             roi, keypoints = folder.stages["roi"], folder.stages["keypoints"]
@@ -81,7 +87,7 @@ class Detector:
             detector.model_threshold = keypoints["threshold"]
         except (KeyError, TypeError) as error:
             raise folder.damaged(error) from error
-        detector.gsd, detector.fps, detector.stationary = gsd, fps, stationary
+        detector.gsd, detector.fps, detector.stationary, detector.passes = gsd, fps, stationary, passes
         return detector
 
     def push(self, image: Array) -> list[Detections]:
@@ -260,7 +266,9 @@ class Detector:
             tiles = tiles[
                 area.grown(round(tile * to_own[0, 0])).contains(transform(to_own, tiles + tile / 2))
             ]
-        found = self.cascade.find(for_keypoints, tiles, self.stationary)
+        found = self.cascade.find(
+            for_keypoints, tiles, self.stationary, self.passes or affordable_passes(len(tiles))
+        )
         xy = transform(to_own, found.xy)
         kept = area.contains(xy) if area else np.ones(len(xy), bool)
         return Detections(shot.number, xy[kept], found.score[kept], found.moving[kept])

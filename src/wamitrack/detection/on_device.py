@@ -10,6 +10,7 @@ from torch.nn.functional import grid_sample, max_pool2d
 
 from wamitrack.arrays import Array
 from wamitrack.clips import NO_DATA_PX, ClipBuilder
+from wamitrack.detection.mirroring import mean_heatmaps
 from wamitrack.frames import Frame
 
 
@@ -83,11 +84,11 @@ class OnDevice:
         self.frames.of(frame, reduction)
 
     def __call__(
-        self, builder: ClipBuilder, corners: Array, size: int, reduction: int
+        self, builder: ClipBuilder, corners: Array, size: int, reduction: int, passes: int = 1
     ) -> tuple[Array, Array]:
         kind = self.frames.device.type
         with torch.inference_mode():
             clips, valid = self.frames.cut(builder, corners, size, reduction)
             with torch.autocast(kind, torch.float16, enabled=kind == "cuda"):
-                heatmaps = self.network(clips)
+                heatmaps = mean_heatmaps(self.network, clips, passes, torch.flip)
             return heatmaps.float().cpu().numpy(), valid[:, builder.middle].cpu().numpy()

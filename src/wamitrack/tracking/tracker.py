@@ -70,9 +70,10 @@ class Tracker:
         stationary: bool = False,
         threshold: float | None = None,
         appearance: str | Path | None = None,
+        passes: int | None = None,
     ) -> "Tracker":
         """Load a detector as `Detector.load` does. `appearance` is a Siamese model, such as `shipped`."""
-        detector = Detector.load(model, device, gsd=gsd, fps=fps, threshold=threshold)
+        detector = Detector.load(model, device, gsd=gsd, fps=fps, threshold=threshold, passes=passes)
         looks = Appearance(appearance) if appearance else None
         return Tracker(gsd, fps, stationary=stationary, detector=detector, appearance=looks)
 
