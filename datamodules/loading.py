@@ -17,8 +17,8 @@ from wamitrack.errors import STOP_SIGNALS, InputError
 
 # Steps this far apart go to the same worker, for any number of workers that divides it. So what a
 # worker has simulated for one step can serve it again.
-WORKER_CYCLE_STEPS = 60
-DEFAULT_WORKERS = (0, 1, 2, 3, 4, 5, 6, 10, 12, 15)
+WORKER_CYCLE_STEPS = 30
+DEFAULT_WORKERS = (0, 1, 2, 3, 5, 6, 10, 15)
 
 
 class Samples(Protocol):

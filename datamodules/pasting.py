@@ -24,16 +24,19 @@ from .augmentation import LabelledClip
 from .scenes import RecordedScene
 
 CUT_PX, CUT_FRAMES, KEPT_CUTS, ATTEMPTS = 21, 5, 8192, 4
+AVERAGED_STEPS = 2
 # A cut-out fades to nothing this far along and across its vehicle, in working pixels.
 CUT_REACH_PX = np.array([7.5, 5.0])
 # The other frames show the ground under a vehicle only if it moves at least this far between them.
 LEAST_STEP_PX = 4.0
 # No other vehicle may be this near to one that is cut out, or this near to one that is pasted.
 ALONE_PX, ROOM_PX = 7.0, 4.5
-MOST_PASTED, REAL_SHARE, PARKED_SHARE, ON_ROAD_SHARE = 7, 0.65, 0.15, 0.6
+MOST_PASTED, REAL_SHARE, PARKED_SHARE, ON_ROAD_SHARE = 9, 0.65, 0.25, 0.6
 STEPS_PX = (1.5, 22.0)
+# Some are shrunk to a cyclist's size and get no label, or all that moves over real ground would be a vehicle.
+CYCLIST_SHARE, CYCLIST_SIZES, CYCLIST_STEPS_PX = 0.35, (0.3, 0.5), (0.7, 6.0)
 # Those that a detector found are the plainer ones, so they are pasted fainter too.
-CONTRASTS = (0.45, 1.15)
+CONTRASTS = (0.55, 1.15)
 DARKEST_GROUND = 0.12
 # One that stands out by less than this many times the noise, or this share of the contrast, is doubtful.
 PLAIN_IN_NOISE, FAINTEST = 1.5, 0.02
@@ -51,6 +54,13 @@ class Cutout:
     @functools.cached_property
     def plainness(self) -> float:
         return float(np.abs(cv2.blur(self.change, (3, 3))).max())
+
+    def shrunk(self, share: float) -> "Cutout":
+        change, opacity = (
+            cv2.resize(layer, None, fx=share, fy=share, interpolation=cv2.INTER_AREA)
+            for layer in (self.change, self.opacity)
+        )
+        return Cutout(change, opacity, self.length_px * share)
 
     def sprite(self, ground: float, contrast: float, reduction: int) -> Sprite:
         change, opacity = self.change, self.opacity
@@ -87,12 +97,20 @@ class Paster:
             cutout = self._real(scene, rng) if rng.random() < REAL_SHARE else None
             contrast = rng.uniform(*CONTRASTS) if cutout else 1.0
             cutout = cutout or _simulated(max(ground - black, DARKEST_GROUND), rng)
+            if is_cyclist := rng.random() < CYCLIST_SHARE:
+                cutout = cutout.shrunk(rng.uniform(*CYCLIST_SIZES))
             sprite, heading = cutout.sprite(ground, contrast, reduction), rng.uniform(0, math.tau)
             moving = rng.random() >= PARKED_SHARE
-            step = moving * math.exp(rng.uniform(*np.log(STEPS_PX))) / reduction
+            step = (
+                moving
+                * math.exp(rng.uniform(*np.log(CYCLIST_STEPS_PX if is_cyclist else STEPS_PX)))
+                / reduction
+            )
             velocity = step * np.array([math.cos(heading), math.sin(heading)])
             for frame, time in zip(frames, times, strict=True):
                 sprite.draw(frame, xy + velocity * time, heading)
+            if is_cyclist:
+                continue
             places = xy + np.outer(answered, velocity)
             faint = contrast * cutout.plainness < max(PLAIN_IN_NOISE * noise, FAINTEST)
             parts.append(
@@ -109,21 +127,43 @@ class Paster:
             index = self.indices[scene][rng.integers(len(self.indices[scene]))]
             vehicles = scene.vehicles(index)
             rows = np.flatnonzero(vehicles.moving & ~vehicles.doubtful & (vehicles.ids >= 0))
-            if len(rows) and (cutout := _cut_out(scene, index, int(rng.choice(rows)))):
+            if len(rows) and (cutout := _cut_out(scene, index, int(rng.choice(vehicles.ids[rows])))):
                 return cutout
         return None
 
 
 @functools.lru_cache(KEPT_CUTS)
-def _cut_out(scene: RecordedScene, index: int, row: int) -> Cutout | None:
-    """Return None for a vehicle that is slow, in a crowd, at an edge or in no neighbouring frame."""
-    vehicles, builder = scene.vehicles(index), ClipBuilder.around(scene, index, CUT_FRAMES, scene.spacing)
-    xy = vehicles.xy[row]
-    if builder is None or (np.linalg.norm(vehicles.xy - xy, axis=1) < ALONE_PX).sum() > 1:
+def _cut_out(scene: RecordedScene, index: int, vehicle: int) -> Cutout | None:
+    """Average a few frames of a vehicle: one frame's noise, travelling along with it, would give it away."""
+    near = range(
+        index - AVERAGED_STEPS * scene.spacing, index + AVERAGED_STEPS * scene.spacing + 1, scene.spacing
+    )
+    changes = [
+        change for n in near if 0 <= n < len(scene) and (change := _change(scene, n, vehicle)) is not None
+    ]
+    if not changes:
+        return None
+    along, across = (np.arange(CUT_PX) - CUT_PX // 2) / CUT_REACH_PX[:, None]
+    change = np.mean(changes, axis=0) * np.clip(3 * (1 - np.hypot(along, across[:, None])), 0, 1).astype(
+        np.float32
+    )
+    body = np.abs(cv2.GaussianBlur(change, (0, 0), 0.7))
+    opacity = np.clip(body / max(float(body.max()), 1e-6) * 2 - 0.6, 0, 1)
+    return Cutout(change, opacity, float(scene.vehicles(index).length_px[0]))
+
+
+@functools.lru_cache(KEPT_CUTS)
+def _change(scene: RecordedScene, index: int, vehicle: int) -> Array | None:
+    """Return what a vehicle adds to its ground; None if it is absent, slow, in a crowd or at an edge."""
+    vehicles = scene.vehicles(index)
+    xy = next(iter(vehicles.xy[vehicles.ids == vehicle]), None)
+    if xy is None or (np.linalg.norm(vehicles.xy[~vehicles.doubtful] - xy, axis=1) < ALONE_PX).sum() > 1:
+        return None
+    if (builder := ClipBuilder.around(scene, index, CUT_FRAMES, scene.spacing)) is None:
         return None
     beside = builder.views[builder.middle + 1]
     there = scene.vehicles(beside.index)
-    steps = (beside.to_reference(there.xy[there.ids == vehicles.ids[row]]) - xy) / max(len(beside.path), 1)
+    steps = (beside.to_reference(there.xy[there.ids == vehicle]) - xy) / max(len(beside.path), 1)
     corner = np.rint(xy).astype(int) - CUT_PX // 2
     if len(steps) != 1 or np.linalg.norm(steps) < LEAST_STEP_PX:
         return None
@@ -134,12 +174,7 @@ def _cut_out(scene: RecordedScene, index: int, row: int) -> Cutout | None:
     change = frames[builder.middle] - np.median(np.delete(frames, builder.middle, axis=0), axis=0)
     to_own = cv2.getRotationMatrix2D((xy - corner).tolist(), math.degrees(math.atan2(*steps[0, ::-1])), 1)
     to_own[:, 2] += CUT_PX // 2 - (xy - corner)
-    change = cv2.warpAffine(change, to_own, (CUT_PX, CUT_PX), flags=cv2.INTER_CUBIC)
-    along, across = (np.arange(CUT_PX) - CUT_PX // 2) / CUT_REACH_PX[:, None]
-    change *= np.clip(3 * (1 - np.hypot(along, across[:, None])), 0, 1)
-    body = np.abs(cv2.GaussianBlur(change, (0, 0), 0.7))
-    opacity = np.clip(body / max(float(body.max()), 1e-6) * 2 - 0.6, 0, 1)
-    return Cutout(change, opacity, float(vehicles.length_px[row]))
+    return cv2.warpAffine(change, to_own, (CUT_PX, CUT_PX), flags=cv2.INTER_CUBIC)
 
 
 def _simulated(ground: float, rng: np.random.Generator) -> Cutout:
@@ -150,7 +185,7 @@ def _simulated(ground: float, rng: np.random.Generator) -> Cutout:
     centre = np.full(2, (len(canvas) - 1) / 2)
     body.cast_shadow(canvas, centre, 0)
     body.sprite.draw(canvas, centre, 0, cover)
-    blur = rng.uniform(0.1, 0.8) * SUPERSAMPLING
+    blur = rng.uniform(0.1, 1.0) * SUPERSAMPLING
     change, opacity = (
         cv2.resize(cv2.GaussianBlur(layer, (0, 0), blur), (side, side), interpolation=cv2.INTER_AREA)
         for layer in (canvas - ground, cover)

@@ -41,7 +41,6 @@ class RecordedScene(PreparedFootage):
         cache: Path | None = None,
         doubtful: PointTable | None = None,
     ) -> None:
-        """With `doubtful`, every vehicle that is not in the truth is there, parked or not."""
         super().__init__(sequence, working_scale(sequence.gsd, working_gsd), refine, cache)
         self.truth, self.spacing = truth, frame_spacing(sequence.selected_fps)
         self.doubtful = doubtful
@@ -58,7 +57,7 @@ class RecordedScene(PreparedFootage):
         return Vehicles.join(parts)
 
     def fully_labelled(self, index: int) -> bool:
-        return self._parked_are_labelled or self.doubtful is not None
+        return self._parked_are_labelled
 
 
 class SimulatedScene:
