@@ -10,6 +10,7 @@ from wamitrack.detection.gauges import gsd_of_cars
 from wamitrack.detection.probes import PROBE_FRAMES, Probe, Prober
 from wamitrack.detection.stream import NotYetError, Stream
 from wamitrack.frames import working_scale
+from wamitrack.vehicles import ASSUMED_GSD
 
 # One of these brings any footage from 0.1 m a pixel within the networks' reach.
 LADDER = (1.0, 0.5, 0.25, 0.125)
@@ -18,6 +19,8 @@ SMALLEST_PROBED_PX = 32
 SHARPNESS = 6
 # Lorries, and cars that touch, are larger than a car, and few things are smaller.
 CAR_PERCENTILE = 40
+# The networks are surest near their own scale, which is a second witness beside the outlines, of this weight.
+SURENESS_WEIGHT = 0.4
 # A measured scale may err by a third, so it is acted on only under this share of the model's own.
 LEAST_SURE_SHRINK = 0.7
 # A queue passes for one large car, so a scale must also show this share of the best one's strength.
@@ -70,7 +73,7 @@ class TrafficWatch:
             self._probe(scale, clip) for scale in (scales if self.seeks_scale else [self.scale_for(None)])
         ]
         best = max(probes, key=lambda probe: probe.strength)
-        gsd = self.gsd or _apparent_gsd(probes, best)
+        gsd = self.gsd or _apparent_gsd(probes, best, self.working_gsd or ASSUMED_GSD)
         while (
             gsd
             and (scale := self.scale_for(gsd)) < best.scale
@@ -111,11 +114,16 @@ class TrafficWatch:
         return min(SMALLEST_PROBED_PX / min(min(shot.frame.size) for shot in self.stream.shots.values()), 1)
 
 
-def _apparent_gsd(probes: list[Probe], best: Probe) -> float | None:
+def _apparent_gsd(probes: list[Probe], best: Probe, working_gsd: float) -> float | None:
     """At a fine scale people pass for cars, and at a coarse one lorries do; but neither as surely."""
     if best.steady.sum() < FEWEST_VEHICLES:
         return None
     probes = [probe for probe in probes if probe.strength]
     areas = [float(np.percentile(probe.area_px[probe.steady], CAR_PERCENTILE)) for probe in probes]
-    gsds = [gsd_of_cars(area) * probe.scale for area, probe in zip(areas, probes, strict=True)]
-    return float(np.exp(np.average(np.log(gsds), weights=[probe.strength**SHARPNESS for probe in probes])))
+    by_outline = np.log([gsd_of_cars(area) for area in areas])
+    logs = (
+        by_outline
+        + SURENESS_WEIGHT * (np.log(working_gsd) - by_outline)
+        + np.log([probe.scale for probe in probes])
+    )
+    return float(np.exp(np.average(logs, weights=[probe.strength**SHARPNESS for probe in probes])))
