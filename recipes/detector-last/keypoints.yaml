@@ -6,7 +6,7 @@ model:
     lr: 1.5e-3
     stationary_weight: 0.7
     unlabelled_weight: 0.03
-    threshold: 0.27
+    threshold: 0.285
 trainer:
   max_steps: 4500
   val_check_interval: 4500
