@@ -119,7 +119,7 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="for the runs; finished ones are not repeated")
     parser.add_argument("--stills", type=Path, required=True)
     parser.add_argument("--on", nargs=3, action="append", default=[], metavar=("SEQUENCE", "GSD", "RADIUS"))
-    parser.add_argument("--steps", type=int, default=1500)
+    parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--jobs", type=int, default=2, help="runs at a time")
     parser.add_argument("--train-only", action="store_true")
