@@ -155,7 +155,7 @@ def test_a_video_file_is_footage_too(detector, flight, tmp_path):
 
 
 def test_only_tiles_with_motion_reach_the_keypoint_network(monkeypatch):
-    detector, ground, seen = Detector.load(), texture(480, 480), []
+    detector, ground, seen = Detector.load(gsd=0.8, fps=2, passes=1), texture(480, 480), []
     images = [
         cv2.rectangle(ground.copy(), (200 + 12 * n, 210), (205 + 12 * n, 211), 255, -1) for n in range(5)
     ]
