@@ -1,4 +1,4 @@
-"""F1 on simulated flights with their scale and rate stated and without, and detections on deserted ones."""
+"""F1 on simulated flights with their scale and rate stated, wrong or not stated; alarms on deserted ones."""
 
 import argparse
 import logging
@@ -62,6 +62,8 @@ def main() -> None:
             row: dict[str, object] = {"footage": f"{gsd} m, {fps} fps"}
             for name, hints in {
                 "both stated": (gsd, fps),
+                "gsd x 2/3": (gsd * 2 / 3, fps),
+                "gsd x 4/3": (gsd * 4 / 3, fps),
                 "gsd alone": (gsd, None),
                 "neither": (None, None),
             }.items():

@@ -30,6 +30,8 @@ SLOW_CAMERA_METRES, DOUBTFUL_CAMERA_METRES, LEAST_SURENESS = 3.0, 0.5, 0.75
 IMPOSSIBLE_SPEED, DOUBTFUL_SPEED = 45.0, 25.0
 # The frames that wait for the choice may fill this much: 49 frames of 40 megapixels.
 MOST_HELD_BYTES = 2**31
+# To check a stated scale, frames wait at full size. That is worth no more than 1.6 s of 4K video at 30 fps.
+MOST_DOUBTED_BYTES = 400 * 2**20
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Hints:
     fps: float | None
     fps_is_nominal: bool = False
     """It is only a video's rate of playback."""
+    gsd_is_surveyed: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,11 @@ class Calibration:
     spacing: int
     """How many frames apart the frames of a clip are."""
     apparent_gsd: float | None = None
-    """Metres per pixel by the vehicles' size, if none was stated and there was traffic."""
+    """Metres per pixel by the vehicles' size, if there was traffic and none was stated or it belied that."""
     fps_is_false: bool = False
     """The traffic is too fast for the video's own rate, which was then set aside."""
     summary: str = ""
-    """One line on what was chosen, unless everything was stated."""
+    """One line on what was chosen, unless everything was stated and believed."""
 
 
 class Calibrator:
@@ -63,11 +66,13 @@ class Calibrator:
 
     def __init__(self, cascade: Cascade, working_gsd: float | None, refine: bool, hints: Hints) -> None:
         self.cascade, self.hints = cascade, hints
-        self._stream, self._held_bytes = Stream(refine), 0
+        self._stream = Stream(refine)
         self._watch = TrafficWatch(self._stream, cascade, hints.gsd, working_gsd)
         self.stated = Calibration(working_scale(hints.gsd, working_gsd), frame_spacing(hints.fps))
         self._doubts_fps = hints.fps_is_nominal and self.stated.spacing > 1
-        self.result = None if self._watch.seeks_scale or self._doubts_fps or not hints.fps else self.stated
+        self._doubts_gsd = self.stated.scale < 1 and not hints.gsd_is_surveyed
+        is_open = self._watch.seeks_scale or self._doubts_gsd or self._doubts_fps or not hints.fps
+        self.result = None if is_open else self.stated
         widest_probed = self.stated.spacing if hints.fps else WIDER_SPACINGS[-1]
         self._most_frames = (PROBE_FRAMES - 1) * widest_probed + 1
 
@@ -76,11 +81,21 @@ class Calibrator:
         """The most that it may choose."""
         return self.stated.spacing if self.hints.fps else WIDEST_SPACING
 
+    @property
+    def reading_scale(self) -> float:
+        """What the next frame may be shrunk by."""
+        return self.result.scale if self.result else 1.0 if self._doubts_gsd else self.stated.scale
+
     def add(self, shot: Shot) -> None:
-        """Take the next frame, at the stated scale."""
-        self._stream.add(shot)
-        self._held_bytes += shot.frame.pixels.nbytes
-        if self._stream.count >= (PROBE_FRAMES if self._held_bytes > MOST_HELD_BYTES else self._most_frames):
+        """Take the next frame, at `reading_scale` or at full size."""
+        held = self._stream.shots
+        waiting = max(len(held) + 1, (PROBE_FRAMES - 1) * self.stated.spacing + 1)
+        if self._doubts_gsd and waiting * shot.frame.pixels.nbytes > MOST_DOUBTED_BYTES:
+            self._doubts_gsd = False
+            held.update({index: each.shrunk_to(self.stated.scale) for index, each in held.items()})
+        self._stream.add(shot.shrunk_to(self.reading_scale))
+        held_bytes = sum(each.frame.pixels.nbytes for each in held.values())
+        if self._stream.count >= (PROBE_FRAMES if held_bytes > MOST_HELD_BYTES else self._most_frames):
             self._stream.ended = True
         with contextlib.suppress(NotYetError):
             self.result = self._choose()
@@ -101,8 +116,10 @@ class Calibrator:
 
         def read(number: int) -> None:
             with contextlib.suppress(InputError):
-                ahead[number] = read_shot(footage, number, self.stated.scale)
-                ahead[number].frame.reduced(self.cascade.roi.clips.reduction)
+                shot = read_shot(footage, number, self.reading_scale)
+                # Also refuses a frame that the stated scale would leave too small.
+                shot.frame.shrunk_to(self.stated.scale).reduced(self.cascade.roi.clips.reduction)
+                ahead[number] = shot
 
         opening = replace(footage, numbers=footage.numbers[: self._most_frames])
         for number, _ in () if self.result else opening.read_ahead(read, self.cascade.readers):
@@ -124,6 +141,10 @@ class Calibrator:
             first = self._watch.at(spacing) if traffic is None else traffic
             gsd = first.gsd or self._watch.at(spacing, last=True).gsd
             chosen = replace(chosen, scale=self._watch.scale_for(gsd), apparent_gsd=gsd)
+        elif self._doubts_gsd:
+            gsd = self._watch.corrected_gsd(spacing if traffic is None else round(traffic.frames_apart))
+            scale = working_scale(gsd or self.hints.gsd, self._watch.working_gsd)
+            chosen = replace(chosen, scale=scale, apparent_gsd=gsd)
         return replace(chosen, summary=self._summary(chosen, traffic is not None and traffic.evidence > 0))
 
     def _belies_fps(self) -> bool:
@@ -163,10 +184,15 @@ class Calibrator:
         if not any(prober.findings.successes().motions for prober in self._watch.probers.values()):
             return ""
         parts, deserted = [], f"the first {self._stream.count} frames show too little traffic to judge by"
+        gsd = chosen.apparent_gsd
+        size = f"frames shrunk to {chosen.scale:.0%}" if chosen.scale < 1 else "full size"
         if self._watch.seeks_scale:
-            gsd, size = chosen.apparent_gsd, f"frames shrunk to {chosen.scale:.0%}"
             seen = f"cars look like about {gsd:.2g} m a pixel" if gsd else deserted
-            parts.append(f"no --gsd, and {seen}: {size if chosen.scale < 1 else 'full size'}")
+            parts.append(f"no --gsd, and {seen}: {size}")
+        elif gsd:
+            parts.append(
+                f"cars look too small for {self.hints.gsd:.3g} m a pixel: {size}, as for {gsd:.2g} m"
+            )
         apart = "each frame with the next" if chosen.spacing == 1 else f"frames {chosen.spacing} apart"
         if chosen.fps_is_false:
             parts.append(f"traffic is too fast for the video's {self.hints.fps:g} fps: comparing {apart}")

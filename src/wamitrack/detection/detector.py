@@ -140,7 +140,7 @@ class Detector:
 
     @property
     def choice(self) -> str:
-        """One line on what was measured for want of a stated scale or rate; empty if nothing was."""
+        """One line on what was measured in place of a stated scale or rate; empty if nothing was."""
         return self.calibration.summary if self.calibration else ""
 
     @property
@@ -162,7 +162,7 @@ class Detector:
     def admit(self, number: int, image: Array) -> list[Shot]:
         """Take a stream's next frame, and return those for `push_shot`: none until it is calibrated."""
         calibrator = self._calibrator = self._calibrating()
-        shot = Shot(number, Frame(np.array(image), self.scale))
+        shot = Shot(number, Frame(np.array(image), calibrator.reading_scale))
         self._admitted += 1
         if calibrator.result:
             return [shot]
@@ -201,7 +201,8 @@ class Detector:
         return Calibrator(cascade, self.working_gsd, self.refine_registration, hints)
 
     def _calibrate(self, footage: Sequence) -> None:
-        self._calibrator = self._new_calibrator(Hints(self.gsd, self.fps, footage.fps_is_nominal))
+        hints = Hints(self.gsd, self.fps, footage.fps_is_nominal, footage.gsd_is_surveyed)
+        self._calibrator = self._new_calibrator(hints)
         shots, self._findings = self._calibrator.read(footage)
         self._read_early = {shot.number: shot for shot in shots}
 

@@ -53,6 +53,7 @@ class Prober:
         self.findings = Findings()
         self._frames: dict[int, Frame] = {}
         self._probes: dict[tuple[int, int], Probe] = {}
+        self._margins: dict[tuple[int, int], float] = {}
 
     def __len__(self) -> int:
         return len(self.stream)
@@ -76,12 +77,33 @@ class Prober:
             self._probes[index, spacing] = self._probe(index, spacing)
         return self._probes[index, spacing]
 
+    def margins(self, index: int, spacing: int) -> float:
+        """Return by how much all of a frame's detections pass the threshold; from a sample, if many."""
+        if (index, spacing) not in self._margins:
+            (builder, tiles), total = self._search(index, spacing), 0.0
+            if builder and len(tiles):
+                sample = tiles[:: math.ceil(len(tiles) / MOST_TILES)]
+                score = self.cascade.find(builder, sample, stationary=False).score
+                total = float((score - self.cascade.keypoints.threshold).sum()) * len(tiles) / len(sample)
+            self._margins[index, spacing] = total
+        return self._margins[index, spacing]
+
+    def _search(self, index: int, spacing: int) -> tuple[ClipBuilder | None, Array]:
+        """Return the keypoint network's clips, unless the frame does not register, and their tiles."""
+        lengths = self.cascade.roi.clips.length, self.cascade.keypoints.clips.length
+        for_roi, for_keypoints = (ClipBuilder.around(self, index, n, spacing) for n in lengths)
+        if for_roi is None:
+            return None, np.empty((0, 2), int)
+        numbers, regions = self.stream.numbers_of(for_roi), self.findings.regions
+        if numbers not in regions:
+            regions[numbers] = self.cascade.regions(for_roi)
+        return for_keypoints, regions[numbers]
+
     def _probe(self, index: int, spacing: int) -> Probe:
-        lengths = self.cascade.roi.clips.length, self.cascade.keypoints.clips.length, PROBE_FRAMES
-        for_roi, for_keypoints, builder = (ClipBuilder.around(self, index, n, spacing) for n in lengths)
-        if for_roi is None or for_keypoints is None or builder is None:
+        builder = ClipBuilder.around(self, index, PROBE_FRAMES, spacing)
+        for_keypoints, tiles = self._search(index, spacing)
+        if for_keypoints is None or builder is None:
             return Probe(self.scale, np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool))
-        tiles = self.findings.regions[self.stream.numbers_of(for_roi)] = self.cascade.regions(for_roi)
         xy, score = self._surest(for_keypoints, tiles)
         corners = np.rint(xy).astype(int) - gauges.CENTRE
         clips = list(builder.cut(corners, gauges.CLIP_PX).frames) if len(xy) else []

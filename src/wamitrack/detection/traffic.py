@@ -1,6 +1,7 @@
 """What a stream's first frames show of their traffic: how much there is, how large and how fast."""
 
 from dataclasses import dataclass
+from statistics import fmean, geometric_mean
 
 import numpy as np
 
@@ -30,6 +31,16 @@ MIDDLING_GSD = 0.35
 # Given time, people and leaning roofs move too. Traffic is this many steady things, this share of what was
 # found, and at most this many times smaller than a car.
 FEWEST_VEHICLES, LEAST_STEADY_SHARE, MOST_UNDERSIZED = 3, 0.33, 1.6
+# A stated scale that is too fine by a third leaves vehicles this many times too small. One that is too
+# coarse by as much costs nothing, so it is not looked for.
+MOST_OVERSHRUNK = 1.5
+# Vehicles that are too small already lose most of their margins if shrunk by that again. Outlines are a
+# second witness, of this weight. Some doubt pays for a finer probe. On KIT AIS and simulated flights one
+# right scale in ten is corrected, at little cost, and five in six of those that are wrong by a third.
+OUTLINE_WEIGHT, SOME_DOUBT, MOST_DOUBT = 0.4, 0.4, 0.63
+# This brings a wrong scale within the networks' reach, and leaves a right one there. Outlines that ask for
+# as much are doubt enough by themselves.
+LEAST_CORRECTION = 4 / 3
 
 
 @dataclass(frozen=True)
@@ -90,6 +101,21 @@ class TrafficWatch:
             gsd, sum(margins), sureness, steps if is_traffic else steps[:0], best.frames_apart, drift
         )
 
+    def corrected_gsd(self, spacing: int) -> float | None:
+        """Return a coarser scale than the stated one, if that leaves the vehicles clearly too small."""
+        assert self.gsd
+        gsd, clip, stated = self.gsd, self._clip(spacing, last=False), self.scale_for(None)
+        coarser, finer = stated / MOST_OVERSHRUNK, min(stated * MOST_OVERSHRUNK, 1)
+        if stated < self._least_scale() or self._probe(stated, clip).steady.sum() < FEWEST_VEHICLES:
+            return None
+        for scales, needed in (([stated], SOME_DOUBT), ([stated, finer], MOST_DOUBT)):
+            probes = [probe for scale in scales if (probe := self._probe(scale, clip)).strength]
+            undersized = geometric_mean(_gsd_by_outlines(each) * each.scale for each in probes) / gsd
+            kept = self._margins(coarser, clip) / fmean(self._margins(scale, clip) for scale in scales)
+            if 1 - kept + OUTLINE_WEIGHT * np.log(undersized) < needed and undersized < LEAST_CORRECTION:
+                return None
+        return gsd * min(max(undersized, LEAST_CORRECTION), MOST_OVERSHRUNK)
+
     def scale_for(self, apparent_gsd: float | None) -> float:
         if not self.seeks_scale:
             return working_scale(self.gsd, self.working_gsd)
@@ -108,10 +134,25 @@ class TrafficWatch:
         return min(index, stream.count - 1) if stream.ended else index, spacing
 
     def _probe(self, scale: float, clip: tuple[int, int]) -> Probe:
-        return self.probers.setdefault(scale, Prober(self.stream, self.cascade, scale)).probe(*clip)
+        return self._prober(scale).probe(*clip)
+
+    def _margins(self, scale: float, clip: tuple[int, int]) -> float:
+        """Sum them over a clip's three middle frames, since one frame's vary too much."""
+        middle, spacing = clip
+        indices = {middle - spacing, middle, middle + spacing}
+        prober = self._prober(scale)
+        return sum(prober.margins(index, spacing) for index in sorted(indices) if 0 <= index < len(prober))
+
+    def _prober(self, scale: float) -> Prober:
+        return self.probers.setdefault(scale, Prober(self.stream, self.cascade, scale))
 
     def _least_scale(self) -> float:
         return min(SMALLEST_PROBED_PX / min(min(shot.frame.size) for shot in self.stream.shots.values()), 1)
+
+
+def _gsd_by_outlines(probe: Probe) -> float:
+    """In metres per pixel of the probe's own scale."""
+    return gsd_of_cars(float(np.percentile(probe.area_px[probe.steady], CAR_PERCENTILE)))
 
 
 def _apparent_gsd(probes: list[Probe], best: Probe, working_gsd: float) -> float | None:
@@ -119,8 +160,7 @@ def _apparent_gsd(probes: list[Probe], best: Probe, working_gsd: float) -> float
     if best.steady.sum() < FEWEST_VEHICLES:
         return None
     probes = [probe for probe in probes if probe.strength]
-    areas = [float(np.percentile(probe.area_px[probe.steady], CAR_PERCENTILE)) for probe in probes]
-    by_outline = np.log([gsd_of_cars(area) for area in areas])
+    by_outline = np.log([*map(_gsd_by_outlines, probes)])
     logs = (
         by_outline
         + SURENESS_WEIGHT * (np.log(working_gsd) - by_outline)

@@ -28,7 +28,7 @@ def write_excerpts(detector: Detector, sequence: Sequence, folder: Path) -> list
     session = detector.for_sequence(sequence)
     assert session.calibration is not None
     spacing, rate_is_known = session.spacing, session.fps and not session.calibration.fps_is_false
-    gsd = session.gsd or session.calibration.apparent_gsd
+    gsd = session.calibration.apparent_gsd or session.gsd
     facts = {
         "gsd": gsd / session.scale if gsd else detector.working_gsd or ASSUMED_GSD,
         "fps": session.fps / spacing if session.fps and rate_is_known else ASSUMED_FPS,

@@ -54,14 +54,15 @@ def open_sequence(
     store.require(indices)
     facts = stated_facts(sequence_folder(path if path.exists() else store.files[0].parent))
     gsd = facts.get("gsd") if gsd is None else gsd
-    gsd = store.gsd(indices[0]) if gsd is None else gsd
+    surveyed = store.gsd(indices[0]) if gsd is None else None
+    gsd = surveyed if gsd is None else gsd
     fps_is_nominal = fps is None and "fps" not in facts and is_video(store.files[0])
     fps = facts.get("fps", store.fps) if fps is None else fps
     for name, value in (("gsd", gsd), ("fps", fps)):
         if value is not None:
             require_positive(f"{path}: {name}", value)
     part = CarriedArea(selection.area, store) if isinstance(selection.area, NamedArea) else selection.area
-    return Sequence(path, store, numbers, gsd, fps, part, fps_is_nominal)
+    return Sequence(path, store, numbers, gsd, fps, part, fps_is_nominal, surveyed is not None)
 
 
 def require_positive(name: str, value: object) -> None:

@@ -36,6 +36,8 @@ class Sequence:
     area: Window | CarriedArea | None
     fps_is_nominal: bool = False
     """The rate is only a video's rate of playback, which need not be the camera's."""
+    gsd_is_surveyed: bool = False
+    """The scale comes with the frames themselves, as a georeference does, and is nobody's guess."""
 
     @staticmethod
     def of(store: FrameStore, name: str, gsd: float | None = None) -> "Sequence":
