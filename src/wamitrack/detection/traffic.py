@@ -39,8 +39,8 @@ MOST_OVERSHRUNK = 1.5
 # right scale in ten is corrected, at little cost, and five in six of those that are wrong by a third.
 OUTLINE_WEIGHT, SOME_DOUBT, MOST_DOUBT = 0.4, 0.4, 0.63
 # This brings a wrong scale within the networks' reach, and leaves a right one there. Outlines that ask for
-# as much are doubt enough by themselves.
-LEAST_CORRECTION = 4 / 3
+# as much are doubt enough, if their margins add up to this many thresholds: people's seldom do.
+LEAST_CORRECTION, LEAST_STRENGTH = 4 / 3, 2
 
 
 @dataclass(frozen=True)
@@ -108,11 +108,13 @@ class TrafficWatch:
         coarser, finer = stated / MOST_OVERSHRUNK, min(stated * MOST_OVERSHRUNK, 1)
         if stated < self._least_scale() or self._probe(stated, clip).steady.sum() < FEWEST_VEHICLES:
             return None
+        is_sure = self._probe(stated, clip).strength > LEAST_STRENGTH * self.cascade.keypoints.threshold
         for scales, needed in (([stated], SOME_DOUBT), ([stated, finer], MOST_DOUBT)):
             probes = [probe for scale in scales if (probe := self._probe(scale, clip)).strength]
             undersized = geometric_mean(_gsd_by_outlines(each) * each.scale for each in probes) / gsd
             kept = self._margins(coarser, clip) / fmean(self._margins(scale, clip) for scale in scales)
-            if 1 - kept + OUTLINE_WEIGHT * np.log(undersized) < needed and undersized < LEAST_CORRECTION:
+            is_plain = is_sure and undersized >= LEAST_CORRECTION
+            if not is_plain and 1 - kept + OUTLINE_WEIGHT * np.log(undersized) < needed:
                 return None
         return gsd * min(max(undersized, LEAST_CORRECTION), MOST_OVERSHRUNK)
 
