@@ -17,6 +17,7 @@ from wamitrack.simulation import Stills
 from wamitrack.vehicles import Vehicles
 
 from .augmentation import ClipAugmenter, LabelledClip
+from .flicker import with_flicker
 from .pasting import Paster
 from .scenes import RecordedScene, Scene, SimulatedScene
 
@@ -25,7 +26,7 @@ OVERHANG_PX = 8
 # Labels this near to a clip still shape its heatmap.
 LABEL_REACH_PX = 8
 ATTEMPTS = 100
-REGION_CANDIDATES = 4
+REGION_CANDIDATES, QUIET_CANDIDATES = 4, 6
 TRAINING, VALIDATION, TEST = range(3)
 
 RegionScorer = Callable[[Scene, int, Array, int], Array]
@@ -45,6 +46,7 @@ class Mixture:
     """Samples take turns among this many simulated flights."""
     deserted_share: float = 0.0
     pasted_share: float = 0.0
+    flicker_share: float = 0.0
     score_regions: RegionScorer | None = None
 
 
@@ -127,7 +129,10 @@ class RandomClips(ClipSamples):
                 clip = self.cut(scene, builder, corner - (size - self.spec.size) // 2, size)
                 if isinstance(scene, RecordedScene) and rng.random() < self.mixture.pasted_share:
                     clip = self.paste(clip, scene, builder, rng)
-                return augmenter(clip, np.random.default_rng([*self.seed, index, 1])) if augmenter else clip
+                clip = augmenter(clip, np.random.default_rng([*self.seed, index, 1])) if augmenter else clip
+                if simulated and self.mixture.frames and rng.random() < self.mixture.flicker_share:
+                    return with_flicker(clip, self._quiet(rng), rng)
+                return clip
         assert isinstance(scene, RecordedScene)
         raise InputError(
             f"{scene.sequence.path.parent}: of {ATTEMPTS} frames tried, none both registers and has a"
@@ -154,6 +159,17 @@ class RandomClips(ClipSamples):
 
     def _recorded(self, rng: np.random.Generator) -> tuple[Scene, int]:
         return self.mixture.frames[rng.integers(len(self.mixture.frames))]
+
+    def _quiet(self, rng: np.random.Generator) -> LabelledClip:
+        """Return a recorded clip with few labels, since vehicles that have none are mostly among them."""
+        (scene, frame), (size, reduction) = self._recorded(rng), (self.spec.size, self.spec.reduction)
+        last = np.maximum(np.array(scene.frame(frame).size) // reduction - size, 0)
+        corners = rng.integers(0, last + 1, (QUIET_CANDIDATES, 2))
+        xy = scene.vehicles(frame).xy / reduction
+        counts = [Window(left, top, size, size).contains(xy).sum() for left, top in corners]
+        builder = ClipBuilder.around(scene, frame, self.spec.length, scene.spacing)
+        builder = builder or ClipBuilder.still(scene, frame, self.spec.length)
+        return self.cut(scene, builder, corners[np.argmin(counts)], size)
 
     def _corner(self, scene: Scene, index: int, rng: np.random.Generator, anywhere: bool) -> Array | None:
         """Choose a clip's place; None if it must hold a moving vehicle and the frame has none."""

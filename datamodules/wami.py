@@ -39,9 +39,10 @@ class WamiDataModule(FootageDataModule):
         flight_reuse: int = 8,
         anywhere_share: float = 0.3,
         deserted_share: float = 0.15,
-        pasted_share: float = 0.0,
         roi: str | None = None,
         train_samples: int | None = None,
+        pasted_share: float = 0.0,
+        flicker_share: float = 0.0,
         **kwargs: Any,
     ) -> None:
         """Clips for the detector's stages; for the tracker's, single vehicles by their ids.
@@ -55,25 +56,29 @@ class WamiDataModule(FootageDataModule):
             deserted_share: The share of simulated flights with no traffic at all.
             pasted_share: The share of `root`'s training clips that get more vehicles drawn into them:
                 simulated ones, and real ones cut out wherever the labels have ids.
+            flicker_share: The share of simulated training clips that get the noise and flicker of `root`'s.
             roi: A trained ROI stage, to choose the regions of unlabelled footage.
             train_samples: Cycle through this many clips, in place of an endless supply.
         """
         super().__init__(**kwargs)
         require_shares(
-            anywhere_share=anywhere_share, deserted_share=deserted_share, pasted_share=pasted_share
+            anywhere_share=anywhere_share,
+            deserted_share=deserted_share,
+            pasted_share=pasted_share,
+            flicker_share=flicker_share,
         )
         self.gsd, self.working_gsd, self.refine_registration = gsd, working_gsd, refine_registration
         self.roi, self.train_samples = roi, train_samples
-        live_flights = WORKER_CYCLE_STEPS * self.batch_size
         self.mixture = Mixture(
             [],
             self.simulated_share,
             anywhere_share,
             self.stills,
             flight_reuse,
-            live_flights,
-            deserted_share,
-            pasted_share,
+            live_flights=WORKER_CYCLE_STEPS * self.batch_size,
+            deserted_share=deserted_share,
+            pasted_share=pasted_share,
+            flicker_share=flicker_share,
         )
 
     def recorded_names(self) -> list[Path]:

@@ -39,9 +39,9 @@ class KeypointTransformer(StageModule):
         object_threshold: float = 0.3,
         largest_diameter: int = 12,
         stationary_weight: float = 0.3,
-        unlabelled_weight: float = 0.0,
         commitment: float = 0.25,
         threshold: float | None = None,
+        unlabelled_weight: float = 0.0,
         **kwargs: Any,
     ) -> None:
         """Its loss is `alpha` times the heatmap loss, and `beta` times the shape prior.

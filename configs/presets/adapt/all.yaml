@@ -1,9 +1,12 @@
-# A round of `wamitrack adapt`. Some simulation keeps what the footage does not show from being forgotten.
+# A round of `wamitrack adapt`. Model labels favour the vehicles that are found already, so most clips
+# are simulated ones under the footage's own flicker.
 data:
   init_args:
-    simulated_share: 0.1
-    simulated_validation: true
+    simulated_share: 0.7
+    flicker_share: 0.9
     pasted_share: 0.9
-    anywhere_share: 0.4
+    simulated_validation: true
+    anywhere_share: 0.3
+    deserted_share: 0.1
     flight_reuse: 32
     val_samples: 16

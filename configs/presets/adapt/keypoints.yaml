@@ -1,6 +1,6 @@
 model:
   init_args:
-    lr: 2.0e-3
+    lr: 3.0e-3
 trainer:
-  max_steps: 600
-  val_check_interval: 600
+  max_steps: 450
+  val_check_interval: 450

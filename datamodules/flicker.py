@@ -1,0 +1,33 @@
+"""Showing a simulated clip as another sensor would, by adding what flickers in that sensor's own footage.
+
+Noise, stripes and flashes come along unmodelled, and the labels stay exact down to the faintest vehicle.
+"""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from wamitrack.vehicles import Vehicles
+
+from .augmentation import LabelledClip
+
+# Augmentation lowers a clip's contrast more often than it raises it, and this undoes that.
+GAIN = 1.5
+# What flicker cannot show is left to chance: a negative picture, as from a thermal camera, and soft optics.
+NEGATIVE_SHARE, SOFT_SHARE, SOFTNESS_PX = 0.4, 0.5, 0.6
+
+
+def with_flicker(simulated: LabelledClip, recorded: LabelledClip, rng: np.random.Generator) -> LabelledClip:
+    frames = simulated.frames * np.float32(-GAIN if rng.random() < NEGATIVE_SHARE else GAIN)
+    if rng.random() < SOFT_SHARE:
+        frames = np.stack([cv2.GaussianBlur(frame, (0, 0), SOFTNESS_PX) for frame in frames])
+    # The recorded clip's traffic comes along too, without its road.
+    moving = recorded.vehicles.moving
+    strays = replace(recorded.vehicles[moving], doubtful=np.ones(moving.sum(), bool))
+    return replace(
+        simulated,
+        frames=frames + recorded.frames - recorded.frames.mean(axis=0),
+        vehicles=Vehicles.join([simulated.vehicles, strays]),
+        frame_of=np.concatenate([simulated.frame_of, recorded.frame_of[moving]]),
+    )
