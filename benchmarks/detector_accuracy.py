@@ -49,7 +49,10 @@ def main() -> None:
     for path, gsd, radius in options.on:
         rows = {
             "default": (Detector.load(options.model), float(gsd)),
+            "--passes 1": (Detector.load(options.model, passes=1), float(gsd)),
             "without --gsd": (Detector.load(options.model), None),
+            "--gsd a third too small": (Detector.load(options.model), float(gsd) * 2 / 3),
+            "--gsd a third too large": (Detector.load(options.model), float(gsd) * 4 / 3),
             "all vehicles, --stationary": (Detector.load(options.model, stationary=True), float(gsd)),
         } | (
             {"code indices shuffled": (with_shuffled_codes(options.model), float(gsd))}

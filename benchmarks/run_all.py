@@ -12,7 +12,8 @@ ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/figures.md"
 
 VAL = "$SHARED/data/detect/val"
-ACCURACY = f"detector_accuracy.py --on {VAL}/wpafb_north 1 5 --on {VAL}/kit_street 0.4 10"
+REAL = f"--on {VAL}/wpafb_north 1 5 --on {VAL}/kit_street 0.4 10"
+STILLS = "--stills $SHARED/data/stills"
 BESIDE_PEER = "detector_speed.py --peer $SHARED/tools/median_peer.py --gsd 1"
 CITY = "$SHARED/tools/make_city.py --seed 7"
 INPUTS = {
@@ -24,8 +25,11 @@ INPUTS = {
     "tiled": f"benchmarks/tiled_sequence.py {VAL}/wpafb_north",
 }
 BENCHMARKS = {
-    "accuracy": [ACCURACY],
-    "without-codebook": [f"{ACCURACY} --model $WORK/without-codebook"],
+    "accuracy": [f"detector_accuracy.py {REAL}"],
+    "calibration": [f"calibration.py {STILLS}"],
+    "adaptation": [f"adaptation.py {STILLS}"],
+    "adaptation-real": [f"adaptation.py {STILLS} --sensors {REAL}"],
+    "ablations": [f"ablations.py $WORK/ablations {STILLS} {REAL}"],
     "regions": ["detector_regions.py $WORK/city-4096 --gsd 1"],
     "registration": ["registration.py $SHARED/data/detect/wpafb_homographies.csv $SHARED/data/stills"],
     "detect": [
