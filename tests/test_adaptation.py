@@ -10,11 +10,13 @@ from wamitrack import Detector, open_sequence
 from wamitrack.datamodules.clip_samples import Mixture, RandomClips
 from wamitrack.datamodules.scenes import RecordedScene
 from wamitrack.labelling import excerpts
-from wamitrack.labelling.comparing import compare
+from wamitrack.labelling.comparing import Standing, compare
 from wamitrack.labelling.confirming import ModelLabels, apart_from, label_vehicles
 from wamitrack.labels import PointTable, read_points
+from wamitrack.metrics.detections import DetectionCounts
 from wamitrack.models.folder import ModelFolder
 from wamitrack.networks.architecture import ClipSpec
+from wamitrack.training import adaptation
 
 FRAMES, STEP_PX = 10, 9
 NOTHING = PointTable.of(np.empty(0), np.empty((0, 2)))
@@ -129,7 +131,61 @@ def test_adapt_keeps_the_original_weights_where_nothing_moves(cli, refused, tmp_
     kept, shipped = (ModelFolder.open(each, "detector") for each in (tmp_path / "run", "shipped"))
     assert kept.digest() == shipped.digest()
     assert "gsd" in refused(*words, "--gsd=0.5")
+    other = write_frames(tmp_path / "other/still", [texture(128, 128, n) for n in range(6)])
+    assert "first frame" in refused("adapt", other, *words[2:])
     assert "left alone" in refused(*words, f"--run={tmp_path}")
     assert "never written to" in refused(*words, f"--run={still / 'run'}")
     assert "keypoints stage" in refused(*words, f"--run={tmp_path / 'new'}", "--keypoints.model.lrr=1")
     assert not (tmp_path / "new").exists()
+
+
+def test_excerpts_keep_to_the_area_and_find_traffic_after_a_blank_frame(tmp_path, monkeypatch):
+    monkeypatch.setattr(excerpts, "LARGEST_SIDE_PX", 256)
+    ground = texture(900, 400).clip(1, 200)
+    images = [ground * 0, *(draw(cars_at(n) + np.array([620, 260]), ground) for n in range(5))]
+    frames = write_frames(tmp_path / ".in", images)
+
+    def second_frame(name, **selection):
+        sequence = open_sequence(f"{frames}/*.png", 0.8, 2, **selection)
+        (path,) = excerpts.write_excerpts(Detector.load(), sequence, tmp_path / name)
+        assert path.name == "in-model-labelled-1"
+        return open_sequence(path).read(2)
+
+    assert (second_frame("whole") == 250).sum() >= 4 * 15
+    np.testing.assert_array_equal(second_frame("part", area="30,40,200,100"), images[1][40:140, 30:230])
+
+
+def test_footage_that_cannot_be_learned_from_is_named(cli, refused, flashing, tmp_path):
+    out = f"--out={tmp_path / 'out'}"
+    assert f"{flashing}: is too short" in refused("label", flashing, "--gsd=0.8", "--fps=30", out)
+    blank = write_frames(tmp_path / "blank", [np.full((80, 80), 9, np.uint8)] * 2)
+    assert f"{blank}: its frames cannot be" in cli("label", blank, "--gsd=0.8", out, status=2).err
+    assert "never written to" in refused("label", f"{tmp_path}/**/*.png", out)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_better_model_is_kept_with_its_threshold(cli, flashing, tmp_path, monkeypatch):
+    standings = Standing(0.3, DetectionCounts(50, 90, 10)), Standing(0.44, DetectionCounts(55, 5, 5))
+    monkeypatch.setattr(adaptation, "compare", lambda *_: standings)
+    words = "adapt", flashing, "--gsd=0.8", "--fps=2", f"--run={tmp_path}", "--config=smoke", "--rounds=1"
+    assert "Adapted" in cli(*words).err
+    assert Detector.load(tmp_path).model_threshold == 0.44
+    kept, trained = (folder / "model/keypoints.safetensors" for folder in (tmp_path, tmp_path / "round-1"))
+    assert kept.read_bytes() == trained.read_bytes()
+    assert read_points(next(tmp_path.glob("round-1/data/*/truth.csv"))).frame.max() == 7
+
+
+def test_simulated_clips_take_on_the_footages_flicker_and_not_its_ground(tmp_path):
+    rng, ground = np.random.default_rng(0), texture(200, 150) // 2 + 60
+    striped = [(ground + rng.integers(-9, 10, 200)).astype(np.uint8) for _ in range(6)]
+    scene = RecordedScene(open_sequence(write_frames(tmp_path, striped), 0.8), table(cars_at), 0.8, True)
+    plain, flickering = (
+        RandomClips(ClipSpec(5, 64), Mixture([(scene, 2)], 1, 0, None, flicker_share=share), 0, 0, False)
+        for share in (0, 1)
+    )
+    for index in range(4):
+        before, after = plain.sample(index), flickering.sample(index)
+        stripes = [np.diff(np.diff(clip.frames, axis=0).mean(axis=1)).std() for clip in (before, after)]
+        assert stripes[1] > 3 * stripes[0]
+        grounds = (clip.frames.mean(axis=0).ravel() for clip in (before, after))
+        assert abs(np.corrcoef(*grounds)[0, 1]) > 0.95

@@ -1,11 +1,14 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from wamitrack.detection.cascade import Cascade, Stage
+from wamitrack.detection.mirroring import mean_heatmaps
 from wamitrack.detection.peaks import SAME_VEHICLE_PX, best_of_each, find_peaks
 from wamitrack.detection.tiles import cover_cells
 from wamitrack.networks.architecture import ClipSpec
@@ -31,7 +34,7 @@ def test_a_flat_top_is_one_peak():
 def test_vehicle_on_a_tile_border_is_found_once(x, y, seed):
     rng = np.random.default_rng(seed)
 
-    def read(builder, corners, size, reduction):
+    def read(builder, corners, size, reduction, passes):
         # Each tile places the vehicle a little differently, as a network would.
         heatmaps = np.stack([spot(*((x, y) - corner + rng.uniform(-0.7, 0.7, 2))) for corner in corners])
         return heatmaps[:, None], np.ones(heatmaps.shape, bool)
@@ -64,3 +67,17 @@ def test_a_peak_is_kept_unless_a_better_one_is_close(xy):
     xy, score = xy / 2, np.arange(len(xy))
     beaten = (cdist(xy, xy) < SAME_VEHICLE_PX) & (score[:, None] < score)
     assert best_of_each(xy, score).tolist() == (~beaten.any(axis=1)).tolist()
+
+
+@pytest.mark.parametrize("frames", [4, 5])
+@pytest.mark.parametrize("library", [np, torch])
+def test_mirrored_passes_are_turned_back_before_their_mean(frames, library):
+    clips, seen = library.asarray(np.random.default_rng(0).random((2, frames, 6, 6))), []
+
+    def reference_frame(given):
+        seen.append(np.asarray(given).tobytes())
+        return given[:, [frames // 2] * 2]
+
+    heatmaps = mean_heatmaps(reference_frame, clips, 4, library.flip)
+    assert len(set(seen)) == 4
+    np.testing.assert_allclose(heatmaps[:, 1], clips[:, frames // 2])

@@ -8,7 +8,7 @@ from wamitrack.atomic import whole_folder
 from wamitrack.cli.options import add_footage, add_gsd, add_model, check_empty, open_footage
 from wamitrack.detection.detector import Detector
 from wamitrack.labelling.confirming import label_vehicles
-from wamitrack.labelling.excerpts import write_excerpts
+from wamitrack.labelling.excerpts import check_outside, write_excerpts
 from wamitrack.labelling.writing import write_labels
 from wamitrack.sequences import open_sequence
 
@@ -27,6 +27,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
 
     sequence, out = open_footage(options, options.gsd), options.out
     check_empty(out)
+    check_outside(out, sequence)
     detector, count = Detector.load(options.model, options.device), 0
     with whole_folder(out) as folder:
         for excerpt in map(open_sequence, write_excerpts(detector, sequence, folder)):

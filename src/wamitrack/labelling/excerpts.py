@@ -10,6 +10,9 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.detection.detector import Detector
+from wamitrack.detection.results import Detections
+from wamitrack.errors import InputError
+from wamitrack.frames import SMALLEST_SIDE_PX
 from wamitrack.geometry import Window, transform
 from wamitrack.sequences import Sequence
 from wamitrack.sequences.facts import FACTS_FILE
@@ -33,19 +36,43 @@ def write_excerpts(detector: Detector, sequence: Sequence, folder: Path) -> list
         "gsd": gsd / session.scale if gsd else detector.working_gsd or ASSUMED_GSD,
         "fps": session.fps / spacing if session.fps and rate_is_known else ASSUMED_FPS,
     }
-    sides = (min(side * session.scale, LARGEST_SIDE_PX) for side in sequence.size(sequence.numbers[0]))
+    area = sequence.area_at(sequence.numbers[0])
+    size = (area.width, area.height) if area else sequence.size(sequence.numbers[0])
+    sides = (min(side * session.scale, LARGEST_SIDE_PX) for side in size)
     affordable = min(int(MOST_PIXELS / math.prod(sides)), MOST_FRAMES)
-    written = []
-    for count, numbers in enumerate(_spread(sequence.numbers[::spacing], affordable), 1):
-        out, window = folder / f"{sequence.path.resolve().stem}-model-labelled-{count}", None
+    if len(sequence.numbers[::spacing]) < 2:
+        raise InputError(f"{sequence.path}: is too short; at its rate, frames are compared {spacing} apart")
+    name, written = _base(sequence).resolve().stem.lstrip("."), list[Path]()
+    for numbers in _spread(sequence.numbers[::spacing], affordable):
+        samples = _samples(session, sequence, numbers)
+        if not any(found.registered for found in samples):
+            continue
+        out, window = folder / f"{name}-model-labelled-{len(written) + 1}", None
         (out / "frames").mkdir(parents=True)
         (out / FACTS_FILE).write_text(json.dumps(facts) + "\n")
         for index, shot in enumerate(session.read(replace(sequence, numbers=numbers)), 1):
-            window = window or _busiest(session, sequence, shot)
-            suffix = ".tif" if shot.frame.pixels.dtype == np.float32 else ".png"
-            cv2.imencode(suffix, window.cut(shot.frame.pixels))[1].tofile(out / f"frames/{index:04d}{suffix}")
+            pixels, corner = _searched(sequence, shot)
+            window = window or _busiest(np.vstack([each.xy for each in samples]), corner, shot, pixels)
+            suffix = ".tif" if pixels.dtype == np.float32 else ".png"
+            cv2.imencode(suffix, window.cut(pixels))[1].tofile(out / f"frames/{index:04d}{suffix}")
         written.append(out)
+    if not written:
+        raise InputError(
+            f"{sequence.path}: its frames cannot be registered; they must overlap and show some texture"
+        )
     return written
+
+
+def check_outside(out: Path, sequence: Sequence) -> None:
+    """Refuse to write excerpts where the footage is, or where its glob would find them."""
+    reaches_down = sequence.path.is_dir() or not sequence.path.parent.exists()
+    if reaches_down and out.resolve().is_relative_to(_base(sequence).resolve()):
+        raise InputError(f"{out}: is inside the footage's folder, which is never written to")
+
+
+def _base(sequence: Sequence) -> Path:
+    """Return the footage's own path; or of a glob, the folder that it starts from."""
+    return next(path for path in (sequence.path, *sequence.path.parents) if path.exists())
 
 
 def _spread(numbers: range, affordable: int) -> list[range]:
@@ -57,17 +84,34 @@ def _spread(numbers: range, affordable: int) -> list[range]:
     return [numbers[start : start + length] for start in starts.astype(int).tolist()]
 
 
-def _busiest(session: Detector, sequence: Sequence, shot: Shot) -> Window:
-    """Return the window of a working frame that holds the most detections."""
-    size = np.array(shot.frame.size)
-    if size.max() <= LARGEST_SIDE_PX:
-        return Window(0, 0, LARGEST_SIDE_PX, LARGEST_SIDE_PX)
-    alone = replace(sequence, numbers=range(shot.number, shot.number + 1, sequence.numbers.step))
-    xy = transform(np.linalg.inv(shot.to_own), next(session.detect(alone)).xy)
+def _samples(session: Detector, sequence: Sequence, numbers: range) -> list[Detections]:
+    """Return the detections of a few frames, since any one may be blank."""
+    chosen = sorted({numbers[0], numbers[len(numbers) // 2], numbers[-1]})
+    step = sequence.numbers.step
+    return [
+        found for n in chosen for found in session.detect(replace(sequence, numbers=range(n, n + 1, step)))
+    ]
+
+
+def _searched(sequence: Sequence, shot: Shot) -> tuple[Array, Array]:
+    """Return a shot's pixels without the surroundings of its area, and where in the shot they begin."""
+    area, scale = shot.searched, shot.frame.scale
+    corner = np.rint(np.subtract((area.left, area.top), shot.origin) * scale).astype(int)
+    left, top = corner.tolist()
+    pixels = Window(left, top, round(area.width * scale), round(area.height * scale)).cut(shot.frame.pixels)
+    if min(pixels.shape) < SMALLEST_SIDE_PX:
+        raise InputError(f"{sequence.path}: the area {area} is too small to learn from")
+    return pixels, corner.clip(0)
+
+
+def _busiest(found: Array, corner: Array, shot: Shot, pixels: Array) -> Window:
+    """Return the window of the searched pixels that holds the most of some points of the whole frame."""
+    size = np.array(pixels.shape[::-1])
+    xy = (transform(np.linalg.inv(shot.to_own), found) - corner).clip(0, size - 1)
     counts: Array = np.zeros(size[::-1] // WINDOW_STEP_PX + 1, np.float32)
-    np.add.at(counts, tuple((xy[:, ::-1] // WINDOW_STEP_PX).clip(0).astype(int).T), 1)
+    np.add.at(counts, tuple((xy[:, ::-1] // WINDOW_STEP_PX).astype(int).T), 1)
     cells = LARGEST_SIDE_PX // WINDOW_STEP_PX
     totals = cv2.blur(counts, (cells, cells), anchor=(0, 0), borderType=cv2.BORDER_CONSTANT)
-    corner = np.minimum(np.array(cv2.minMaxLoc(totals)[3]) * WINDOW_STEP_PX, size - LARGEST_SIDE_PX)
-    left, top = corner.clip(0).tolist()
+    best = np.minimum(np.array(cv2.minMaxLoc(totals)[3]) * WINDOW_STEP_PX, size - LARGEST_SIDE_PX)
+    left, top = best.clip(0).tolist()
     return Window(left, top, LARGEST_SIDE_PX, LARGEST_SIDE_PX)

@@ -1,5 +1,6 @@
 """Fine-tuning the detector on unlabelled footage: label, train, label again, and keep it if it is better."""
 
+import hashlib
 import json
 import shutil
 import sys
@@ -11,7 +12,7 @@ from wamitrack.detection.detector import Detector
 from wamitrack.errors import InputError
 from wamitrack.labelling.comparing import Standing, compare
 from wamitrack.labelling.confirming import ModelLabels, label_vehicles
-from wamitrack.labelling.excerpts import write_excerpts
+from wamitrack.labelling.excerpts import check_outside, write_excerpts
 from wamitrack.labelling.writing import write_labels
 from wamitrack.models.folder import ModelFolder
 from wamitrack.sequences import Sequence, open_sequence
@@ -107,6 +108,7 @@ class Adaptation:
         return {
             "footage": sequence.path.resolve().name,
             "bytes": sum(file.stat().st_size for file in sequence.store.files),
+            "first frame": hashlib.sha256(sequence.read_area(sequence.numbers[0])[0].tobytes()).hexdigest(),
             "frames": str(sequence.numbers),
             "area": str(sequence.area_at(sequence.numbers[0])),
             "gsd": sequence.gsd,
@@ -118,9 +120,8 @@ class Adaptation:
 
     def _check_folder(self) -> None:
         """Refuse a folder that holds anything but this same job."""
-        footage, path = self.sequence.path.resolve(), self.folder / REQUEST_FILE
-        if footage.is_dir() and self.folder.resolve().is_relative_to(footage):
-            raise InputError(f"{self.folder}: is inside the footage's folder, which is never written to")
+        check_outside(self.folder, self.sequence)
+        path = self.folder / REQUEST_FILE
         if path.is_file():
             saved = json.loads(path.read_bytes())
             if changed := [name for name, value in self._request().items() if saved.get(name) != value]:
