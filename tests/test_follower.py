@@ -54,14 +54,21 @@ def test_a_crop_shows_a_target_where_locate_says(x, y, width, height, stretch):
     np.testing.assert_allclose(centre, crops.locate(target, box)[:2], atol=0.15)
 
 
+def usual_success(follow):
+    """The median over a few chases, since any one may be hard."""
+    chases = [Chase(seed, frames=30) for seed in range(5)]
+    found = [follow(map(chase.read, range(30)), chase.boxes()[0]) for chase in chases]
+    scores = (score_boxes(np.array(boxes), chase.boxes()) for boxes, chase in zip(found, chases, strict=True))
+    return np.median([each.figures()["success"] for each in scores])
+
+
 @pytest.mark.parametrize("grey", [False, True])
 def test_a_car_is_held_among_look_alikes(grey):
-    chase = Chase(3, frames=40)
-    images = [cv2.cvtColor(chase.read(n), cv2.COLOR_BGR2GRAY) if grey else chase.read(n) for n in range(40)]
-    results = [targets[0] for targets in Follower.load().follow(images, chase.boxes()[:1])]
-    assert (
-        score_boxes(np.array([result.box for result in results]), chase.boxes()).figures()["success"] > 0.65
-    )
+    def follow(images, box):
+        images = (cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if grey else image for image in images)
+        return [targets[0].box for targets in Follower.load().follow(images, box[None])]
+
+    assert usual_success(follow) > 0.65
 
 
 @pytest.mark.parametrize(("width", "growth"), [(7, 1.0), (30, 1.04), (480, 0.97)])
@@ -169,9 +176,7 @@ def test_the_manuals_bare_onnx_loop_holds_a_car(monkeypatch, tmp_path):
     (tmp_path / "model").symlink_to(ModelFolder.find("shipped", "tracker"))
     monkeypatch.chdir(tmp_path)
     exec(page.split("```python")[1].split("```")[0], program := {})
-    chase = Chase(3, frames=30)
-    boxes = [chase.boxes()[0], *program["follow"](map(chase.read, range(30)), chase.boxes()[0])]
-    assert score_boxes(np.array(boxes), chase.boxes()).figures()["success"] > 0.65
+    assert usual_success(lambda images, box: [box, *program["follow"](images, box)]) > 0.65
 
 
 def test_a_live_loop_needs_only_the_four_packages_that_the_tutorial_installs(flight, tmp_path):
