@@ -2,5 +2,5 @@ model:
   init_args:
     lr: 3.0e-3
 trainer:
-  max_steps: 450
-  val_check_interval: 450
+  max_steps: 500
+  val_check_interval: 500

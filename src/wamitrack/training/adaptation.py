@@ -24,6 +24,10 @@ REQUEST_FILE, OUTCOME_FILE = "request.json", "outcome.json"
 HELD_BACK = 0.25
 # With fewer model-labelled points than this, no gain could be told from chance.
 FEWEST_CONFIRMED = 30
+# After the first round the model labels are fuller, and only they show what the sensor does to a vehicle.
+LATER_SIMULATED_SHARE = 0.4
+# A model scores high on the frames that it has learned, so it labels them at a higher threshold.
+STRICTER, HIGHEST_THRESHOLD = 1.3, 0.6
 
 
 @dataclass(frozen=True)
@@ -97,9 +101,10 @@ class Adaptation:
         flags = [
             f"--data.root={folder / 'data'}",
             f"--data.cache={self.folder / 'cache'}",
-            f"--keypoints.model.threshold={original.model_threshold}",
+            f"--keypoints.model.threshold={min(STRICTER * original.model_threshold, HIGHEST_THRESHOLD):.3f}",
             *_device_flags(self.device),
         ]
+        flags += [f"--data.simulated_share={LATER_SIMULATED_SHARE}"] if number > 1 else []
         init = self.model if number == 1 else str(self.folder / f"round-{number - 1}/model")
         return Pipeline("detector", folder, ["adapt", *self.configs], init, flags + self.flags)
 
