@@ -25,6 +25,8 @@ LEAST_GAIN, CRAWL_METRES = 1.4, 0.8
 # No camera that films video moves this far between two frames. Few move the shorter way, so then a wider
 # spacing needs vehicles as sure as this: people, and roofs that lean, are seldom so.
 SLOW_CAMERA_METRES, DOUBTFUL_CAMERA_METRES, LEAST_SURENESS = 3.0, 0.5, 0.75
+# Without traffic, a wide spacing is still taken if the camera moves less than this, and a find is this sure.
+STILL_CAMERA_METRES, FEW_VEHICLES_SURENESS = 0.1, 0.3
 # If most traffic is faster than this, in m/s, the video plays faster than it was filmed. So it does
 # at the lower speed, if the spacing that goes with its rate shows much less than neighbouring frames do.
 IMPOSSIBLE_SPEED, DOUBTFUL_SPEED = 45.0, 25.0
@@ -174,7 +176,10 @@ class Calibrator:
             elif best:
                 break
         if best is first:
-            return 1, first
+            # One or two vehicles are not traffic, but under a camera this still they show that it is video.
+            is_video = first.drift_metres < STILL_CAMERA_METRES and not first.evidence
+            sure = is_video and wider.sureness > FEW_VEHICLES_SURENESS
+            return (round(wider.frames_apart), wider) if sure else (1, first)
         # A few vehicles' pace is a poor guide, so go only half-way to it from the spacing that showed them.
         wanted = round(best.frames_apart * (WANTED_STEP_METRES / best.step_metres(SLOWER_PERCENTILE)) ** 0.5)
         return min(max(wanted, 1), WIDEST_SPACING), best
