@@ -27,7 +27,9 @@ INPUTS = {
 BENCHMARKS = {
     "accuracy": [f"detector_accuracy.py {REAL}"],
     "calibration": [f"calibration.py {STILLS}"],
-    "adaptation": [f"adaptation.py {STILLS}"],
+    "adaptation": [
+        f"adaptation.py {STILLS} --sensors analogue thermal intensifier{seed}" for seed in ("", " --seed 1")
+    ],
     "adaptation-real": [f"adaptation.py {STILLS} --sensors {REAL}"],
     "ablations": [f"ablations.py $WORK/ablations {STILLS} {REAL}"],
     "regions": ["detector_regions.py $WORK/city-4096 --gsd 1"],

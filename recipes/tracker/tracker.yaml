@@ -1,5 +1,5 @@
 # One validation, at the end: sixteen simulated chases are too few to choose between checkpoints.
-# The encoder starts from ImageNet alone: starting from the cvae stage measured worse (docs/figures.md).
+# The encoder starts from ImageNet alone: starting from the cvae stage measured no better (docs/figures.md).
 model:
   init_args:
     from_scratch: true
