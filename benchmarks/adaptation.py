@@ -14,16 +14,11 @@ from sensors import SENSORS, film
 from wamitrack import Detector, open_sequence
 from wamitrack.detection.results import as_table
 from wamitrack.labels import read_points
-from wamitrack.metrics.detections import DetectionCounts
 from wamitrack.metrics.tables import Rules, score_detections, usual_radius
 from wamitrack.sequences.sequence import TRUTH_FILE
 from wamitrack.simulation import Stills
 
 THRESHOLDS = np.arange(0.1, 0.61, 0.01)
-
-
-def errors(counts: DetectionCounts) -> int:
-    return counts.false_alarms + counts.misses
 
 
 def measure(footage: Path, gsd: float, radius: float, run: Path, model: str, options: list[str]) -> str:
@@ -34,7 +29,8 @@ def measure(footage: Path, gsd: float, radius: float, run: Path, model: str, opt
     sequence, truth, rules = open_sequence(footage, gsd), read_points(footage / TRUTH_FILE), Rules(radius)
     found = as_table(Detector.load(model, threshold=THRESHOLDS[0]).detect(sequence))
     best = min(
-        (score_detections(found[found.score > least], truth, rules) for least in THRESHOLDS), key=errors
+        (score_detections(found[found.score > least], truth, rules) for least in THRESHOLDS),
+        key=lambda counts: counts.errors,
     )
     before, after = (
         score_detections(as_table(Detector.load(each).detect(sequence)), truth, rules)
@@ -43,8 +39,8 @@ def measure(footage: Path, gsd: float, radius: float, run: Path, model: str, opt
     verdict = "adapted" if json.loads((run / "outcome.json").read_bytes())["adapted"] else "kept"
     return (
         f"{footage.name:12} {verdict:7} in {minutes:.1f} min  F1 {before.f1:.3f} -> {after.f1:.3f}"
-        f"  errors {errors(best)} at the best threshold -> {errors(after)}"
-        f" ({errors(after) / errors(best) - 1:+.0%})"
+        f"  errors {best.errors} at the best threshold -> {after.errors}"
+        f" ({after.errors / best.errors - 1:+.0%})"
     )
 
 

@@ -81,6 +81,13 @@ class ClipSamples:
         masks = np.stack([*clips.valid[0, answered], labelled])
         return LabelledClip(clips.frames[0], masks, Vehicles.join(parts), frame_of)
 
+    def cut_at(self, scene: Scene, frame: int, corner: Array) -> LabelledClip:
+        """A frame that does not register shows no motion, and its vehicles count as missed."""
+        builder = ClipBuilder.around(scene, frame, self.spec.length, scene.spacing)
+        return self.cut(
+            scene, builder or ClipBuilder.still(scene, frame, self.spec.length), corner, self.spec.size
+        )
+
     def collate(self, samples: list[LabelledClip]) -> ClipBatch:
         answered = len(samples[0].masks) - 1
         vehicles = Vehicles.join([sample.vehicles for sample in samples])
@@ -167,9 +174,7 @@ class RandomClips(ClipSamples):
         corners = rng.integers(0, last + 1, (QUIET_CANDIDATES, 2))
         xy = scene.vehicles(frame).xy / reduction
         counts = [Window(left, top, size, size).contains(xy).sum() for left, top in corners]
-        builder = ClipBuilder.around(scene, frame, self.spec.length, scene.spacing)
-        builder = builder or ClipBuilder.still(scene, frame, self.spec.length)
-        return self.cut(scene, builder, corners[np.argmin(counts)], size)
+        return self.cut_at(scene, frame, corners[np.argmin(counts)])
 
     def _corner(self, scene: Scene, index: int, rng: np.random.Generator, anywhere: bool) -> Array | None:
         """Choose a clip's place; None if it must hold a moving vehicle and the frame has none."""
@@ -220,9 +225,5 @@ class TiledClips(ClipSamples):
     def sample(self, index: int) -> LabelledClip:
         position = int(np.searchsorted(self.ends, self.chosen[index], side="right"))
         scene, frame = self.frames[position]
-        builder = ClipBuilder.around(scene, frame, self.spec.length, scene.spacing)
         corner = self.corners[scene][self.chosen[index] - self.ends[position]]
-        # A frame that does not register shows no motion, and its vehicles count as missed.
-        return self.cut(
-            scene, builder or ClipBuilder.still(scene, frame, self.spec.length), corner, self.spec.size
-        )
+        return self.cut_at(scene, frame, corner)

@@ -23,13 +23,9 @@ class Standing:
     threshold: float
     counts: DetectionCounts
 
-    @property
-    def errors(self) -> int:
-        return self.counts.false_alarms + self.counts.misses
-
     def clearly_beats(self, other: "Standing") -> bool:
-        gain = other.errors - self.errors
-        return gain > max(CLEAR_OF_CHANCE * math.sqrt(other.errors), LEAST_GAIN * other.errors)
+        errors = other.counts.errors
+        return errors - self.counts.errors > max(CLEAR_OF_CHANCE * math.sqrt(errors), LEAST_GAIN * errors)
 
 
 def compare(

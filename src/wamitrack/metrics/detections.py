@@ -28,6 +28,10 @@ class DetectionCounts:
         )
 
     @property
+    def errors(self) -> int:
+        return self.false_alarms + self.misses
+
+    @property
     def precision(self) -> float:
         return self.hits / max(self.hits + self.false_alarms, 1)
 

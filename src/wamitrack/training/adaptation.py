@@ -155,7 +155,7 @@ def _device_flags(device: str) -> list[str]:
 def _summary(before: Standing, after: Standing) -> str:
     return (
         f"on held-back frames, against {after.counts.hits + after.counts.misses} model-labelled points,"
-        f" errors went from {before.errors} to {after.errors}"
+        f" errors went from {before.counts.errors} to {after.counts.errors}"
     )
 
 
