@@ -17,7 +17,7 @@ test-slow: $(INSTALLED)
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/python .ci/check_imports.py
+	$(BIN)/python .ci/lint_imports.py
 	$(BIN)/mypy
 
 # Remakes the shipped weights from DATA, which docs/model-card.md describes. The detector wants a GPU.

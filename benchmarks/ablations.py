@@ -14,19 +14,19 @@ import torch
 import yaml
 
 from wamitrack import Detector, open_sequence
-from wamitrack.batches import ClipBatch
 from wamitrack.callbacks.scores import DetectionScore
+from wamitrack.data.labels import read_points
+from wamitrack.data.results.detections import as_table
+from wamitrack.data.sequences.sequence import TRUTH_FILE
 from wamitrack.datamodules.clip_samples import TEST, Mixture, RandomClips
 from wamitrack.detection.cascade import OnHost, Stage
-from wamitrack.detection.results import as_table
-from wamitrack.labels import read_points
+from wamitrack.evaluation.metrics.tables import Ranking, Rules
+from wamitrack.io.text_tables import format_table
 from wamitrack.lightning_modules import KeypointTransformer
-from wamitrack.metrics.tables import Ranking, Rules
-from wamitrack.models.runners import TorchRunner
+from wamitrack.model_files.runners import TorchRunner
 from wamitrack.networks.architecture import ClipSpec
-from wamitrack.sequences.sequence import TRUTH_FILE
+from wamitrack.objectives.batches import ClipBatch
 from wamitrack.simulation import Stills
-from wamitrack.text_tables import format_table
 from wamitrack.training.config_names import CONFIGS
 
 SWEEPS = ("clip_length", "codebook_size", "features", "loss")

@@ -12,10 +12,10 @@ import numpy as np
 from sensors import SENSORS, film
 
 from wamitrack import Detector, open_sequence
-from wamitrack.detection.results import as_table
-from wamitrack.labels import read_points
-from wamitrack.metrics.tables import Rules, score_detections, usual_radius
-from wamitrack.sequences.sequence import TRUTH_FILE
+from wamitrack.data.labels import read_points
+from wamitrack.data.results.detections import as_table
+from wamitrack.data.sequences.sequence import TRUTH_FILE
+from wamitrack.evaluation.metrics.tables import Rules, score_detections, usual_radius
 from wamitrack.simulation import Stills
 
 THRESHOLDS = np.arange(0.1, 0.61, 0.01)

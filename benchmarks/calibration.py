@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack import Detector
-from wamitrack.detection.results import Detections
-from wamitrack.metrics.detections import DetectionCounts, judge
-from wamitrack.metrics.tables import usual_radius
+from wamitrack.data.results.detections import Detections
+from wamitrack.evaluation.metrics.detections import DetectionCounts, judge
+from wamitrack.evaluation.metrics.tables import usual_radius
+from wamitrack.io.text_tables import format_table
 from wamitrack.simulation import Flight, FlightPlan, Stills
 from wamitrack.simulation.flight import Shot
-from wamitrack.text_tables import format_table
 
 # Metres per pixel, and frames a second.
 BUSY = ((0.15, 2), (0.25, 2), (0.4, 2), (0.6, 2), (1.0, 1.25), (1.2, 1.25), (0.3, 15), (1.0, 10), (1.0, 30))

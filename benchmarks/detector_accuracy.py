@@ -7,14 +7,14 @@ from pathlib import Path
 import torch
 
 from wamitrack import Detector, open_sequence
+from wamitrack.data.labels import read_points
+from wamitrack.data.results.detections import as_table
+from wamitrack.data.sequences.sequence import TRUTH_FILE
 from wamitrack.detection.cascade import OnHost
-from wamitrack.detection.results import as_table
-from wamitrack.labels import read_points
-from wamitrack.metrics.detections import DetectionCounts
-from wamitrack.metrics.tables import Rules, score_detections
-from wamitrack.models.runners import TorchRunner
-from wamitrack.models.weights import read_weights
-from wamitrack.sequences.sequence import TRUTH_FILE
+from wamitrack.evaluation.metrics.detections import DetectionCounts
+from wamitrack.evaluation.metrics.tables import Rules, score_detections
+from wamitrack.model_files.runners import TorchRunner
+from wamitrack.model_files.weights import read_weights
 
 
 def score(detector: Detector, folder: Path, gsd: float | None, radius: float) -> DetectionCounts:

@@ -6,10 +6,10 @@ import time
 from pathlib import Path
 
 from wamitrack import Detector, open_sequence
-from wamitrack.detection.results import as_table
-from wamitrack.labels import read_points
-from wamitrack.metrics.tables import Rules, score_detections
-from wamitrack.sequences.sequence import TRUTH_FILE
+from wamitrack.data.labels import read_points
+from wamitrack.data.results.detections import as_table
+from wamitrack.data.sequences.sequence import TRUTH_FILE
+from wamitrack.evaluation.metrics.tables import Rules, score_detections
 
 
 def main() -> None:

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack import Detector, open_sequence
-from wamitrack.clips import ClipBuilder
+from wamitrack.data.labels import read_points
+from wamitrack.data.sequences.sequence import TRUTH_FILE
 from wamitrack.datamodules.scenes import RecordedScene
 from wamitrack.detection.cascade import BEYOND_CORE_PX
-from wamitrack.detection.tiles import MARGIN_PX
-from wamitrack.geometry import Window
-from wamitrack.labels import read_points
-from wamitrack.sequences.sequence import TRUTH_FILE
+from wamitrack.geometry.pixels import Window
+from wamitrack.preprocessing.clips import ClipBuilder
+from wamitrack.preprocessing.tiles import MARGIN_PX
 
 
 def main() -> None:

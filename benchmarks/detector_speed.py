@@ -9,9 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from wamitrack.labels import read_points
-from wamitrack.metrics.tables import Rules, score_detections
-from wamitrack.sequences.sequence import TRUTH_FILE
+from wamitrack.data.labels import read_points
+from wamitrack.data.sequences.sequence import TRUTH_FILE
+from wamitrack.evaluation.metrics.tables import Rules, score_detections
 
 
 def timed(command: list[str]) -> tuple[float, float]:

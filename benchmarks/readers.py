@@ -16,7 +16,7 @@ import rasterio
 import tifffile
 
 from wamitrack import open_sequence
-from wamitrack.labels import read_boxes, read_points
+from wamitrack.data.labels import read_boxes, read_points
 from wamitrack.simulation.ground import coloured_ground
 
 FRAMES, ROWS_A_FRAME = 6, 1000

@@ -7,9 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from wamitrack.frames import Frame
-from wamitrack.geometry import grid_points, transform
-from wamitrack.registration import register
+from wamitrack.geometry.pixels import grid_points, transform
+from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.registration import register
 from wamitrack.simulation import Stills
 
 

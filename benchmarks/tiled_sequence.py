@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from wamitrack import open_sequence
-from wamitrack.geometry import Window, grid_points
-from wamitrack.labels import read_points
-from wamitrack.sequences.sequence import TRUTH_FILE
+from wamitrack.data.labels import read_points
+from wamitrack.data.sequences.sequence import TRUTH_FILE
+from wamitrack.geometry.pixels import Window, grid_points
 
 
 def main() -> None:

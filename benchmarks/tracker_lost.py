@@ -10,9 +10,9 @@ import numpy as np
 
 from wamitrack import Follower
 from wamitrack.arrays import Array
-from wamitrack.boxes import centres, overlaps, present
-from wamitrack.datasets import find_dataset
-from wamitrack.sequences.targets import Target
+from wamitrack.data.datasets import find_dataset
+from wamitrack.data.sequences.targets import Target
+from wamitrack.geometry.boxes import centres, iou, present
 
 COVERED_FRAMES, GRACE_FRAMES, TRIALS = 15, 10, 5
 HELD_OVERLAP = 0.5
@@ -48,12 +48,10 @@ def measure(follower: Follower, target: Target, frames: list[Array], margin: flo
                 )
             after = range(index + COVERED_FRAMES, index + span)
             seen["found_again"].append(
-                any(
-                    overlaps(np.array(trial.update(frames[at]).box), boxes[at]) > HELD_OVERLAP for at in after
-                )
+                any(iou(np.array(trial.update(frames[at]).box), boxes[at]) > HELD_OVERLAP for at in after)
             )
         result = follower.update(frames[index])
-        if overlaps(np.array(result.box), boxes[index]) > HELD_OVERLAP:
+        if iou(np.array(result.box), boxes[index]) > HELD_OVERLAP:
             seen["lost_while_held"].append(result.lost)
     return seen
 

@@ -16,9 +16,14 @@ from matplotlib.figure import Figure
 
 from wamitrack import Follower
 from wamitrack.arrays import Array
-from wamitrack.datasets import find_dataset
-from wamitrack.metrics.boxes import DISTANCE_THRESHOLDS_PX, OVERLAP_THRESHOLDS, BoxCurves, score_boxes
-from wamitrack.text_tables import format_table
+from wamitrack.data.datasets import find_dataset
+from wamitrack.evaluation.metrics.boxes import (
+    DISTANCE_THRESHOLDS_PX,
+    OVERLAP_THRESHOLDS,
+    BoxCurves,
+    score_boxes,
+)
+from wamitrack.io.text_tables import format_table
 
 RATES = {"1 fps": 1.0, "6 fps": 6.0, "native": None}
 

@@ -15,9 +15,9 @@ import numpy as np
 from wamitrack import Tracker
 from wamitrack.counting.crossings import Line, find_crossings
 from wamitrack.counting.journeys import journeys_of
-from wamitrack.detection.results import as_table
-from wamitrack.labels import PointTable, read_points
-from wamitrack.metrics.tracks import score_tracks
+from wamitrack.data.labels import PointTable, read_points
+from wamitrack.data.results.detections import as_table
+from wamitrack.evaluation.metrics.tracks import score_tracks
 
 REPEATS, LINES = 5, 200
 # ByteTrack matches boxes, so each point gets one this many metres a side.

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack import Tracker, open_sequence
-from wamitrack.detection.results import as_table
-from wamitrack.labels import read_points
-from wamitrack.metrics.tracks import score_tracks
-from wamitrack.sequences.sequence import TRUTH_FILE
+from wamitrack.data.labels import read_points
+from wamitrack.data.results.detections import as_table
+from wamitrack.data.sequences.sequence import TRUTH_FILE
+from wamitrack.evaluation.metrics.tracks import score_tracks
 from wamitrack.simulation import Flight, FlightPlan
 from wamitrack.simulation.writing import write_flight
 

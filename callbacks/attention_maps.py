@@ -9,9 +9,9 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.trainer.states import TrainerFn
 
-from wamitrack.atomic import whole_file
-from wamitrack.evidence import Panel
-from wamitrack.geometry import Window
+from wamitrack.evaluation.validation import Panel
+from wamitrack.geometry.pixels import Window
+from wamitrack.io.atomic import whole_file
 
 PANEL_INCHES = 1.5
 

@@ -7,7 +7,7 @@ from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import ProgressBar
 from tqdm import tqdm
 
-from wamitrack.progress import progress_bar
+from wamitrack.io.progress import progress_bar
 
 
 class StepProgress(ProgressBar):

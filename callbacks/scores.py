@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from wamitrack.evidence import Evidence
-from wamitrack.metrics.detections import DetectionCounts, judge
+from wamitrack.evaluation.metrics.detections import DetectionCounts, judge
+from wamitrack.evaluation.validation import ValidationOutput
 
 
 class SumMetric(Metric):
@@ -21,11 +21,11 @@ class SumMetric(Metric):
         super().__init__(compute_with_cache=False)
         self.add_state("sums", torch.zeros(shape, dtype=torch.float64), dist_reduce_fx="sum")
 
-    def update(self, evidence: Evidence | None) -> None:
+    def update(self, evidence: ValidationOutput | None) -> None:
         if evidence is not None:
             self.sums += torch.tensor(np.array(self.terms(evidence), float), device=self.sums.device)
 
-    def terms(self, evidence: Evidence) -> object:
+    def terms(self, evidence: ValidationOutput) -> object:
         """Return what a batch adds to the sums."""
         raise NotImplementedError
 
@@ -34,7 +34,7 @@ class MeanLoss(SumMetric):
     def __init__(self) -> None:
         super().__init__(2)
 
-    def terms(self, evidence: Evidence) -> object:
+    def terms(self, evidence: ValidationOutput) -> object:
         return evidence.loss_sum, evidence.loss_count
 
     def compute(self) -> dict[str, float]:
@@ -49,7 +49,7 @@ class DetectionScore(SumMetric):
         super().__init__(len(thresholds), 3)
         self.thresholds, self.radius = thresholds, radius
 
-    def terms(self, evidence: Evidence) -> object:
+    def terms(self, evidence: ValidationOutput) -> object:
         totals = np.zeros(self.sums.shape)
         for clip in evidence.findings or []:
             kept = [int((clip.scores > threshold).sum()) for threshold in self.thresholds]
@@ -73,7 +73,7 @@ class BoxScore(SumMetric):
     def __init__(self) -> None:
         super().__init__(4)
 
-    def terms(self, evidence: Evidence) -> object:
+    def terms(self, evidence: ValidationOutput) -> object:
         assert evidence.boxes is not None
         return *evidence.boxes.figures().values(), 1
 
@@ -89,7 +89,7 @@ class RegionScore(SumMetric):
     def __init__(self) -> None:
         super().__init__(4)
 
-    def terms(self, evidence: Evidence) -> object:
+    def terms(self, evidence: ValidationOutput) -> object:
         assert evidence.regions is not None
         return astuple(evidence.regions)
 
@@ -101,7 +101,7 @@ class RegionScore(SumMetric):
 class CodebookUse(SumMetric):
     """The share of codes in use, and how many equally used codes that amounts to in each group."""
 
-    def terms(self, evidence: Evidence) -> object:
+    def terms(self, evidence: ValidationOutput) -> object:
         return evidence.code_counts
 
     def compute(self) -> dict[str, float]:

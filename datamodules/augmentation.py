@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.vehicles import Vehicles
+from wamitrack.data.vehicles import Vehicles
 
 # A clip that will be turned and shrunk is cut this many times larger, so that its corners are seldom empty.
 ROOM_TO_TURN = 1.75

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import platformdirs
 
-from wamitrack.sequences import Sequence
+from wamitrack.data.sequences import Sequence
 
 # Raised whenever what is cached would come out differently.
 CACHE_VERSION = 1

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 
 from wamitrack.arrays import Array
-from wamitrack.batches import ClipBatch, Points
-from wamitrack.clips import ClipBuilder
+from wamitrack.data.vehicles import Vehicles
 from wamitrack.errors import InputError
-from wamitrack.geometry import Window, grid_points, scaling, transform, translation
+from wamitrack.geometry.pixels import Window, grid_points, scaling, transform, translation
 from wamitrack.networks.architecture import ClipSpec
+from wamitrack.objectives.batches import ClipBatch, Points
+from wamitrack.preprocessing.clips import ClipBuilder
 from wamitrack.simulation import Stills
-from wamitrack.vehicles import Vehicles
 
 from .augmentation import ClipAugmenter, LabelledClip
 from .flicker import with_flicker

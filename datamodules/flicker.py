@@ -8,7 +8,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from wamitrack.vehicles import Vehicles
+from wamitrack.data.vehicles import Vehicles
 
 from .augmentation import LabelledClip
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from torch.utils.data import DataLoader
 
-from wamitrack.datasets import Recording, find_dataset
+from wamitrack.data.datasets import Recording, find_dataset
+from wamitrack.data.sequences.targets import Target
 from wamitrack.errors import InputError
-from wamitrack.sequences.targets import Target
 from wamitrack.simulation import Stills
 
 from .clip_samples import TRAINING

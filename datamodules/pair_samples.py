@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 from wamitrack.arrays import Array
-from wamitrack.batches import PairBatch, TargetBatch
-from wamitrack.boxes import centres
-from wamitrack.following.crops import CropSpec
-from wamitrack.sequences.targets import Target
+from wamitrack.data.sequences.targets import Target
+from wamitrack.geometry.boxes import centres
+from wamitrack.objectives.batches import PairBatch, TargetBatch
+from wamitrack.preprocessing.crops import CropSpec
 from wamitrack.simulation import Stills
 from wamitrack.simulation.ground import coloured_ground
 

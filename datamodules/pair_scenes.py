@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.boxes import around, centres, overlaps, present
-from wamitrack.following.crops import CropSpec
+from wamitrack.geometry.boxes import around, centres, iou, present
+from wamitrack.preprocessing.crops import CropSpec
 from wamitrack.simulation.solids import Car, Look, Pose, Shape, Solid
 
 from .tracks import Chip, Track
@@ -139,7 +139,7 @@ class PairScenes:
         size = view.box[2:] * scale * self.rng.uniform(0.8, 1.2)
         for _ in range(4):
             box = around(centres(view.box) + self.rng.normal(0, 1.2, 2) * view.box[2:], size)
-            if overlaps(box, view.box) <= (0.15 if may_touch else 0):
+            if iou(box, view.box) <= (0.15 if may_touch else 0):
                 look.paste(view.crop, box)
                 return
 
@@ -153,7 +153,7 @@ class PairScenes:
             rng.uniform(0.4, 1.5, 2) if rng.random() < 0.7 else rng.permutation([rng.uniform(0.05, 0.3), 4])
         )
         box = around(centres(view.box) + rng.normal(0, 0.9, 2) * view.box[2:], size)
-        shared = overlaps(box, view.box)
+        shared = iou(box, view.box)
         if shared / (1 + shared) * (1 + size.prod() / view.box[2:].prod()) < 0.55:
             self._occluder(view, scenery).paste(view.crop, box)
 

@@ -12,13 +12,13 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.clips import ClipBuilder
+from wamitrack.data.vehicles import ASSUMED_GSD, Vehicles
 from wamitrack.networks.architecture import ClipSpec
+from wamitrack.preprocessing.clips import ClipBuilder
 from wamitrack.simulation import FlightPlan
 from wamitrack.simulation.bodies import build_body, draw_lengths
 from wamitrack.simulation.sprites import Sprite
 from wamitrack.simulation.world import SUPERSAMPLING, World
-from wamitrack.vehicles import ASSUMED_GSD, Vehicles
 
 from .augmentation import LabelledClip
 from .scenes import RecordedScene

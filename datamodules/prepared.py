@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.atomic import whole_file
-from wamitrack.clips import MOST_REPEATS
-from wamitrack.frames import Frame
-from wamitrack.registration import LocalCorrection, Motion, register
-from wamitrack.sequences import Sequence
+from wamitrack.data.sequences import Sequence
+from wamitrack.io.atomic import whole_file
+from wamitrack.preprocessing.clips import MOST_REPEATS
+from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.registration import LocalCorrection, Motion, register
 
 from .cache import cache_folder
 

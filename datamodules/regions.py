@@ -3,9 +3,9 @@
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.clips import ClipBuilder
-from wamitrack.models.runners import TorchRunner
-from wamitrack.models.weights import read_weights
+from wamitrack.model_files.runners import TorchRunner
+from wamitrack.model_files.weights import read_weights
+from wamitrack.preprocessing.clips import ClipBuilder
 
 from .scenes import Scene
 

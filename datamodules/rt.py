@@ -6,10 +6,10 @@ from typing import Any
 
 from torch.utils.data import DataLoader
 
+from wamitrack.data.sequences import Sequence
+from wamitrack.data.sequences.targets import Target
 from wamitrack.errors import InputError
 from wamitrack.networks.architecture import ClipSpec
-from wamitrack.sequences import Sequence
-from wamitrack.sequences.targets import Target
 from wamitrack.simulation.chase import Chase
 
 from .clip_samples import TEST, TRAINING, VALIDATION, Mixture, RandomClips

@@ -7,14 +7,14 @@ from typing import Protocol
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.clips import Footage, frame_spacing
-from wamitrack.frames import Frame, working_scale
-from wamitrack.geometry import Window, scaling, transform, translation
-from wamitrack.labels import PointTable
-from wamitrack.registration import Motion
-from wamitrack.sequences import Sequence
+from wamitrack.data.labels import PointTable
+from wamitrack.data.sequences import Sequence
+from wamitrack.data.vehicles import Vehicles, car_length_px
+from wamitrack.geometry.pixels import Window, scaling, transform, translation
+from wamitrack.preprocessing.clips import Footage, frame_spacing
+from wamitrack.preprocessing.frames import Frame, working_scale
+from wamitrack.preprocessing.registration import Motion
 from wamitrack.simulation import Flight, FlightPlan, Stills
-from wamitrack.vehicles import Vehicles, car_length_px
 
 from .prepared import PreparedFootage
 

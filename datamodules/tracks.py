@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.atomic import whole_folder
-from wamitrack.boxes import centres, present
-from wamitrack.following.crops import CropSpec, as_picture
-from wamitrack.geometry import Window
-from wamitrack.progress import progress_bar
-from wamitrack.sequences.targets import Target
+from wamitrack.data.sequences.targets import Target
+from wamitrack.geometry.boxes import centres, present
+from wamitrack.geometry.pixels import Window
+from wamitrack.io.atomic import whole_folder
+from wamitrack.io.progress import progress_bar
+from wamitrack.preprocessing.crops import CropSpec, as_picture
 
 from .cache import cache_folder
 

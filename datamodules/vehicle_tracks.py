@@ -3,14 +3,14 @@
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.boxes import around
-from wamitrack.geometry import Window
-from wamitrack.labels.points import PointTable
-from wamitrack.sequences import Sequence
-from wamitrack.sequences.store import FrameStore
-from wamitrack.sequences.targets import Target
+from wamitrack.data.labels.points import PointTable
+from wamitrack.data.sequences import Sequence
+from wamitrack.data.sequences.store import FrameStore
+from wamitrack.data.sequences.targets import Target
+from wamitrack.data.vehicles import car_length_px
+from wamitrack.geometry.boxes import around
+from wamitrack.geometry.pixels import Window
 from wamitrack.simulation import Flight, FlightPlan, Stills
-from wamitrack.vehicles import car_length_px
 
 SHORTEST_TRACK = 3
 SIMULATED_PLAN = FlightPlan(width=192, height=192, frames=16, gsd=0.35, fps=6, drift_px=8)

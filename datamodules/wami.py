@@ -8,11 +8,11 @@ from typing import Any
 
 from torch.utils.data import DataLoader
 
+from wamitrack.data.labels import read_points
+from wamitrack.data.sequences.sequence import DOUBTFUL_FILE
+from wamitrack.data.sequences.targets import Target
 from wamitrack.errors import InputError
-from wamitrack.labels import read_points
 from wamitrack.networks.architecture import ClipSpec
-from wamitrack.sequences.sequence import DOUBTFUL_FILE
-from wamitrack.sequences.targets import Target
 
 from .clip_samples import TEST, TRAINING, VALIDATION, Mixture, RandomClips, TiledClips
 from .footage import FootageDataModule, require_shares

@@ -6,16 +6,16 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from wamitrack.batches import ClipBatch
 from wamitrack.detection.peaks import find_peaks
 from wamitrack.errors import InputError
-from wamitrack.evidence import ClipFindings, Evidence, Panel
-from wamitrack.geometry import Window
-from wamitrack.losses import cross_entropy_loss, focal_loss, shape_prior
-from wamitrack.models.weights import CHECKPOINT_KEY
+from wamitrack.evaluation.validation import ClipFindings, Panel, ValidationOutput
+from wamitrack.geometry.pixels import Window
+from wamitrack.model_files.weights import CHECKPOINT_KEY
 from wamitrack.networks.architecture import ClipSpec, TransformerArchitecture, VqVaeArchitecture
 from wamitrack.networks.keypoints import KeypointNetwork, Prediction
-from wamitrack.targets import keypoint_targets
+from wamitrack.objectives.batches import ClipBatch
+from wamitrack.objectives.keypoint_losses import cross_entropy_loss, focal_loss, shape_prior
+from wamitrack.objectives.targets import keypoint_targets
 
 from .stage import StageModule, as_array
 
@@ -124,7 +124,7 @@ class KeypointTransformer(StageModule):
             )
         return {"loss": loss} | terms
 
-    def evidence(self, batch: ClipBatch) -> Evidence:
+    def evidence(self, batch: ClipBatch) -> ValidationOutput:
         prediction = self.network.predict(batch.frames)
         heatmap, shape, vehicles = self._loss_sums(prediction, batch)
         frames = self.network.frames
@@ -145,7 +145,7 @@ class KeypointTransformer(StageModule):
             if prediction.quantised is None
             else as_array(self.network.codebook.count(prediction.quantised.indices))
         )
-        return Evidence(
+        return ValidationOutput(
             float(self.alpha * heatmap + self.beta * shape), float(vehicles), findings, code_counts=codes
         )
 

@@ -5,11 +5,11 @@ from typing import Any
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, max_pool2d
 
-from wamitrack.batches import ClipBatch
-from wamitrack.evidence import Evidence, Panel, RegionCounts
+from wamitrack.evaluation.validation import Panel, RegionCounts, ValidationOutput
 from wamitrack.networks.architecture import ROI_STRIDE, ClipSpec, RoiArchitecture
 from wamitrack.networks.roi import RoiNetwork
-from wamitrack.targets import density_targets
+from wamitrack.objectives.batches import ClipBatch
+from wamitrack.objectives.targets import density_targets
 
 from .stage import StageModule, as_array
 
@@ -48,7 +48,7 @@ class RoiRegressor(StageModule):
     def losses(self, batch: ClipBatch) -> dict[str, Tensor]:
         return {"loss": self._errors(self.network(batch.frames), batch).mean()}
 
-    def evidence(self, batch: ClipBatch) -> Evidence:
+    def evidence(self, batch: ClipBatch) -> ValidationOutput:
         heatmaps = self.network(batch.frames)
         kept = max_pool2d(heatmaps, 3, stride=1, padding=1) > self.threshold
         points = batch.points.where(batch.points.moving & ~batch.points.doubtful)
@@ -57,7 +57,7 @@ class RoiRegressor(StageModule):
         found = kept[points.image[inside], cells[inside, 1], cells[inside, 0]]
         errors = self._errors(heatmaps, batch)
         regions = RegionCounts(len(found), int(found.sum()), kept.numel(), int(kept.sum()))
-        return Evidence(float(errors.sum()), errors.numel(), regions=regions)
+        return ValidationOutput(float(errors.sum()), errors.numel(), regions=regions)
 
     def figures(self, batch: ClipBatch) -> dict[str, list[list[Panel]]]:
         frames, heatmaps = (

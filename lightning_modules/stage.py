@@ -12,9 +12,9 @@ from lightning.pytorch import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 
-from wamitrack.evidence import Evidence, Panel
-from wamitrack.models.folder import FORMAT_VERSION
-from wamitrack.models.weights import CHECKPOINT_KEY, StageWeights, misfit, read_weights
+from wamitrack.evaluation.validation import Panel, ValidationOutput
+from wamitrack.model_files.folder import FORMAT_VERSION
+from wamitrack.model_files.weights import CHECKPOINT_KEY, StageWeights, misfit, read_weights
 
 from .muon import MuonAdamW, suits_muon
 
@@ -66,7 +66,7 @@ class StageModule(LightningModule, ABC):
         """Return the `loss` to descend, and any terms of it to log."""
 
     @abstractmethod
-    def evidence(self, batch: Any) -> Evidence: ...
+    def evidence(self, batch: Any) -> ValidationOutput: ...
 
     @abstractmethod
     def figures(self, batch: Any) -> dict[str, list[list[Panel]]]:

@@ -6,21 +6,21 @@ from typing import Any, Literal
 import numpy as np
 from torch import Tensor, cat
 
-from wamitrack.batches import PairBatch, TargetBatch
 from wamitrack.errors import InputError
-from wamitrack.evidence import Evidence, Panel
-from wamitrack.following.crops import CropSpec, as_picture
+from wamitrack.evaluation.metrics.boxes import score_boxes
+from wamitrack.evaluation.validation import Panel, ValidationOutput
 from wamitrack.following.follower import Follower
 from wamitrack.following.matching import Matcher
 from wamitrack.following.policy import FollowPolicy
-from wamitrack.matching_losses import box_loss, logistic_loss, presence_loss
-from wamitrack.metrics.boxes import score_boxes
-from wamitrack.models.pretrained import start_from_imagenet
-from wamitrack.models.runners import TorchRunner
+from wamitrack.model_files.pretrained import start_from_imagenet
+from wamitrack.model_files.runners import TorchRunner
 from wamitrack.networks.backbones import MobileNet
 from wamitrack.networks.cvae import PIXEL_MEAN, PIXEL_SPREAD, CvaeNetwork
 from wamitrack.networks.siamese import SiameseNetwork
 from wamitrack.networks.tracker_architecture import EMBEDDING_STRIDE, CvaeArchitecture, MatchingArchitecture
+from wamitrack.objectives.batches import PairBatch, TargetBatch
+from wamitrack.objectives.matching_losses import box_loss, logistic_loss, presence_loss
+from wamitrack.preprocessing.crops import CropSpec, as_picture
 
 from .stage import StageModule, as_array
 
@@ -125,13 +125,13 @@ class SiameseCvaeTracker(StageModule):
         }
         return {"loss": terms["presence"] + self.box_weight * terms["box"]} | terms
 
-    def evidence(self, batch: PairBatch | TargetBatch) -> Evidence:
+    def evidence(self, batch: PairBatch | TargetBatch) -> ValidationOutput:
         if isinstance(batch, PairBatch):
-            return Evidence(float(self.losses(batch)["loss"]) * len(batch.first), len(batch.first))
+            return ValidationOutput(float(self.losses(batch)["loss"]) * len(batch.first), len(batch.first))
         target, indices = batch.target, batch.target.sampled(batch.fps)
         followed = self._follower(batch).follow(map(target.read, indices), [target.boxes[indices[0]]])
         curves = score_boxes(np.array([results[0].box for results in followed]), target.boxes[indices])
-        return Evidence(1 - curves.figures()["success"], 1, boxes=curves)
+        return ValidationOutput(1 - curves.figures()["success"], 1, boxes=curves)
 
     def figures(self, batch: PairBatch | TargetBatch) -> dict[str, list[list[Panel]]]:
         if isinstance(batch, PairBatch):

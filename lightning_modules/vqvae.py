@@ -5,10 +5,10 @@ from typing import Any
 
 from torch import Tensor
 
-from wamitrack.batches import ClipBatch
-from wamitrack.evidence import Evidence, Panel
+from wamitrack.evaluation.validation import Panel, ValidationOutput
 from wamitrack.networks.architecture import ClipSpec, VqVaeArchitecture
 from wamitrack.networks.vqvae import VqVaeNetwork
+from wamitrack.objectives.batches import ClipBatch
 
 from .stage import StageModule, as_array
 
@@ -52,10 +52,10 @@ class VqVae(StageModule):
             "commitment": quantised.commitment_loss,
         }
 
-    def evidence(self, batch: ClipBatch) -> Evidence:
+    def evidence(self, batch: ClipBatch) -> ValidationOutput:
         inputs, outputs, quantised = self.network(batch.frames)
         errors = (outputs - inputs).square().float() / TYPICAL_VARIANCE
-        return Evidence(
+        return ValidationOutput(
             float(errors.sum()),
             errors.numel(),
             code_counts=as_array(self.network.codebook.count(quantised.indices)),

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from wamitrack import Detector, open_sequence
-from wamitrack.detection.results import as_table
-from wamitrack.metrics.tables import Rules, score_detections
+from wamitrack.data.results.detections import as_table
+from wamitrack.evaluation.metrics.tables import Rules, score_detections
 from wamitrack.simulation.chase import Chase
 from wamitrack.simulation.ground import coloured_ground
 

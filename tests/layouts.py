@@ -8,7 +8,7 @@ import rasterio
 from rasterio.transform import from_origin
 
 from footage import read_frames, write_frames
-from wamitrack.labels import read_points
+from wamitrack.data.labels import read_points
 
 # 0.8 m pixels in UTM zone 16N, near Dayton.
 PLACE = {"crs": "EPSG:32616", "transform": from_origin(748_000, 4_408_000, 0.8, 0.8)}

@@ -7,16 +7,15 @@ import pytest
 
 from footage import texture, write_frames
 from wamitrack import Detector, open_sequence
+from wamitrack.data.labels import PointTable, read_points
 from wamitrack.datamodules.clip_samples import Mixture, RandomClips
 from wamitrack.datamodules.scenes import RecordedScene
-from wamitrack.labelling import excerpts
-from wamitrack.labelling.comparing import Standing, compare
-from wamitrack.labelling.confirming import ModelLabels, apart_from, label_vehicles
-from wamitrack.labels import PointTable, read_points
-from wamitrack.metrics.detections import DetectionCounts
-from wamitrack.models.folder import ModelFolder
+from wamitrack.evaluation.metrics.detections import DetectionCounts
+from wamitrack.model_files.folder import ModelFolder
 from wamitrack.networks.architecture import ClipSpec
-from wamitrack.training import adaptation
+from wamitrack.training.adaptation import excerpts, rounds
+from wamitrack.training.adaptation.comparing import Standing, compare
+from wamitrack.training.adaptation.confirming import ModelLabels, apart_from, label_vehicles
 
 FRAMES, STEP_PX = 10, 9
 NOTHING = PointTable.of(np.empty(0), np.empty((0, 2)))
@@ -166,7 +165,7 @@ def test_footage_that_cannot_be_learned_from_is_named(cli, refused, flashing, tm
 
 def test_a_better_model_is_kept_with_its_threshold(cli, flashing, tmp_path, monkeypatch):
     standings = Standing(0.3, DetectionCounts(50, 90, 10)), Standing(0.44, DetectionCounts(55, 5, 5))
-    monkeypatch.setattr(adaptation, "compare", lambda *_: standings)
+    monkeypatch.setattr(rounds, "compare", lambda *_: standings)
     words = "adapt", flashing, "--gsd=0.8", "--fps=2", f"--run={tmp_path}", "--config=smoke", "--rounds=1"
     assert "Adapted" in cli(*words).err
     assert Detector.load(tmp_path).model_threshold == 0.44

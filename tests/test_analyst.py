@@ -5,8 +5,8 @@ import pytest
 
 from footage import read_frames, write_video
 from wamitrack import open_sequence
-from wamitrack.labels import read_points
-from wamitrack.sequences.georeference import local_metres
+from wamitrack.data.labels import read_points
+from wamitrack.data.sequences.georeference import local_metres
 
 SMALL = "--width=200", "--height=160", "--frames=5", "--gsd=0.6", "--hardship=0"
 

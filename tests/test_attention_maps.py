@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from wamitrack.callbacks import LogAttentionMaps, attention_maps
-from wamitrack.evidence import Panel
+from wamitrack.evaluation.validation import Panel
 
 
 def test_empty_tiles_give_way_to_later_ones_with_vehicles(monkeypatch, tmp_path):

@@ -8,11 +8,11 @@ import pytest
 
 from footage import read_frames, rows_of, texture, write_frames, write_video
 from wamitrack import Detector, Tracker, open_sequence
+from wamitrack.data.labels import read_points
+from wamitrack.data.results.detections import as_table
+from wamitrack.data.sequences.facts import FACTS_FILE
 from wamitrack.detection import calibration, gauges
-from wamitrack.detection.results import as_table
-from wamitrack.labels import read_points
-from wamitrack.metrics.tables import Rules, score_detections
-from wamitrack.sequences.facts import FACTS_FILE
+from wamitrack.evaluation.metrics.tables import Rules, score_detections
 from wamitrack.simulation import Flight, FlightPlan
 from wamitrack.simulation.writing import write_flight
 

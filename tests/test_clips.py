@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 
 from footage import texture
-from wamitrack.clips import ClipBuilder, frame_spacing
 from wamitrack.detection.on_device import DeviceFrames
-from wamitrack.frames import Frame, working_scale
-from wamitrack.geometry import translation
-from wamitrack.registration import Motion
+from wamitrack.geometry.pixels import translation
+from wamitrack.preprocessing.clips import ClipBuilder, frame_spacing
+from wamitrack.preprocessing.frames import Frame, working_scale
+from wamitrack.preprocessing.registration import Motion
 
 GROUND = texture(400, 200) + np.random.default_rng(0).random((200, 400))  # finer than 8 bits
 

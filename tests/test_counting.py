@@ -7,8 +7,8 @@ from footage import rows_of
 from traffic import carelessly_detected, motorway, write_table
 from wamitrack.counting.crossings import Line, find_crossings
 from wamitrack.counting.journeys import journeys_of, read_journeys
-from wamitrack.labels import PointTable
-from wamitrack.tracking.results import Tracks, write_tracks
+from wamitrack.data.labels import PointTable
+from wamitrack.data.results.tracks import Tracks, write_tracks
 
 UPRIGHT = Line(np.array([0.0, -10]), np.array([0.0, 10]))
 

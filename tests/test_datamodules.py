@@ -9,6 +9,9 @@ from hypothesis import strategies as st
 
 from footage import checkpoint, read_frames, rows_of, texture, write_frames
 from wamitrack import open_sequence
+from wamitrack.data.datasets import find_dataset
+from wamitrack.data.labels import PointTable
+from wamitrack.data.vehicles import Vehicles
 from wamitrack.datamodules import prepared
 from wamitrack.datamodules.augmentation import ClipAugmenter, LabelledClip
 from wamitrack.datamodules.clip_samples import Mixture, RandomClips
@@ -16,13 +19,10 @@ from wamitrack.datamodules.loading import evaluation_shares
 from wamitrack.datamodules.pair_samples import PairMixture, RandomPairs
 from wamitrack.datamodules.scenes import RecordedScene
 from wamitrack.datamodules.tracks import CachedTrack
-from wamitrack.datasets import find_dataset
-from wamitrack.following.crops import CropSpec
-from wamitrack.frames import Frame
-from wamitrack.labels import PointTable
 from wamitrack.networks.architecture import ClipSpec
-from wamitrack.registration import register
-from wamitrack.vehicles import Vehicles
+from wamitrack.preprocessing.crops import CropSpec
+from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.registration import register
 
 SMOKE = "--config=smoke", "--trainer.max_steps=2"
 

@@ -7,7 +7,7 @@ import pytest
 from footage import read_frames, texture, write_frames, write_video
 from layouts import TRAFFIC_FORMATS, convert, moving_rows, write_mot, write_text
 from wamitrack import InputError, open_sequence
-from wamitrack.datasets import find_dataset
+from wamitrack.data.datasets import find_dataset
 
 
 def shades(folder, count, pattern="{:04d}.jpg"):

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from wamitrack.detection.cascade import Cascade, Stage
-from wamitrack.detection.mirroring import mean_heatmaps
-from wamitrack.detection.peaks import SAME_VEHICLE_PX, best_of_each, find_peaks
-from wamitrack.detection.tiles import cover_cells
+from wamitrack.detection.peaks import SAME_VEHICLE_PX, find_peaks, non_maximum_suppression
+from wamitrack.detection.test_time_augmentation import mean_heatmaps
 from wamitrack.networks.architecture import ClipSpec
+from wamitrack.preprocessing.tiles import cover_cells
 
 
 def spot(x, y, side=64):
@@ -66,7 +66,7 @@ def test_every_lit_cell_lies_in_a_tiles_core(cells):
 def test_a_peak_is_kept_unless_a_better_one_is_close(xy):
     xy, score = xy / 2, np.arange(len(xy))
     beaten = (cdist(xy, xy) < SAME_VEHICLE_PX) & (score[:, None] < score)
-    assert best_of_each(xy, score).tolist() == (~beaten.any(axis=1)).tolist()
+    assert non_maximum_suppression(xy, score).tolist() == (~beaten.any(axis=1)).tolist()
 
 
 @pytest.mark.parametrize("frames", [4, 5])

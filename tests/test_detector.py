@@ -12,9 +12,9 @@ import pytest
 from footage import agreement, read_frames, rows_of, texture, write_frames, write_video
 from processes import run
 from wamitrack import Detector, open_sequence
-from wamitrack.labels import read_points
-from wamitrack.metrics.detections import DetectionCounts, judge
-from wamitrack.models.folder import ModelFolder
+from wamitrack.data.labels import read_points
+from wamitrack.evaluation.metrics.detections import DetectionCounts, judge
+from wamitrack.model_files.folder import ModelFolder
 
 
 @pytest.fixture(scope="module")

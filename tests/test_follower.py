@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 import processes
 from footage import rows_of
 from wamitrack import Follower, InputError, open_sequence
-from wamitrack.boxes import around, centres, overlaps
-from wamitrack.following.crops import CropSpec
-from wamitrack.metrics.boxes import score_boxes
-from wamitrack.models.folder import ModelFolder
+from wamitrack.evaluation.metrics.boxes import score_boxes
+from wamitrack.geometry.boxes import around, centres, iou
+from wamitrack.model_files.folder import ModelFolder
+from wamitrack.preprocessing.crops import CropSpec
 from wamitrack.simulation.chase import Chase
 from wamitrack.simulation.ground import coloured_ground
 from wamitrack.simulation.solids import Car, Pose
@@ -38,7 +38,7 @@ def started(box, **options):
 
 
 def overlap(result, box):
-    return overlaps(np.array(result.box), np.array(box, float))
+    return iou(np.array(result.box), np.array(box, float))
 
 
 @given(st.floats(80, 120), st.floats(80, 120), st.floats(8, 70), st.floats(8, 70), st.booleans())

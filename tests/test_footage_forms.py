@@ -10,10 +10,10 @@ import tifffile
 from footage import read_frames, texture, write_frames, write_video
 from layouts import PLACE, write_raster
 from wamitrack import Detector, InputError, open_sequence
-from wamitrack.detection.results import as_table
-from wamitrack.geometry import Window
-from wamitrack.labels import read_points
-from wamitrack.metrics.tables import Rules, score_detections
+from wamitrack.data.labels import read_points
+from wamitrack.data.results.detections import as_table
+from wamitrack.evaluation.metrics.tables import Rules, score_detections
+from wamitrack.geometry.pixels import Window
 
 
 def each_frame(suffix, change=lambda image: image, **options):

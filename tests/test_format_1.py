@@ -16,9 +16,9 @@ import pytest
 import yaml
 
 from footage import STAGES, checkpoint, rows_of
-from wamitrack.models.folder import kind_of
-from wamitrack.models.runners import OnnxRunner, TorchRunner
-from wamitrack.models.weights import read_weights
+from wamitrack.model_files.folder import kind_of
+from wamitrack.model_files.runners import OnnxRunner, TorchRunner
+from wamitrack.model_files.weights import read_weights
 from wamitrack.training import config_names
 
 ARCHIVE = Path(__file__).with_name("format_1.tar.xz")

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wamitrack import Detections, InputError
-from wamitrack.detection.results import write_detections
-from wamitrack.labels import read_boxes, read_points
+from wamitrack.data.labels import read_boxes, read_points
+from wamitrack.data.results.detections import write_detections
 
 
 def read(tmp_path, text, reader=read_points):

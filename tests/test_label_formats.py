@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from footage import texture, write_frames
 from layouts import PLACE, TRAFFIC_FORMATS, write_raster, write_text
 from wamitrack import InputError, open_sequence
-from wamitrack.exports import Rows, write_results
-from wamitrack.labels import columns, holds_one_target, label_files, read_boxes, read_points
+from wamitrack.data.labels import columns, holds_one_target, label_files, read_boxes, read_points
+from wamitrack.data.results.writers import Rows, write_results
 
 quarters = st.integers(0, 120).map(lambda n: n / 4)
 label_sets = st.lists(

@@ -3,11 +3,11 @@ import math
 import pytest
 import torch
 
-from wamitrack.batches import ClipBatch, Points
 from wamitrack.lightning_modules.muon import orthogonalised
-from wamitrack.losses import focal_loss, shape_prior
-from wamitrack.matching_losses import box_loss, logistic_loss, presence_loss
-from wamitrack.targets import density_targets, keypoint_targets
+from wamitrack.objectives.batches import ClipBatch, Points
+from wamitrack.objectives.keypoint_losses import focal_loss, shape_prior
+from wamitrack.objectives.matching_losses import box_loss, logistic_loss, presence_loss
+from wamitrack.objectives.targets import density_targets, keypoint_targets
 
 
 def points(*rows):

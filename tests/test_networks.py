@@ -6,9 +6,9 @@ from safetensors.torch import save_file
 from wamitrack import InputError
 from wamitrack.lightning_modules import SiameseCvaeTracker
 from wamitrack.lightning_modules.muon import MuonAdamW
-from wamitrack.models.folder import ModelFolder
-from wamitrack.models.runners import OnnxRunner, TorchRunner
-from wamitrack.models.weights import read_weights
+from wamitrack.model_files.folder import ModelFolder
+from wamitrack.model_files.runners import OnnxRunner, TorchRunner
+from wamitrack.model_files.weights import read_weights
 from wamitrack.networks.architecture import TransformerArchitecture, VqVaeArchitecture
 from wamitrack.networks.attention import EncoderLayer, sine_positions
 from wamitrack.networks.codebook import Codebook

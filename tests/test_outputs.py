@@ -4,7 +4,7 @@ import pytest
 
 from footage import texture, write_frames
 from layouts import write_text
-from wamitrack.text_tables import format_table
+from wamitrack.io.text_tables import format_table
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import pytest
 
 from footage import assert_same_run
 from wamitrack.errors import InputError
-from wamitrack.models.export import write_model
-from wamitrack.models.folder import ModelFolder
-from wamitrack.models.weights import read_weights
+from wamitrack.model_files.folder import ModelFolder
+from wamitrack.model_files.weights import read_weights
 from wamitrack.networks.plugins import TRUST_VARIABLE
+from wamitrack.training.export import write_model
 
 SOURCE = """
 from pathlib import Path

@@ -70,20 +70,27 @@ def test_an_installed_pipeline_trains_a_model_that_runs(installed, flight, tmp_p
     assert any(b"tracker.onnx" in path.read_bytes() for path in logs)
 
 
-@pytest.mark.parametrize(
-    ("path", "line"),
-    [
-        ("src/wamitrack/clips.py", "import lightning"),
-        ("src/wamitrack/clips.py", "from wamitrack import datamodules"),
-        ("src/wamitrack/training/job.py", "from wamitrack.cli import main"),
-        ("callbacks/scores.py", "from ..datamodules import WamiDataModule"),
-        ("callbacks/scores.py", "from callbacks import progress"),
-    ],
-)
-def test_the_import_check_catches_each_wrong_direction(tmp_path, path, line):
-    (tmp_path / path).parent.mkdir(parents=True)
-    (tmp_path / path).write_text(line)
+def test_the_import_check_catches_each_wrong_direction(tmp_path):
+    for name in FOLDERS:
+        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__", "weights"))
+    faults = [
+        ("src/wamitrack/io/atomic.py", "import lightning", "wamitrack.io.atomic -> lightning"),
+        ("src/wamitrack/data/vehicles.py", "import wamitrack.preprocessing", "-> wamitrack.preprocessing"),
+        ("src/wamitrack/training/job.py", "def lazy():\n    import wamitrack.cli", "job -> wamitrack.cli"),
+        ("src/wamitrack/geometry/pixels.py", "import wamitrack.geometry.boxes", ""),
+        (
+            "src/wamitrack/geometry/boxes.py",
+            "from . import pixels",
+            "cycles are allowed in wamitrack.geometry",
+        ),
+        ("callbacks/scores.py", "from .. import datamodules", "scores -> wamitrack.datamodules"),
+        ("callbacks/progress.py", "from callbacks import scores", "progress -> callbacks"),
+    ]
+    for path, line, _ in faults:
+        with (tmp_path / path).open("a") as file:
+            print(line, file=file)
     result = subprocess.run(
-        [sys.executable, ROOT / ".ci/check_imports.py", tmp_path], capture_output=True, text=True
+        [sys.executable, ROOT / ".ci/lint_imports.py", tmp_path], capture_output=True, text=True
     )
-    assert (result.returncode, result.stderr.split()[0]) == (1, f"{path}:1:")
+    assert result.returncode == 1
+    assert [named for _, _, named in faults if named not in " ".join(result.stdout.split())] == []

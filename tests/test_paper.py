@@ -5,7 +5,7 @@ import math
 import pytest
 
 from footage import rows_of, write_chase
-from wamitrack.models.weights import read_weights
+from wamitrack.model_files.weights import read_weights
 
 pytestmark = pytest.mark.slow
 

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from footage import texture
-from wamitrack.frames import Frame
-from wamitrack.geometry import grid_points, scaling, transform, translation
-from wamitrack.registration import register
+from wamitrack.geometry.pixels import grid_points, scaling, transform, translation
+from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.registration import register
 
 GROUND = texture(1300, 1100)
 POINTS = grid_points(np.linspace(400, 900, 6), np.linspace(350, 750, 6))

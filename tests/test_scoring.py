@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wamitrack import pairing
-from wamitrack.labels import PointTable
-from wamitrack.metrics import matching
-from wamitrack.metrics.boxes import score_boxes
-from wamitrack.metrics.tables import Ranking, Rules
-from wamitrack.models.folder import ModelFolder
+from wamitrack.data.labels import PointTable
+from wamitrack.evaluation.metrics import matching
+from wamitrack.evaluation.metrics.boxes import score_boxes
+from wamitrack.evaluation.metrics.tables import Ranking, Rules
+from wamitrack.geometry import assignment
+from wamitrack.model_files.folder import ModelFolder
 
 points = st.lists(st.tuples(st.integers(0, 12), st.integers(0, 12)), max_size=5).map(
     lambda rows: np.array(rows, float).reshape(-1, 2)
@@ -32,7 +32,7 @@ def best_by_trying_all(a, b, radius):
 @given(a=points, b=points)
 def test_matching_is_the_largest_and_then_the_shortest(largest_dense, a, b):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pairing, "LARGEST_DENSE", largest_dense)
+        patch.setattr(assignment, "LARGEST_DENSE", largest_dense)
         rows, columns = matching.match_points(a[:4], b, 5)
     assert len(set(rows)) == len(set(columns)) == len(rows)
     assert (len(rows), -np.linalg.norm(a[rows] - b[columns], axis=1).sum()) == pytest.approx(

@@ -4,8 +4,8 @@ import pytest
 
 from footage import texture, write_frames, write_video
 from wamitrack import InputError, open_sequence
-from wamitrack.datasets import find_dataset
-from wamitrack.geometry import Window
+from wamitrack.data.datasets import find_dataset
+from wamitrack.geometry.pixels import Window
 
 
 def shades(count):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from footage import rows_of, texture, write_frames
-from wamitrack.boxes import around
-from wamitrack.geometry import transform
+from wamitrack.geometry.boxes import around
+from wamitrack.geometry.pixels import transform
 from wamitrack.simulation import Flight, FlightPlan, Stills
 from wamitrack.simulation.roads import lay_road
 from wamitrack.simulation.solids import Car, Pose

@@ -10,12 +10,12 @@ from footage import rows_of
 from processes import run
 from wamitrack import InputError
 from wamitrack.cli.sweep import check_trial
-from wamitrack.models.weights import read_weights
-from wamitrack.training import sweep
+from wamitrack.model_files.weights import read_weights
 from wamitrack.training.children import Outcome
 from wamitrack.training.config_names import CONFIGS
-from wamitrack.training.sweep_file import Parameter, SweepFile
-from wamitrack.training.sweep_summary import summarise
+from wamitrack.training.sweeps import runner
+from wamitrack.training.sweeps.summary import summarise
+from wamitrack.training.sweeps.sweep_file import Parameter, SweepFile
 
 
 def sweep_file(folder, method, parameters, **more):
@@ -47,7 +47,7 @@ def sweep_file(folder, method, parameters, **more):
 @pytest.mark.parametrize("name", sorted(path.stem for path in (CONFIGS / "sweeps").glob("*.yaml")))
 def test_packaged_sweeps_name_real_options(tmp_path, name):
     file = SweepFile.read(name)
-    assert check_trial(sweep.Sweep(file, tmp_path, []).command(file.example(), tmp_path)) is None
+    assert check_trial(runner.Sweep(file, tmp_path, []).command(file.example(), tmp_path)) is None
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_a_search_homes_in_and_stops_hopeless_trials_early(cli, tmp_path, monkey
         (folder / "metrics.csv").write_text(f"step,val/loss\n1,{loss + 1}\n2,{loss}\n")
         return Outcome(143, True) if stop_when() else Outcome(0, False)
 
-    monkeypatch.setattr(sweep, "run_child", pretend_to_train)
+    monkeypatch.setattr(runner, "run_child", pretend_to_train)
     parameters = {
         "model": {"parameters": {"lr": {"distribution": "log_uniform_values", "min": 1e-5, "max": 0.1}}}
     }
@@ -140,7 +140,7 @@ def test_a_sweep_of_pipelines_keeps_the_best_ones_preset_and_model(cli, tmp_path
             path.write_text(f"val/loss\n{options['--model.lr']}\n")
         return Outcome(0, False)
 
-    monkeypatch.setattr(sweep, "run_child", pretend_to_train)
+    monkeypatch.setattr(runner, "run_child", pretend_to_train)
     parameters = {"model.lr": {"values": [0.3, 0.1, 0.2]}}
     cli("sweep", sweep_file(tmp_path, "grid", parameters, command=["pipeline", "tracker"]), "--run", tmp_path)
     for name in ("best/tracker.yaml", "model/tracker.onnx"):

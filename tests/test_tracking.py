@@ -11,10 +11,11 @@ from scipy.optimize import linear_sum_assignment
 
 from footage import read_frames, rows_of, texture, write_frames
 from traffic import carelessly_detected, motorway, one_vehicle, pushed, tracked, write_table
-from wamitrack import InputError, Tracker, open_sequence, pairing
-from wamitrack.detection.results import as_table
-from wamitrack.labels import PointTable, read_points
-from wamitrack.metrics.tracks import score_tracks
+from wamitrack import InputError, Tracker, open_sequence
+from wamitrack.data.labels import PointTable, read_points
+from wamitrack.data.results.detections import as_table
+from wamitrack.evaluation.metrics.tracks import score_tracks
+from wamitrack.geometry import assignment
 
 
 @pytest.mark.parametrize(("fps", "seconds"), [(1, 40), (5, 15), (30, 6)])
@@ -116,8 +117,8 @@ def test_bad_detections_are_refused():
 def test_a_crowded_frame_is_tracked_as_a_sparse_one_is(monkeypatch):
     found = carelessly_detected(motorway(1.25, 16))
     expected = tracked(found, fps=1.25)
-    monkeypatch.setattr(pairing, "LARGEST_DENSE", 0)
-    monkeypatch.setattr(pairing, "PAIRS_AT_ONCE", 10)
+    monkeypatch.setattr(assignment, "LARGEST_DENSE", 0)
+    monkeypatch.setattr(assignment, "PAIRS_AT_ONCE", 10)
     assert score_tracks(tracked(found, fps=1.25), expected, 0.1).idf1 > 0.999
 
 
@@ -130,9 +131,9 @@ def test_sparse_assignment_gains_as_much_as_a_dense_one(pairs):
     matrix = np.zeros((10, 10))
     matrix[rows, columns] = gains.clip(0)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pairing, "LARGEST_DENSE", 0)
-        patch.setattr(pairing, "PAIRS_AT_ONCE", 3)
-        chosen = pairing.assign(rows, columns, gains)
+        patch.setattr(assignment, "LARGEST_DENSE", 0)
+        patch.setattr(assignment, "PAIRS_AT_ONCE", 3)
+        chosen = assignment.assign(rows, columns, gains)
     assert len(set(rows[chosen])) == len(set(columns[chosen])) == len(chosen)
     assert gains[chosen].sum() == matrix[linear_sum_assignment(matrix, maximize=True)].sum()
 

@@ -11,7 +11,7 @@ import yaml
 
 from footage import STAGES, assert_same_run, checkpoint, rows_of
 from wamitrack import InputError
-from wamitrack.models.weights import read_checkpoint, read_weights
+from wamitrack.model_files.weights import read_checkpoint, read_weights
 from wamitrack.training.config_names import CONFIGS, config_paths
 from wamitrack.training.pipeline import Pipeline
 from wamitrack.training.runs import RunFolder

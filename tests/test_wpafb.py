@@ -8,10 +8,10 @@ import pytest
 from footage import rows_of
 from layouts import write_wpafb
 from wamitrack import InputError, open_sequence
-from wamitrack.datasets import find_dataset
-from wamitrack.geometry import transform
-from wamitrack.labels import read_points
-from wamitrack.sequences.areas import AREAS, NamedArea
+from wamitrack.data.datasets import find_dataset
+from wamitrack.data.labels import read_points
+from wamitrack.data.sequences.areas import AREAS, NamedArea
+from wamitrack.geometry.pixels import transform
 from wamitrack.simulation import Flight, FlightPlan
 
 PLAN = FlightPlan(width=640, height=520, frames=12, gsd=0.5, fps=1.25, hardship=0.2)

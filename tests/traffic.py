@@ -3,8 +3,8 @@
 import numpy as np
 
 from wamitrack import Detections, Tracker
-from wamitrack.detection.results import as_table
-from wamitrack.labels import PointTable
+from wamitrack.data.labels import PointTable
+from wamitrack.data.results.detections import as_table
 
 
 def motorway(fps, seconds, seed=0, lanes=4, length=400, gaps=(15, 60), speeds=(20, 30)):

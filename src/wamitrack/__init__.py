@@ -4,13 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from wamitrack.data.results.detections import Detections
+    from wamitrack.data.results.followed import Followed
+    from wamitrack.data.results.tracks import Tracks
     from wamitrack.detection.detector import Detector
-    from wamitrack.detection.results import Detections
     from wamitrack.errors import InputError
     from wamitrack.following.follower import Follower
-    from wamitrack.following.results import Followed
-    from wamitrack.sequences import open_sequence
-    from wamitrack.tracking.results import Tracks
+    from wamitrack.preprocessing.opening import open_sequence
     from wamitrack.tracking.tracker import Tracker
 
 __all__ = [
@@ -25,14 +25,14 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Detections": "detection.results",
+    "Detections": "data.results.detections",
     "Detector": "detection.detector",
-    "Followed": "following.results",
+    "Followed": "data.results.followed",
     "Follower": "following.follower",
     "InputError": "errors",
     "Tracker": "tracking.tracker",
-    "Tracks": "tracking.results",
-    "open_sequence": "sequences",
+    "Tracks": "data.results.tracks",
+    "open_sequence": "preprocessing.opening",
 }
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from wamitrack.cli.options import add_footage, add_gsd, add_model, open_footage
 from wamitrack.cli.training_options import add_config
 from wamitrack.errors import InputError
-from wamitrack.models.folder import SHIPPED
-from wamitrack.training.adaptation import Adaptation
+from wamitrack.model_files.folder import SHIPPED
+from wamitrack.training.adaptation.rounds import Adaptation
 from wamitrack.training.overrides import split_overrides
 
 ROUNDS = 2

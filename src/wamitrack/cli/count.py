@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from wamitrack.atomic import whole_file
 from wamitrack.cli.options import check_output, parse_four
 from wamitrack.counting.crossings import Line, find_crossings
 from wamitrack.counting.journeys import read_journeys
 from wamitrack.counting.tallies import Intervals, count_rows, turning_rows
+from wamitrack.data.sequences.opening import require_positive
 from wamitrack.errors import InputError
-from wamitrack.sequences.opening import require_positive
-from wamitrack.text_tables import format_table
+from wamitrack.io.atomic import whole_file
+from wamitrack.io.text_tables import format_table
 
 EPILOG = """\
 To find a line's ends, draw it in the page that `wamitrack report` writes: that shows this command.

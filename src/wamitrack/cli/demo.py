@@ -5,24 +5,25 @@ from pathlib import Path
 
 import numpy as np
 
-from wamitrack.atomic import whole_folder
+from wamitrack.data.labels import read_points
+from wamitrack.data.results.detections import write_detections
+from wamitrack.data.results.tracks import speed_unit, write_tracks
+from wamitrack.data.sequences import Sequence, open_frames
+from wamitrack.data.sequences.sequence import TRUTH_FILE
 from wamitrack.detection.detector import Detector
-from wamitrack.detection.results import write_detections
+from wamitrack.evaluation.metrics.boxes import score_boxes
+from wamitrack.evaluation.metrics.tables import Rules, judge_frame, score_detections, usual_radius
+from wamitrack.evaluation.metrics.tracks import score_tracks, without_stationary
 from wamitrack.following.follower import Follower
-from wamitrack.labels import read_points
-from wamitrack.metrics.boxes import score_boxes
-from wamitrack.metrics.tables import Rules, judge_frame, score_detections, usual_radius
-from wamitrack.metrics.tracks import score_tracks, without_stationary
-from wamitrack.overlay import draw_followed, video_writer
-from wamitrack.pictures import draw_verdicts
+from wamitrack.io.atomic import whole_folder
+from wamitrack.io.video_writer import video_writer
 from wamitrack.report.marks import Sources
+from wamitrack.report.overlay import draw_followed
+from wamitrack.report.pictures import draw_verdicts
 from wamitrack.report.writing import write_report
-from wamitrack.sequences import Sequence, open_sequence
-from wamitrack.sequences.sequence import TRUTH_FILE
 from wamitrack.simulation import Flight, FlightPlan
 from wamitrack.simulation.chase import FPS, Chase
 from wamitrack.simulation.writing import write_flight
-from wamitrack.tracking.results import speed_unit, write_tracks
 from wamitrack.tracking.tracker import Tracker
 
 PLAN, SEED = FlightPlan(width=560, height=400, frames=40, fps=2), 0
@@ -37,7 +38,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     out = parser.parse_args(arguments).out
     with whole_folder(out / "simulated-flight") as folder:
         write_flight(Flight(PLAN, SEED), folder)
-    flight = open_sequence(out / "simulated-flight")
+    flight = open_frames(out / "simulated-flight")
     _detect(flight, out / "detections.csv", out / "detections.png")
     _follow(out / "followed.mp4")
     _track(flight, out / "tracks.csv", out / "report")

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from wamitrack.cli.options import add_footage, add_model, add_vehicle_outputs, check_output, open_footage
+from wamitrack.data.results.detections import Detections, write_detections
+from wamitrack.data.results.writers import SUFFIXES
+from wamitrack.data.sequences import Sequence
 from wamitrack.detection.detector import Detector
-from wamitrack.detection.results import Detections, write_detections
 from wamitrack.errors import InputError
-from wamitrack.exports import SUFFIXES
-from wamitrack.overlay import VIDEO_SUFFIXES, filmed
-from wamitrack.progress import progress_bar
-from wamitrack.sequences import Sequence
+from wamitrack.io.progress import progress_bar
+from wamitrack.io.video_writer import WRITTEN_VIDEO_SUFFIXES
+from wamitrack.report.overlay import filmed
 
 
 def run(parser: ArgumentParser, arguments: list[str]) -> None:
@@ -25,7 +26,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     sequence = open_footage(options, options.gsd)
     check_output(options.out, SUFFIXES, sequence)
     if options.video:
-        check_output(options.video, VIDEO_SUFFIXES, sequence)
+        check_output(options.video, WRITTEN_VIDEO_SUFFIXES, sequence)
     detector = Detector.load(
         options.model,
         options.device,

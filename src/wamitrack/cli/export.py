@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from wamitrack.models.folder import STAGES
+from wamitrack.model_files.folder import STAGES
 
 
 def run(parser: ArgumentParser, arguments: list[str]) -> None:
@@ -20,8 +20,8 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         parser.add_argument(f"--{stage}", metavar="RUN", help=f"take the {stage} stage from this run")
     options = vars(parser.parse_args(arguments))
 
-    from wamitrack.models.export import write_model  # torch takes seconds to import
-    from wamitrack.models.weights import read_weights
+    from wamitrack.model_files.weights import read_weights
+    from wamitrack.training.export import write_model  # torch takes seconds to import
 
     source = options["source"]
     is_tracker = (Path(source) / "tracker").is_dir() or (Path(source) / "tracker.onnx").is_file()

@@ -10,16 +10,17 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.boxes import centres
 from wamitrack.cli.options import add_footage, add_model, add_video, check_output, open_footage, parse_four
+from wamitrack.data.results.followed import Followed, write_followed
+from wamitrack.data.results.writers import SUFFIXES
+from wamitrack.data.sequences import Sequence
+from wamitrack.data.sequences.targets import ASSUMED_FPS
 from wamitrack.errors import InputError
-from wamitrack.exports import SUFFIXES
 from wamitrack.following.follower import Follower
-from wamitrack.following.results import Followed, write_followed
-from wamitrack.overlay import VIDEO_SUFFIXES, draw_followed, video_writer
-from wamitrack.progress import progress_bar
-from wamitrack.sequences import Sequence
-from wamitrack.sequences.targets import ASSUMED_FPS
+from wamitrack.geometry.boxes import centres
+from wamitrack.io.progress import progress_bar
+from wamitrack.io.video_writer import WRITTEN_VIDEO_SUFFIXES, video_writer
+from wamitrack.report.overlay import draw_followed
 
 
 def run(parser: ArgumentParser, arguments: list[str]) -> None:
@@ -49,7 +50,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     if len(boxes) > 1 and options.out.suffix.lower() == ".txt":
         raise InputError(f"{options.out}: a .txt file holds one target; name a .csv for {len(boxes)}")
     if options.video:
-        check_output(options.video, VIDEO_SUFFIXES, sequence)
+        check_output(options.video, WRITTEN_VIDEO_SUFFIXES, sequence)
     area = sequence.area_at(sequence.numbers[0])
     if area and not area.contains(centres(boxes) - 0.5).all():
         raise InputError(f"--box: a target lies outside --area {area}")

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.cli.options import add_data, check_output
-from wamitrack.datasets import find_dataset
+from wamitrack.data.datasets import find_dataset
 from wamitrack.errors import InputError
-from wamitrack.inspection.contact_sheet import save_sheet
-from wamitrack.inspection.leaks import find_leaks
-from wamitrack.inspection.survey import survey
-from wamitrack.progress import with_progress
-from wamitrack.text_tables import format_table
+from wamitrack.evaluation.inspection.contact_sheet import save_sheet
+from wamitrack.evaluation.inspection.leaks import find_leaks
+from wamitrack.evaluation.inspection.survey import survey
+from wamitrack.io.progress import with_progress
+from wamitrack.io.text_tables import format_table
 
 SEQUENCES_ON_SHEET = 8
 

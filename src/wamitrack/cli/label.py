@@ -4,13 +4,13 @@ import sys
 from argparse import ArgumentParser
 from pathlib import Path
 
-from wamitrack.atomic import whole_folder
 from wamitrack.cli.options import add_footage, add_gsd, add_model, check_empty, open_footage
+from wamitrack.data.sequences import open_frames
 from wamitrack.detection.detector import Detector
-from wamitrack.labelling.confirming import label_vehicles
-from wamitrack.labelling.excerpts import check_outside, write_excerpts
-from wamitrack.labelling.writing import write_labels
-from wamitrack.sequences import open_sequence
+from wamitrack.io.atomic import whole_folder
+from wamitrack.training.adaptation.confirming import label_vehicles
+from wamitrack.training.adaptation.excerpts import check_outside, write_excerpts
+from wamitrack.training.adaptation.writing import write_labels
 
 
 def run(parser: ArgumentParser, arguments: list[str]) -> None:
@@ -30,6 +30,6 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     check_outside(out, sequence)
     detector, count = Detector.load(options.model, options.device), 0
     with whole_folder(out) as folder:
-        for excerpt in map(open_sequence, write_excerpts(detector, sequence, folder)):
+        for excerpt in map(open_frames, write_excerpts(detector, sequence, folder)):
             count += write_labels(detector, label_vehicles(detector, excerpt), excerpt.path, len(excerpt))
     print(f"{out}: {count} model-labelled positions of moving vehicles", file=sys.stderr)

@@ -5,12 +5,13 @@ import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from wamitrack.datasets.finding import labels_of
+from wamitrack.data.datasets.finding import labels_of
+from wamitrack.data.labels.target_boxes import parse_numbers
+from wamitrack.data.sequences import Sequence
+from wamitrack.data.sequences.facts import FACTS_FILE
 from wamitrack.errors import InputError
-from wamitrack.labels.target_boxes import parse_numbers
-from wamitrack.models.folder import DESCRIPTION_FILE
-from wamitrack.sequences import Sequence, open_sequence
-from wamitrack.sequences.facts import FACTS_FILE
+from wamitrack.model_files.folder import DESCRIPTION_FILE
+from wamitrack.preprocessing.opening import open_sequence
 
 _LABEL_NAMES = re.compile(
     r"truth\.csv|.*_truth_rset.*|(.*_)?gt\.txt|groundtruth.*|full_occlusion\.txt|out_of_view\.txt",

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 
 from wamitrack.cli.training_options import parse_training
-from wamitrack.models.folder import STAGES
+from wamitrack.model_files.folder import STAGES
 from wamitrack.training.pipeline import Pipeline
 
 EPILOG = """\

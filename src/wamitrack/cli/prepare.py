@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from wamitrack.cli.options import add_data
-from wamitrack.datasets import find_dataset
+from wamitrack.data.datasets import find_dataset
 from wamitrack.errors import InputError
 
 EPILOG = """\

@@ -4,10 +4,10 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from wamitrack.cli.options import add_footage, add_gsd, add_radius, open_footage
-from wamitrack.metrics.tables import Rules, usual_radius
+from wamitrack.data.sequences.opening import require_positive
+from wamitrack.evaluation.metrics.tables import Rules, usual_radius
 from wamitrack.report.marks import Sources
 from wamitrack.report.writing import write_report
-from wamitrack.sequences.opening import require_positive
 
 
 def run(parser: ArgumentParser, arguments: list[str]) -> None:

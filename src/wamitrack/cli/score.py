@@ -5,15 +5,15 @@ from argparse import ArgumentParser
 from dataclasses import replace
 
 from wamitrack.cli.options import add_data, add_radius, add_selection
-from wamitrack.datasets import find_dataset
-from wamitrack.models.runners import choose_devices
-from wamitrack.scoring.jobs import Settings
-from wamitrack.scoring.latex import latex_table
-from wamitrack.scoring.planning import choose_recordings, plan_jobs
-from wamitrack.scoring.rows import score_rows
-from wamitrack.sequences import Selection
-from wamitrack.sequences.opening import require_positive
-from wamitrack.text_tables import format_table
+from wamitrack.data.datasets import find_dataset
+from wamitrack.data.sequences import Selection
+from wamitrack.data.sequences.opening import require_positive
+from wamitrack.evaluation.scoring.jobs import Settings
+from wamitrack.evaluation.scoring.latex import latex_table
+from wamitrack.evaluation.scoring.planning import choose_recordings, plan_jobs
+from wamitrack.evaluation.scoring.rows import score_rows
+from wamitrack.io.text_tables import format_table
+from wamitrack.model_files.runners import choose_devices
 
 EPILOG = """\
 The labels say which model is run: the detector on traffic, and the tracker on one target.

@@ -3,11 +3,11 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from wamitrack.atomic import whole_folder
 from wamitrack.cli.options import check_empty
 from wamitrack.errors import InputError
-from wamitrack.overlay import LONGEST_SIDE_PX
-from wamitrack.progress import progress_bar
+from wamitrack.io.atomic import whole_folder
+from wamitrack.io.progress import progress_bar
+from wamitrack.io.video_writer import LONGEST_SIDE_PX
 from wamitrack.simulation import Flight, FlightPlan, Stills
 from wamitrack.simulation.chase import Chase
 from wamitrack.simulation.storage import FORMATS

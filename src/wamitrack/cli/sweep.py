@@ -33,8 +33,8 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
 
     import optuna
 
-    from wamitrack.training.sweep import Sweep
-    from wamitrack.training.sweep_file import SweepFile
+    from wamitrack.training.sweeps.runner import Sweep
+    from wamitrack.training.sweeps.sweep_file import SweepFile
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     Sweep(SweepFile.read(options.file), options.run, flags).run(options.trials, check_trial)

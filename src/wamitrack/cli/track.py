@@ -9,16 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.cli.options import add_footage, add_model, add_vehicle_outputs, check_output, open_footage
+from wamitrack.data.labels import PointTable, read_points
+from wamitrack.data.results.tracks import Tracks, write_tracks
+from wamitrack.data.results.writers import SUFFIXES
+from wamitrack.data.sequences import Selection, Sequence
+from wamitrack.data.sequences.areas import NamedArea
 from wamitrack.errors import InputError
-from wamitrack.exports import SUFFIXES
-from wamitrack.labels import PointTable, read_points
+from wamitrack.io.progress import with_progress
+from wamitrack.io.video_writer import WRITTEN_VIDEO_SUFFIXES
 from wamitrack.limits import MOST_FRAMES
-from wamitrack.overlay import VIDEO_SUFFIXES, filmed
-from wamitrack.progress import with_progress
-from wamitrack.sequences import Selection, Sequence
-from wamitrack.sequences.areas import NamedArea
+from wamitrack.report.overlay import filmed
 from wamitrack.tracking.appearance import Appearance
-from wamitrack.tracking.results import Tracks, write_tracks
 from wamitrack.tracking.tracker import Tracker
 
 EPILOG = """\
@@ -54,7 +55,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     sequence = None if options.input is None else open_footage(options, options.gsd)
     check_output(options.out, SUFFIXES, sequence, options.detections)
     if options.video:
-        check_output(options.video, VIDEO_SUFFIXES, sequence)
+        check_output(options.video, WRITTEN_VIDEO_SUFFIXES, sequence)
     tracker, results, count = _from_footage(options, sequence) if sequence else _from_table(options)
     results = _summed_up(with_progress(results, "track", "frame", count))
     with closing(filmed(results, sequence, options.video) if sequence else results) as rows:

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.labels import PointTable, read_points
+from wamitrack.data.results.tracks import KMH, SPEED_UNITS, speed_unit
+from wamitrack.data.vehicles import ASSUMED_GSD
 from wamitrack.errors import InputError
-from wamitrack.labels import PointTable, read_points
-from wamitrack.tracking.results import KMH, SPEED_UNITS, speed_unit
 from wamitrack.tracking.trails import VELOCITY_SECONDS
-from wamitrack.vehicles import ASSUMED_GSD
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from wamitrack.arrays import Array
 from wamitrack.counting.crossings import Crossings, Line
 from wamitrack.counting.journeys import Journeys
 from wamitrack.errors import InputError
-from wamitrack.text_tables import Row
+from wamitrack.io.text_tables import Row
 
 USUAL_INTERVAL_SECONDS = 60.0
 MOST_INTERVALS = 100_000

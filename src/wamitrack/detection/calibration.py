@@ -3,15 +3,15 @@
 import contextlib
 from dataclasses import dataclass, replace
 
-from wamitrack.clips import frame_spacing
+from wamitrack.data.sequences import Sequence
 from wamitrack.detection.cascade import Cascade
 from wamitrack.detection.probes import PROBE_FRAMES
 from wamitrack.detection.stream import Findings, NotYetError, Stream
 from wamitrack.detection.traffic import Traffic, TrafficWatch
 from wamitrack.errors import InputError
-from wamitrack.frames import working_scale
-from wamitrack.sequences import Sequence
-from wamitrack.shots import Shot, read_shot
+from wamitrack.preprocessing.clips import frame_spacing
+from wamitrack.preprocessing.frames import working_scale
+from wamitrack.preprocessing.shots import Shot, read_shot
 
 # Those of video at 10 and at 30 frames a second are tried, and that of 60 may be chosen.
 WIDER_SPACINGS, WIDEST_SPACING = (4, 12), 24

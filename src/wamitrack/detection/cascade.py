@@ -10,14 +10,14 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.clips import ClipBuilder
-from wamitrack.detection.mirroring import mean_heatmaps
-from wamitrack.detection.peaks import best_of_each, find_peaks
-from wamitrack.detection.tiles import MARGIN_PX, cover_cells, grid_corners
-from wamitrack.frames import Frame
-from wamitrack.geometry import Window
-from wamitrack.models.runners import Runner
+from wamitrack.detection.peaks import find_peaks, non_maximum_suppression
+from wamitrack.detection.test_time_augmentation import mean_heatmaps
+from wamitrack.geometry.pixels import Window
+from wamitrack.model_files.runners import Runner
 from wamitrack.networks.architecture import ROI_STRIDE, ClipSpec
+from wamitrack.preprocessing.clips import ClipBuilder
+from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.tiles import MARGIN_PX, cover_cells, grid_corners
 
 # The ROI stage goes over a frame in blocks of this many reduced pixels, which fit a core's cache.
 ROI_BLOCK_PX = 272
@@ -134,7 +134,7 @@ class Cascade:
             np.concatenate,
             zip(nothing, *self._in_batches(read, corners, tile * math.sqrt(passes)), strict=True),
         )
-        kept = best_of_each(xy, score) & Window(0, 0, *builder.reference.size).contains(xy)
+        kept = non_maximum_suppression(xy, score) & Window(0, 0, *builder.reference.size).contains(xy)
         return Found(xy[kept], score[kept], moving[kept])
 
     def _in_batches(self, work: Callable[[Array], T], corners: Array, side: float) -> list[T]:

@@ -10,23 +10,23 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.clips import ClipBuilder
+from wamitrack.data.results.detections import Detections
+from wamitrack.data.sequences import Sequence
+from wamitrack.data.sequences.opening import require_positive
 from wamitrack.detection.calibration import Calibration, Calibrator, Hints
 from wamitrack.detection.cascade import Cascade, OnHost, Stage, TileReader
-from wamitrack.detection.mirroring import MIRRORS, affordable_passes
 from wamitrack.detection.probes import PROBE_FRAMES
-from wamitrack.detection.results import Detections
 from wamitrack.detection.stream import Findings, NotYetError, Stream
+from wamitrack.detection.test_time_augmentation import MIRRORS, augmentation_passes
 from wamitrack.errors import InputError
-from wamitrack.frames import Frame
-from wamitrack.geometry import transform
+from wamitrack.geometry.pixels import transform
 from wamitrack.limits import MOST_FRAMES
-from wamitrack.models.folder import SHIPPED, ModelFolder
-from wamitrack.models.runners import choose_device, open_runner
+from wamitrack.model_files.folder import SHIPPED, ModelFolder
+from wamitrack.model_files.runners import choose_device, open_runner
 from wamitrack.networks.architecture import RoiArchitecture, VqVaeArchitecture
-from wamitrack.sequences import Sequence
-from wamitrack.sequences.opening import require_positive
-from wamitrack.shots import Shot, read_shot
+from wamitrack.preprocessing.clips import ClipBuilder
+from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.shots import Shot, read_shot
 
 
 class Detector:
@@ -268,7 +268,7 @@ class Detector:
                 area.grown(round(tile * to_own[0, 0])).contains(transform(to_own, tiles + tile / 2))
             ]
         found = self.cascade.find(
-            for_keypoints, tiles, self.stationary, self.passes or affordable_passes(len(tiles))
+            for_keypoints, tiles, self.stationary, self.passes or augmentation_passes(len(tiles))
         )
         xy = transform(to_own, found.xy)
         kept = area.contains(xy) if area else np.ones(len(xy), bool)
@@ -284,7 +284,7 @@ def _open_readers(folder: ModelFolder, device: str) -> list[TileReader]:
     if device == "cpu":
         return [OnHost(open_runner(folder, stage, device)) for stage in stages]
     from wamitrack.detection.on_device import DeviceFrames, OnDevice  # torch takes seconds to import
-    from wamitrack.models.weights import read_weights
+    from wamitrack.model_files.weights import read_weights
 
     frames = DeviceFrames(device)
     return [OnDevice(read_weights(folder.path, stage).network(), frames) for stage in stages]

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn.functional import grid_sample, max_pool2d
 
 from wamitrack.arrays import Array
-from wamitrack.clips import NO_DATA_PX, ClipBuilder
-from wamitrack.detection.mirroring import mean_heatmaps
-from wamitrack.frames import Frame
+from wamitrack.detection.test_time_augmentation import mean_heatmaps
+from wamitrack.preprocessing.clips import NO_DATA_PX, ClipBuilder
+from wamitrack.preprocessing.frames import Frame
 
 
 class DeviceFrames:

@@ -44,7 +44,7 @@ def find_peaks(heatmaps: Array, threshold: float, rim: int = 0) -> Peaks:
     return Peaks(image[is_peak], np.stack([x, y], axis=1)[is_peak] + rim + offsets, around[:, _MIDDLE])
 
 
-def best_of_each(xy: Array, score: Array) -> Array:
+def non_maximum_suppression(xy: Array, score: Array) -> Array:
     """Return which peaks have no better one close by. Tiles overlap, and may each find a vehicle."""
     order = np.argsort(xy[:, 0], kind="stable")
     xy, score, kept = xy[order], score[order], np.ones(len(xy), bool)

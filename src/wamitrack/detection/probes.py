@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.clips import ClipBuilder
 from wamitrack.detection import gauges
 from wamitrack.detection.cascade import Cascade
-from wamitrack.detection.peaks import best_of_each
+from wamitrack.detection.peaks import non_maximum_suppression
 from wamitrack.detection.stream import Findings, Stream
-from wamitrack.frames import Frame
-from wamitrack.registration import Motion, register
+from wamitrack.preprocessing.clips import ClipBuilder
+from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.registration import Motion, register
 
 # Tiles are read so many at a time, from all over the frame, until there are detections enough.
 TILES_AT_ONCE, MOST_TILES, ENOUGH_FOUND = 32, 256, 32
@@ -125,6 +125,6 @@ class Prober:
             xy, score = np.concatenate([xy, found.xy]), np.concatenate([score, found.score])
             if len(score) >= ENOUGH_FOUND:
                 break
-        distinct = np.flatnonzero(best_of_each(xy, score))
+        distinct = np.flatnonzero(non_maximum_suppression(xy, score))
         best = distinct[np.argsort(-score[distinct], kind="stable")[:MEASURED]]
         return xy[best], score[best]

@@ -5,10 +5,10 @@ import sys
 from dataclasses import dataclass, field, replace
 
 from wamitrack.arrays import Array
-from wamitrack.clips import MOST_REPEATS, ClipBuilder
-from wamitrack.frames import Frame
-from wamitrack.registration import Motion, register
-from wamitrack.shots import Shot
+from wamitrack.preprocessing.clips import MOST_REPEATS, ClipBuilder
+from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.registration import Motion, register
+from wamitrack.preprocessing.shots import Shot
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,12 @@ from statistics import fmean, geometric_mean
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.vehicles import ASSUMED_GSD
 from wamitrack.detection.cascade import Cascade
 from wamitrack.detection.gauges import gsd_of_cars
 from wamitrack.detection.probes import PROBE_FRAMES, Probe, Prober
 from wamitrack.detection.stream import NotYetError, Stream
-from wamitrack.frames import working_scale
-from wamitrack.vehicles import ASSUMED_GSD
+from wamitrack.preprocessing.frames import working_scale
 
 # One of these brings any footage from 0.1 m a pixel within the networks' reach.
 LADDER = (1.0, 0.5, 0.25, 0.125)

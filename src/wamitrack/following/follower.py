@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.boxes import centres
+from wamitrack.data.results.followed import Followed
+from wamitrack.data.sequences.opening import require_positive
 from wamitrack.errors import InputError
 from wamitrack.following.camera import camera_shift, thumbnail
-from wamitrack.following.crops import as_picture
 from wamitrack.following.matching import Matcher
 from wamitrack.following.motion import steps_between
 from wamitrack.following.policy import FollowPolicy
 from wamitrack.following.pursuit import Pursuit
-from wamitrack.following.results import Followed
 from wamitrack.following.search import Search
-from wamitrack.models.folder import SHIPPED, ModelFolder
-from wamitrack.models.runners import choose_device, open_runner
+from wamitrack.geometry.boxes import centres
+from wamitrack.model_files.folder import SHIPPED, ModelFolder
+from wamitrack.model_files.runners import choose_device, open_runner
 from wamitrack.networks.tracker_architecture import CvaeArchitecture
-from wamitrack.sequences.opening import require_positive
+from wamitrack.preprocessing.crops import as_picture
 
 BoxLike = Iterable[float]
 

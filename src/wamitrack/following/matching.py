@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.boxes import around, centres
-from wamitrack.following.crops import CropSpec
 from wamitrack.following.policy import FollowPolicy
-from wamitrack.models.runners import Runner
+from wamitrack.geometry.boxes import around, centres
+from wamitrack.model_files.runners import Runner
 from wamitrack.networks.tracker_architecture import EMBEDDING_STRIDE
+from wamitrack.preprocessing.crops import CropSpec
 
 # Training seldom shows a target at over twice, or under half, the expected size.
 LARGEST_LOG_CHANGE = 0.7

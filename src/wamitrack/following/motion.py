@@ -19,7 +19,7 @@ def steps_between(fps: float | None) -> float:
     return max(STEP_FPS / fps, 1.0) if fps else 1.0
 
 
-class Motion:
+class MotionModel:
     """Two guesses: the target keeps its velocity in the image, or it keeps its velocity over the ground.
 
     The first suits a camera that chases the target, and the second one that wanders or jumps.

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.boxes import around, centres, overlaps
 from wamitrack.following.matching import Match
+from wamitrack.geometry.boxes import around, centres, iou
 
 # Target sizes that are kept on each side. Matches further off than that are doubted most as it is.
 KEPT_SIZES = 6
@@ -35,6 +35,6 @@ class Neighbourhood:
         then = look(self.image, around(place, size))
         return bool(
             then.logit > max(match.logit - WORSE_LOGITS, 0)
-            and overlaps(then.box, self.box) < MOST_OVERLAP
+            and iou(then.box, self.box) < MOST_OVERLAP
             and (np.abs(centres(then.box) - place) < size).all()
         )

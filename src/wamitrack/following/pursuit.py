@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.boxes import around, centres
 from wamitrack.following.matching import Match, Query, as_score
-from wamitrack.following.motion import FAR_STEPS, Motion
+from wamitrack.following.motion import FAR_STEPS, MotionModel
 from wamitrack.following.neighbours import Neighbourhood
 from wamitrack.following.policy import FollowPolicy
+from wamitrack.geometry.boxes import around, centres
 
 SMALLEST_SIDE_PX = 3.0
 # A target is expected within its reach, and this many of its sizes more for each frame lost.
@@ -31,7 +31,7 @@ class Pursuit:
     ) -> None:
         """`steps` is the gap between frames, from `motion.steps_between`."""
         self.box, self.first, self.memory, self.policy = box, embedding, embedding, policy
-        self.steps, self.far_apart, self.motion = steps, steps > FAR_STEPS, Motion()
+        self.steps, self.far_apart, self.motion = steps, steps > FAR_STEPS, MotionModel()
         self.neighbourhood = Neighbourhood(image, box)
         self.score, self.frames_lost, self.fields_tried = 1.0, 0, 0
         self._tenfolds, self._frames_unwritten, self._usual_logit = math.log10(steps), 0, math.nan

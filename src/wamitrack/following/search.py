@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.boxes import around, centres, overlaps
 from wamitrack.following.matching import Match, Matcher
 from wamitrack.following.pursuit import Pursuit
+from wamitrack.geometry.boxes import around, centres, iou
 
 # A match this sure, and within this share of the target's reach of the guess, needs no second look.
 SURE_SCORE, NEAR = 0.9, 0.6
@@ -68,7 +68,7 @@ class Search:
         if pursuit.neighbourhood.held(best, offset, look):
             self.matches = [
                 replace(match, logit=match.logit - LOOK_ALIKE_LOGITS)
-                if overlaps(match.box, best.box) > SAME_OVERLAP
+                if iou(match.box, best.box) > SAME_OVERLAP
                 else match
                 for match in self.matches
             ]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from wamitrack.errors import InputError
-from wamitrack.following.crops import CropSpec
+from wamitrack.preprocessing.crops import CropSpec
 
 # Both encoders have one embedding for each square of this many pixels.
 EMBEDDING_STRIDE = 8

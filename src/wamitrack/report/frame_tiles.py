@@ -8,15 +8,15 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.clips import frame_spacing
+from wamitrack.data.sequences import Sequence
+from wamitrack.data.vehicles import ASSUMED_GSD
 from wamitrack.errors import InputError
-from wamitrack.frames import Frame, stretched, working_scale
-from wamitrack.geometry import Window
-from wamitrack.progress import with_progress
-from wamitrack.sequences import Sequence
-from wamitrack.shots import Shot
-from wamitrack.stabiliser import Stabiliser
-from wamitrack.vehicles import ASSUMED_GSD
+from wamitrack.geometry.pixels import Window
+from wamitrack.io.progress import with_progress
+from wamitrack.preprocessing.clips import frame_spacing
+from wamitrack.preprocessing.frames import Frame, stretched, working_scale
+from wamitrack.preprocessing.shots import Shot
+from wamitrack.preprocessing.stabiliser import Stabiliser
 
 TILE_PX, JPEG_QUALITY = 1024, 90
 # The camera's motion needs no more pixels than this.

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.clips import frame_spacing
-from wamitrack.frames import stretched
-from wamitrack.geometry import Window, transform, translation
-from wamitrack.labels import PointTable
-from wamitrack.metrics.tables import FALSE_ALARM, Ranking
+from wamitrack.data.labels import PointTable
+from wamitrack.data.sequences import Sequence
+from wamitrack.evaluation.metrics.tables import FALSE_ALARM, Ranking
+from wamitrack.geometry.pixels import Window, transform, translation
+from wamitrack.preprocessing.clips import frame_spacing
+from wamitrack.preprocessing.frames import stretched
 from wamitrack.report.frame_tiles import TiledFrame
-from wamitrack.sequences import Sequence
 
 OF_EACH_KIND, STEPS, CELL_PX = 12, (-2, -1, 0, 1, 2), 128
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from wamitrack.boxes import present
 from wamitrack.counting.journeys import track_columns
+from wamitrack.data.labels import PointTable, holds_one_target, read_boxes, read_points
+from wamitrack.data.sequences import Sequence
 from wamitrack.errors import InputError
-from wamitrack.labels import PointTable, holds_one_target, read_boxes, read_points
-from wamitrack.metrics.tables import Rules
-from wamitrack.sequences import Sequence
+from wamitrack.evaluation.metrics.tables import Rules
+from wamitrack.geometry.boxes import present
 
 
 @dataclass(frozen=True)

@@ -12,16 +12,16 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.counting.crossings import CLEAR_METRES
 from wamitrack.counting.journeys import journeys_of
-from wamitrack.geometry import transform
-from wamitrack.labels import PointTable
-from wamitrack.metrics.tables import Ranking
-from wamitrack.metrics.tracks import score_tracks, without_stationary
+from wamitrack.data.labels import PointTable
+from wamitrack.data.sequences import Sequence
+from wamitrack.data.vehicles import ASSUMED_GSD, car_length_px
+from wamitrack.evaluation.metrics.tables import Ranking
+from wamitrack.evaluation.metrics.tracks import score_tracks, without_stationary
+from wamitrack.geometry.pixels import transform
 from wamitrack.report.frame_tiles import TILE_PX, TiledFrame
 from wamitrack.report.gallery import worst_errors, write_strips
 from wamitrack.report.marks import Marks, Sources
 from wamitrack.report.traffic_maps import write_maps
-from wamitrack.sequences import Sequence
-from wamitrack.vehicles import ASSUMED_GSD, car_length_px
 
 CURVE_POINTS = 200
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import jinja2
 
-from wamitrack.atomic import whole_folder
 from wamitrack.errors import InputError
+from wamitrack.io.atomic import whole_folder
 from wamitrack.report.frame_tiles import write_tiles
 from wamitrack.report.marks import Sources, read_marks
 from wamitrack.report.page_data import page_data

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.geometry import scaling, translation
+from wamitrack.geometry.pixels import scaling, translation
 from wamitrack.simulation.sprites import blob
 from wamitrack.simulation.world import SUPERSAMPLING, World
 

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.boxes import around
-from wamitrack.geometry import Window
-from wamitrack.sequences.store import FrameStore
+from wamitrack.data.sequences.store import FrameStore
+from wamitrack.geometry.boxes import around
+from wamitrack.geometry.pixels import Window
 from wamitrack.simulation.ground import coloured_ground
 from wamitrack.simulation.solids import Car, Look, Pose
 

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.geometry import Window, transform
+from wamitrack.data.vehicles import Vehicles
+from wamitrack.geometry.pixels import Window, transform
 from wamitrack.simulation import clutter
 from wamitrack.simulation.bodies import LONGEST_LORRY_METRES
 from wamitrack.simulation.camera import Camera
@@ -16,7 +17,6 @@ from wamitrack.simulation.ground import Stills, photographed_ground, procedural_
 from wamitrack.simulation.roads import lay_road, pave
 from wamitrack.simulation.traffic import Sighting, draw_vehicles, driving_lanes, parked_vehicles
 from wamitrack.simulation.world import FlightPlan, World
-from wamitrack.vehicles import Vehicles
 
 # WPAFB's protocol calls a vehicle stationary under 0.8 m a frame, which is 1 m/s.
 MOVING_METRES_PER_SECOND = 1.0
@@ -31,7 +31,7 @@ PROCEDURAL_SHARE = 0.15
 
 
 @dataclass(frozen=True)
-class Shot:
+class RenderedFrame:
     """One frame and the truth about it."""
 
     image: Array
@@ -72,7 +72,7 @@ class Flight:
         self._relief = self._hills() if world.chance(0.5) else None
         self._seed = int(world.rng.integers(2**62))
 
-    def shoot(self, index: int) -> Shot:
+    def shoot(self, index: int) -> RenderedFrame:
         """Return frame `index`, counted from 0."""
         world, seconds = self.world, index / self.plan.fps
         rng = np.random.default_rng([self._seed, index])
@@ -103,7 +103,7 @@ class Flight:
         pose = self.camera.pose(index)
         truth = self._truth(seen, np.array(ids, int), cover, contrast, tilt, pose)
         drawn = cv2.warpPerspective(self._drawn + cover, pose, image.shape[::-1]) > 0.9
-        return Shot(image, truth, pose, gain, drawn)
+        return RenderedFrame(image, truth, pose, gain, drawn)
 
     def _daylight(self) -> Array:
         sunlit = self.world.blank(1)

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.sequences.images import is_image, read_image
 from wamitrack.errors import InputError
-from wamitrack.frames import to_grey
-from wamitrack.sequences.images import is_image, read_image
+from wamitrack.preprocessing.frames import to_grey
 from wamitrack.simulation.world import SUPERSAMPLING, FlightPlan, World
 
 CACHED_STILLS = 1024

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.geometry import translation
+from wamitrack.geometry.pixels import translation
+from wamitrack.io.video_writer import video_writer
 from wamitrack.simulation.flight import Flight
 
 FORMATS = ("png", "mp4", "geotiff")
@@ -21,8 +22,6 @@ CRS, EASTING, NORTHING = "EPSG:32616", 746_000, 4_408_000
 def frame_writer(flight: Flight, folder: Path, format: str) -> Iterator[Callable[[Array], None]]:
     """Yield a function that adds the flight's next frame to a sequence folder."""
     if format == "mp4":
-        from wamitrack.overlay import video_writer  # it brings the follower, which training need not wait for
-
         with video_writer(folder / "video.mp4", flight.plan.fps) as add:
             yield lambda image: add(cv2.cvtColor(image, cv2.COLOR_GRAY2BGR))
         return

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from wamitrack.sequences.facts import FACTS_FILE
-from wamitrack.sequences.sequence import BOXES_FILE, TRUTH_FILE
+from wamitrack.data.sequences.facts import FACTS_FILE
+from wamitrack.data.sequences.sequence import BOXES_FILE, TRUTH_FILE
+from wamitrack.io.video_writer import video_writer
 from wamitrack.simulation.chase import FPS, Chase
 from wamitrack.simulation.flight import Flight
 from wamitrack.simulation.storage import frame_writer
@@ -33,8 +34,6 @@ def write_flight(
 
 def write_chase(chase: Chase, folder: Path, on_frame: Callable[[], object] = lambda: None) -> None:
     """Write a video and `groundtruth.txt` into a folder."""
-    from wamitrack.overlay import video_writer  # as in `frame_writer`
-
     folder.mkdir(parents=True, exist_ok=True)
     np.savetxt(folder / BOXES_FILE, chase.boxes(), "%.2f", ",")
     with video_writer(folder / "video.mp4", FPS) as add:

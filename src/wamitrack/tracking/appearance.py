@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.boxes import around
+from wamitrack.data.vehicles import CAR_LENGTH_METRES
 from wamitrack.following.follower import Follower
-from wamitrack.geometry import Window, transform
-from wamitrack.shots import Shot
-from wamitrack.vehicles import CAR_LENGTH_METRES
+from wamitrack.geometry.boxes import around
+from wamitrack.geometry.pixels import Window, transform
+from wamitrack.preprocessing.shots import Shot
 
 # The cosine at which a pair is as likely one vehicle as two, and the log odds for each unit above it.
 EVEN_COSINE, SHARPNESS, MOST_LOG_ODDS = 0.5, 6.0, 2.5

@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.pairing import assign, near_pairs
+from wamitrack.geometry.assignment import assign, near_pairs
 from wamitrack.tracking.drafts import Foreseen
 from wamitrack.tracking.kinematics import (
     COVARIANCE,

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.pairing import take_greedily
+from wamitrack.geometry.assignment import take_greedily
 from wamitrack.tracking.kinematics import FASTEST, LOG_MISSED, PLACE, STATE_COLUMNS, Kinematics
 from wamitrack.tracking.sightings import SCORE, WHERE
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.pairing import assign
+from wamitrack.geometry.assignment import assign
 from wamitrack.tracking.births import DEPTH, FEWEST_HITS, Newborn, Nursery
 from wamitrack.tracking.kinematics import COVARIANCE, PLACE, STATE_COLUMNS, VELOCITY, Kinematics
 from wamitrack.tracking.sightings import ID, STANDING, WHERE

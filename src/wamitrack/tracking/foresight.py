@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.pairing import assign
+from wamitrack.geometry.assignment import assign
 from wamitrack.tracking.drafts import Drafter, Foreseen
 from wamitrack.tracking.kinematics import PLACE, VELOCITY, Kinematics
 from wamitrack.tracking.sightings import ID, MOVING, STANDING, WHERE

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.pairing import near_pairs
+from wamitrack.geometry.assignment import near_pairs
 
 PLACE, VELOCITY = slice(0, 2), slice(2, 4)
 PLACE_VARIANCE, COVARIANCE, VELOCITY_VARIANCE = 4, 5, 6

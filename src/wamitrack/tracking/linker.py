@@ -8,16 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.detection.results import Detections
-from wamitrack.geometry import Window, transform
+from wamitrack.data.results.detections import Detections
+from wamitrack.data.results.tracks import Tracks, speed_unit
+from wamitrack.data.vehicles import ASSUMED_FPS, ASSUMED_GSD
+from wamitrack.geometry.pixels import Window, transform
 from wamitrack.tracking.association import COAST_FRAMES, TRACK_ID, Associator, Looks, View
 from wamitrack.tracking.drafts import Foreseen
 from wamitrack.tracking.foresight import Foresight
 from wamitrack.tracking.kinematics import Kinematics
-from wamitrack.tracking.results import Tracks, speed_unit
 from wamitrack.tracking.sightings import FRAME, MOVING, SCORE, SECONDS, SIGHTING_COLUMNS, WHERE
 from wamitrack.tracking.trails import Trails
-from wamitrack.vehicles import ASSUMED_FPS, ASSUMED_GSD
 
 # A detection's error on each axis: so much of the vehicle, and so much of the pixel grid.
 NOISE_METRES, NOISE_PX = 0.45, 0.6

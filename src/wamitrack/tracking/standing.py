@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.pairing import near_pairs
+from wamitrack.geometry.assignment import near_pairs
 from wamitrack.tracking.sightings import MOVING, STANDING, WHERE
 
 SAME_PLACE_METRES = 1.3

@@ -8,20 +8,20 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.clips import frame_spacing, rate_for_spacing
+from wamitrack.data.labels import PointTable
+from wamitrack.data.results.detections import Detections
+from wamitrack.data.results.tracks import Tracks, speed_unit
+from wamitrack.data.sequences import Sequence
+from wamitrack.data.sequences.opening import require_positive
+from wamitrack.data.vehicles import ASSUMED_GSD
 from wamitrack.detection.detector import Detector
-from wamitrack.detection.results import Detections
 from wamitrack.errors import InputError
-from wamitrack.frames import SMALLEST_SIDE_PX, working_scale
-from wamitrack.labels import PointTable
-from wamitrack.sequences import Sequence
-from wamitrack.sequences.opening import require_positive
-from wamitrack.shots import Shot, read_shots
-from wamitrack.stabiliser import Stabiliser
+from wamitrack.preprocessing.clips import frame_spacing, rate_for_spacing
+from wamitrack.preprocessing.frames import SMALLEST_SIDE_PX, working_scale
+from wamitrack.preprocessing.shots import Shot, read_shots
+from wamitrack.preprocessing.stabiliser import Stabiliser
 from wamitrack.tracking.appearance import Appearance, FrameLooks
 from wamitrack.tracking.linker import Linker, Placing
-from wamitrack.tracking.results import Tracks, speed_unit
-from wamitrack.vehicles import ASSUMED_GSD
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from wamitrack.errors import InputError
-from wamitrack.models.folder import STAGES
+from wamitrack.model_files.folder import STAGES
 
 CONFIGS = Path(str(resources.files("wamitrack.configs")))
 STAGE_NAMES = [stage for stages in STAGES.values() for stage in stages]

@@ -113,7 +113,7 @@ class StageJob:
 
     def _inherited(self, stage: str, init: str) -> list[str]:
         """Return flags for the settings that belong with a model's weights."""
-        from wamitrack.models.weights import read_weights
+        from wamitrack.model_files.weights import read_weights
 
         if sizes := [
             flag for flag in self.flags if re.match(r"--model\.(init_args\.)?(architecture|encoding)", flag)

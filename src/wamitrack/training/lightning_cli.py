@@ -17,7 +17,7 @@ from lightning.pytorch.plugins.io import CheckpointIO
 
 from wamitrack.callbacks import StepProgress
 from wamitrack.errors import InputError, Stopped
-from wamitrack.models.weights import read_checkpoint
+from wamitrack.model_files.weights import read_checkpoint
 from wamitrack.networks.plugins import trust
 from wamitrack.training.config_names import STAGE_NAMES
 from wamitrack.training.run_files import MetricsCsv, WholeCheckpointIO

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wamitrack.errors import InputError
-from wamitrack.models.folder import STAGES, check_replaceable
+from wamitrack.model_files.folder import STAGES, check_replaceable
 from wamitrack.training.children import run_child
 from wamitrack.training.config_names import STAGE_NAMES, stage_of
 from wamitrack.training.job import StageJob
@@ -61,8 +61,8 @@ class Pipeline:
 
     def _write_model(self, jobs: dict[str, StageJob]) -> None:
         """A stage that did not run is copied from `init`."""
-        from wamitrack.models.export import write_model  # torch takes seconds to import
-        from wamitrack.models.weights import read_weights
+        from wamitrack.model_files.weights import read_weights
+        from wamitrack.training.export import write_model  # torch takes seconds to import
 
         sources = {
             stage: jobs[stage].folder.path if stage in jobs else str(self.init) for stage in STAGES[self.kind]

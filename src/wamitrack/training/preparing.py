@@ -9,16 +9,16 @@ from typing import Any
 
 import cv2
 
-from wamitrack.clips import ClipBuilder
+from wamitrack.data.datasets import DataSet, Recording
 from wamitrack.datamodules import WamiDataModule
 from wamitrack.datamodules.cache import default_cache
 from wamitrack.datamodules.scenes import RecordedScene
 from wamitrack.datamodules.tracks import CachedTrack
-from wamitrack.datasets import DataSet, Recording
 from wamitrack.errors import InputError
+from wamitrack.io.progress import progress_bar
 from wamitrack.networks.architecture import RoiArchitecture
 from wamitrack.networks.tracker_architecture import CvaeArchitecture
-from wamitrack.progress import progress_bar
+from wamitrack.preprocessing.clips import ClipBuilder
 from wamitrack.training.config_names import config_paths, read_config
 
 # Each thread holds a few whole frames, and WPAFB's are 143 MB.

@@ -11,8 +11,8 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities import rank_zero_only
 
-from wamitrack.atomic import whole_file
-from wamitrack.models.weights import read_checkpoint
+from wamitrack.io.atomic import whole_file
+from wamitrack.model_files.weights import read_checkpoint
 from wamitrack.training.runs import RunFolder
 
 

@@ -12,8 +12,8 @@ from typing import Any
 import filelock
 import yaml
 
-from wamitrack.atomic import whole_file
 from wamitrack.errors import InputError
+from wamitrack.io.atomic import whole_file
 from wamitrack.training.config_names import read_config
 
 # Settings that may change when a run resumes: hardware, logging, where files are, and its length.

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from wamitrack.atomic import whole_file
 from wamitrack.errors import InputError, Stopped
+from wamitrack.io.atomic import whole_file
 from wamitrack.training.overrides import LOGGED_CONFIG_KEY
 from wamitrack.training.runs import RunFolder
 

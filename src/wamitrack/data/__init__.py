@@ -1,0 +1,1 @@
+"""Footage, labels, data sets and result files."""

@@ -1,0 +1,98 @@
+"""Giving each sequence of a data folder its labels and its split."""
+
+import contextlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from wamitrack.data.datasets.one_target import find_targets
+from wamitrack.data.datasets.places import Listings, Place
+from wamitrack.data.datasets.recording import Labels, Recording
+from wamitrack.data.datasets.traffic import TRAFFIC_FINDERS
+from wamitrack.data.datasets.walking import find_places, labels_at
+from wamitrack.data.datasets.wpafb import find_wpafb
+from wamitrack.data.sequences.opening import sequence_folder
+from wamitrack.errors import InputError
+
+_SPLIT_NAMES = {
+    "train": re.compile(r"train(ing)?"),
+    "val": re.compile(r"val(id|idation)?"),
+    "test": re.compile(r"test(ing|-dev)?"),
+    "unlabelled": re.compile(r"unlabell?ed"),
+}
+_SPLIT_SUFFIX = re.compile(r"[ _-]?(20\d\d|data(set)?|set|split|images|videos|seq(uence)?s)$")
+
+
+@dataclass(frozen=True)
+class DataSet:
+    root: Path
+    recordings: list[Recording]
+
+    def split(self, name: str) -> list[Recording]:
+        return [recording for recording in self.recordings if recording.split == name]
+
+
+def find_dataset(root: Path) -> DataSet:
+    """Sequences that are under no split's folder, and in no split's list, are all `train`."""
+    if not root.exists():
+        raise InputError(f"{root}: no such data folder")
+    root = sequence_folder(root)
+    top, listings, recordings = root.absolute(), Listings(), list[Recording]()
+    places, test_names = find_places(Place(top, listings)), _listed_for_test(top, listings)
+    has_wpafb = any(place.is_wpafb for place in places)
+    for place in (place for place in places if not place.is_wpafb):
+        parts = place.footage.relative_to(top).parts
+        split = "test" if place.name in test_names else _split_of((*parts, top.name) if parts else ())
+        found: list[Labels | None] = [*labels_at(place)]
+        for labels in found or [None]:
+            name = "/".join([*parts[:-1], labels.part if labels and labels.part else place.footage.name])
+            recordings.append(
+                Recording(name, split, root.joinpath(*parts), labels, labels.frames if labels else None)
+            )
+        listings.forget(place.footage)
+    # Beside named splits, a folder with no labels and no split is of previews, exports and the like.
+    in_split = [bool(_split_of(each.footage.absolute().relative_to(top).parts, "")) for each in recordings]
+    if has_wpafb or any(in_split):
+        recordings = [
+            each for each, placed in zip(recordings, in_split, strict=True) if placed or each.labels
+        ]
+    recordings += find_wpafb(root) if has_wpafb else []
+    if not recordings:
+        raise InputError(
+            f"{root}: holds no sequences (folders of frames, or videos), in our layout or in a public set's"
+        )
+    return DataSet(root, recordings)
+
+
+def recording_of(labels: Path) -> Recording | None:
+    """Return the sequence that is this folder, or that this label file lies in."""
+    listings, labels = Listings(), labels.absolute()
+    for folder in [labels] if labels.is_dir() else labels.parents[:2]:
+        for found in labels_at(Place(folder, listings)):
+            if labels in (folder, found.path):
+                return Recording(folder.name, "train", folder, found, found.frames)
+    return None
+
+
+def labels_of(footage: Path) -> list[Path]:
+    """Return every label file that belongs to footage, whether its frames' folder or its own is given."""
+    listings, found, footage = Listings(), list[Path](), footage.absolute()
+    for place in (Place(path, listings) for path in (footage, *footage.parents[:2])):
+        for find in (find_targets, *TRAFFIC_FINDERS):
+            with contextlib.suppress(InputError):
+                found += [labels.path for labels in find(place)]
+    return found
+
+
+def _split_of(parts: tuple[str, ...], otherwise: str = "train") -> str:
+    for part in parts:
+        for split, name in _SPLIT_NAMES.items():
+            if name.fullmatch(_SPLIT_SUFFIX.sub("", part.casefold())):
+                return split
+    return otherwise
+
+
+def _listed_for_test(root: Path, listings: Listings) -> set[str]:
+    """LaSOT gives its split as a list of names."""
+    path = listings.find(root, "testing_set.txt")
+    return set(path.read_text("utf-8-sig", "replace").split()) if path else set()

@@ -1,0 +1,214 @@
+"""Columns of numbers from a text table, as programs and spreadsheets save one."""
+
+import csv
+import itertools
+import math
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.data.labels.label_files import check_row_count, open_labels
+from wamitrack.errors import InputError
+
+SEPARATORS = ",;\t| "
+HEADER_WITHIN_LINES = 50
+LONGEST_LINE = 2**16
+LINES_AT_ONCE = 20_000
+LARGEST_VALUE = 1e11
+FRAME_COLUMNS = ("frame", "frame_number")
+FLAG_COLUMNS = ("moving", "filled")
+SIZE_COLUMNS = ("width", "height", "bb_width", "bb_height")
+POSITION_COLUMNS = ("x", "y", "left", "top", "bb_left", "bb_top")
+# VOT's masks begin with m.
+_NUMBER = re.compile(r"m?[-+\u2212]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_POINTED_THOUSANDS = re.compile(r"[-\u2212]?[1-9]\d{0,2}\.\d{3}")
+# These may be left empty.
+_OPTIONAL_CELLS = re.compile(r"id|time|heading|speed_.*")
+# A spreadsheet's #N/A or #DIV/0! is a lost value, and no comment.
+COMMENT = re.compile(r"\s*#(?![A-Z/]{3})")
+_FLAGS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's layout: what its columns are called, and where its rows begin."""
+
+    path: Path
+    names: list[str]
+    separator: str
+    lines_before: int
+
+    @staticmethod
+    def with_header(path: Path, *choices: tuple[str, ...]) -> "Table | None":
+        """Find the line that names all the columns of one of the choices."""
+        for number, line in enumerate(first_lines(path), 1):
+            line = line.lstrip("# ")
+            for separator in SEPARATORS:
+                names = _names(line.replace('"', "").split(None if separator == " " else separator))
+                if any(set(required) <= set(names) for required in choices):
+                    return Table(path, _names(split_cells(line, separator)), separator, number)
+        return None
+
+    def read(self, *wanted: str) -> dict[str, Array]:
+        """Return those of the wanted columns that the table has. An id in words gets a number below -1."""
+        names = [name for name in wanted if name in self.names]
+        if twice := [name for name in names if self.names.count(name) > 1]:
+            raise InputError(f"{self.path}, line {self.lines_before}: two columns are named {twice[0]}")
+        parts, count, worded_ids = [np.empty((0, len(names)))], 0, dict[str, int]()
+        with open_labels(self.path) as file:
+            before = len(list(itertools.islice(file, self.lines_before)))
+            while lines := _whole_rows(file):
+                values = self._parse_clean(lines, names)
+                parts.append(self._parse(lines, before, names, worded_ids) if values is None else values)
+                before, count = before + len(lines), count + len(parts[-1])
+                check_row_count(self.path, count)
+        return dict(zip(names, np.concatenate(parts).T, strict=True))
+
+    def _parse_clean(self, lines: list[str], names: list[str]) -> Array | None:
+        """Return None unless every line is a full row of plain, valid numbers. It is far quicker."""
+        text, columns = "".join(lines), [self.names.index(name) for name in names]
+        if '"' in text or text.count(self.separator) != len(lines) * (len(self.names) - 1):
+            return None
+        rows: Iterable[str] = lines
+        # Tracks of an unknown rate have no time, and would otherwise all be parsed cell by cell.
+        if "time" in names and self.separator != " " and (gap := 2 * self.separator) in text:
+            rows = (line.replace(gap, "nan".join(gap)) for line in lines)
+        try:
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # no rows
+                values = np.loadtxt(rows, delimiter=self.separator, comments=None, usecols=columns, ndmin=2)
+        except ValueError:
+            return None
+        return None if any(wrong.any() for _, wrong, _ in _faults(names, values)) else values
+
+    def _parse(self, lines: list[str], before: int, names: list[str], worded_ids: dict[str, int]) -> Array:
+        rows = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        columns, parsed, line_numbers = [(name, self.names.index(name)) for name in names], [], []
+        kept: list[list[str]] = []
+        try:
+            for row in rows:
+                if not "".join(row).strip() or COMMENT.match(row[0]) or self._repeats_header(row):
+                    continue
+                if "".join(row[len(self.names) :]).strip():
+                    raise ValueError(
+                        f"{len(row)} cells where {len(self.names)} are expected; is a decimal comma unquoted?"
+                    )
+                row += [""] * (len(self.names) - len(row))
+                parsed.append([_parse_cell(name, row[column], worded_ids) for name, column in columns])
+                line_numbers.append(before + rows.line_num)
+                kept.append(row)
+        except (ValueError, csv.Error) as error:
+            raise InputError(f"{self.path}, line {before + rows.line_num}: {error}") from None
+        self._refuse_thousands(kept, names, line_numbers)
+        values = np.array(parsed).reshape(-1, len(names))
+        for column, wrong, cause in _faults(names, values):
+            if wrong.any():
+                at = wrong.argmax()
+                raise InputError(
+                    f"{self.path}, line {line_numbers[at]}: {names[column]} is {values[at, column]:g},"
+                    f" {cause}"
+                )
+        return values
+
+    def _refuse_thousands(self, rows: list[list[str]], names: list[str], line_numbers: list[int]) -> None:
+        cells = {name: [row[at].strip() for row in rows] for name in names for at in [self.names.index(name)]}
+        positions = [cell for name in names if name in POSITION_COLUMNS for cell in cells[name]]
+        marked = [cell for cell in positions if "," in cell]
+        # Numbers with three decimals each are not in doubt, and nor are any among others with fewer.
+        if (
+            marked
+            and all(map(_THOUSANDS.fullmatch, marked))
+            and (len(marked) < len(positions) or self.separator == ",")
+        ):
+            raise InputError(
+                f"{self.path}: {marked[0]!r} may have a decimal comma or a thousands mark;"
+                " save it with neither"
+            )
+        numbers = [column for name, column in cells.items() if name != "id"]
+        if any("," in "".join(column) for column in numbers):
+            for line, *row in zip(line_numbers, *numbers, strict=True):
+                if fault := doubtful_point(row):
+                    raise InputError(f"{self.path}, line {line}: {fault}")
+
+    def _repeats_header(self, row: list[str]) -> bool:
+        return not row[0][:1].isdigit() and _names(row) == self.names
+
+
+def doubtful_point(cells: list[str]) -> str | None:
+    """Say what is wrong with a number such as 1.152, in a row of a file that has decimal commas."""
+    cell = next(filter(_POINTED_THOUSANDS.fullmatch, cells), None)
+    return cell and (
+        f"{cell!r} may have a thousands mark, since other numbers have decimal commas;"
+        " save it without thousands marks, and with one kind of decimal mark"
+    )
+
+
+def first_lines(path: Path) -> list[str]:
+    with open_labels(path) as file:
+        return list(itertools.islice(iter(lambda: file.readline(LONGEST_LINE), ""), HEADER_WITHIN_LINES))
+
+
+def is_row(line: str) -> bool:
+    """In a file with no header, a title has fewer numbers than words; a row with a faulty cell does not."""
+    cells = [cell.strip('"') for cell in re.split(r"[,;|\s]+", line) if cell.strip('"')]
+    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+    return 2 * numbers > len(cells) and not COMMENT.match(line)
+
+
+def split_cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _whole_rows(file: Iterator[str]) -> list[str]:
+    """Return the next lines, not stopping inside a quoted cell that runs over several."""
+    lines = list(itertools.islice(file, LINES_AT_ONCE))
+    if "".join(lines).count('"') % 2:
+        for line in itertools.islice(file, LINES_AT_ONCE):
+            lines.append(line)
+            if line.count('"') % 2:
+                break
+    return lines
+
+
+def _names(row: list[str]) -> list[str]:
+    return [re.sub(r"[ -]+", "_", cell.strip().casefold()) for cell in row]
+
+
+def _faults(names: list[str], values: Array) -> Iterator[tuple[int, Array, str]]:
+    """Yield each rule's column, the rows that break it, and the words for that."""
+    for column, (name, cells) in enumerate(zip(names, values.T, strict=True)):
+        blank = np.isnan(cells) & bool(_OPTIONAL_CELLS.fullmatch(name))
+        yield column, ~(np.abs(cells) < LARGEST_VALUE) & ~blank, "which is not a usable number"
+        if name in FRAME_COLUMNS:
+            yield column, (cells < 0) | (cells % 1 != 0), "not a whole number from 0 up"
+        if name in FLAG_COLUMNS:
+            yield column, (cells != 0) & (cells != 1), "but must be 1 or 0"
+        if name in SIZE_COLUMNS:
+            yield column, cells < 0, "but a size cannot be negative"
+
+
+def _parse_cell(name: str, cell: str, worded_ids: dict[str, int]) -> float:
+    try:
+        value = float(cell)
+        if name != "id" or abs(value) < LARGEST_VALUE:
+            return value
+    except ValueError:
+        pass
+    text = cell.strip().casefold().replace("\N{MINUS SIGN}", "-")
+    if not text and _OPTIONAL_CELLS.fullmatch(name):
+        return math.nan
+    if name == "id" and text != "total":  # a spreadsheet's sums are no vehicle
+        return worded_ids.setdefault(cell.strip(), -2 - len(worded_ids))
+    if name in FLAG_COLUMNS and text in _FLAGS:
+        return _FLAGS[text]
+    if name in FRAME_COLUMNS and _THOUSANDS.fullmatch(text):
+        raise ValueError(f"frame {cell!r} may have a decimal comma or a thousands mark; save it with neither")
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise ValueError(f"{name} is {cell!r}, not a number" if text else f"{name} is missing") from None

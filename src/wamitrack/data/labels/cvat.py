@@ -1,0 +1,77 @@
+"""CVAT's XML, for video (tracks) and for images. Frames count from 0, and coordinates are edges."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from wamitrack.data.labels.classes import is_vehicle
+from wamitrack.data.labels.image_names import frames_by_name
+from wamitrack.data.labels.label_files import open_labels
+from wamitrack.data.labels.points import PointTable
+from wamitrack.data.labels.shapes import Shapes, bounds
+from wamitrack.data.sequences import Sequence
+from wamitrack.errors import InputError
+
+_SHAPES = ("box", "polygon", "polyline", "points", "ellipse")
+
+
+def read_cvat(path: Path, sequence: Sequence | None) -> PointTable:
+    shapes, images = Shapes(path), list[str]()
+    with open_labels(path) as file:
+        try:
+            for _, element in ElementTree.iterparse(file):
+                if element.tag in ("track", "image"):
+                    _add(element, len(images), shapes)
+                    images += [element.get("name", "")] * (element.tag == "image")
+                    element.clear()
+        except ElementTree.ParseError as error:
+            raise InputError(f"{path}, line {error.position[0]}: not whole XML ({error})") from None
+    if element.tag != "annotations":
+        raise InputError(f"{path}: is not CVAT's XML, whose root is <annotations>")
+    table = shapes.table()
+    if not images:
+        return table
+    try:
+        numbers = frames_by_name(images, sequence)
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    frame = np.array([numbers.get(name, -1) for name in images])[table.frame]
+    table = replace(table, frame=frame)[np.argsort(frame, kind="stable")]
+    return table[table.frame >= 0]
+
+
+def _add(parent: ElementTree.Element, image: int, shapes: Shapes) -> None:
+    """Add a track's shapes under their frames, or an image's under its place in the file."""
+    is_track = parent.tag == "track"
+    for shape in parent:
+        label = (parent if is_track else shape).get("label", "")
+        if shape.tag not in _SHAPES or shape.get("outside") == "1" or not is_vehicle(label):
+            continue
+        flags = {flag.get("name", "").casefold(): (flag.text or "").strip().casefold() for flag in shape}
+        moving = flags.get("moving") not in ("false", "0", "no") and flags.get("parked") != "true"
+        try:
+            frame = int(shape.attrib["frame"]) + 1 if is_track else image
+            for box in _boxes(shape):
+                shapes.add(frame, box, parent.get("id") if is_track else None, moving=moving)
+        except (ValueError, KeyError) as error:
+            where = (
+                f"track {parent.get('id')}, frame {shape.get('frame')}" if is_track else parent.get("name")
+            )
+            cause = f"a {shape.tag} has no {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"{shapes.path}, {where}: {cause}") from None
+
+
+def _boxes(shape: ElementTree.Element) -> list[list[float]]:
+    if shape.tag == "box":
+        left, top, right, bottom = (float(shape.attrib[name]) for name in ("xtl", "ytl", "xbr", "ybr"))
+        return [[left, top, right - left, bottom - top]]
+    if shape.tag == "ellipse":
+        x, y, across, down = (float(shape.attrib[name]) for name in ("cx", "cy", "rx", "ry"))
+        return [[x - across, y - down, 2 * across, 2 * down]]
+    corners = [float(number) for number in re.split("[,;]", shape.attrib["points"])]
+    if shape.tag == "points":
+        return [bounds(corners[at : at + 2]) for at in range(0, len(corners), 2)]
+    return [bounds(corners)]

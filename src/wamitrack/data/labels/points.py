@@ -1,0 +1,126 @@
+"""The vehicles of a label or result file, whatever its format."""
+
+import logging
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.data.vehicles import CAR_LENGTH_METRES
+from wamitrack.errors import InputError
+from wamitrack.geometry.boxes import around
+from wamitrack.geometry.pixels import Window
+
+log = logging.getLogger(__name__)
+
+ChooseExtras = Callable[[Collection[str]], list[str]]
+"""Given the names of a file's columns, returns those to read besides the usual ones."""
+
+
+def no_extras(names: Collection[str]) -> list[str]:
+    return []
+
+
+@dataclass(frozen=True)
+class PointTable:
+    """Points in order of their frames. A column that the file lacks is None."""
+
+    frame: Array
+    xy: Array
+    moving: Array
+    ids: Array | None = None
+    """Equal for the rows of one vehicle."""
+    score: Array | None = None
+    size: Array | None = None
+    """(n, 2) widths and heights, where the labels are boxes."""
+    lonlat: Array | None = None
+    extras: dict[str, Array] = field(default_factory=dict)
+    """Further columns of a result file, such as speeds, if the reader was asked for them."""
+
+    @staticmethod
+    def of(frame: Array, xy: Array, moving: Array | None = None, **columns: Any) -> "PointTable":
+        """Sort rows by their frame. Without `moving`, all move."""
+        moving = np.ones(len(xy), bool) if moving is None else moving.astype(bool)
+        return PointTable(frame.astype(int), xy, moving, **columns)[np.argsort(frame, kind="stable")]
+
+    @staticmethod
+    def of_boxes(frame: Array, boxes: Array, **columns: Any) -> "PointTable":
+        """Take boxes' centres. The top-left pixel is the box 0,0,1,1, and the point 0,0."""
+        return PointTable.of(frame, boxes[:, :2] + boxes[:, 2:] / 2 - 0.5, size=boxes[:, 2:], **columns)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __getitem__(self, rows: Array | slice) -> "PointTable":
+        columns = {name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        return PointTable(**columns, extras={name: column[rows] for name, column in self.extras.items()})
+
+    def rows_in(self, number: int) -> slice:
+        return slice(*np.searchsorted(self.frame, [number, number + 1]))
+
+    def in_frame(self, number: int) -> "PointTable":
+        return self[self.rows_in(number)]
+
+    @property
+    def boxes(self) -> Array:
+        assert self.size is not None
+        return around(self.xy + 0.5, self.size)
+
+    def usual_length(self) -> float:
+        """Return the median of the boxes' longer sides, or 0 if there are no boxes."""
+        return float(np.median(self.size.max(axis=1))) if self.size is not None and len(self) else 0
+
+    def apparent_gsd(self) -> float | None:
+        """Return the scale at which the boxes would be cars."""
+        length = self.usual_length()
+        return CAR_LENGTH_METRES / length if length else None
+
+    def has_tracks(self) -> bool:
+        """Some detectors write one id, such as 0, on every row."""
+        return self.ids is not None and 2 * self.repeated_ids() < max(len(self), 1)
+
+    def repeated_ids(self) -> int:
+        """Count the rows whose id an earlier row of their frame has."""
+        assert self.ids is not None
+        order = np.lexsort((self.ids, self.frame))
+        return int(((np.diff(self.ids[order]) == 0) & (np.diff(self.frame[order]) == 0)).sum())
+
+    def require_frames(self, footage: range, path: Path, some_suffice: bool = False) -> None:
+        """Refuse a file with rows outside the footage: it is of other footage, or counts frames otherwise.
+
+        With `some_suffice`, for merely looking at a file, that is a warning unless no row is inside.
+        """
+        inside = (self.frame >= footage[0]) & (self.frame <= footage[-1])
+        if inside.all():
+            return
+        message = (
+            f"{path}: is of frames {self.frame[0]} to {self.frame[-1]}, but the footage has"
+            f" {footage[0]} to {footage[-1]}"
+        )
+        if not (some_suffice and inside.any()):
+            raise InputError(message)
+        log.warning("%s, so the others are left out", message)
+
+    def inside(self, area_at: Callable[[int], Window | None]) -> "PointTable":
+        """Return the points that are in their frame's window; all of them, in a frame without one."""
+        kept = np.ones(len(self), bool)
+        for number in np.unique(self.frame).tolist():
+            if window := area_at(number):
+                kept[self.rows_in(number)] = window.contains(self.xy[self.rows_in(number)])
+        return self[kept]
+
+
+def vehicle_ids(given: Array) -> Array | None:
+    """Turn numbers into ids. NaN and -1 mean none; rows without one all differ, if any row has one."""
+    missing = np.isnan(given) | (given == -1)
+    if len(given) and missing.all():
+        return None
+    known = given[~missing]
+    if (known < 0).any() or (known % 1).any():
+        known = np.unique(known, return_inverse=True)[1] + 1
+    ids = np.empty(len(given), int)
+    ids[~missing], ids[missing] = known, known.max(initial=0) + 1 + np.arange(missing.sum())
+    return ids

@@ -1,0 +1,96 @@
+"""Telling a file's format from its name and its first lines."""
+
+import contextlib
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from wamitrack.data.labels import mot, wpafb
+from wamitrack.data.labels.coco import read_coco
+from wamitrack.data.labels.columns import Table, first_lines
+from wamitrack.data.labels.cvat import read_cvat
+from wamitrack.data.labels.geojson import read_geojson
+from wamitrack.data.labels.points import ChooseExtras, PointTable, no_extras, vehicle_ids
+from wamitrack.data.labels.target_boxes import parse_numbers
+from wamitrack.data.sequences import Sequence, open_frames
+from wamitrack.errors import InputError
+
+log = logging.getLogger(__name__)
+
+POINT_HEADER = ("frame", "x", "y")
+BOX_HEADER = ("frame", "left", "top", "width", "height")
+_HEADERS = (mot.COLUMNS[:6], wpafb.HEADER, POINT_HEADER, BOX_HEADER)
+
+
+def read_points(path: Path, sequence: Sequence | None = None, extras: ChooseExtras = no_extras) -> PointTable:
+    """Read many vehicles' labels or results. Formats that go by images' names are matched to `sequence`."""
+    if path.is_dir():
+        from wamitrack.data.labels.yolo import read_yolo
+
+        return read_yolo(path, sequence or open_frames(_yolo_images(path)))
+    match path.suffix.lower():
+        case ".xml":
+            return read_cvat(path, sequence)
+        case ".json":
+            return read_coco(path, sequence, extras)
+        case ".geojson":
+            return read_geojson(path, extras)
+    table = Table.with_header(path, *_HEADERS) or mot.headless_table(path)
+    if table is None:
+        # MOT's files have no header, so one with nothing in it is a sequence without vehicles.
+        if path.suffix.lower() == ".txt" and not "".join(first_lines(path)).strip():
+            return PointTable.of(np.empty(0), np.empty((0, 2)), ids=np.empty(0, int))
+        raise InputError(
+            f"{path}: no header line names the columns frame, x and y, and its rows are not MOT's (it must"
+            " be text in UTF-8)"
+        )
+    # MOT's own header has an x and a y too, which are not pixels.
+    if set(mot.COLUMNS[:6]) <= set(table.names):
+        return mot.read_mot(table)
+    return (
+        wpafb.read_wpafb(table)
+        if set(wpafb.HEADER) <= set(table.names)
+        else _read_table(table, extras(table.names))
+    )
+
+
+def holds_one_target(path: Path) -> bool:
+    """Whether a file has a line a frame for one target. MOT's rows are told from those by their length."""
+    if path.suffix.lower() != ".txt" or path.name.casefold() in ("gt.txt", "det.txt"):
+        return False
+    if path.name.casefold().startswith("groundtruth"):
+        return True
+    if Table.with_header(path, *_HEADERS):
+        return False
+    for line in first_lines(path):
+        with contextlib.suppress(ValueError):
+            values = parse_numbers(line)
+            # The seventh of eight is a polygon's last x, or MOT's confidence.
+            return len(values) in (1, 4) or (len(values) == 8 and abs(values[6]) > 1)
+    return bool("".join(first_lines(path)).strip())
+
+
+def _read_table(table: Table, extras: list[str]) -> PointTable:
+    has_points = set(POINT_HEADER) <= set(table.names)
+    header = POINT_HEADER if has_points else BOX_HEADER
+    if has_points and {"w", "width"} & set(table.names) and "left" not in table.names:
+        log.warning(
+            "%s: x and y are taken as centres; if they are corners, name them left and top", table.path
+        )
+    columns = table.read(*header, "id", "score", "moving", *extras)
+    return (PointTable.of if has_points else PointTable.of_boxes)(
+        columns["frame"],
+        np.stack([columns[name] for name in header[1:]], axis=1),
+        moving=columns.get("moving"),
+        ids=vehicle_ids(columns["id"]) if "id" in columns else None,
+        score=columns.get("score"),
+        extras={name: columns[name] for name in extras},
+    )
+
+
+def _yolo_images(labels: Path) -> Path:
+    """YOLO keeps images where their labels are, or under `images` in place of `labels`."""
+    parts = labels.absolute().parts
+    at = max((n for n, part in enumerate(parts) if part.casefold() == "labels"), default=None)
+    return labels if at is None else Path(*parts[:at], "images", *parts[at + 1 :])

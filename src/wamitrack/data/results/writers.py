@@ -1,0 +1,141 @@
+"""Writing results as they come, in the format that the file's extension names."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.data.labels import mot
+from wamitrack.data.labels.coco import RESULTS_MARK
+from wamitrack.data.labels.reading import BOX_HEADER
+from wamitrack.data.sequences import Sequence
+from wamitrack.data.vehicles import car_length_px
+from wamitrack.errors import InputError
+from wamitrack.geometry.boxes import around, centres
+from wamitrack.io.atomic import whole_file
+
+SUFFIXES = (".csv", ".txt", ".json", ".geojson")
+# Seven decimals of a degree are about a centimetre.
+DEGREE_DECIMALS = 7
+
+Columns = dict[str, int]
+"""Each column's name, and its decimals."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One frame's results: an array for each column. NaN is a value that is not known."""
+
+    frame: int
+    values: list[Array]
+
+
+def write_results(
+    results: Iterable[Rows],
+    columns: Columns,
+    path: Path,
+    sequence: Sequence | None = None,
+    gsd: float | None = None,
+) -> None:
+    """The file appears when the last frame is in. Formats of boxes get a car-sized square on each point."""
+    side = car_length_px(gsd or (sequence.gsd if sequence else None))
+    match path.suffix.lower():
+        case ".txt":
+            text = _mot(results, columns, side)
+        case ".json":
+            text = _coco(results, columns, side, sequence)
+        case ".geojson":
+            if sequence is None or sequence.georeference(sequence.numbers[0]) is None:
+                raise InputError(f"{path}: GeoJSON needs georeferenced frames, such as GeoTIFF or NITF")
+            text = _geojson(results, columns, sequence)
+        case _:
+            text = _csv(results, columns)
+    with whole_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(text)
+
+
+def _csv(results: Iterable[Rows], columns: Columns) -> Iterator[str]:
+    yield ",".join(["frame", *columns]) + "\n"
+    cells = "".join(f",%.{decimals}f" for decimals in columns.values()) + "\n"
+    for rows in results:
+        yield _filled_in(f"{rows.frame}{cells}", rows.values).replace("nan", "")
+
+
+def _mot(results: Iterable[Rows], columns: Columns, side: float) -> Iterator[str]:
+    for rows in results:
+        named = dict(zip(columns, rows.values, strict=True))
+        boxes = _boxes(named, side) + np.array([mot.ORIGIN, mot.ORIGIN, 0, 0])
+        values = [named.get("id", np.full(len(boxes), -1)), *boxes.T, named["score"]]
+        yield _filled_in(f"{rows.frame},%d,%.2f,%.2f,%.2f,%.2f,%.3f,-1,-1,-1\n", values)
+
+
+def _filled_in(line: str, values: list[Array]) -> str:
+    return line * len(values[0]) % tuple(np.array(values, float).T.ravel().tolist())
+
+
+def _coco(results: Iterable[Rows], columns: Columns, side: float, sequence: Sequence | None) -> Iterator[str]:
+    """A whole data set, which opens by itself; its `annotations` are also a valid list of results."""
+    head = {"info": {"description": RESULTS_MARK}, "categories": [{"id": 1, "name": "vehicle"}]}
+    yield json.dumps(head)[:-1] + ', "annotations": ['
+    images, count = [], 0
+    for rows in results:
+        image: dict[str, Any] = {"id": rows.frame, "file_name": f"frame_{max(rows.frame - 1, 0):06d}.png"}
+        if sequence:
+            file, (image["width"], image["height"]) = sequence.file(rows.frame), sequence.size(rows.frame)
+            image["file_name"] = file.name if file else image["file_name"]
+        images.append(image)
+        boxes = _boxes(dict(zip(columns, rows.values, strict=True)), side).round(2).tolist()
+        for box, row in zip(boxes, _records(rows, columns), strict=True):
+            count += 1
+            annotation = {"id": count, "image_id": rows.frame, "category_id": 1, "iscrowd": 0, "bbox": box}
+            extra = {
+                "track_id" if name == "id" else name: value
+                for name, value in row.items()
+                if name not in ("x", "y", *BOX_HEADER)
+            }
+            yield (
+                "," * (count > 1)
+                + "\n"
+                + json.dumps(annotation | {"area": round(box[2] * box[3], 2)} | extra)
+            )
+    yield f'\n], "images": {json.dumps(images)}}}\n'
+
+
+def _geojson(results: Iterable[Rows], columns: Columns, sequence: Sequence) -> Iterator[str]:
+    yield '{"type": "FeatureCollection", "features": ['
+    count = 0
+    for rows in results:
+        georeference = sequence.georeference(rows.frame)
+        if georeference is None:
+            raise InputError(
+                f"{sequence.file(rows.frame) or sequence.path}: is not georeferenced, as GeoJSON needs"
+            )
+        xy = centres(_boxes(dict(zip(columns, rows.values, strict=True)), 0)) - 0.5
+        places = georeference.lonlat(xy).round(DEGREE_DECIMALS).tolist()
+        for place, (x, y), row in zip(places, xy.round(2).tolist(), _records(rows, columns), strict=True):
+            count += 1
+            # Without an id of its own, GDAL takes the vehicle's for the feature's, and those repeat.
+            feature = {"type": "Feature", "id": count, "geometry": {"type": "Point", "coordinates": place}}
+            properties = {"frame": rows.frame, "x": x, "y": y} | row
+            yield "," * (count > 1) + "\n" + json.dumps(feature | {"properties": properties})
+    yield "\n]}\n"
+
+
+def _boxes(named: dict[str, Array], side: float) -> Array:
+    if "left" in named:
+        return np.stack([named[name] for name in BOX_HEADER[1:]], axis=1)
+    xy = np.stack([named["x"], named["y"]], axis=1).astype(float)
+    return around(xy + 0.5, np.full_like(xy, side))
+
+
+def _records(rows: Rows, columns: Columns) -> Iterator[dict[str, float | None]]:
+    for values in np.array(rows.values, float).T.tolist():
+        yield {
+            name: None if math.isnan(value) else round(value, decimals or None)
+            for (name, decimals), value in zip(columns.items(), values, strict=True)
+        }

@@ -1,0 +1,122 @@
+"""A run of numbered frames, whatever they are stored in."""
+
+import copy
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from wamitrack.arrays import Array
+from wamitrack.data.sequences.areas import MovingArea
+from wamitrack.data.sequences.georeference import Georeference
+from wamitrack.data.sequences.store import FrameStore
+from wamitrack.errors import InputError
+from wamitrack.geometry.pixels import Window
+
+T = TypeVar("T")
+
+TRUTH_FILE, BOXES_FILE = "truth.csv", "groundtruth.txt"
+DOUBTFUL_FILE = "doubtful.csv"
+
+
+@dataclass(frozen=True)
+class Sequence:
+    """Frames by number: from 1, or as their data set numbers them. A range or a stride never renumbers."""
+
+    path: Path
+    store: FrameStore
+    numbers: range
+    gsd: float | None
+    """Metres per pixel, if known."""
+    fps: float | None
+    """Frames a second before any stride, if known."""
+    area: Window | MovingArea | None
+    fps_is_nominal: bool = False
+    """The rate is only a video's rate of playback, which need not be the camera's."""
+    gsd_is_surveyed: bool = False
+    """The scale comes with the frames themselves, as a georeference does, and is nobody's guess."""
+
+    @staticmethod
+    def of(store: FrameStore, name: str, gsd: float | None = None) -> "Sequence":
+        """Return all frames of a store that is not on disk."""
+        return Sequence(Path(name), store, range(1, len(store) + 1), gsd, store.fps, None)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def reopened(self) -> "Sequence":
+        """Return the same frames with a decoder of their own, to read beside this one."""
+        return replace(self, store=copy.copy(self.store))
+
+    def whole(self) -> "Sequence":
+        """Return every frame of the footage, selected or not."""
+        return replace(self, numbers=self.all_numbers)
+
+    def widened(self, before: int, after: int) -> "Sequence":
+        """Return these frames with so many more steps on each side, as far as the footage goes."""
+        numbers, whole, step = self.numbers, self.all_numbers, self.numbers.step
+        first = numbers[0] - step * min(before, (numbers[0] - whole[0]) // step)
+        return replace(self, numbers=range(first, min(numbers[-1] + step * after + 1, whole.stop), step))
+
+    def between(self, first: int, last: int) -> "Sequence":
+        return replace(self, numbers=range(first, last + 1))
+
+    @property
+    def all_numbers(self) -> range:
+        """Those of the whole footage, selected or not."""
+        return range(self.store.first_number, self.store.first_number + len(self.store))
+
+    @property
+    def selected_fps(self) -> float | None:
+        return self.fps / self.numbers.step if self.fps else None
+
+    def read(self, number: int, window: Window | None = None) -> Array:
+        """Return a frame, or the part of it inside a window: grey or BGR, in its own depth."""
+        if number not in self.numbers:
+            raise InputError(f"{self.path}: has no frame {number}")
+        return self.store.read(number - self.store.first_number, window)
+
+    def file(self, number: int) -> Path | None:
+        return self.store.file(number - self.store.first_number)
+
+    def size(self, number: int) -> tuple[int, int]:
+        return self.store.size(number - self.store.first_number)
+
+    def georeference(self, number: int) -> Georeference | None:
+        return self.store.georeference(number - self.store.first_number)
+
+    def seconds(self, number: int) -> float | None:
+        """Return the time since the footage began: by a video's own timestamps, unless a rate was given."""
+        index = number - self.store.first_number
+        stamped = self.store.seconds(index) if self.fps == self.store.fps else None
+        return index / self.fps if stamped is None and self.fps else stamped
+
+    def area_at(self, number: int) -> Window | None:
+        return self.area if isinstance(self.area, Window | None) else self.area.at(number)
+
+    def read_area(self, number: int) -> tuple[Array, tuple[int, int]]:
+        """Return what a frame shows of the area, and where in the frame that begins."""
+        area = self.area_at(number)
+        return self.read(number, area), (max(area.left, 0), max(area.top, 0)) if area else (0, 0)
+
+    def read_ahead(self, read: Callable[[int], T], threads: int = 1) -> Iterator[tuple[int, T]]:
+        """Yield each frame's number and `read(number)`, while threads read the next ones."""
+        # A video has one decoder, and a carried area is found frame by frame.
+        threads = threads if self.file(self.numbers[0]) and isinstance(self.area, Window | None) else 1
+        with ThreadPoolExecutor(threads) as readers:
+            ahead = deque(readers.submit(read, number) for number in self.numbers[:threads])
+            for index, number in enumerate(self.numbers):
+                frame = ahead.popleft().result()
+                ahead.extend(readers.submit(read, later) for later in self.numbers[index + threads :][:1])
+                yield number, frame
+
+    @contextmanager
+    def blamed(self, number: int) -> Iterator[None]:
+        """Put a frame's name in front of any complaint about its image."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.store.name(number - self.store.first_number)}: {error}") from error

@@ -1,0 +1,52 @@
+"""What every way of storing footage offers."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from wamitrack.arrays import Array
+from wamitrack.data.sequences.georeference import Georeference
+from wamitrack.geometry.pixels import Window
+
+
+class FrameStore(ABC):
+    """Indices count from 0."""
+
+    first_number = 1
+    """The number of the frame at index 0."""
+
+    def __init__(self, files: list[Path], fps: float | None = None) -> None:
+        self.files, self.fps = files, fps
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def read(self, index: int, window: Window | None) -> Array:
+        """Return a frame, or as much of a window as lies in it: grey or BGR, in its own depth."""
+
+    def name(self, index: int) -> str:
+        return f"{self.files[0] if self.files else 'simulated footage'}, frame {index + self.first_number}"
+
+    def file(self, index: int) -> Path | None:
+        """Return the file that holds this frame and no other, if there is one."""
+        return None
+
+    def size(self, index: int) -> tuple[int, int]:
+        """Return a frame's width and height."""
+        height, width = self.read(index, None).shape[:2]
+        return width, height
+
+    def seconds(self, index: int) -> float | None:
+        """Return the time since the first frame, if each frame states its own."""
+        return None
+
+    def georeference(self, index: int) -> Georeference | None:
+        return None
+
+    def gsd(self, index: int) -> float | None:
+        """Return metres per pixel, if the footage states them."""
+        georeference = self.georeference(index)
+        return georeference.gsd() if georeference else None
+
+    def require(self, indices: range) -> None:  # noqa: B027
+        """Fail now, and not hours into a job, if one of these frames is missing."""

@@ -1,6 +1,0 @@
-"""Finding the sequences and labels of a data folder, in our layout or in a public set's."""
-
-from wamitrack.datasets.finding import DataSet, find_dataset
-from wamitrack.datasets.recording import Recording
-
-__all__ = ["DataSet", "Recording", "find_dataset"]

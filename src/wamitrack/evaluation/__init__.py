@@ -1,0 +1,1 @@
+"""Metrics, scoring a result file or a data set, and inspecting a data set."""

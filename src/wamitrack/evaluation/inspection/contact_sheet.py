@@ -1,0 +1,84 @@
+"""A few frames of each sequence, with their labels drawn."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from matplotlib.collections import PatchCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from wamitrack.arrays import Array
+from wamitrack.data.labels import PointTable
+from wamitrack.data.sequences import Sequence
+from wamitrack.data.vehicles import car_length_px
+from wamitrack.geometry.boxes import around
+from wamitrack.geometry.pixels import Window
+from wamitrack.io.atomic import whole_file
+from wamitrack.preprocessing.frames import stretched
+
+# Traffic is shown this many cars wide, so that a label's offset can be seen.
+CARS_ACROSS, PANEL_PX, COLUMNS, PANEL_INCHES = 70, 640, 3, 5
+MOVING, STATIONARY = "#F0E442", "#56B4E9"  # Okabe-Ito
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    image: Array
+    window: Window
+    boxes: Array
+    moving: Array
+
+
+def busiest_window(sequence: Sequence, number: int, truth: PointTable | None, side: int) -> Window:
+    """Return the square of a frame that has about the most labels, or its middle if it has none."""
+    size = np.array(sequence.size(number))
+    xy = truth.in_frame(number).xy.clip(0, size - 1) if truth else np.empty((0, 2))
+    centre = size / 2
+    if len(xy):
+        _, cell, counts = np.unique(xy // (side / 2), axis=0, return_inverse=True, return_counts=True)
+        centre = xy[cell.ravel() == counts.argmax()].mean(axis=0)
+    left, top = np.clip(centre - side / 2, 0, np.maximum(size - side, 0)).astype(int).tolist()
+    return Window(left, top, side, side).within(*size.tolist())
+
+
+def cut_panel(sequence: Sequence, number: int, truth: PointTable | None, name: str) -> Panel:
+    labels = truth.in_frame(number) if truth else PointTable.of(np.empty(0), np.empty((0, 2)))
+    car = car_length_px(sequence.gsd)
+    sizes = np.full_like(labels.xy, 2 * car) if labels.size is None else np.maximum(labels.size, 3)
+    length = car if labels.size is None or not len(labels) else float(np.median(sizes.max(axis=1)))
+    window = busiest_window(sequence, number, truth, round(CARS_ACROSS * max(length, car)))
+    image = stretched(sequence.read(number, window))
+    if (shrink := PANEL_PX / max(image.shape)) < 1:
+        size = [max(round(side * shrink), 1) for side in image.shape[1::-1]]
+        image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    shown = window.contains(labels.xy)
+    return Panel(
+        f"{name}, frame {number}", image, window, around(labels.xy + 0.5, sizes)[shown], labels.moving[shown]
+    )
+
+
+def save_sheet(panels: list[Panel], path: Path) -> None:
+    shapes = [min(panel.window.height / panel.window.width, 1) * PANEL_INCHES for panel in panels]
+    heights = [max(shapes[at : at + COLUMNS]) for at in range(0, len(panels), COLUMNS)]
+    figure = Figure((COLUMNS * PANEL_INCHES, sum(heights) + 0.3 * len(heights) + 0.4), layout="constrained")
+    grid = figure.add_gridspec(len(heights), COLUMNS, height_ratios=heights)
+    for place, panel in enumerate(panels):
+        axes, window = figure.add_subplot(grid[place]), panel.window
+        edges = (window.left, window.left + window.width, window.top + window.height, window.top)
+        axes.imshow(
+            panel.image[..., ::-1] if panel.image.ndim == 3 else panel.image, cmap="gray", extent=edges
+        )
+        colours = np.where(panel.moving, MOVING, STATIONARY).tolist()
+        boxes = [Rectangle((left, top), width, height) for left, top, width, height in panel.boxes]
+        axes.add_collection(PatchCollection(boxes, facecolors="none", edgecolors=colours, linewidths=0.8))
+        axes.set(xlim=edges[:2], ylim=edges[2:])
+        axes.set_title(
+            panel.title.encode(errors="replace").decode(), fontsize=9, loc="left", parse_math=False
+        )
+        axes.tick_params(labelsize=7)
+    figure.suptitle("Labels: yellow, or blue where they are marked stationary", fontsize=10)
+    with whole_file(path) as draft:
+        figure.savefig(draft, dpi=100)

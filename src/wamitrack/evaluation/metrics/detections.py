@@ -1,0 +1,70 @@
+"""Precision, recall and F1 of detections."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.evaluation.metrics.matching import Matcher, match_points
+
+
+@dataclass(frozen=True)
+class DetectionCounts:
+    """Counts that add up over frames, sequences and ranks."""
+
+    hits: int = 0
+    false_alarms: int = 0
+    misses: int = 0
+
+    def __add__(self, other: "DetectionCounts") -> "DetectionCounts":
+        return DetectionCounts(
+            self.hits + other.hits, self.false_alarms + other.false_alarms, self.misses + other.misses
+        )
+
+    def __str__(self) -> str:
+        return (
+            f"precision {self.precision:.4f}  recall {self.recall:.4f}  F1 {self.f1:.4f}"
+            f"  ({self.hits} hits, {self.false_alarms} false alarms, {self.misses} misses)"
+        )
+
+    @property
+    def errors(self) -> int:
+        return self.false_alarms + self.misses
+
+    @property
+    def precision(self) -> float:
+        return self.hits / max(self.hits + self.false_alarms, 1)
+
+    @property
+    def recall(self) -> float:
+        return self.hits / max(self.hits + self.misses, 1)
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.hits / max(2 * self.hits + self.false_alarms + self.misses, 1)
+
+    def figures(self) -> dict[str, float]:
+        return {"f1": self.f1, "precision": self.precision, "recall": self.recall}
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """One frame's points, sorted by how they were judged."""
+
+    hits: Array
+    false_alarms: Array
+    misses: Array
+
+    @property
+    def counts(self) -> DetectionCounts:
+        return DetectionCounts(len(self.hits), len(self.false_alarms), len(self.misses))
+
+
+def judge(
+    found: Array, wanted: Array, neutral: Array, radius: float, match: Matcher = match_points
+) -> Verdicts:
+    """Match (n, 2) detections to the wanted vehicles; those left on a neutral one do not count."""
+    hits, seen = match(found, wanted, radius)
+    rest = np.delete(found, hits, axis=0)
+    excused, _ = match(rest, neutral, radius)
+    return Verdicts(found[hits], np.delete(rest, excused, axis=0), np.delete(wanted, seen, axis=0))

@@ -1,0 +1,88 @@
+"""Scoring a whole table of detections."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.data.labels import PointTable
+from wamitrack.evaluation.metrics.detections import DetectionCounts, Verdicts, judge
+from wamitrack.evaluation.metrics.matching import Matcher, match_by_score, match_closest_first, match_points
+
+# The detector paper's radius, which is 10 px at its scale.
+RADIUS_METRES, USUAL_RADIUS_PX = 5.0, 10.0
+HIT, FALSE_ALARM, EXCUSED = 1, 0, -1
+
+
+def usual_radius(gsd: float | None) -> float:
+    return RADIUS_METRES / gsd if gsd else USUAL_RADIUS_PX
+
+
+@dataclass(frozen=True)
+class Rules:
+    radius: float
+    score_all: bool = False
+    """Stationary vehicles are wanted too. Otherwise a detection on one is neither right nor wrong."""
+    published: bool = False
+    """As WPAFB's tables are made: closest pairs first, and stationary vehicles removed from the truth."""
+
+    @property
+    def match(self) -> Matcher:
+        return match_closest_first if self.published else match_points
+
+    def wanted(self, truth: PointTable) -> Array:
+        return np.asarray(truth.moving | self.score_all)
+
+    def neutral(self, truth: PointTable) -> Array:
+        return np.asarray(~self.wanted(truth) & (not self.published))
+
+
+def judge_frame(found: PointTable, truth: PointTable, number: int, rules: Rules) -> Verdicts:
+    labels = truth.in_frame(number)
+    wanted, neutral = labels.xy[rules.wanted(labels)], labels.xy[rules.neutral(labels)]
+    return judge(found.in_frame(number).xy, wanted, neutral, rules.radius, rules.match)
+
+
+def score_detections(found: PointTable, truth: PointTable, rules: Rules) -> DetectionCounts:
+    """Pool the counts of every frame that either table has."""
+    frames = np.union1d(found.frame, truth.frame)
+    return sum((judge_frame(found, truth, n, rules).counts for n in frames), DetectionCounts())
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Detections matched so that the verdicts hold at every threshold."""
+
+    score: Array
+    verdict: Array
+    """HIT, FALSE_ALARM or EXCUSED, for each detection."""
+    found_at: Array
+    """For each wanted vehicle, the score of the detection that took it; -inf if none did."""
+
+    @staticmethod
+    def of(found: PointTable, truth: PointTable, rules: Rules) -> "Ranking":
+        score = np.ones(len(found)) if found.score is None else found.score
+        verdict, wanted = np.full(len(found), FALSE_ALARM), truth[rules.wanted(truth)]
+        found_at, neutral = np.full(len(wanted), -np.inf), truth[rules.neutral(truth)]
+        for number in np.unique(found.frame).tolist():
+            rows, labels = found.rows_in(number), wanted.rows_in(number)
+            hits, seen = match_by_score(found.xy[rows], score[rows], wanted.xy[labels], rules.radius)
+            verdict[rows][hits], found_at[labels][seen] = HIT, score[rows][hits]
+            rest = rows.start + np.flatnonzero(verdict[rows] != HIT)
+            excused, _ = match_by_score(
+                found.xy[rest], score[rest], neutral.in_frame(number).xy, rules.radius
+            )
+            verdict[rest[excused]] = EXCUSED
+        return Ranking(score, verdict, found_at)
+
+    def curve(self) -> tuple[Array, Array, Array]:
+        """Return each distinct score from the highest down, with the precision and recall at it."""
+        counted = self.verdict != EXCUSED
+        scores, group = np.unique(-self.score[counted], return_inverse=True)
+        hits = np.cumsum(np.bincount(group, self.verdict[counted] == HIT))
+        return -scores, hits / np.cumsum(np.bincount(group)), hits / max(len(self.found_at), 1)
+
+    def average_precision(self) -> float:
+        """The area under the curve, each precision raised to the best at any higher recall."""
+        _, precision, recall = self.curve()
+        return float(np.maximum.accumulate(precision[::-1])[::-1] @ np.diff(recall, prepend=0))

@@ -1,0 +1,77 @@
+"""Choosing what to score in a data set."""
+
+import logging
+
+from wamitrack.data.datasets import DataSet, Recording
+from wamitrack.data.datasets.wpafb import LAYOUT
+from wamitrack.data.sequences.areas import AREAS
+from wamitrack.data.sequences.wpafb import TEST_FRAMES, USUAL_LEVEL, WpafbFrames
+from wamitrack.errors import InputError
+from wamitrack.evaluation.scoring.jobs import Job, Settings
+from wamitrack.model_files.folder import SHIPPED, ModelFolder
+from wamitrack.preprocessing.areas import within_area
+
+log = logging.getLogger(__name__)
+
+
+def choose_recordings(dataset: DataSet, split: str | None) -> list[Recording]:
+    """Take the first of `test`, `val` and `train` that has labels to score against."""
+    for name in [split] if split else ["test", "val", "train"]:
+        # GOT-10k's test split gives the first box alone.
+        chosen = [each for each in dataset.split(name) if each.labels and each.frames != "1:1"]
+        if len({each.has_target for each in chosen}) > 1:
+            raise InputError(
+                f"{dataset.root}: mixes one-target sequences with traffic; score each kind's folder"
+            )
+        if chosen:
+            if not split and name != "test":
+                log.warning(
+                    "no test split has labels, so these are %s",
+                    "the val sequences" if name == "val" else "all sequences",
+                )
+            return chosen
+    raise InputError(f"{dataset.root}: has no labelled sequences{f' in {split}' if split else ''} to score")
+
+
+def plan_jobs(recordings: list[Recording], settings: Settings, area: str | None) -> list[Job]:
+    _warn_if_trained_on(recordings, settings.model)
+    if area and recordings[0].has_target:
+        raise InputError("--area applies to sequences of many vehicles, and these have one target each")
+    if not settings.published:
+        return [Job(recording, settings, area) for recording in recordings]
+    recording = recordings[0]
+    sequence = recording.open()
+    store = sequence.store
+    if not isinstance(store, WpafbFrames) or not recording.labels or recording.labels.layout != LAYOUT:
+        raise InputError(
+            f"{recording.footage}: --protocol wpafb needs WPAFB 2009's frames and its truth file"
+        )
+    if len(recordings) > 1:
+        raise InputError(f"{recording.footage}: frames are missing after {recording.name}; download them all")
+    if store.level != USUAL_LEVEL:
+        raise InputError(
+            f"{recording.footage}: has level r{store.level}, and --protocol wpafb is of r{USUAL_LEVEL}"
+        )
+    if (scored := len(settings.frames.among(sequence.numbers))) < TEST_FRAMES:
+        log.warning("%d frames are scored, and the published figures are of all %d", scored, TEST_FRAMES)
+    jobs = []
+    for name in [area] if area else AREAS:
+        try:
+            jobs.append(Job(recording, settings, str(within_area(recording.open(), name).area)))
+        except InputError as error:
+            if area:
+                raise
+            log.warning("%s, so it is left out", error)
+    return jobs or [Job(recording, settings)]
+
+
+def _warn_if_trained_on(recordings: list[Recording], model: str | None) -> None:
+    folder = ModelFolder.open(model or SHIPPED, "tracker" if recordings[0].has_target else "detector")
+    names = {name for stage in folder.stages.values() for name in stage.get("trained_on", [])}
+    seen = [
+        each.name for each in recordings if each.split == "train" and each.footage.resolve().name in names
+    ]
+    if seen:
+        log.warning(
+            "the model was trained on sequences named like %d of these, such as %s", len(seen), seen[0]
+        )

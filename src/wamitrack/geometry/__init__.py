@@ -1,0 +1,1 @@
+"""Points, boxes and homographies, and one-to-one assignment."""

@@ -1,0 +1,1 @@
+"""Writing files whole, progress bars, text tables and video."""

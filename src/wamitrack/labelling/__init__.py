@@ -1,1 +1,0 @@
-"""Model-labelling: a detector proposes vehicles, and their tracks confirm or refute them."""

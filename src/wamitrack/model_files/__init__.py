@@ -1,0 +1,1 @@
+"""Reading trained weights from checkpoints and model folders, and running them."""

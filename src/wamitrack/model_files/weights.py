@@ -1,0 +1,111 @@
+"""One stage's weights, read from wherever they are kept."""
+
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from wamitrack.errors import InputError
+from wamitrack.model_files.folder import SHIPPED, ModelFolder, check_version, kind_of
+from wamitrack.networks.architecture import RoiArchitecture, TransformerArchitecture, VqVaeArchitecture
+from wamitrack.networks.cvae import CvaeNetwork
+from wamitrack.networks.keypoints import KeypointNetwork
+from wamitrack.networks.roi import RoiNetwork
+from wamitrack.networks.siamese import SiameseNetwork
+from wamitrack.networks.tracker_architecture import CvaeArchitecture, MatchingArchitecture
+from wamitrack.networks.vqvae import VqVaeNetwork
+
+CHECKPOINT_KEY = "wamitrack"
+
+
+@dataclass(frozen=True)
+class StageWeights:
+    stage: str
+    settings: dict[str, Any]
+    tensors: dict[str, Tensor]
+
+    def network(self) -> Any:
+        """Return the stage's network with these weights, in evaluation mode."""
+        architecture = self.settings["architecture"]
+        network: nn.Module
+        if self.stage == "roi":
+            network = RoiNetwork(RoiArchitecture(**architecture))
+        elif self.stage == "vqvae":
+            network = VqVaeNetwork(VqVaeArchitecture(**architecture))
+        elif self.stage == "cvae":
+            network = CvaeNetwork(CvaeArchitecture(**architecture))
+        elif self.stage == "tracker":
+            network = SiameseNetwork(
+                CvaeArchitecture(**self.settings["encoding"]), MatchingArchitecture(**architecture)
+            )
+        else:
+            network = KeypointNetwork(
+                VqVaeArchitecture(**self.settings["encoding"]), TransformerArchitecture(**architecture)
+            )
+        try:
+            network.load_state_dict(self.tensors)
+        except RuntimeError as error:
+            raise misfit(self.stage, error) from error
+        return network.eval()
+
+
+def misfit(stage: str, error: RuntimeError) -> InputError:
+    """Shorten torch's list of tensors that are missing, unexpected or of another size."""
+    first = str(error).splitlines()[1].strip()[:160]
+    return InputError(f"the {stage} weights do not fit their network; has its code changed? ({first})")
+
+
+def read_weights(source: str | Path, stage: str) -> StageWeights:
+    """Read `shipped`, a model folder, a checkpoint, or the best checkpoint of a run or a pipeline."""
+    path = Path(source)
+    checkpoints = [
+        run / "checkpoints" / name for run in (path, path / stage) for name in ("best.ckpt", "latest.ckpt")
+    ]
+    is_model = ModelFolder.find(source, kind_of(stage)) is not None
+    for checkpoint in [path, *checkpoints]:
+        if source != SHIPPED and checkpoint.is_file():
+            return _from_checkpoint(checkpoint, stage)
+    if not is_model:
+        raise InputError(
+            f"{source}: " + (f"holds no {stage} weights" if path.exists() else "no such run or model folder")
+        )
+    folder = ModelFolder.open(source, kind_of(stage))
+    try:
+        tensors = load_file(folder.file(stage, ".safetensors"))
+    except SafetensorError as error:
+        raise InputError(f"{folder.file(stage, '.safetensors')}: is damaged ({error})") from error
+    return StageWeights(stage, folder.stages[stage], tensors)
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        checkpoint: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
+        version = checkpoint.get(CHECKPOINT_KEY, {}).get("format_version")
+    except (
+        RuntimeError,
+        OSError,
+        EOFError,
+        AttributeError,
+        KeyError,
+        IndexError,
+        pickle.UnpicklingError,
+    ) as error:
+        raise InputError(
+            f"{path}: not a readable checkpoint (damaged, or not written by wamitrack)"
+        ) from error
+    check_version(version, path)
+    return checkpoint
+
+
+def _from_checkpoint(path: Path, stage: str) -> StageWeights:
+    checkpoint = read_checkpoint(path)
+    about = checkpoint[CHECKPOINT_KEY]
+    if about["stage"] != stage:
+        raise InputError(f"{path}: holds {about['stage']} weights, but {stage} weights are needed")
+    tensors = {name.removeprefix("network."): tensor for name, tensor in checkpoint["state_dict"].items()}
+    return StageWeights(stage, about["settings"], tensors)

@@ -1,1 +1,0 @@
-"""Trained weights: in checkpoints, in model folders, and running."""

@@ -1,0 +1,1 @@
+"""From footage to what the networks read: grey frames, registration, clips, tiles and crops."""

@@ -1,0 +1,223 @@
+"""The one clip builder, for training and inference: a frame with its neighbours aligned to it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.geometry.pixels import scaling, transform
+from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.registration import Motion
+
+# In this time a car in town moves by about its own length.
+SECONDS_BETWEEN_CLIP_FRAMES = 0.4
+# A cubic kernel reads two pixels beyond the point that it is asked for.
+KERNEL_REACH_PX = 2
+# A picture that lasts longer than this many frames is of a scene where nothing moves.
+MOST_REPEATS = 100
+# A block of zeros this wide is no data, and no black car. Resampling spoils a rim around it too.
+NO_DATA_PX = 7
+_NO_DATA_BLOCK = np.ones((NO_DATA_PX, NO_DATA_PX), np.uint8)
+_UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
+
+
+def frame_spacing(fps: float | None) -> int:
+    """Return how many frames apart the frames of a clip are."""
+    return max(round(fps * SECONDS_BETWEEN_CLIP_FRAMES), 1) if fps else 1
+
+
+def rate_for_spacing(spacing: int) -> float | None:
+    """Return the frame rate that goes with a spacing; None for 1, which any slow camera has."""
+    return spacing / SECONDS_BETWEEN_CLIP_FRAMES if spacing > 1 else None
+
+
+class Footage(Protocol):
+    """Frames by index, from 0, and the motion between two of them."""
+
+    def __len__(self) -> int: ...
+    def frame(self, index: int) -> Frame: ...
+    def motion(self, earlier: int, later: int) -> Motion | None: ...
+    def original(self, index: int) -> int:
+        """Return the index of the frame that this one repeats, or else its own."""
+
+
+@dataclass(frozen=True)
+class Clips:
+    """Square clips in their reference frame's pixels. The reference is frame `length // 2`."""
+
+    frames: Array
+    """(count, length, size, size) float32; about -0.5 to 0.5, whatever the footage's depth."""
+    valid: Array
+    """The same shape, bool. Where a frame does not reach, another frame's pixels stand in."""
+
+
+@dataclass(frozen=True)
+class AlignedFrame:
+    """A frame, and the pairwise motions that lead to it from the reference."""
+
+    index: int
+    frame: Frame
+    path: tuple[Motion, ...] = ()
+
+    def from_reference(self, xy: Array) -> Array:
+        for motion in self.path:
+            xy = motion.apply(xy)
+        return xy
+
+    def to_reference(self, xy: Array) -> Array:
+        for motion in reversed(self.path):
+            xy = motion.inverse.apply(xy)
+        return xy
+
+    def brightness(self) -> tuple[float, float]:
+        """Return the gain and offset that turn this frame's values into the reference's."""
+        gain, offset = 1.0, 0.0
+        for motion in self.path:
+            gain, offset = gain * motion.gain, gain * motion.offset + offset
+        return gain, offset
+
+
+class ClipBuilder:
+    """Cuts clips around one reference frame."""
+
+    def __init__(self, views: list[AlignedFrame]) -> None:
+        self.views, self.middle = views, len(views) // 2
+        self.reference = views[self.middle].frame
+
+    @staticmethod
+    def around(footage: Footage, index: int, length: int, spacing: int = 1) -> "ClipBuilder | None":
+        """Gather a frame's neighbours, or return None if it is registered to none.
+
+        At an end of the footage, or at a cut, frames from the other side fill the empty places.
+        Where there are still too few they repeat, and where there are none the spacing shrinks.
+        A repeated frame is passed over, since it would show all traffic standing still.
+        """
+        index = footage.original(index)
+        reference = AlignedFrame(index, footage.frame(index))
+        while spacing:
+            before, after = (_walker(footage, reference, step) for step in (-spacing, spacing))
+            wanted_before, wanted_after = length // 2, (length - 1) // 2
+            earlier, later = before(wanted_before), after(wanted_after)
+            spare = (
+                after(length - 1 - len(earlier))[len(later) :]
+                + before(length - 1 - len(later))[len(earlier) :]
+            )
+            if found := spare + earlier + later:
+                fill = iter(found * length)
+                earlier += [next(fill) for _ in range(wanted_before - len(earlier))]
+                later += [next(fill) for _ in range(wanted_after - len(later))]
+                return ClipBuilder([*reversed(earlier), reference, *later])
+            spacing //= 2
+        is_repeated = index + 1 < len(footage) and footage.original(index + 1) == index
+        return ClipBuilder.still(footage, index, length) if is_repeated else None
+
+    @staticmethod
+    def still(footage: Footage, index: int, length: int) -> "ClipBuilder":
+        """Repeat a frame that has no neighbours: its clips show appearance, and no motion."""
+        return ClipBuilder([AlignedFrame(index, footage.frame(index))] * length)
+
+    def outlines(self, slot: int, corners: Array, size: int, reduction: int) -> Array:
+        """Return where the clips' four corner pixels lie in one of their reduced frames, as (n, 4, 2)."""
+        xy = transform(scaling(reduction), (corners[:, None] + _UNIT_SQUARE * (size - 1)).reshape(-1, 2))
+        return transform(scaling(1 / reduction), self.views[slot].from_reference(xy)).reshape(-1, 4, 2)
+
+    def levels(self, slot: int) -> tuple[float, float]:
+        """Return the gain and offset that turn one frame's values into a clip's."""
+        gain, offset = self.views[slot].brightness()
+        return gain / self.reference.spread, (offset - self.reference.centre) / self.reference.spread
+
+    @property
+    def stand_ins(self) -> list[int]:
+        """The neighbours' slots, the furthest first. The last to have a pixel stands in for the rest."""
+        return sorted(
+            set(range(len(self.views))) - {self.middle}, key=lambda slot: (-len(self.views[slot].path), slot)
+        )
+
+    def cut(self, corners: Array, size: int, reduction: int = 1) -> Clips:
+        """Return the clips whose top-left pixels are the (n, 2) `corners` of the reduced frame."""
+        frames = np.empty((len(corners), len(self.views), size, size), np.float32)
+        valid, square = np.ones(frames.shape, bool), _UNIT_SQUARE * (size - 1)
+        # Reduced frames only point to regions, and are worth no more than the cheaper kernel.
+        kernel = cv2.INTER_CUBIC if reduction == 1 else cv2.INTER_LINEAR
+        clipped = np.zeros(len(corners), bool)
+        for slot, view in enumerate(self.views):
+            pixels, quads = view.frame.reduced(reduction), self.outlines(slot, corners, size, reduction)
+            outside = ((quads < -0.5) | (quads > np.array(pixels.shape[::-1]) - 0.5)).any(axis=(1, 2))
+            has_zeros, (gain, offset) = view.frame.zero_is_no_data, self.levels(slot)
+            for n, (source, homography) in enumerate(_sources(pixels, quads, square)):
+                _warp(
+                    source.astype(np.float32),
+                    homography,
+                    kernel if view.path else cv2.INTER_NEAREST,
+                    frames[n, slot],
+                )
+                ground = _ground(source) if has_zeros else None
+                if outside[n] or ground is not None:
+                    ground = np.ones(source.shape, np.uint8) if ground is None else ground
+                    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+                    valid[n, slot] = cv2.warpPerspective(ground, homography, (size, size), flags=flags)
+                    clipped[n] = True
+            frames[:, slot] *= gain
+            frames[:, slot] += offset
+        for n in np.flatnonzero(clipped).tolist():
+            self._fill_gaps(frames[n], valid[n])
+        return Clips(frames, valid)
+
+    def _fill_gaps(self, frames: Array, valid: Array) -> None:
+        """Give missing pixels the nearest neighbour's that has them, or else the reference's."""
+        valid &= valid[self.middle]
+        stand_in = frames[self.middle].copy()
+        for slot in self.stand_ins:
+            np.copyto(stand_in, frames[slot], where=valid[slot])
+        np.copyto(frames, stand_in, where=~valid)
+
+
+def _walker(footage: Footage, reference: AlignedFrame, step: int) -> Callable[[int], list[AlignedFrame]]:
+    """Return a function that gives up to so many views in one direction, registering each once."""
+    views = [reference]
+
+    def walk(count: int) -> list[AlignedFrame]:
+        while len(views) <= count and (index := _next_index(footage, views[-1].index, step)) is not None:
+            motion = footage.motion(*sorted((views[-1].index, index)))
+            if motion is None:
+                break
+            path = (*views[-1].path, motion if step > 0 else motion.inverse)
+            views.append(AlignedFrame(index, footage.frame(index), path))
+        return views[1 : count + 1]
+
+    return walk
+
+
+def _next_index(footage: Footage, start: int, step: int) -> int | None:
+    index = start + step
+    while step > 0 and index < len(footage) and footage.original(index) <= start:
+        index += 1
+    return footage.original(index) if 0 <= index < len(footage) else None
+
+
+def _ground(pixels: Array) -> Array | None:
+    """Return a mask of the pixels that have data, or None if they all do."""
+    if pixels.size - np.count_nonzero(pixels) < NO_DATA_PX:
+        return None
+    blocks = cv2.morphologyEx((pixels == 0).view(np.uint8), cv2.MORPH_OPEN, _NO_DATA_BLOCK)
+    return np.asarray(1 - cv2.dilate(blocks, _NO_DATA_BLOCK)) if blocks.any() else None
+
+
+def _sources(pixels: Array, quads: Array, square: Array) -> list[tuple[Array, Array]]:
+    """Return for each quadrilateral the pixels under it, and the homography from a clip to them."""
+    last = np.array(pixels.shape[::-1]) - 1
+    low = np.clip(np.floor(quads.min(axis=1)) - KERNEL_REACH_PX, 0, last).astype(int)
+    high = np.clip(np.ceil(quads.max(axis=1)) + KERNEL_REACH_PX, 0, last).astype(int) + 1
+    local = (quads - low[:, None]).astype(np.float32)
+    return [
+        (pixels[top:bottom, left:right], cv2.getPerspectiveTransform(square, quad))
+        for (left, top), (right, bottom), quad in zip(low.tolist(), high.tolist(), local, strict=True)
+    ]
+
+
+def _warp(source: Array, homography: Array, kernel: int, out: Array) -> None:
+    flags = kernel | cv2.WARP_INVERSE_MAP
+    cv2.warpPerspective(source, homography, out.shape[::-1], out, flags, cv2.BORDER_REPLICATE)

@@ -1,0 +1,135 @@
+"""Registering two frames: coarsely on thumbnails, then finely on patches of the full frames."""
+
+import math
+
+import cv2
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.geometry.pixels import scaling, transform, translation
+from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.registration.flow import fit_homography, track
+from wamitrack.preprocessing.registration.motion import Motion
+from wamitrack.preprocessing.registration.patches import local_correction, track_patches
+
+THUMBNAIL_PX = 512
+MOST_CORNERS = 300
+# Detail correlates at over 0.5 between registered frames, and under 0.1 between unrelated ones.
+LEAST_CORRELATION = 0.25
+LEAST_OVERLAP = 0.1
+# A guess this good is not worth trying to beat with descriptors.
+GOOD_CORRELATION = 0.6
+# Patches follow a few pixels at most, so each pass is at most this much finer than the last.
+REFINEMENT_STEP = 8
+# Ground does not double or halve in area between frames.
+LARGEST_AREA_CHANGE = 2.0
+
+
+def register(source: Frame, target: Frame, refine: bool = True) -> Motion | None:
+    """Return the motion from `source` to `target`, or None if they do not show the same ground.
+
+    Without `refine` it is the published method: FAST corners, descriptors and RANSAC.
+    """
+    reduction = _thumbnail_reduction(source, target)
+    a, b = source.derived(_detail, reduction), target.derived(_detail, reduction)
+    best, best_correlation = None, LEAST_CORRELATION
+    for guess in (_shift, _match_descriptors) if refine else (_match_descriptors,):
+        homography = guess(a, b)
+        if refine and homography is not None:
+            homography = _track_corners(a, b, homography)
+        if homography is not None and (correlation := _correlation(a, b, homography)) > best_correlation:
+            best, best_correlation = homography, correlation
+        if best_correlation > GOOD_CORRELATION:
+            break
+    if best is None:
+        return None
+    gain, offset = _match_brightness(source.reduced(reduction), target.reduced(reduction), best, a, b)
+    homography, correction = _enlarged(best, reduction), None
+    while refine and reduction > 1:
+        reduction = max(reduction // REFINEMENT_STEP, 1)
+        guessed = _enlarged(homography, 1 / reduction)
+        tracks = track_patches(source.reduced(reduction), target.reduced(reduction), guessed)
+        fitted = fit_homography(tracks.start[tracks.found], tracks.end[tracks.found])
+        if fitted is not None:
+            homography = _enlarged(fitted, reduction)
+            correction = local_correction(tracks, fitted) if reduction == 1 else None
+    return Motion(homography, gain, offset, correction)
+
+
+def _thumbnail_reduction(source: Frame, target: Frame) -> int:
+    """Return a power of two that leaves about THUMBNAIL_PX squared, and no side under 8 px."""
+    wanted = math.sqrt(max(source.pixels.size, target.pixels.size)) / THUMBNAIL_PX
+    allowed = min(*source.size, *target.size) // 8
+    return int(2 ** max(min(math.ceil(math.log2(wanted) - 0.25), int(math.log2(allowed))), 0))
+
+
+def _enlarged(homography: Array, factor: float) -> Array:
+    return np.asarray(scaling(factor) @ homography @ scaling(1 / factor))
+
+
+def _detail(image: Array) -> Array:
+    """Return fine detail at even contrast as uint8, so that light and shade weigh the same."""
+    detail = cv2.GaussianBlur(image, (3, 3), 0.7) - cv2.blur(image, (15, 15))
+    strength = cv2.blur(np.abs(detail), (25, 25)) + np.float32(0.01)
+    return cv2.add(detail / strength * 40, np.array(128.0), dtype=cv2.CV_8U)
+
+
+def _shift(a: Array, b: Array) -> Array:
+    height, width = (min(sides) for sides in zip(a.shape, b.shape, strict=True))
+    shift, _ = cv2.phaseCorrelate(*(image[:height, :width] - np.float32(128) for image in (a, b)))
+    return translation(*shift)
+
+
+def _match_descriptors(a: Array, b: Array) -> Array | None:
+    orb = cv2.ORB.create(1500, nlevels=3, edgeThreshold=15, patchSize=15 if min(a.shape) < 128 else 31)
+    (corners_a, codes_a), (corners_b, codes_b) = (orb.detectAndCompute(image, None) for image in (a, b))
+    if codes_a is None or codes_b is None:
+        return None
+    matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(codes_a, codes_b)
+    start = np.array([corners_a[match.queryIdx].pt for match in matches])
+    end = np.array([corners_b[match.trainIdx].pt for match in matches])
+    return fit_homography(start, end, tolerance_px=2)
+
+
+def _track_corners(a: Array, b: Array, guess: Array) -> Array | None:
+    apart = max(math.sqrt(a.size / MOST_CORNERS) * 0.6, 3)
+    corners = cv2.goodFeaturesToTrack(a, MOST_CORNERS, 0.02, apart)
+    if corners is None:
+        return None
+    start = corners.reshape(-1, 2)
+    end, found = track(a, _seen_from(b, guess, a.shape, 128), start, levels=2)
+    return fit_homography(start[found], transform(guess, end[found]))
+
+
+def _seen_from(image: Array, homography: Array, shape: tuple[int, ...], outside: float) -> Array:
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpPerspective(image, homography, shape[::-1], flags=flags, borderValue=outside)
+
+
+def _correlation(a: Array, b: Array, homography: Array) -> float:
+    """Return how alike two detail images are where they overlap; 0 if the motion is implausible."""
+    area_change = np.linalg.det(homography[:2, :2] / homography[2, 2])
+    overlap = _seen_from(np.full_like(b, 255), homography, a.shape, 0) == 255
+    if not 1 / LARGEST_AREA_CHANGE < area_change < LARGEST_AREA_CHANGE or overlap.mean() < LEAST_OVERLAP:
+        return 0.0
+    x, y = (image[overlap] - np.float32(128) for image in (a, _seen_from(b, homography, a.shape, 128)))
+    return float((x * y).sum() / math.sqrt(float((x * x).sum()) * float((y * y).sum()) + 1))
+
+
+def _match_brightness(
+    source: Array, target: Array, homography: Array, detail_a: Array, detail_b: Array
+) -> tuple[float, float]:
+    """Fit gain and offset to local means where the detail agrees, and so not under a cloud."""
+
+    def local_mean(image: Array) -> Array:
+        return cv2.blur(image.astype(np.float32), (9, 9))[4::8, 4::8].ravel()
+
+    x = detail_a - np.float32(128)
+    y = _seen_from(detail_b, homography, source.shape, 128) - np.float32(128)
+    agree = local_mean(x * y) > 0.35 * local_mean(x * x + y * y)
+    agree &= local_mean(_seen_from(np.ones_like(detail_b), homography, source.shape, 0)) > 0.999
+    a, b = (local_mean(source)[agree], local_mean(_seen_from(target, homography, source.shape, 0))[agree])
+    if len(a) < 4 or not a.std() or not b.std():
+        return 1.0, 0.0
+    gain = float(a.std() / b.std())
+    return gain, float(np.median(a - gain * b))

@@ -1,0 +1,1 @@
+"""Fine-tuning on footage that has no labels, from model labels that tracks confirm."""

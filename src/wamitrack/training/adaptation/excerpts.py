@@ -1,0 +1,117 @@
+"""The parts of a user's footage that are learned from, at the detector's own scale and spacing."""
+
+import json
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.data.results.detections import Detections
+from wamitrack.data.sequences import Sequence
+from wamitrack.data.sequences.facts import FACTS_FILE
+from wamitrack.data.vehicles import ASSUMED_FPS, ASSUMED_GSD
+from wamitrack.detection.detector import Detector
+from wamitrack.errors import InputError
+from wamitrack.geometry.pixels import Window, transform
+from wamitrack.preprocessing.frames import SMALLEST_SIDE_PX
+from wamitrack.preprocessing.shots import Shot
+
+# So much is labelled in about a minute on two cores, and is more than a short training gets through.
+MOST_PIXELS, MOST_FRAMES, LARGEST_SIDE_PX = 48_000_000, 160, 1024
+# Longer footage gives several excerpts of this many frames, spread over it.
+EXCERPT_FRAMES = 40
+WINDOW_STEP_PX = 128
+
+
+def write_excerpts(detector: Detector, sequence: Sequence, folder: Path) -> list[Path]:
+    """Write sequence folders to be labelled, and return them. Of large frames they show the busiest part."""
+    session = detector.for_sequence(sequence)
+    assert session.calibration is not None
+    spacing, rate_is_known = session.spacing, session.fps and not session.calibration.fps_is_false
+    gsd = session.calibration.apparent_gsd or session.gsd
+    facts = {
+        "gsd": gsd / session.scale if gsd else detector.working_gsd or ASSUMED_GSD,
+        "fps": session.fps / spacing if session.fps and rate_is_known else ASSUMED_FPS,
+    }
+    area = sequence.area_at(sequence.numbers[0])
+    size = (area.width, area.height) if area else sequence.size(sequence.numbers[0])
+    sides = (min(side * session.scale, LARGEST_SIDE_PX) for side in size)
+    affordable = min(int(MOST_PIXELS / math.prod(sides)), MOST_FRAMES)
+    if len(sequence.numbers[::spacing]) < 2:
+        raise InputError(f"{sequence.path}: is too short; at its rate, frames are compared {spacing} apart")
+    name, written = _base(sequence).resolve().stem.lstrip("."), list[Path]()
+    for numbers in _spread(sequence.numbers[::spacing], affordable):
+        samples = _samples(session, sequence, numbers)
+        if not any(found.registered for found in samples):
+            continue
+        out, window = folder / f"{name}-model-labelled-{len(written) + 1}", None
+        (out / "frames").mkdir(parents=True)
+        (out / FACTS_FILE).write_text(json.dumps(facts) + "\n")
+        for index, shot in enumerate(session.read(replace(sequence, numbers=numbers)), 1):
+            pixels, corner = _searched(sequence, shot)
+            window = window or _busiest(np.vstack([each.xy for each in samples]), corner, shot, pixels)
+            suffix = ".tif" if pixels.dtype == np.float32 else ".png"
+            cv2.imencode(suffix, window.cut(pixels))[1].tofile(out / f"frames/{index:04d}{suffix}")
+        written.append(out)
+    if not written:
+        raise InputError(
+            f"{sequence.path}: its frames cannot be registered; they must overlap and show some texture"
+        )
+    return written
+
+
+def check_outside(out: Path, sequence: Sequence) -> None:
+    """Refuse to write excerpts where the footage is, or where its glob would find them."""
+    reaches_down = sequence.path.is_dir() or not sequence.path.parent.exists()
+    if reaches_down and out.resolve().is_relative_to(_base(sequence).resolve()):
+        raise InputError(f"{out}: is inside the footage's folder, which is never written to")
+
+
+def _base(sequence: Sequence) -> Path:
+    """Return the footage's own path; or of a glob, the folder that it starts from."""
+    return next(path for path in (sequence.path, *sequence.path.parents) if path.exists())
+
+
+def _spread(numbers: range, affordable: int) -> list[range]:
+    if len(numbers) <= affordable:
+        return [numbers]
+    parts = max(affordable // EXCERPT_FRAMES, 1)
+    length = affordable // parts
+    starts = (np.arange(parts) + 0.5) / parts * (len(numbers) - length)
+    return [numbers[start : start + length] for start in starts.astype(int).tolist()]
+
+
+def _samples(session: Detector, sequence: Sequence, numbers: range) -> list[Detections]:
+    """Return the detections of a few frames, since any one may be blank."""
+    chosen = sorted({numbers[0], numbers[len(numbers) // 2], numbers[-1]})
+    step = sequence.numbers.step
+    return [
+        found for n in chosen for found in session.detect(replace(sequence, numbers=range(n, n + 1, step)))
+    ]
+
+
+def _searched(sequence: Sequence, shot: Shot) -> tuple[Array, Array]:
+    """Return a shot's pixels without the surroundings of its area, and where in the shot they begin."""
+    area, scale = shot.searched, shot.frame.scale
+    corner = np.rint(np.subtract((area.left, area.top), shot.origin) * scale).astype(int)
+    left, top = corner.tolist()
+    pixels = Window(left, top, round(area.width * scale), round(area.height * scale)).cut(shot.frame.pixels)
+    if min(pixels.shape) < SMALLEST_SIDE_PX:
+        raise InputError(f"{sequence.path}: the area {area} is too small to learn from")
+    return pixels, corner.clip(0)
+
+
+def _busiest(found: Array, corner: Array, shot: Shot, pixels: Array) -> Window:
+    """Return the window of the searched pixels that holds the most of some points of the whole frame."""
+    size = np.array(pixels.shape[::-1])
+    xy = (transform(np.linalg.inv(shot.to_own), found) - corner).clip(0, size - 1)
+    counts: Array = np.zeros(size[::-1] // WINDOW_STEP_PX + 1, np.float32)
+    np.add.at(counts, tuple((xy[:, ::-1] // WINDOW_STEP_PX).astype(int).T), 1)
+    cells = LARGEST_SIDE_PX // WINDOW_STEP_PX
+    totals = cv2.blur(counts, (cells, cells), anchor=(0, 0), borderType=cv2.BORDER_CONSTANT)
+    best = np.minimum(np.array(cv2.minMaxLoc(totals)[3]) * WINDOW_STEP_PX, size - LARGEST_SIDE_PX)
+    left, top = best.clip(0).tolist()
+    return Window(left, top, LARGEST_SIDE_PX, LARGEST_SIDE_PX)
