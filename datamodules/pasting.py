@@ -12,7 +12,8 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.data.vehicles import ASSUMED_GSD, Vehicles
+from wamitrack.data.resolution import ASSUMED_GSD
+from wamitrack.data.vehicles import Vehicles
 from wamitrack.networks.architecture import ClipSpec
 from wamitrack.preprocessing.clips import ClipBuilder
 from wamitrack.simulation import FlightPlan

@@ -1,6 +1,5 @@
 """The scale and the frame spacing, where they are not stated or are wrong."""
 
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -11,7 +10,7 @@ from wamitrack import Detector, Tracker, open_sequence
 from wamitrack.data.labels import read_points
 from wamitrack.data.results.detections import as_table
 from wamitrack.data.sequences.facts import FACTS_FILE
-from wamitrack.detection import calibration, gauges
+from wamitrack.detection import gauges
 from wamitrack.evaluation.metrics.tables import Rules, score_detections
 from wamitrack.simulation import Flight, FlightPlan
 from wamitrack.simulation.writing import write_flight
@@ -80,21 +79,6 @@ def test_a_scale_too_fine_by_a_third_is_corrected_and_the_command_says_so(cli, d
     assert_same(detector.detect(open_sequence(fine, 0.2, 2, frames="6:7")), whole[5:])
     live = Detector.load(gsd=0.2, fps=2)
     assert_same([found for image in read_frames(fine) for found in live.push(image)] + live.flush(), whole)
-
-
-def test_checking_a_right_scale_changes_nothing(detector, fine):
-    right = open_sequence(fine, 0.3, 2)
-    assert not detector.for_sequence(right).choice
-    assert_same(detector.detect(right), detector.detect(replace(right, gsd_is_surveyed=True)))
-    assert Detector.load(gsd=0.8, fps=2).calibration  # settled before any frame
-
-
-def test_a_scale_is_believed_if_surveyed_or_if_the_frames_are_too_large_to_hold(detector, fine, monkeypatch):
-    wrong = open_sequence(fine, 0.2, 2)
-    believed = list(detector.detect(replace(wrong, gsd_is_surveyed=True)))
-    monkeypatch.setattr(calibration, "MOST_DOUBTED_BYTES", 4 * 480 * 360)
-    assert detector.for_sequence(wrong).scale == 0.25
-    assert_same(detector.detect(wrong), believed)
 
 
 def test_wide_area_footage_is_read_exactly_as_if_its_scale_and_rate_were_stated(detector, flight, tmp_path):

@@ -12,8 +12,7 @@ from wamitrack.cli.options import check_output, parse_four
 from wamitrack.counting.crossings import Line, find_crossings
 from wamitrack.counting.journeys import read_journeys
 from wamitrack.counting.tallies import Intervals, count_rows, turning_rows
-from wamitrack.data.sequences.opening import require_positive
-from wamitrack.errors import InputError
+from wamitrack.errors import InputError, require_positive
 from wamitrack.io.atomic import whole_file
 from wamitrack.io.text_tables import format_table
 

@@ -9,8 +9,7 @@ from wamitrack.cli.options import add_radius, add_selection
 from wamitrack.data.datasets.finding import recording_of
 from wamitrack.data.labels import PointTable, holds_one_target
 from wamitrack.data.sequences import Selection, Sequence
-from wamitrack.data.sequences.opening import require_positive
-from wamitrack.errors import InputError
+from wamitrack.errors import InputError, require_positive
 from wamitrack.evaluation.metrics.tables import USUAL_RADIUS_PX, Rules, score_detections
 from wamitrack.evaluation.metrics.tracks import score_tracks, without_stationary
 from wamitrack.evaluation.scoring.result_files import read_selected, score_box_file

@@ -14,7 +14,7 @@ from wamitrack.cli.options import add_footage, add_model, add_video, check_outpu
 from wamitrack.data.results.followed import Followed, write_followed
 from wamitrack.data.results.writers import SUFFIXES
 from wamitrack.data.sequences import Sequence
-from wamitrack.data.sequences.targets import ASSUMED_FPS
+from wamitrack.data.sequences.targets import USUAL_VIDEO_FPS
 from wamitrack.errors import InputError
 from wamitrack.following.follower import Follower
 from wamitrack.geometry.boxes import centres
@@ -63,7 +63,9 @@ def _follow(
 ) -> Iterator[tuple[int, list[Followed]]]:
     lost = 0
     with ExitStack() as stack:
-        add_frame = video and stack.enter_context(video_writer(video, sequence.selected_fps or ASSUMED_FPS))
+        add_frame = video and stack.enter_context(
+            video_writer(video, sequence.selected_fps or USUAL_VIDEO_FPS)
+        )
         bar = stack.enter_context(progress_bar("follow", "frame", len(sequence)))
         for number, (image, corner) in sequence.read_ahead(sequence.read_area):
             origin = np.array([*corner, 0, 0])

@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from wamitrack.cli.options import add_footage, add_gsd, add_radius, open_footage
-from wamitrack.data.sequences.opening import require_positive
+from wamitrack.errors import require_positive
 from wamitrack.evaluation.metrics.tables import Rules, usual_radius
 from wamitrack.report.marks import Sources
 from wamitrack.report.writing import write_report

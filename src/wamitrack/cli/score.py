@@ -7,7 +7,7 @@ from dataclasses import replace
 from wamitrack.cli.options import add_data, add_radius, add_selection
 from wamitrack.data.datasets import find_dataset
 from wamitrack.data.sequences import Selection
-from wamitrack.data.sequences.opening import require_positive
+from wamitrack.errors import require_positive
 from wamitrack.evaluation.scoring.jobs import Settings
 from wamitrack.evaluation.scoring.latex import latex_table
 from wamitrack.evaluation.scoring.planning import choose_recordings, plan_jobs

@@ -9,8 +9,8 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable, read_points
-from wamitrack.data.results.tracks import KMH, SPEED_UNITS, speed_unit
-from wamitrack.data.vehicles import ASSUMED_GSD
+from wamitrack.data.resolution import ASSUMED_GSD, KMH, SPEED_UNITS
+from wamitrack.data.results.tracks import speed_unit
 from wamitrack.errors import InputError
 from wamitrack.tracking.trails import VELOCITY_SECONDS
 

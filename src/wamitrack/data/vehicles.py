@@ -5,12 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.resolution import ASSUMED_GSD
 
 CAR_LENGTH_METRES = 4.5
-# Where the scale is unknown, vehicles are taken to be cars at about the shipped working scale.
-ASSUMED_GSD = 0.75
-# And where the rate is unknown, the camera is taken to be a wide-area one.
-ASSUMED_FPS = 2.0
 
 
 def car_length_px(gsd: float | None) -> float:

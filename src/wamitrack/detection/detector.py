@@ -10,15 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.resolution import Source
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.sequences import Sequence
-from wamitrack.data.sequences.opening import require_positive
 from wamitrack.detection.calibration import Calibration, Calibrator, Hints
 from wamitrack.detection.cascade import Cascade, OnHost, Stage, TileReader
 from wamitrack.detection.probes import PROBE_FRAMES
 from wamitrack.detection.stream import Findings, NotYetError, Stream
 from wamitrack.detection.test_time_augmentation import MIRRORS, augmentation_passes
-from wamitrack.errors import InputError
+from wamitrack.errors import InputError, require_positive
 from wamitrack.geometry.pixels import transform
 from wamitrack.limits import MOST_FRAMES
 from wamitrack.model_files.folder import SHIPPED, ModelFolder
@@ -201,7 +201,12 @@ class Detector:
         return Calibrator(cascade, self.working_gsd, self.refine_registration, hints)
 
     def _calibrate(self, footage: Sequence) -> None:
-        hints = Hints(self.gsd, self.fps, footage.fps_is_nominal, footage.gsd_is_surveyed)
+        hints = Hints(
+            self.gsd,
+            self.fps,
+            footage.resolution.fps_source is Source.FOOTAGE,
+            footage.resolution.gsd_source is Source.FOOTAGE,
+        )
         self._calibrator = self._new_calibrator(hints)
         shots, self._findings = self._calibrator.read(footage)
         self._read_early = {shot.number: shot for shot in shots}

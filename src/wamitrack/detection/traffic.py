@@ -6,7 +6,7 @@ from statistics import fmean, geometric_mean
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.data.vehicles import ASSUMED_GSD
+from wamitrack.data.resolution import ASSUMED_GSD
 from wamitrack.detection.cascade import Cascade
 from wamitrack.detection.gauges import gsd_of_cars
 from wamitrack.detection.probes import PROBE_FRAMES, Probe, Prober

@@ -11,8 +11,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.results.followed import Followed
-from wamitrack.data.sequences.opening import require_positive
-from wamitrack.errors import InputError
+from wamitrack.errors import InputError, require_positive
 from wamitrack.following.camera import camera_shift, thumbnail
 from wamitrack.following.matching import Matcher
 from wamitrack.following.motion import steps_between

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.resolution import ASSUMED_GSD
 from wamitrack.data.sequences import Sequence
-from wamitrack.data.vehicles import ASSUMED_GSD
 from wamitrack.errors import InputError
 from wamitrack.geometry.pixels import Window
 from wamitrack.io.progress import with_progress

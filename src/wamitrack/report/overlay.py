@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.resolution import ASSUMED_FPS
 from wamitrack.data.results.detections import FrameResults
 from wamitrack.data.results.followed import Followed
 from wamitrack.data.sequences import Sequence
-from wamitrack.data.vehicles import ASSUMED_FPS, car_length_px
+from wamitrack.data.vehicles import car_length_px
 from wamitrack.geometry.pixels import scaling, transform
 from wamitrack.io.video_writer import LONGEST_SIDE_PX, video_writer
 from wamitrack.preprocessing.crops import as_picture

@@ -13,8 +13,9 @@ from wamitrack.arrays import Array
 from wamitrack.counting.crossings import CLEAR_METRES
 from wamitrack.counting.journeys import journeys_of
 from wamitrack.data.labels import PointTable
+from wamitrack.data.resolution import ASSUMED_GSD, Source
 from wamitrack.data.sequences import Sequence
-from wamitrack.data.vehicles import ASSUMED_GSD, car_length_px
+from wamitrack.data.vehicles import car_length_px
 from wamitrack.evaluation.metrics.tables import Ranking
 from wamitrack.evaluation.metrics.tracks import score_tracks, without_stationary
 from wamitrack.geometry.pixels import transform
@@ -77,7 +78,9 @@ def _results(sources: Sources, marks: Marks, frames: list[TiledFrame], folder: P
         # The footage's own scale and rate are needed only where the tracks were made without them.
         given = sources.given_gsd, sources.given_fps
         hints = given if "speed_kmh" in table.extras else (sequence.gsd, sequence.fps)
-        if sequence.fps_is_nominal and "ground_x" in table.extras:  # `track` has used it, or found it false
+        if (
+            sequence.resolution.fps_source is Source.FOOTAGE and "ground_x" in table.extras
+        ):  # `track` has used it, or found it false
             hints = hints[0], None
         journeys = journeys_of(replace(table, extras=stated), *hints)
         back = np.argsort(journeys.rows)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.resolution import ASSUMED_FPS, ASSUMED_GSD
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.tracks import Tracks, speed_unit
-from wamitrack.data.vehicles import ASSUMED_FPS, ASSUMED_GSD
 from wamitrack.geometry.pixels import Window, transform
 from wamitrack.tracking.association import COAST_FRAMES, TRACK_ID, Associator, Looks, View
 from wamitrack.tracking.drafts import Foreseen

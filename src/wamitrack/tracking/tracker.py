@@ -9,13 +9,12 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
+from wamitrack.data.resolution import ASSUMED_GSD
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.tracks import Tracks, speed_unit
 from wamitrack.data.sequences import Sequence
-from wamitrack.data.sequences.opening import require_positive
-from wamitrack.data.vehicles import ASSUMED_GSD
 from wamitrack.detection.detector import Detector
-from wamitrack.errors import InputError
+from wamitrack.errors import InputError, require_positive
 from wamitrack.preprocessing.clips import frame_spacing, rate_for_spacing
 from wamitrack.preprocessing.frames import SMALLEST_SIDE_PX, working_scale
 from wamitrack.preprocessing.shots import Shot, read_shots

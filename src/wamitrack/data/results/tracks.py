@@ -7,11 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.resolution import KMH
 from wamitrack.data.results.writers import Rows, write_results
 from wamitrack.data.sequences import Sequence
-
-KMH = 3.6  # in a metre a second
-SPEED_UNITS = ("kmh", "m_per_frame", "px_per_s", "px_per_frame")
 
 
 def speed_unit(gsd: float | None, fps: float | None) -> tuple[str, float]:

@@ -1,10 +1,10 @@
 """From what the user typed to a `Sequence`."""
 
 import glob
-import math
 import re
 from pathlib import Path
 
+from wamitrack.data.resolution import Resolution, Source
 from wamitrack.data.sequences.facts import FACTS_FILE, stated_facts
 from wamitrack.data.sequences.frame_files import FrameFiles
 from wamitrack.data.sequences.frame_names import frames_among
@@ -47,20 +47,16 @@ def open_frames(
     indices = range(numbers.start - whole.start, numbers.stop - whole.start, numbers.step)
     store.require(indices)
     facts = stated_facts(sequence_folder(path if path.exists() else store.files[0].parent))
-    gsd = facts.get("gsd") if gsd is None else gsd
-    surveyed = store.gsd(indices[0]) if gsd is None else None
-    gsd = surveyed if gsd is None else gsd
-    fps_is_nominal = fps is None and "fps" not in facts and is_video(store.files[0])
-    fps = facts.get("fps", store.fps) if fps is None else fps
-    for name, value in (("gsd", gsd), ("fps", fps)):
-        if value is not None:
-            require_positive(f"{path}: {name}", value)
-    return Sequence(path, store, numbers, gsd, fps, None, fps_is_nominal, surveyed is not None)
-
-
-def require_positive(name: str, value: object) -> None:
-    if not isinstance(value, int | float) or not 0 < value < math.inf:
-        raise InputError(f"{name} must be a number above 0, not {value!r}")
+    try:
+        resolution = Resolution.of(gsd, fps).or_else(
+            Resolution.of(facts.get("gsd"), facts.get("fps"), Source.SEQUENCE_FILE)
+        )
+        # A georeference takes time to read, so it is asked for only if nothing else gives the scale.
+        own_gsd = None if resolution.known_gsd else store.gsd(indices[0])
+        resolution = resolution.or_else(Resolution.of(own_gsd, store.fps, Source.FOOTAGE))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return Sequence(path, store, numbers, resolution.strided(stride))
 
 
 def is_video(path: Path) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from wamitrack.arrays import Array
+from wamitrack.data.resolution import Resolution
 from wamitrack.data.sequences.areas import MovingArea
 from wamitrack.data.sequences.georeference import Georeference
 from wamitrack.data.sequences.store import FrameStore
@@ -29,20 +30,23 @@ class Sequence:
     path: Path
     store: FrameStore
     numbers: range
-    gsd: float | None
-    """Metres per pixel, if known."""
-    fps: float | None
-    """Frames a second before any stride, if known."""
-    area: Window | MovingArea | None
-    fps_is_nominal: bool = False
-    """The rate is only a video's rate of playback, which need not be the camera's."""
-    gsd_is_surveyed: bool = False
-    """The scale comes with the frames themselves, as a georeference does, and is nobody's guess."""
+    resolution: Resolution
+    area: Window | MovingArea | None = None
 
     @staticmethod
     def of(store: FrameStore, name: str, gsd: float | None = None) -> "Sequence":
         """Return all frames of a store that is not on disk."""
-        return Sequence(Path(name), store, range(1, len(store) + 1), gsd, store.fps, None)
+        return Sequence(Path(name), store, range(1, len(store) + 1), Resolution.of(gsd, store.fps))
+
+    @property
+    def gsd(self) -> float | None:
+        """Metres per pixel, if known."""
+        return self.resolution.known_gsd
+
+    @property
+    def fps(self) -> float | None:
+        """Frames a second before any stride, if known."""
+        return self.resolution.known_fps
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -53,7 +57,7 @@ class Sequence:
 
     def whole(self) -> "Sequence":
         """Return every frame of the footage, selected or not."""
-        return replace(self, numbers=self.all_numbers)
+        return replace(self, numbers=self.all_numbers, resolution=self.resolution.strided(1))
 
     def widened(self, before: int, after: int) -> "Sequence":
         """Return these frames with so many more steps on each side, as far as the footage goes."""
@@ -62,7 +66,7 @@ class Sequence:
         return replace(self, numbers=range(first, min(numbers[-1] + step * after + 1, whole.stop), step))
 
     def between(self, first: int, last: int) -> "Sequence":
-        return replace(self, numbers=range(first, last + 1))
+        return replace(self, numbers=range(first, last + 1), resolution=self.resolution.strided(1))
 
     @property
     def all_numbers(self) -> range:

@@ -10,7 +10,7 @@ from wamitrack.geometry.boxes import present
 from wamitrack.geometry.pixels import Window
 
 # The usual rate of the public one-target sets, whose folders of frames do not state one.
-ASSUMED_FPS = 30.0
+USUAL_VIDEO_FPS = 30.0
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Target:
 
     @property
     def fps(self) -> float:
-        return self.sequence.fps or ASSUMED_FPS
+        return self.sequence.fps or USUAL_VIDEO_FPS
 
     def sampled(self, fps: float | None) -> Array:
         """Return the indices of the frames nearest to a rate, none twice, from the first with a box."""

@@ -5,8 +5,8 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
+from wamitrack.data.resolution import ASSUMED_GSD
 from wamitrack.data.sequences import Sequence
-from wamitrack.data.vehicles import ASSUMED_GSD
 from wamitrack.detection.stream import Stream
 from wamitrack.evaluation.inspection.contact_sheet import busiest_window
 from wamitrack.geometry.pixels import Window, transform

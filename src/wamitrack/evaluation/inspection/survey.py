@@ -8,8 +8,8 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.data.datasets import Recording
 from wamitrack.data.labels import PointTable, read_points
+from wamitrack.data.resolution import ASSUMED_GSD
 from wamitrack.data.sequences import Sequence
-from wamitrack.data.vehicles import ASSUMED_GSD
 from wamitrack.errors import InputError
 from wamitrack.evaluation.inspection.alignment import Alignment
 from wamitrack.evaluation.inspection.contact_sheet import Panel, cut_panel

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.resolution import ASSUMED_FPS, ASSUMED_GSD
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.sequences import Sequence
 from wamitrack.data.sequences.facts import FACTS_FILE
-from wamitrack.data.vehicles import ASSUMED_FPS, ASSUMED_GSD
 from wamitrack.detection.detector import Detector
 from wamitrack.errors import InputError
 from wamitrack.geometry.pixels import Window, transform
