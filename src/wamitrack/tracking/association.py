@@ -12,8 +12,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.geometry.assignment import assign, near_pairs
-from wamitrack.tracking.drafts import Foreseen
-from wamitrack.tracking.kinematics import (
+from wamitrack.tracking.kalman import (
     COVARIANCE,
     GATE_SIGMAS,
     PLACE,
@@ -22,13 +21,14 @@ from wamitrack.tracking.kinematics import (
     UNKNOWN_SPEED,
     VELOCITY,
     VELOCITY_VARIANCE,
-    Kinematics,
+    KalmanFilter,
     log_density,
 )
-from wamitrack.tracking.sightings import ID, STANDING, WHERE
-from wamitrack.tracking.standing import SAME_PLACE_METRES
+from wamitrack.tracking.measurements import ID, STANDING, WHERE
+from wamitrack.tracking.stationary import SAME_PLACE_METRES
+from wamitrack.tracking.tracklets import LookAheadFrame
 
-TRACK_ID, DRAFT_ID, STOOD, SEEN_AT, HELD_AT, SEEN_SPEED = range(STATE_COLUMNS, STATE_COLUMNS + 6)
+TRACK_ID, TRACKLET_ID, STOOD, SEEN_AT, HELD_AT, SEEN_SPEED = range(STATE_COLUMNS, STATE_COLUMNS + 6)
 SEEN_PLACE, COURSE = slice(SEEN_SPEED + 1, SEEN_SPEED + 3), slice(SEEN_SPEED + 3, SEEN_SPEED + 5)
 TRACK_COLUMNS = COURSE.stop
 
@@ -37,8 +37,8 @@ COAST_FRAMES, COAST_SECONDS = 4, 0.8
 # Over that time, the odds that it is still in view fall by this much, as a logarithm.
 LEAVING = 3.0
 # On each square metre of road in a frame: vehicles that appear, and detections that lead nowhere.
-ARRIVALS, STRAYS = 2e-6, 5e-5
-SAME_DRAFT = 0.5
+BIRTH_DENSITY, FALSE_ALARM_DENSITY = 2e-6, 5e-5
+SAME_TRACKLET = 0.5
 # One that vanishes under this speed, in m/s, may have stopped: a detector of motion cannot see it.
 STOPPING_SPEED = 7.0
 # Longer than any red light.
@@ -54,7 +54,7 @@ PULLING_AWAY, PULLING_AWAY_SIGMA = 3.0, 2.5
 COURSE_METRES = 6.0
 
 
-class Looks(Protocol):
+class AppearanceModel(Protocol):
     """What the frames show, where they are at hand."""
 
     def log_odds(self, ids: Array, detections: Array) -> Array:
@@ -66,17 +66,17 @@ class Looks(Protocol):
 
 
 @dataclass(frozen=True)
-class View:
+class FrameContext:
     """What is known of a frame besides its detections."""
 
     shows: Callable[[Array], Array] | None = None
     """Tells which places on the ground are in it."""
-    looks: Looks | None = None
+    looks: AppearanceModel | None = None
 
 
 class Associator:
-    def __init__(self, kinematics: Kinematics, frame_seconds: float) -> None:
-        self.kinematics, self.frame_seconds = kinematics, frame_seconds
+    def __init__(self, kalman: KalmanFilter, frame_seconds: float) -> None:
+        self.kalman, self.frame_seconds = kalman, frame_seconds
         self.coast = max(COAST_FRAMES * frame_seconds, COAST_SECONDS) + frame_seconds / 2
         self.tracks, self._next_id, self._now = np.empty((0, TRACK_COLUMNS)), 0, math.nan
 
@@ -84,12 +84,12 @@ class Associator:
     def waiting_ids(self) -> Array:
         return self.tracks[self._may_wait() & (self._now - self.tracks[:, SEEN_AT] > self.coast), TRACK_ID]
 
-    def step(self, frame: Foreseen, now: float, fewest_later_hits: int, view: View) -> Array:
-        """Return the sightings that are of a vehicle, with its id."""
-        self.kinematics.predict(self.tracks, now - self._now if len(self.tracks) else 0)
+    def step(self, frame: LookAheadFrame, now: float, fewest_later_hits: int, view: FrameContext) -> Array:
+        """Return the measurements that are of a vehicle, with its id."""
+        self.kalman.predict(self.tracks, now - self._now if len(self.tracks) else 0)
         self._now, looks = now, view.looks
-        starts = (frame.later_hits >= fewest_later_hits) & (frame.sightings[:, ID] >= 0)
-        starts |= frame.sightings[:, STANDING] > 0
+        starts = (frame.later_hits >= fewest_later_hits) & (frame.measurements[:, ID] >= 0)
+        starts |= frame.measurements[:, STANDING] > 0
         rows, columns = self._match(frame, starts, looks)
         starts[columns] = False
         if starts.any():
@@ -97,7 +97,7 @@ class Associator:
             rows = np.concatenate([rows, len(self.tracks) + np.arange(len(born))])
             self._begin(frame.states[born])
             columns = np.concatenate([columns, born])
-        claimed = frame.sightings[columns]
+        claimed = frame.measurements[columns]
         self.tracks[rows] = found = self._corrected(self.tracks[rows], claimed, frame.states[columns])
         claimed[:, ID] = found[:, TRACK_ID]
         self._retire(view)
@@ -108,24 +108,26 @@ class Associator:
     def _may_wait(self) -> Array:
         return np.asarray(self.tracks[:, SEEN_SPEED] < STOPPING_SPEED)
 
-    def _match(self, frame: Foreseen, starts: Array, looks: Looks | None) -> tuple[Array, Array]:
+    def _match(
+        self, frame: LookAheadFrame, starts: Array, looks: AppearanceModel | None
+    ) -> tuple[Array, Array]:
         tracks, places = self.tracks, frame.states[:, PLACE]
         unseen = self._now - tracks[:, SEEN_AT]
         waits, drives = self._may_wait() & (unseen > self.coast / COAST_FRAMES), unseen < self.coast
-        reach = GATE_SIGMAS * np.sqrt(tracks[:, PLACE_VARIANCE] + self.kinematics.noise)
+        reach = GATE_SIGMAS * np.sqrt(tracks[:, PLACE_VARIANCE] + self.kalman.noise)
         centres = np.where(waits[:, None], tracks[:, SEEN_PLACE], tracks[:, PLACE])
         rows, columns, distances = near_pairs(centres, places, np.where(waits, FURTHEST_CREEP, reach))
         past, future = tracks[rows], frame.states[columns]
         gains = np.where(drives[rows], _drove_on(past, future) - LEAVING * unseen[rows] / self.coast, -np.inf)
         if len(waiting := np.flatnonzero(waits[rows])):
             gains[waiting] = np.logaddexp(gains[waiting], _waited(past[waiting], future[waiting]))
-        gains -= np.where(starts[columns], math.log(ARRIVALS), math.log(STRAYS)) - math.log(
+        gains -= np.where(starts[columns], math.log(BIRTH_DENSITY), math.log(FALSE_ALARM_DENSITY)) - math.log(
             math.tau * UNKNOWN_SPEED**2
         )
-        drafts = frame.sightings[columns, ID]
-        gains += SAME_DRAFT * ((past[:, DRAFT_ID] == drafts) & (drafts >= 0))
+        tracklets = frame.measurements[columns, ID]
+        gains += SAME_TRACKLET * ((past[:, TRACKLET_ID] == tracklets) & (tracklets >= 0))
         # A parked car does not hop into the next bay: it leaves its place only on a way that goes on.
-        drives_off = starts & (frame.sightings[:, STANDING] == 0)
+        drives_off = starts & (frame.measurements[:, STANDING] == 0)
         gains[(past[:, STOOD] > 0.5) & ~drives_off[columns] & (distances > SAME_PLACE_METRES)] = 0
         if looks:
             gains += looks.log_odds(past[:, TRACK_ID], columns)
@@ -140,7 +142,7 @@ class Associator:
 
     def _corrected(self, found: Array, claimed: Array, future: Array) -> Array:
         places, unseen = claimed[:, WHERE], self._now - found[:, SEEN_AT]
-        self.kinematics.correct(found, places)
+        self.kalman.update(found, places)
         # A new vehicle has no past, and that of one that has waited says nothing of its velocity.
         afresh = (unseen > self.coast) | ((found[:, SEEN_SPEED] < STOPPING_SPEED) & (unseen > self.coast / 2))
         if afresh.any():
@@ -152,11 +154,11 @@ class Associator:
         moved = found[:, PLACE] - found[:, SEEN_PLACE]
         found[:, COURSE] = found[:, COURSE] * np.exp(-np.hypot(*moved.T) / COURSE_METRES)[:, None] + moved
         found[:, SEEN_PLACE], found[:, SEEN_SPEED] = found[:, PLACE], np.hypot(*found[:, VELOCITY].T)
-        found[:, DRAFT_ID], found[:, SEEN_AT : HELD_AT + 1] = claimed[:, ID], self._now
+        found[:, TRACKLET_ID], found[:, SEEN_AT : HELD_AT + 1] = claimed[:, ID], self._now
         found[:, STOOD] += np.where(unseen < np.inf, STOOD_RATE, 1) * (claimed[:, STANDING] - found[:, STOOD])
         return found
 
-    def _retire(self, view: View) -> None:
+    def _retire(self, view: FrameContext) -> None:
         tracks, now = self.tracks, self._now
         late = now - tracks[:, SEEN_AT] > self.coast
         if not late.any():

@@ -12,11 +12,11 @@ from wamitrack.data.resolution import ASSUMED_FPS, ASSUMED_GSD
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.tracks import Tracks, speed_unit
 from wamitrack.geometry.pixels import Window, transform
-from wamitrack.tracking.association import COAST_FRAMES, TRACK_ID, Associator, Looks, View
-from wamitrack.tracking.drafts import Foreseen
-from wamitrack.tracking.foresight import Foresight
-from wamitrack.tracking.kinematics import Kinematics
-from wamitrack.tracking.sightings import FRAME, MOVING, SCORE, SECONDS, SIGHTING_COLUMNS, WHERE
+from wamitrack.tracking.association import COAST_FRAMES, TRACK_ID, AppearanceModel, Associator, FrameContext
+from wamitrack.tracking.kalman import KalmanFilter
+from wamitrack.tracking.lookahead import LookAhead
+from wamitrack.tracking.measurements import FRAME, MEASUREMENT_COLUMNS, MOVING, SCORE, SECONDS, WHERE
+from wamitrack.tracking.tracklets import LookAheadFrame
 from wamitrack.tracking.trails import Trails
 
 # A detection's error on each axis: so much of the vehicle, and so much of the pixel grid.
@@ -25,7 +25,7 @@ NOISE_METRES, NOISE_PX = 0.45, 0.6
 LEAST_LAG_SECONDS = 2.0
 # Frames are finished in blocks this long, which shares the cost among those of fast video.
 BLOCK_SECONDS = 0.5
-# A detection starts a track if its draft goes on through this many of the frames ahead.
+# A detection starts a track if its tracklet goes on through this many of the frames ahead.
 FEWEST_LATER_HITS = 2
 # Under this speed, in m/s, a vehicle is at a standstill, and its heading is noise.
 SLOWEST_MOVING = 0.5
@@ -69,17 +69,17 @@ class Linker:
         self.gsd, self.fps = gsd, fps
         self.metres, self._rate = gsd or rough_gsd or ASSUMED_GSD, fps or (rough_fps or ASSUMED_FPS) * stride
         frame_seconds = stride / self._rate
-        kinematics = Kinematics(NOISE_METRES**2 + (NOISE_PX * self.metres) ** 2)
-        self._foresight, self._associator = (
-            Foresight(kinematics, frame_seconds),
-            Associator(kinematics, frame_seconds),
+        kalman = KalmanFilter(NOISE_METRES**2 + (NOISE_PX * self.metres) ** 2)
+        self._lookahead, self._associator = (
+            LookAhead(kalman, frame_seconds),
+            Associator(kalman, frame_seconds),
         )
         self._trails = Trails(frame_seconds, stationary)
-        self._wait = self._foresight.lag + max(COAST_FRAMES, math.ceil(LEAST_LAG_SECONDS / frame_seconds))
+        self._wait = self._lookahead.lag + max(COAST_FRAMES, math.ceil(LEAST_LAG_SECONDS / frame_seconds))
         self._block = max(round(BLOCK_SECONDS / frame_seconds), 1)
         self._pending, self._count = deque[Moment](), 0
         self._first_number = 1
-        self._undecided = deque[tuple[float, View]]()
+        self._undecided = deque[tuple[float, FrameContext]]()
 
     @property
     def lag(self) -> int:
@@ -91,33 +91,35 @@ class Linker:
         found: Detections,
         seconds: float | None = None,
         placing: Placing | None = None,
-        looks: Looks | None = None,
+        looks: AppearanceModel | None = None,
     ) -> list[Tracks]:
         self._first_number = min(self._first_number, found.frame)  # some detectors count from 0
         seconds = (found.frame - self._first_number) / self._rate if seconds is None else seconds
         if self._pending:  # a video may stamp two frames with one time
             seconds = max(seconds, self._pending[-1].seconds + 1e-4)
-        sightings = np.empty((len(found), SIGHTING_COLUMNS))
-        sightings[:, FRAME], sightings[:, SECONDS] = self._count, seconds
-        sightings[:, WHERE] = (transform(placing.to_ground, found.xy) if placing else found.xy) * self.metres
-        sightings[:, SCORE], sightings[:, MOVING] = found.score, found.moving
+        measurements = np.empty((len(found), MEASUREMENT_COLUMNS))
+        measurements[:, FRAME], measurements[:, SECONDS] = self._count, seconds
+        measurements[:, WHERE] = (
+            transform(placing.to_ground, found.xy) if placing else found.xy
+        ) * self.metres
+        measurements[:, SCORE], measurements[:, MOVING] = found.score, found.moving
         self._pending.append(Moment(found.frame, seconds, placing))
         shows = functools.partial(placing.shows, metres=self.metres) if placing else None
-        self._undecided.append((seconds, View(shows, looks)))
+        self._undecided.append((seconds, FrameContext(shows, looks)))
         self._count += 1
-        self._associate(self._foresight.add(sightings, seconds))
+        self._associate(self._lookahead.add(measurements, seconds))
         return self._finish(self._block) if len(self._pending) > self.lag else []
 
     def flush(self) -> list[Tracks]:
         if not self._pending:
             return []
-        self._associate(self._foresight.flush())
+        self._associate(self._lookahead.flush())
         return self._finish(len(self._pending))
 
-    def _associate(self, frames: list[Foreseen]) -> None:
+    def _associate(self, frames: list[LookAheadFrame]) -> None:
         for frame in frames:
             seconds, view = self._undecided.popleft()
-            fewest = min(FEWEST_LATER_HITS, self._foresight.drafted - 1)
+            fewest = min(FEWEST_LATER_HITS, self._lookahead.drafted - 1)
             self._trails.add(self._associator.step(frame, seconds, fewest, view))
 
     def _finish(self, count: int) -> list[Tracks]:

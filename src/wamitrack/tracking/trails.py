@@ -1,4 +1,4 @@
-"""From sightings with ids to finished frames: gaps filled, speeds measured, and phantoms dropped."""
+"""From measurements with ids to finished frames: gaps filled, speeds measured, and phantoms dropped."""
 
 import itertools
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.tracking.sightings import FRAME, ID, MOVING, SCORE, SECONDS, SIGHTING_COLUMNS, WHERE
+from wamitrack.tracking.measurements import FRAME, ID, MEASUREMENT_COLUMNS, MOVING, SCORE, SECONDS, WHERE
 
 # A gap that is this long, in seconds, and crossed this slowly, in m/s, was spent waiting.
 SHORTEST_WAIT, CREEPING = 1.0, 2.5
@@ -17,7 +17,7 @@ LEAST_TRAVEL = 3.0
 VELOCITY_SECONDS = 0.6
 
 # Kept with each row: the vehicle's id as it is shown, once it has one, and where it was first seen.
-SHOWN_ID, START = SIGHTING_COLUMNS, slice(SIGHTING_COLUMNS + 1, SIGHTING_COLUMNS + 3)
+SHOWN_ID, START = MEASUREMENT_COLUMNS, slice(MEASUREMENT_COLUMNS + 1, MEASUREMENT_COLUMNS + 3)
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class Trails:
         self.stationary, self.reach = stationary, max(VELOCITY_SECONDS, frame_seconds)
         self._kept, self._added, self._next_id = np.empty((0, START.stop)), list[Array](), 1
 
-    def add(self, sightings: Array) -> None:
-        self._added.append(sightings)
+    def add(self, measurements: Array) -> None:
+        self._added.append(measurements)
 
     def finish(self, first: int, seconds: Array, alive: Array, waiting: Array) -> Iterator[Trail]:
         """Yield the frames from `first` on that have these times, and forget what only they needed."""
@@ -89,7 +89,7 @@ class Trails:
         return (Trail(*(column[low:high] for column in columns)) for low, high in itertools.pairwise(cuts))
 
     def _gather(self) -> Array:
-        added = np.concatenate([np.empty((0, SIGHTING_COLUMNS)), *self._added])
+        added = np.concatenate([np.empty((0, MEASUREMENT_COLUMNS)), *self._added])
         rows = np.concatenate([self._kept, np.column_stack([added, np.zeros(len(added)), added[:, WHERE]])])
         self._added = []
         return rows[np.lexsort((rows[:, FRAME], rows[:, ID]))]

@@ -7,7 +7,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.geometry.assignment import near_pairs
-from wamitrack.tracking.sightings import MOVING, STANDING, WHERE
+from wamitrack.tracking.measurements import MOVING, STANDING, WHERE
 
 SAME_PLACE_METRES = 1.3
 # A place is looked at this many times before and after, about so many seconds apart.
@@ -19,21 +19,23 @@ FEWEST_RECURRENCES = 3
 @dataclass
 class _Frame:
     seconds: float
-    sightings: Array
+    measurements: Array
     recurrences: Array
     looks: int = 0
 
 
-class StandingFinder:
+class StationaryFinder:
     def __init__(self, frame_seconds: float) -> None:
         self._step = max(round(STEP_SECONDS / frame_seconds), 1)
         self.lag, self._frames = LOOKS_EACH_WAY * self._step, deque[_Frame]()
 
-    def add(self, sightings: Array, seconds: float) -> list[tuple[Array, float]]:
+    def add(self, measurements: Array, seconds: float) -> list[tuple[Array, float]]:
         """Return the frames whose `STANDING` column is now filled in."""
-        new = _Frame(seconds, sightings, np.zeros(len(sightings)))
+        new = _Frame(seconds, measurements, np.zeros(len(measurements)))
         for old in (self._frames[-back] for back in range(self._step, len(self._frames) + 1, self._step)):
-            rows, columns, _ = near_pairs(old.sightings[:, WHERE], sightings[:, WHERE], SAME_PLACE_METRES)
+            rows, columns, _ = near_pairs(
+                old.measurements[:, WHERE], measurements[:, WHERE], SAME_PLACE_METRES
+            )
             for frame, recurring in ((old, rows), (new, columns)):
                 frame.recurrences[recurring] += 1
                 frame.looks += 1
@@ -46,5 +48,5 @@ class StandingFinder:
     def _settle(self) -> tuple[Array, float]:
         frame = self._frames.popleft()
         recurs = frame.recurrences >= (FEWEST_RECURRENCES if frame.looks > FEWEST_RECURRENCES else 2)
-        frame.sightings[:, STANDING] = recurs | (frame.sightings[:, MOVING] == 0)
-        return frame.sightings, frame.seconds
+        frame.measurements[:, STANDING] = recurs | (frame.measurements[:, MOVING] == 0)
+        return frame.measurements, frame.seconds

@@ -7,4 +7,4 @@ WHERE = slice(2, 4)
 SCORE, MOVING, ID = 4, 5, 6
 STANDING = 7
 """`MOVING` is what the detector says, and this what the frames around say."""
-SIGHTING_COLUMNS = 8
+MEASUREMENT_COLUMNS = 8

@@ -17,16 +17,16 @@ PLACE_VARIANCE, COVARIANCE, VELOCITY_VARIANCE = 4, 5, 6
 STATE_COLUMNS = 7
 
 # How fast a velocity wanders, in m^2/s^3: braking and turning in town.
-WANDER = 2.5
+PROCESS_NOISE = 2.5
 # Of a vehicle seen once, in m/s on each axis; and the fastest that is looked for, 180 km/h.
 UNKNOWN_SPEED, FASTEST = 16.0, 50.0
 # Sudden turns are commoner than a Gaussian allows, so errors follow Student's t with these degrees.
-TAIL = 20.0
+DEGREES_OF_FREEDOM = 20.0
 GATE_SIGMAS = 5.5
 # New vehicles and false alarms on each square metre of road, in a frame.
-NEWCOMERS = 3e-4
-DETECTED = 0.9
-LOG_MISSED = math.log(1 - DETECTED)
+CLUTTER_DENSITY = 3e-4
+DETECTION_PROBABILITY = 0.9
+LOG_MISSED = math.log(1 - DETECTION_PROBABILITY)
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Candidates:
 
 
 @dataclass(frozen=True)
-class Kinematics:
+class KalmanFilter:
     noise: float
     """The variance of a detection's place on each axis, in square metres."""
 
@@ -67,9 +67,11 @@ class Kinematics:
         rows, columns, distances = near_pairs(states[:, PLACE], places, reach)
         squared_sigmas = distances**2 / variance[rows]
         density = log_density(squared_sigmas, variance[rows], 2)
-        return Candidates(rows, columns, squared_sigmas, density + math.log(DETECTED / NEWCOMERS))
+        return Candidates(
+            rows, columns, squared_sigmas, density + math.log(DETECTION_PROBABILITY / CLUTTER_DENSITY)
+        )
 
-    def correct(self, states: Array, places: Array) -> None:
+    def update(self, states: Array, places: Array) -> None:
         weights = states[:, PLACE_VARIANCE : COVARIANCE + 1] / (states[:, PLACE_VARIANCE, None] + self.noise)
         errors = places - states[:, PLACE]
         states[:, :4] += (weights[:, :, None] * errors[:, None]).reshape(-1, 4)
@@ -83,10 +85,12 @@ def _motion_model(t: float) -> tuple[Array, Array]:
     step = np.eye(STATE_COLUMNS)
     step[2, 0] = step[3, 1] = step[VELOCITY_VARIANCE, COVARIANCE] = t
     step[COVARIANCE, PLACE_VARIANCE], step[VELOCITY_VARIANCE, PLACE_VARIANCE] = 2 * t, t * t
-    return step, WANDER * np.array([0, 0, 0, 0, t**3 / 3, t**2 / 2, t])
+    return step, PROCESS_NOISE * np.array([0, 0, 0, 0, t**3 / 3, t**2 / 2, t])
 
 
 def log_density(squared_sigmas: Array, spread: Array, dimensions: int) -> Array:
     """`spread` is the square root of the covariance's determinant."""
     peak = -np.log(spread) - dimensions / 2 * math.log(math.tau)
-    return np.asarray(peak - (TAIL + dimensions) / 2 * np.log1p(squared_sigmas / TAIL))
+    return np.asarray(
+        peak - (DEGREES_OF_FREEDOM + dimensions) / 2 * np.log1p(squared_sigmas / DEGREES_OF_FREEDOM)
+    )

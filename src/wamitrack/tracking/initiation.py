@@ -11,8 +11,8 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.geometry.assignment import take_greedily
-from wamitrack.tracking.kinematics import FASTEST, LOG_MISSED, PLACE, STATE_COLUMNS, Kinematics
-from wamitrack.tracking.sightings import SCORE, WHERE
+from wamitrack.tracking.kalman import FASTEST, LOG_MISSED, PLACE, STATE_COLUMNS, KalmanFilter
+from wamitrack.tracking.measurements import SCORE, WHERE
 
 # A chain may go back this many frames, and miss this many in a row.
 DEPTH, MOST_MISSES = 8, 2
@@ -28,37 +28,37 @@ LINKS = slice(MISSES + 1, MISSES + 1 + DEPTH)
 
 
 @dataclass(frozen=True)
-class Newborn:
+class Confirmed:
     states: Array
     rows: Array
     """(count, DEPTH): each one's detection in each frame from the newest back, or -1."""
 
 
-class Nursery:
-    def __init__(self, kinematics: Kinematics) -> None:
-        self.kinematics, self.chains = kinematics, np.empty((0, LINKS.stop))
+class TrackInitiator:
+    def __init__(self, kalman: KalmanFilter) -> None:
+        self.kalman, self.chains = kalman, np.empty((0, LINKS.stop))
         self._recent: deque[Array] = deque(maxlen=DEPTH)
         self._count = 0
 
-    def step(self, frame: Array, free: Array, seconds: float) -> Newborn | None:
-        """Take a frame's sightings, `seconds` after the last, and which of them are unclaimed."""
+    def step(self, frame: Array, free: Array, seconds: float) -> Confirmed | None:
+        """Take a frame's measurements, `seconds` after the last, and which of them are unclaimed."""
         self._extend(frame[free], seconds)
         self._recent.append(free)
         chains = self.chains
         spent = (chains[:, MISSES] > MOST_MISSES) | (chains[:, -1] >= 0)
         return self._confirm(spent | (chains[:, HITS] >= SURE_HITS), spent, FEWEST_HITS)
 
-    def flush(self, fewest_hits: int) -> Newborn | None:
+    def flush(self, fewest_hits: int) -> Confirmed | None:
         every = np.ones(len(self.chains), bool)
         return self._confirm(every, every, fewest_hits)
 
-    def _extend(self, sightings: Array, seconds: float) -> None:
+    def _extend(self, measurements: Array, seconds: float) -> None:
         """Each chain goes on through every detection near enough, and through none; and each starts one."""
-        old, new = self.chains, self.kinematics.start(sightings[:, WHERE], LINKS.stop)
-        new[:, LINKS], new[:, HITS], new[:, LOG_ODDS] = -1, 1, _trust(sightings[:, SCORE])
+        old, new = self.chains, self.kalman.start(measurements[:, WHERE], LINKS.stop)
+        new[:, LINKS], new[:, HITS], new[:, LOG_ODDS] = -1, 1, _trust(measurements[:, SCORE])
         new[:, LINKS.start] = self._count + np.arange(len(new))
         self._count += len(new)
-        self.kinematics.predict(old, seconds)
+        self.kalman.predict(old, seconds)
         old[:, LINKS.start + 1 :], old[:, LINKS.start] = old[:, LINKS.start : -1], -1
         rows, columns, log_odds = self._best_links(old, new, seconds)
         # At a stream's start a city has millions of chains, so they are written straight into one matrix.
@@ -69,7 +69,7 @@ class Nursery:
         del old
         missed[:, LOG_ODDS] += LOG_MISSED
         missed[:, MISSES] += 1
-        self.kinematics.correct(grown, new[columns, PLACE])
+        self.kalman.update(grown, new[columns, PLACE])
         grown[:, LOG_ODDS], grown[:, MISSES], grown[:, LINKS.start] = log_odds, 0, new[columns, LINKS.start]
         grown[:, HITS] += 1
 
@@ -77,8 +77,8 @@ class Nursery:
         """Return the rows of the chains and the detections to join, and the log odds of the joined chains."""
         if not len(old) or not len(new):
             return np.empty(0, int), np.empty(0, int), np.empty(0)
-        furthest = FASTEST * seconds * (old[:, MISSES] + 1) + 4 * self.kinematics.noise**0.5
-        pairs = self.kinematics.candidates(old, new[:, PLACE], furthest)
+        furthest = FASTEST * seconds * (old[:, MISSES] + 1) + 4 * self.kalman.noise**0.5
+        pairs = self.kalman.candidates(old, new[:, PLACE], furthest)
         log_odds = old[pairs.rows, LOG_ODDS] + pairs.log_odds + new[pairs.columns, LOG_ODDS]
         groups = pairs.columns * DEPTH + old[pairs.rows, HITS]
         order = np.lexsort((-log_odds, groups))
@@ -87,7 +87,7 @@ class Nursery:
         ]
         return pairs.rows[best], pairs.columns[best], log_odds[best]
 
-    def _confirm(self, due: Array, spent: Array, fewest_hits: int) -> Newborn | None:
+    def _confirm(self, due: Array, spent: Array, fewest_hits: int) -> Confirmed | None:
         """Make tracks of the chains that win, and drop those that are spent or share a detection with one."""
         chains, won = self.chains, self._winners(due, fewest_hits)
         if not len(won):
@@ -99,7 +99,7 @@ class Nursery:
             spent = spent | np.isin(serials.astype(int), taken)  # of floats, it would sort them all
         self.chains = chains[~spent]
         links[links >= 0] = np.concatenate(self._recent)[taken - self._count]
-        return Newborn(chains[won, :STATE_COLUMNS], links)
+        return Confirmed(chains[won, :STATE_COLUMNS], links)
 
     def _winners(self, due: Array, fewest_hits: int) -> Array:
         """Return the chains that are due, and that no better chain shares a detection with."""
