@@ -8,19 +8,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.data.resolution import ASSUMED_FPS, ASSUMED_GSD
+from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.detections import Detections
-from wamitrack.data.results.tracks import Tracks, speed_unit
+from wamitrack.data.results.ground import FramePose
+from wamitrack.data.results.tracks import Tracks
 from wamitrack.geometry.pixels import Window, transform
 from wamitrack.tracking.association import COAST_FRAMES, TRACK_ID, AppearanceModel, Associator, FrameContext
+from wamitrack.tracking.config import TrackerConfig
 from wamitrack.tracking.kalman import KalmanFilter
 from wamitrack.tracking.lookahead import LookAhead
 from wamitrack.tracking.measurements import FRAME, MEASUREMENT_COLUMNS, MOVING, SCORE, SECONDS, WHERE
 from wamitrack.tracking.tracklets import LookAheadFrame
 from wamitrack.tracking.trails import Trails
 
-# A detection's error on each axis: so much of the vehicle, and so much of the pixel grid.
-NOISE_METRES, NOISE_PX = 0.45, 0.6
 # Time enough for a slow vehicle to show that it is going somewhere.
 LEAST_LAG_SECONDS = 2.0
 # Frames are finished in blocks this long, which shares the cost among those of fast video.
@@ -32,48 +32,30 @@ SLOWEST_MOVING = 0.5
 
 
 @dataclass(frozen=True)
-class Placing:
-    """Where a frame lies on the ground."""
-
-    to_ground: Array
-    searched: Window
-
-    def shows(self, places: Array, metres: float) -> Array:
-        return self.searched.contains(self.own_pixels(places / metres))
-
-    def own_pixels(self, ground: Array) -> Array:
-        return transform(np.linalg.inv(self.to_ground), ground)
-
-
-@dataclass(frozen=True)
 class Moment:
     number: int
     seconds: float
-    placing: Placing | None
+    pose: FramePose
+    searched: Window | None
+
+    def shows(self, places: Array, metres: float) -> Array:
+        if self.searched is None:
+            return np.ones(len(places), bool)
+        return self.searched.contains(self.own_pixels(places / metres))
+
+    def own_pixels(self, plane: Array) -> Array:
+        return transform(np.linalg.inv(self.pose.to_plane), plane)
 
 
 class Linker:
-    def __init__(
-        self,
-        gsd: float | None,
-        fps: float | None,
-        stride: int,
-        stationary: bool,
-        rough_gsd: float | None = None,
-        rough_fps: float | None = None,
-    ) -> None:
-        """`fps` is the rate of the frames' numbers, of which every `stride`-th comes.
-
-        A rough scale, and a rough rate of the frames that come, guide the linking but give no units.
-        """
-        self.gsd, self.fps = gsd, fps
-        self.metres, self._rate = gsd or rough_gsd or ASSUMED_GSD, fps or (rough_fps or ASSUMED_FPS) * stride
-        frame_seconds = stride / self._rate
-        kalman = KalmanFilter(NOISE_METRES**2 + (NOISE_PX * self.metres) ** 2)
-        self._lookahead, self._associator = (
-            LookAhead(kalman, frame_seconds),
-            Associator(kalman, frame_seconds),
+    def __init__(self, resolution: Resolution, config: TrackerConfig, stationary: bool) -> None:
+        self.resolution, self.metres = resolution, resolution.gsd
+        frame_seconds = resolution.stride / resolution.fps
+        kalman = KalmanFilter(
+            config.measurement_noise_metres**2 + (config.measurement_noise_px * self.metres) ** 2
         )
+        self._lookahead = LookAhead(kalman, frame_seconds)
+        self._associator = Associator(kalman, frame_seconds)
         self._trails = Trails(frame_seconds, stationary)
         self._wait = self._lookahead.lag + max(COAST_FRAMES, math.ceil(LEAST_LAG_SECONDS / frame_seconds))
         self._block = max(round(BLOCK_SECONDS / frame_seconds), 1)
@@ -88,24 +70,26 @@ class Linker:
 
     def add(
         self,
-        found: Detections,
+        detections: Detections,
         seconds: float | None = None,
-        placing: Placing | None = None,
-        looks: AppearanceModel | None = None,
+        pose: FramePose | None = None,
+        searched: Window | None = None,
+        appearance: AppearanceModel | None = None,
     ) -> list[Tracks]:
-        self._first_number = min(self._first_number, found.frame)  # some detectors count from 0
-        seconds = (found.frame - self._first_number) / self._rate if seconds is None else seconds
+        self._first_number = min(self._first_number, detections.frame)  # some detectors count from 0
+        seconds = (
+            (detections.frame - self._first_number) / self.resolution.fps if seconds is None else seconds
+        )
         if self._pending:  # a video may stamp two frames with one time
             seconds = max(seconds, self._pending[-1].seconds + 1e-4)
-        measurements = np.empty((len(found), MEASUREMENT_COLUMNS))
+        pose = pose or FramePose(detections.frame)
+        measurements = np.empty((len(detections), MEASUREMENT_COLUMNS))
         measurements[:, FRAME], measurements[:, SECONDS] = self._count, seconds
-        measurements[:, WHERE] = (
-            transform(placing.to_ground, found.xy) if placing else found.xy
-        ) * self.metres
-        measurements[:, SCORE], measurements[:, MOVING] = found.score, found.moving
-        self._pending.append(Moment(found.frame, seconds, placing))
-        shows = functools.partial(placing.shows, metres=self.metres) if placing else None
-        self._undecided.append((seconds, FrameContext(shows, looks)))
+        measurements[:, WHERE] = transform(pose.to_plane, detections.xy) * self.metres
+        measurements[:, SCORE], measurements[:, MOVING] = detections.score, detections.moving
+        self._pending.append(Moment(detections.frame, seconds, pose, searched))
+        shows = functools.partial(self._pending[-1].shows, metres=self.metres)
+        self._undecided.append((seconds, FrameContext(shows, appearance)))
         self._count += 1
         self._associate(self._lookahead.add(measurements, seconds))
         return self._finish(self._block) if len(self._pending) > self.lag else []
@@ -127,16 +111,22 @@ class Linker:
         moments = [self._pending.popleft() for _ in range(count)]
         seconds = np.array([moment.seconds for moment in moments])
         trails = self._trails.finish(first, seconds, associator.tracks[:, TRACK_ID], associator.waiting_ids)
-        unit = speed_unit(self.gsd, self.fps)[1] / self.metres / (1 if self.fps else self._rate)
         results = []
         for moment, trail in zip(moments, trails, strict=True):
-            if moment.placing:
-                trail = trail.where(~trail.filled | moment.placing.shows(trail.place, self.metres))
-            ground, (east, south) = trail.place / self.metres, trail.velocity.T
-            xy = moment.placing.own_pixels(ground) if moment.placing else ground
+            trail = trail.where(~trail.filled | moment.shows(trail.place, self.metres))
+            plane, (east, south) = trail.place / self.metres, trail.velocity.T
+            xy, ground = moment.own_pixels(plane), transform(moment.pose.plane_to_ground, plane)
             speed = np.hypot(east, south)
             heading = np.where(speed < SLOWEST_MOVING, np.nan, np.degrees(np.arctan2(east, -south)) % 360)
-            time = moment.seconds if self.fps else None
-            motion = ground, speed * unit, heading, trail.filled, trail.moving & (speed >= SLOWEST_MOVING)
-            results.append(Tracks(moment.number, time, trail.ids, xy, trail.score, *motion))
+            time = moment.seconds if self.resolution.known_fps else None
+            motion = (
+                ground,
+                speed * self.resolution.speed_factor,
+                heading,
+                trail.filled,
+                trail.moving & (speed >= SLOWEST_MOVING),
+            )
+            results.append(
+                Tracks(moment.number, time, trail.ids, xy, trail.score, *motion, moment.pose.segment)
+            )
         return results

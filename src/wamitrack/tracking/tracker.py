@@ -9,18 +9,21 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
-from wamitrack.data.resolution import ASSUMED_GSD
+from wamitrack.data.resolution import ASSUMED_GSD, Resolution, Source
 from wamitrack.data.results.detections import Detections
+from wamitrack.data.results.ground import FramePose
 from wamitrack.data.results.tracks import Tracks, speed_unit
 from wamitrack.data.sequences import Sequence
 from wamitrack.detection.detector import Detector
 from wamitrack.errors import InputError, require_positive
+from wamitrack.geometry.pixels import Window
 from wamitrack.preprocessing.clips import frame_spacing, rate_for_spacing
 from wamitrack.preprocessing.frames import SMALLEST_SIDE_PX, working_scale
 from wamitrack.preprocessing.shots import Shot, read_shots
 from wamitrack.preprocessing.stabiliser import Stabiliser
 from wamitrack.tracking.appearance import Appearance, FrameLooks
-from wamitrack.tracking.linker import Linker, Placing
+from wamitrack.tracking.config import TrackerConfig
+from wamitrack.tracking.linker import Linker
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,8 @@ class Arrival:
     shot: Shot | None
     """Kept only if its looks will be asked about."""
     seconds: float | None
-    placing: Placing
+    pose: FramePose
+    searched: Window
 
 
 class Tracker:
@@ -159,7 +163,9 @@ class Tracker:
     def _new_linker(self, detector: Detector | None) -> Linker:
         rough_gsd = detector.calibration.apparent_gsd if detector and detector.calibration else None
         rough_fps = rate_for_spacing(detector.spacing) if detector else None
-        return Linker(self.gsd, self.fps, self.stride, self.stationary, rough_gsd, rough_fps)
+        measured = Resolution.of(rough_gsd, rough_fps and rough_fps * self.stride, Source.MEASURED)
+        resolution = Resolution.of(self.gsd, self.fps).or_else(measured).strided(self.stride)
+        return Linker(resolution, TrackerConfig(), self.stationary)
 
     def _push_admitted(self, shots: list[Shot]) -> list[Tracks]:
         return [tracks for shot in shots for tracks in self._push_shot(shot, None)]
@@ -183,8 +189,8 @@ class Tracker:
                 Stabiliser(self.detector.spacing),
             )
         self._has_begun = True
-        placing = Placing(self._stabiliser.place(shot), shot.searched)
-        self._arrivals.append(Arrival(shot if self.appearance else None, seconds, placing))
+        pose = FramePose(shot.number, to_plane=self._stabiliser.place(shot))
+        self._arrivals.append(Arrival(shot if self.appearance else None, seconds, pose, shot.searched))
         if given is not None:
             return self._link_arrived([given])
         assert self.detector is not None
@@ -196,9 +202,9 @@ class Tracker:
             frame, looks = self._arrivals.popleft(), None
             if self.appearance and frame.shot:
                 looks = FrameLooks(
-                    self.appearance, frame.shot, found.xy, frame.placing.to_ground, self._linker.metres
+                    self.appearance, frame.shot, found.xy, frame.pose.to_plane, self._linker.resolution.gsd
                 )
-            finished += self._linker.add(found, frame.seconds, frame.placing, looks)
+            finished += self._linker.add(found, frame.seconds, frame.pose, frame.searched, looks)
         return finished
 
 

@@ -31,14 +31,16 @@ class Tracks:
     """In the frame's own pixels."""
     score: Array
     ground: Array
-    """In the first frame's pixels."""
+    """In the pixels of the segment's first frame; NaN where they cannot express the place."""
     speed: Array
-    """In the tracker's `speed_unit`."""
+    """In the tracker's `speed_unit`; NaN where it cannot be known."""
     heading: Array
     """Degrees clockwise from up in the first frame; NaN at a standstill."""
     filled: Array
     """True where the vehicle was not detected, and its place is worked out from other frames."""
     moving: Array
+    segment: int = 1
+    """A cut, or a loss of registration that is never regained, starts a new one. No id spans two."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -48,11 +50,12 @@ def write_tracks(
     results: Iterable[Tracks], unit: str, path: Path, sequence: Sequence | None, gsd: float | None
 ) -> None:
     columns = {"id": 0, "x": 2, "y": 2, "score": 3, "time": 3, "ground_x": 2, "ground_y": 2}
-    columns |= {f"speed_{unit}": 2, "heading": 1, "filled": 0, "moving": 0}
+    columns |= {f"speed_{unit}": 2, "heading": 1, "filled": 0, "moving": 0, "segment": 0}
     write_results(map(_rows, results), columns, path, sequence, gsd)
 
 
 def _rows(tracks: Tracks) -> Rows:
     time = np.full(len(tracks), np.nan if tracks.time is None else tracks.time)
+    segment = np.full(len(tracks), tracks.segment)
     motion = [*tracks.ground.T, tracks.speed, tracks.heading, tracks.filled, tracks.moving]
-    return Rows(tracks.frame, [tracks.ids, *tracks.xy.T, tracks.score, time, *motion])
+    return Rows(tracks.frame, [tracks.ids, *tracks.xy.T, tracks.score, time, *motion, segment])
