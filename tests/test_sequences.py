@@ -73,6 +73,38 @@ def test_an_image_cut_short_is_refused(tmp_path, suffix):
         open_sequence(tmp_path).read(1)
 
 
+def test_empty_files_cost_their_own_frames_and_are_named_once(tmp_path, caplog):
+    write_frames(tmp_path, shades(8), [f"{n}.jpg" for n in range(1, 9)])
+    for number in (1, 4, 5):
+        (tmp_path / f"{number}.jpg").write_bytes(b"")
+    sequence = open_sequence(tmp_path)
+    for _ in range(2):
+        frames = {n: image[0, 0] for n, image in sequence.read_each(sequence.read, 2) if image is not None}
+    assert frames == {2: 25, 3: 30, 6: 45, 7: 50, 8: 55}
+    assert sequence.attempt(sequence.read, 4) is None
+    assert (sequence.lost.numbers, sequence.lost.summary()) == ([1, 4, 5], "; 3 frames were unreadable")
+    first, second = caplog.messages
+    assert "1.jpg" in first and "4.jpg" in second and "frames 4 to 5" in second
+
+
+def test_footage_that_is_mostly_unreadable_is_an_error(tmp_path):
+    write_frames(tmp_path, shades(5))
+    for number in (3, 4, 5):
+        (tmp_path / f"000{number}.png").write_bytes(b"")
+    sequence = open_sequence(tmp_path)
+    with pytest.raises(InputError, match="most of its 5 frames are unreadable"):
+        list(sequence.read_each(sequence.read))
+    rest = open_sequence(tmp_path, frames=":3")
+    assert [image is None for _, image in rest.whole().read_each(rest.whole().read)].count(True) == 3
+
+
+def test_the_fingerprint_changes_with_any_file(tmp_path):
+    before = open_sequence(write_frames(tmp_path, shades(3))).fingerprint()
+    assert open_sequence(tmp_path).fingerprint() == before
+    write_frames(tmp_path, [texture(64, 48)], ["0002.png"])
+    assert open_sequence(tmp_path).fingerprint() != before
+
+
 def test_a_sequence_folder_states_its_scale_unless_the_user_does(flight):
     assert (open_sequence(flight).gsd, open_sequence(flight, gsd=0.3).gsd) == (0.8, 0.3)
 

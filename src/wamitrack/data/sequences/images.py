@@ -8,7 +8,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.sequences.no_data import clear_transparent
-from wamitrack.errors import InputError
+from wamitrack.errors import UnreadableFrameError
 from wamitrack.geometry.pixels import Window
 
 _EVERYDAY = re.compile(r"\.(png|jpe?g|bmp|p[gpn]m|webp)$", re.IGNORECASE)
@@ -36,11 +36,11 @@ def read_image(path: Path, window: Window | None = None) -> Array:
         # Decoded from bytes: `imread` pads a truncated JPEG with grey, where `imdecode` fails.
         image = cv2.imdecode(np.fromfile(path, np.uint8), mode)
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror})") from error
+        raise UnreadableFrameError(f"{path}: cannot be read ({error.strerror})") from error
     except cv2.error:
         image = None
     if image is None:
-        raise InputError(f"{path}: not a readable image (damaged, cut short, or over 2^30 pixels)")
+        raise UnreadableFrameError(f"{path}: not a readable image (damaged, cut short, or over 2^30 pixels)")
     image = window.cut(image).copy() if window else image
     if image.shape[2:] == (4,):
         return clear_transparent(np.ascontiguousarray(image[..., :3]), image[..., 3])

@@ -9,6 +9,7 @@ from wamitrack.data.sequences.facts import FACTS_FILE, stated_facts
 from wamitrack.data.sequences.frame_files import FrameFiles
 from wamitrack.data.sequences.frame_names import frames_among
 from wamitrack.data.sequences.images import is_image
+from wamitrack.data.sequences.lost_frames import LostFrames
 from wamitrack.data.sequences.selection import Selection
 from wamitrack.data.sequences.sequence import BOXES_FILE, TRUTH_FILE, Sequence
 from wamitrack.data.sequences.store import FrameStore
@@ -56,7 +57,7 @@ def open_frames(
         resolution = resolution.or_else(Resolution.of(own_gsd, store.fps, Source.FOOTAGE))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    return Sequence(path, store, numbers, resolution.strided(stride))
+    return Sequence(path, store, numbers, resolution.strided(stride), LostFrames(path, numbers))
 
 
 def is_video(path: Path) -> bool:

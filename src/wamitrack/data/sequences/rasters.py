@@ -15,7 +15,7 @@ from rasterio.enums import ColorInterp
 from wamitrack.arrays import Array
 from wamitrack.data.sequences.georeference import Georeference
 from wamitrack.data.sequences.no_data import clear_no_data, clear_transparent
-from wamitrack.errors import InputError
+from wamitrack.errors import InputError, UnreadableFrameError
 from wamitrack.geometry.pixels import Window
 from wamitrack.limits import LARGEST_FRAME_BYTES
 
@@ -63,7 +63,7 @@ class Raster:
             if not part.width * part.height:
                 return np.zeros((part.height, part.width), depth)
             if dataset.driver == "GTiff" and _end_of_pixels(dataset) > self.path.stat().st_size:
-                raise InputError(f"{self.path}: is cut short")
+                raise UnreadableFrameError(f"{self.path}: is cut short")
             at = rasterio.windows.Window(part.left, part.top, part.width, part.height)
             planes = dataset.read(bands, window=at)
             if dataset.colorinterp[0] == ColorInterp.palette:
@@ -98,7 +98,9 @@ class Raster:
                 yield dataset
         except rasterio.errors.RasterioError as error:
             cause = " ".join(str(error.__cause__ or error).replace(name, self.path.name).split())
-            raise InputError(f"{self.path}: not a readable image (damaged or cut short: {cause})") from error
+            raise UnreadableFrameError(
+                f"{self.path}: not a readable image (damaged or cut short: {cause})"
+            ) from error
 
 
 def _end_of_pixels(tiff: Any) -> int:

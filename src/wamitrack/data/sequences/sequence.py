@@ -1,6 +1,7 @@
 """A run of numbered frames, whatever they are stored in."""
 
 import copy
+import hashlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,16 +11,18 @@ from pathlib import Path
 from typing import TypeVar
 
 from wamitrack.arrays import Array
-from wamitrack.data.resolution import Resolution
+from wamitrack.data.resolution import Resolution, Source
 from wamitrack.data.sequences.areas import MovingArea
 from wamitrack.data.sequences.georeference import Georeference
+from wamitrack.data.sequences.lost_frames import LostFrames
 from wamitrack.data.sequences.store import FrameStore
-from wamitrack.errors import InputError
+from wamitrack.errors import InputError, UnreadableFrameError
 from wamitrack.geometry.pixels import Window
 
 T = TypeVar("T")
 
-TRUTH_FILE, BOXES_FILE = "truth.csv", "groundtruth.txt"
+TRUTH_FILE = "truth.csv"
+BOXES_FILE = "groundtruth.txt"
 DOUBTFUL_FILE = "doubtful.csv"
 
 
@@ -31,12 +34,15 @@ class Sequence:
     store: FrameStore
     numbers: range
     resolution: Resolution
+    lost: LostFrames
+    """The frames that `read_each` and `attempt` have passed over so far."""
     area: Window | MovingArea | None = None
 
     @staticmethod
     def of(store: FrameStore, name: str, gsd: float | None = None) -> "Sequence":
         """Return all frames of a store that is not on disk."""
-        return Sequence(Path(name), store, range(1, len(store) + 1), Resolution.of(gsd, store.fps))
+        path, numbers = Path(name), range(1, len(store) + 1)
+        return Sequence(path, store, numbers, Resolution.of(gsd, store.fps), LostFrames(path, numbers))
 
     @property
     def gsd(self) -> float | None:
@@ -78,7 +84,10 @@ class Sequence:
         return self.fps / self.numbers.step if self.fps else None
 
     def read(self, number: int, window: Window | None = None) -> Array:
-        """Return a frame, or the part of it inside a window: grey or BGR, in its own depth."""
+        """Return a frame, or the part of it inside a window: grey or BGR, in its own depth.
+
+        A damaged frame raises `UnreadableFrameError`.
+        """
         if number not in self.numbers:
             raise InputError(f"{self.path}: has no frame {number}")
         return self.store.read(number - self.store.first_number, window)
@@ -95,8 +104,16 @@ class Sequence:
     def seconds(self, number: int) -> float | None:
         """Return the time since the footage began: by a video's own timestamps, unless a rate was given."""
         index = number - self.store.first_number
-        stamped = self.store.seconds(index) if self.fps == self.store.fps else None
+        stamped = self.store.seconds(index) if self.resolution.fps_source is Source.FOOTAGE else None
         return index / self.fps if stamped is None and self.fps else stamped
+
+    def fingerprint(self) -> str:
+        """Return a digest of the files' names, sizes and modification times. No pixel is read."""
+        digest = hashlib.sha256()
+        for file in self.store.files:
+            status = file.stat()
+            digest.update(repr((file.name, status.st_size, status.st_mtime_ns)).encode())
+        return digest.hexdigest()
 
     def area_at(self, number: int) -> Window | None:
         return self.area if isinstance(self.area, Window | None) else self.area.at(number)
@@ -117,10 +134,41 @@ class Sequence:
                 ahead.extend(readers.submit(read, later) for later in self.numbers[index + threads :][:1])
                 yield number, frame
 
+    def read_each(self, read: Callable[[int], T], threads: int = 1) -> Iterator[tuple[int, T | None]]:
+        """As `read_ahead`, with None for an unreadable frame, which `lost` names and counts."""
+
+        def caught(number: int) -> T | UnreadableFrameError:
+            try:
+                return read(number)
+            except UnreadableFrameError as error:
+                return error
+
+        try:
+            for number, frame in self.read_ahead(caught, threads):
+                if isinstance(frame, UnreadableFrameError):
+                    self.lost.add(number, frame)
+                    yield number, None
+                else:
+                    self.lost.end_run()
+                    yield number, frame
+        finally:
+            self.lost.end_run()
+
+    def attempt(self, read: Callable[[int], T], number: int) -> T | None:
+        """Return `read(number)`, or None for an unreadable frame, which `lost` names and counts."""
+        try:
+            return read(number)
+        except UnreadableFrameError as error:
+            self.lost.add(number, error)
+            self.lost.end_run()
+            return None
+
     @contextmanager
     def blamed(self, number: int) -> Iterator[None]:
         """Put a frame's name in front of any complaint about its image."""
         try:
             yield
+        except UnreadableFrameError:
+            raise  # it has the name already
         except InputError as error:
             raise InputError(f"{self.store.name(number - self.store.first_number)}: {error}") from error

@@ -13,7 +13,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.sequences.store import FrameStore
-from wamitrack.errors import InputError
+from wamitrack.errors import InputError, UnreadableFrameError
 from wamitrack.geometry.pixels import Window
 from wamitrack.limits import MOST_FRAMES
 
@@ -92,7 +92,7 @@ class Video(FrameStore):
             frame = self._decode(index)
         except av.FFmpegError as error:
             self._frames = None
-            raise InputError(f"{self.name(index)}: cannot be decoded ({error.strerror})") from error
+            raise UnreadableFrameError(f"{self.name(index)}: cannot be decoded ({error.strerror})") from error
         deep, grey = frame.format.components[0].bits > 8, frame.format.name.startswith("gray")
         image = frame.to_ndarray(format="gray16le" if deep else "gray" if grey else "bgr24")
         image = np.rot90(image, frame.rotation // 90)
@@ -111,7 +111,9 @@ class Video(FrameStore):
             if position >= index:
                 break
         self._frames = None
-        raise InputError(f"{self.name(index)}: cannot be decoded (the file is damaged or cut short)")
+        raise UnreadableFrameError(
+            f"{self.name(index)}: cannot be decoded (the file is damaged or cut short)"
+        )
 
     def _keyframe_before(self, index: int) -> int:
         return max(bisect.bisect_right(self._keyframes, self._times[index]) - 1, 0) if self._times else 0
