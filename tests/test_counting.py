@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 from footage import rows_of
 from traffic import carelessly_detected, motorway, write_table
 from wamitrack.counting.crossings import Line, find_crossings
-from wamitrack.counting.journeys import journeys_of, read_journeys
+from wamitrack.counting.trajectories import read_trajectories, trajectories_of
 from wamitrack.data.labels import PointTable
 from wamitrack.data.results.tracks import Tracks, write_tracks
 
 UPRIGHT = Line(np.array([0.0, -10]), np.array([0.0, 10]))
 
 
-def journeys(*paths):
+def trajectories(*paths):
     frames, ids = np.array(
         [(n + 1, vehicle) for vehicle, path in enumerate(paths) for n in range(len(path))]
     ).T
@@ -21,7 +21,7 @@ def journeys(*paths):
 
 
 def crossed(*paths, line=UPRIGHT):
-    crossings = find_crossings(journeys_of(journeys(*paths), 1, 1), line)
+    crossings = find_crossings(trajectories_of(trajectories(*paths), 1, 1), line)
     return [line.directions[way] for way in crossings.direction]
 
 
@@ -93,7 +93,9 @@ def test_counts_from_tracked_detections_match_those_of_the_true_tracks(cli, tmp_
 
 def test_turns_go_from_each_line_to_the_next_and_nothing_is_guessed(cli, tmp_path):
     west, north, east = (-30, 0), (0, -30), (30, 0)
-    table = journeys([west, (0, 0), north], [west, (0, 0), north], [west, (0, 0), east], [east, (0, 0), west])
+    table = trajectories(
+        [west, (0, 0), north], [west, (0, 0), north], [west, (0, 0), east], [east, (0, 0), west]
+    )
     lines = "--line", "-15,-5,-15,5", "--line", "-5,-15,5,-15", "--line", "15,-5,15,5"
     cli("count", write_table(tmp_path / "a.csv", table), *lines, "--out", tmp_path / "counts.csv")
     turns = {
@@ -156,6 +158,6 @@ def test_a_tracks_files_own_columns_stay_with_their_rows(tmp_path, suffix):
         )
 
     write_tracks(map(in_frame, (3, 1, 2)), "px_per_frame", path := tmp_path / f"tracks{suffix}", None, None)
-    found = read_journeys(path, None, None)
+    found = read_trajectories(path, None, None)
     assert (found.ground[:, 0].tolist(), found.speed.tolist()) == ([10, 20, 30], [1, 2, 3])
     assert (found.time.tolist(), found.time_unit) == ([1, 2, 3], "frame")

@@ -10,8 +10,8 @@ import numpy as np
 
 from wamitrack.cli.options import check_output, parse_four
 from wamitrack.counting.crossings import Line, find_crossings
-from wamitrack.counting.journeys import read_journeys
-from wamitrack.counting.tallies import Intervals, count_rows, turning_rows
+from wamitrack.counting.tables import Intervals, count_rows, turning_rows
+from wamitrack.counting.trajectories import read_trajectories
 from wamitrack.errors import InputError, require_positive
 from wamitrack.io.atomic import whole_file
 from wamitrack.io.text_tables import format_table
@@ -23,6 +23,7 @@ With two lines or more, turning counts go beside FILE, as NAME-turns.csv.
 example:
   wamitrack count tracks.csv --line 120,40,180,95 --line 300,200,260,250 --out counts.csv
 """
+# About a terminal's height.
 MOST_PRINTED_ROWS = 40
 
 
@@ -63,18 +64,21 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         print(f"{turns}: is left from an earlier count, and is not of this line", file=sys.stderr)
     for path in outputs:
         check_output(path, (".csv",), None, options.tracks)
-    journeys = read_journeys(options.tracks, options.gsd, options.fps)
-    crossings = [find_crossings(journeys, line) for line in lines]
+    trajectories = read_trajectories(options.tracks, options.gsd, options.fps)
+    crossings = [find_crossings(trajectories, line) for line in lines]
     for text, crossed in zip(options.line, crossings, strict=True):
-        if len(journeys.ids) and not len(crossed.ids):
-            (left, top), (right, bottom) = journeys.ground.min(axis=0), journeys.ground.max(axis=0)
+        if len(trajectories.ids) and not len(crossed.ids):
+            (left, top), (right, bottom) = trajectories.ground.min(axis=0), trajectories.ground.max(axis=0)
             print(
                 f"--line {text.strip()}: no vehicle crosses it; the tracks lie from {left:.0f},{top:.0f} to"
                 f" {right:.0f},{bottom:.0f} in the first frame's pixels",
                 file=sys.stderr,
             )
-    intervals = Intervals(journeys, options.interval)
-    tables = count_rows(lines, crossings, intervals, journeys.speed_unit), turning_rows(crossings, intervals)
+    intervals = Intervals(trajectories, options.interval)
+    tables = (
+        count_rows(lines, crossings, intervals, trajectories.speed_unit),
+        turning_rows(crossings, intervals),
+    )
     with ExitStack() as stack:
         for path, rows in zip(outputs, tables, strict=False):
             with stack.enter_context(whole_file(path)).open("w", encoding="utf-8", newline="") as file:

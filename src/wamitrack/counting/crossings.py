@@ -1,14 +1,14 @@
-"""Where journeys cross a line. The report's page has the same rule, in `counting.js`."""
+"""Where trajectories cross a line. The report's page has the same rule, in `counting.js`."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.counting.journeys import Journeys
+from wamitrack.counting.trajectories import Trajectories
 
 # A vehicle is on one side only when it is this many metres from the line, so one that dithers counts once.
-CLEAR_METRES = 2.5
+HYSTERESIS_METRES = 2.5
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,14 @@ class Crossings:
     """An index into the line's `directions`."""
 
 
-def find_crossings(journeys: Journeys, line: Line) -> Crossings:
-    offsets, ids = journeys.ground - line.start, journeys.ids
+def find_crossings(trajectories: Trajectories, line: Line) -> Crossings:
+    offsets, ids = trajectories.ground - line.start, trajectories.ids
     away = offsets @ line.normal
     side, same = away > 0, ids[1:] == ids[:-1]
     inner = np.append(False, same) & np.append(same, False)
-    settled = np.flatnonzero((np.abs(away) > CLEAR_METRES / journeys.gsd) | ~inner[: len(ids)])
+    settled = np.flatnonzero((np.abs(away) > HYSTERESIS_METRES / trajectories.gsd) | ~inner[: len(ids)])
     changed = (side[settled[1:]] != side[settled[:-1]]) & (ids[settled[1:]] == ids[settled[:-1]])
-    changed &= np.abs(np.diff(away[settled])) > CLEAR_METRES / journeys.gsd  # not parked on the line
+    changed &= np.abs(np.diff(away[settled])) > HYSTERESIS_METRES / trajectories.gsd  # not parked on the line
     # Of its steps over the line since it was last settled, the last one counts.
     steps = np.flatnonzero(side[1:] != side[:-1])
     before = steps[np.searchsorted(steps, settled[1:][changed]) - 1]
@@ -60,5 +60,10 @@ def find_crossings(journeys: Journeys, line: Line) -> Crossings:
 
     along = at_line(offsets @ (line.end - line.start)) / line.length**2
     within = (along >= 0) & (along <= 1)
-    columns = ids[before], at_line(journeys.time), at_line(journeys.speed), side[before + 1].astype(int)
+    columns = (
+        ids[before],
+        at_line(trajectories.time),
+        at_line(trajectories.speed),
+        side[before + 1].astype(int),
+    )
     return Crossings(*(column[within] for column in columns))

@@ -18,7 +18,10 @@ from wamitrack.preprocessing.frames import Frame, stretched, working_scale
 from wamitrack.preprocessing.shots import Shot
 from wamitrack.preprocessing.stabiliser import Stabiliser
 
-TILE_PX, JPEG_QUALITY = 1024, 90
+# Pixels a side: a screen then shows only a few tiles.
+TILE_PX = 1024
+# Out of 100. Any lower, and vehicles of a few pixels are lost in the blocks.
+JPEG_QUALITY = 90
 # The camera's motion needs no more pixels than this.
 MOST_REGISTERED_PX = 4e6
 

@@ -15,7 +15,12 @@ from wamitrack.preprocessing.clips import frame_spacing
 from wamitrack.preprocessing.frames import stretched
 from wamitrack.report.frame_tiles import TiledFrame
 
-OF_EACH_KIND, STEPS, CELL_PX = 12, (-2, -1, 0, 1, 2), 128
+# So many false alarms, and so many misses, can be looked through in a minute.
+ERRORS_OF_EACH_KIND = 12
+# The frames of a strip, in steps of the detector's clip from the error's own.
+STEPS = (-2, -1, 0, 1, 2)
+# Pixels a side for each of them, which is sharp at the width of the page's panel.
+CELL_PX = 128
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ def worst_errors(
     }
     errors: list[Error] = []
     for kind, (table, rows) in kinds.items():
-        for _ in range(OF_EACH_KIND):
+        for _ in range(ERRORS_OF_EACH_KIND):
             if not len(rows):
                 break
             row, rows = rows[0], rows[np.hypot(*(table.xy[rows] - table.xy[rows[0]]).T) > reach / 2]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wamitrack.counting.journeys import track_columns
+from wamitrack.counting.trajectories import track_columns
 from wamitrack.data.labels import PointTable, holds_one_target, read_boxes, read_points
 from wamitrack.data.sequences import Sequence
 from wamitrack.errors import InputError

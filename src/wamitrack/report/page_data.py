@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.counting.crossings import CLEAR_METRES
-from wamitrack.counting.journeys import journeys_of
+from wamitrack.counting.crossings import HYSTERESIS_METRES
+from wamitrack.counting.trajectories import trajectories_of
 from wamitrack.data.labels import PointTable
 from wamitrack.data.resolution import ASSUMED_GSD, Source
 from wamitrack.data.sequences import Sequence
@@ -24,6 +24,7 @@ from wamitrack.report.gallery import worst_errors, write_strips
 from wamitrack.report.marks import Marks, Sources
 from wamitrack.report.traffic_maps import write_maps
 
+# Points of the precision-recall curve, which is about as many as its chart has pixels.
 CURVE_POINTS = 200
 
 
@@ -82,16 +83,21 @@ def _results(sources: Sources, marks: Marks, frames: list[TiledFrame], folder: P
             sequence.resolution.fps_source is Source.FOOTAGE and "ground_x" in table.extras
         ):  # `track` has used it, or found it false
             hints = hints[0], None
-        journeys = journeys_of(replace(table, extras=stated), *hints)
-        back = np.argsort(journeys.rows)
-        ground, speed = journeys.ground[back], journeys.speed[back]
-        columns |= {"id": table.ids, "time": journeys.time[back], "speed": speed, "journeys": journeys.rows}
+        trajectories = trajectories_of(replace(table, extras=stated), *hints)
+        back = np.argsort(trajectories.rows)
+        ground, speed = trajectories.ground[back], trajectories.speed[back]
+        columns |= {
+            "id": table.ids,
+            "time": trajectories.time[back],
+            "speed": speed,
+            "order": trajectories.rows,
+        }
         options = [
             f"--{name}={value:.10g}" for name, value in zip(("gsd", "fps"), hints, strict=True) if value
         ]
         data |= {
-            "units": {"time": journeys.time_unit, "speed": journeys.speed_unit},
-            "clear": CLEAR_METRES / journeys.gsd,
+            "units": {"time": trajectories.time_unit, "speed": trajectories.speed_unit},
+            "hysteresis": HYSTERESIS_METRES / trajectories.gsd,
             "command": shlex.join(["wamitrack", "count", _as_argument(sources.results), *options]),
             "partial": len(sequence) < len(sequence.all_numbers) or sequence.area is not None,
             # `count` takes a file without ground columns to be of a still camera.

@@ -8,6 +8,7 @@ from wamitrack.arrays import Array
 from wamitrack.evaluation.metrics.detections import Verdicts
 from wamitrack.io.atomic import whole_file
 
+# At 110 dots an inch, it fills a laptop's window.
 WIDTH_INCHES = 10
 
 

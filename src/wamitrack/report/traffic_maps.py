@@ -9,7 +9,10 @@ from matplotlib import colormaps
 
 from wamitrack.arrays import Array
 
-CELL_METRES, MOST_CELLS = 2.0, 2048
+# Under a lane's width, so that lanes show apart.
+CELL_METRES = 2.0
+# Cells a side. A larger map gets larger cells, which bounds its memory.
+MOST_CELLS = 2048
 # So that one queue or one stray does not take up the whole colour scale.
 TOP_PERCENTILE = 99
 

@@ -14,7 +14,8 @@ from wamitrack.report.marks import Sources, read_marks
 from wamitrack.report.page_data import page_data
 
 PAGE = Path(str(resources.files("wamitrack.report"))) / "page"
-DATA_FILE, DATA_START = "data.js", "window.REPORT = "
+DATA_FILE = "data.js"
+DATA_START = "window.REPORT = "
 _WRITTEN = {
     DATA_FILE,
     "tiles",

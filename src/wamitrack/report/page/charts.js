@@ -1,6 +1,7 @@
 // Small line and bar charts, as SVG.
 "use strict";
 
+// The width and the margins, in the SVG's own units.
 const CHART = { width: 340, left: 36, right: 10, top: 8, bottom: 30 };
 
 function svg(tag, attributes, ...children) {

@@ -8,14 +8,14 @@ function findCrossings([[x1, y1], [x2, y2]]) {
   const length = Math.hypot(x2 - x1, y2 - y1), ux = (x2 - x1) / length, uy = (y2 - y1) / length;
   const away = (row) => (marks.ground_y[row] - y1) * ux - (marks.ground_x[row] - x1) * uy;
   const along = (row) => (marks.ground_x[row] - x1) * ux + (marks.ground_y[row] - y1) * uy;
-  const rows = marks.journeys, crossings = [];
+  const rows = marks.order, crossings = [];
   let settledAway, lastStep;
   rows.forEach((row, n) => {
     const side = away(row) > 0, first = marks.id[rows[n - 1]] !== marks.id[row], last = marks.id[rows[n + 1]] !== marks.id[row];
     if (first) settledAway = away(row);
     else if (away(rows[n - 1]) > 0 !== side) lastStep = [rows[n - 1], row];
-    if (!last && Math.abs(away(row)) <= report.clear) return;
-    const changed = side !== settledAway > 0 && Math.abs(away(row) - settledAway) > report.clear;
+    if (!last && Math.abs(away(row)) <= report.hysteresis) return;
+    const changed = side !== settledAway > 0 && Math.abs(away(row) - settledAway) > report.hysteresis;
     settledAway = away(row);
     if (!changed) return;
     const [before, after] = lastStep, share = away(before) / (away(before) - away(after));

@@ -14,9 +14,11 @@ const unpackAll = (columns) => Object.fromEntries(Object.entries(columns).map(([
 const marks = unpackAll(report.marks);
 const truth = report.truth && unpackAll(report.truth.marks);
 const verdicts = report.truth && unpack(report.truth.verdict);
-const HIT = 1, FALSE_ALARM = 0;
+// As in evaluation/metrics/tables.py.
+const HIT = 1;
+const FALSE_ALARM = 0;
 
-const state = { index: 0, least: -Infinity, stabilised: true, layer: "marks", vehicle: null };
+const state = { index: 0, threshold: -Infinity, stabilised: true, layer: "marks", vehicle: null };
 const listeners = [];
 
 function update(changes) {
@@ -29,8 +31,8 @@ function watch(keys, listener) {
   listener();
 }
 
-const isShown = (row) => !marks.score || marks.score[row] >= state.least;
-const isFound = (row) => truth.found_at[row] > -Infinity && truth.found_at[row] >= state.least;
+const isShown = (row) => !marks.score || marks.score[row] >= state.threshold;
+const isFound = (row) => truth.found_at[row] > -Infinity && truth.found_at[row] >= state.threshold;
 
 // Homographies are nine numbers, row by row.
 const IDENTITY = [1, 0, 0, 0, 1, 0, 0, 0, 1];

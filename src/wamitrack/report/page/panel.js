@@ -54,8 +54,8 @@ function setUpScore() {
   byId("score-row").hidden = !(low < high);
   if (!(low < high)) return;
   [low, high] = [Math.floor(low * 100) / 100, Math.ceil(high * 100) / 100];
-  Object.assign(byId("score"), { min: low, max: high, step: 0.01, value: low, oninput: ({ target }) => update({ least: +target.value }) });
-  watch(["least"], () => (byId("least").textContent = Math.max(state.least, low).toFixed(2)));
+  Object.assign(byId("score"), { min: low, max: high, step: 0.01, value: low, oninput: ({ target }) => update({ threshold: +target.value }) });
+  watch(["threshold"], () => (byId("least").textContent = Math.max(state.threshold, low).toFixed(2)));
 }
 
 function setUpLayers() {
@@ -97,7 +97,7 @@ function describeVehicle() {
 function setUpTraffic() {
   const numbers = report.frames.map(({ number }) => number);
   let plot, cursor;
-  watch(["least"], () => {
+  watch(["threshold"], () => {
     const counts = numbers.map((_, index) => {
       let count = 0;
       for (let row = marks.starts[index]; row < marks.starts[index + 1]; row++) count += isShown(row);
@@ -112,7 +112,7 @@ function setUpTraffic() {
       update({ index: Math.round(Math.max(0, Math.min(1, share)) * lastIndex) });
     };
   });
-  watch(["index", "least"], () => ["x1", "x2"].forEach((end) => cursor.setAttribute(end, plot.x(numbers[state.index]))));
+  watch(["index", "threshold"], () => ["x1", "x2"].forEach((end) => cursor.setAttribute(end, plot.x(numbers[state.index]))));
 }
 
 function showAccuracy() {
@@ -150,7 +150,7 @@ watch(["vehicle", "index"], () => (byId("vehicle").textContent = describeVehicle
 if (truth) {
   byId("accuracy").hidden = false;
   byId("track-figures").textContent = report.truth.tracks;
-  watch(["least"], showAccuracy);
+  watch(["threshold"], showAccuracy);
   setUpGallery();
 }
 {

@@ -1,6 +1,7 @@
 // Loading a frame's tiles, and drawing them through its homography.
 "use strict";
 
+// Decoded tiles are up to 4 MB each, so no more than this many are kept.
 const MOST_TILES = 160;
 // A canvas has no perspective, so a tile is drawn in pieces no wider than this on screen.
 const PIECE_PX = 400;

@@ -5,7 +5,7 @@
 const STYLES = {
   vehicle: { label: "Vehicle", colour: "#56B4E9", shape: "ring" },
   filled: { label: "Filled in", colour: "#56B4E9", shape: "ring", dashed: true },
-  waiting: { label: "Stationary", colour: "#CC79A7", shape: "ring" },
+  stationary: { label: "Stationary", colour: "#CC79A7", shape: "ring" },
   lost: { label: "Lost", colour: "#D55E00", shape: "square", dashed: true },
   hit: { label: "Hit", colour: "#56B4E9", shape: "ring" },
   alarm: { label: "False alarm", colour: "#D55E00", shape: "square" },
@@ -27,7 +27,7 @@ let drawQueued = false, drawnIndex = null;
 
 function styleOf(row) {
   if (verdicts) return verdicts[row] === HIT ? "hit" : verdicts[row] === FALSE_ALARM ? "alarm" : "excused";
-  return marks.lost?.[row] ? "lost" : !marks.moving[row] ? "waiting" : marks.filled?.[row] ? "filled" : "vehicle";
+  return marks.lost?.[row] ? "lost" : !marks.moving[row] ? "stationary" : marks.filled?.[row] ? "filled" : "vehicle";
 }
 
 // Functions between the device's pixels and whatever `toView` maps from.
@@ -70,7 +70,7 @@ function draw() {
     if (tile.whole) drawWarped(context, tile.image, x, y, step, view.toScreen, view.corners, view.zoom);
   }
   if (report.maps[state.layer]) drawTrafficMap(report.maps[state.layer]);
-  if (state.vehicle !== null) drawJourney();
+  if (state.vehicle !== null) drawTrajectory();
   if (state.layer === "marks") drawMarks(view);
   drawnIndex = state.index;
   canvas.dataset.frame = report.frames[drawnIndex].number;
@@ -123,7 +123,7 @@ function drawMarks({ toScreen, zoom }) {
   for (const [style, path] of Object.entries(paths)) stroke(context, path, STYLES[style]);
 }
 
-function drawJourney() {
+function drawTrajectory() {
   const { toScreen } = projection(groundToView()), path = new Path2D();
   for (const row of state.vehicle.rows) path.lineTo(...toScreen(marks.ground_x[row], marks.ground_y[row]));
   const here = rowOfVehicle();
@@ -141,7 +141,7 @@ function selectVehicleAt({ lat, lng }) {
     const reach = Math.max(report.length, 12 / 2 ** map.getZoom(), (marks.width?.[row] ?? 0) / 2);
     if (isShown(row) && distance < Math.min(reach, least)) [nearest, least] = [row, distance];
   }
-  const rows = marks.id && nearest !== null ? marks.journeys.filter((row) => marks.id[row] === marks.id[nearest]) : [nearest];
+  const rows = marks.id && nearest !== null ? marks.order.filter((row) => marks.id[row] === marks.id[nearest]) : [nearest];
   update({ vehicle: nearest === null ? null : { rows } });
 }
 
@@ -155,5 +155,5 @@ function lookAt(index, x, y) {
   map.fitBounds([[left, top], [left + width, top + height]].map(([x, y]) => toLatLng(project(frameToView(), x, y))));
   map.setMinZoom(map.getZoom() - 3);
   map.on("move zoom resize", queueDraw);
-  watch(["index", "least", "stabilised", "layer", "vehicle"], queueDraw);
+  watch(["index", "threshold", "stabilised", "layer", "vehicle"], queueDraw);
 }

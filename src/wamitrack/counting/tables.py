@@ -8,20 +8,22 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.counting.crossings import Crossings, Line
-from wamitrack.counting.journeys import Journeys
+from wamitrack.counting.trajectories import Trajectories
 from wamitrack.errors import InputError
 from wamitrack.io.text_tables import Row
 
+# Short enough to show a change within one flight.
 USUAL_INTERVAL_SECONDS = 60.0
+# More than this is a mistake in --interval, and would fill the memory with empty rows.
 MOST_INTERVALS = 100_000
 
 
 class Intervals:
     """Equal spans of time, on multiples of their length. Without a rate, one span holds every frame."""
 
-    def __init__(self, journeys: Journeys, length: float | None) -> None:
-        self.unit = journeys.time_unit
-        times = journeys.time if len(journeys.time) else np.zeros(1)
+    def __init__(self, trajectories: Trajectories, length: float | None) -> None:
+        self.unit = trajectories.time_unit
+        times = trajectories.time if len(trajectories.time) else np.zeros(1)
         self.first, self.last = float(times.min()), float(times.max())
         self.length = length or (USUAL_INTERVAL_SECONDS if self.unit == "s" else self.last + 1)
         first = int(self.first // self.length)
