@@ -47,7 +47,7 @@ class StageJob:
             print(job.answers())
             return
         arguments = job.lightning_arguments()
-        from wamitrack.training.lightning_cli import run_stage  # Lightning takes seconds to import
+        from wamitrack.training.running import run_stage  # Lightning takes seconds to import
 
         run_stage(job.command, job.folder, arguments)
 

@@ -1,28 +1,23 @@
 """`fit`, `validate` and `test`: a LightningCLI over layered configs and a run folder."""
 
 import logging
-import signal
-import sys
 import warnings
 from argparse import ArgumentError
-from contextlib import ExitStack
 from typing import Any
 
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import LightningDataModule, LightningModule, Trainer
-from lightning.pytorch.callbacks import Timer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
-from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.plugins.io import CheckpointIO
 
 from wamitrack.callbacks import StepProgress
-from wamitrack.errors import InputError, Stopped
+from wamitrack.errors import InputError
 from wamitrack.model_files.weights import read_checkpoint
 from wamitrack.networks.plugins import trust
 from wamitrack.training.config_names import STAGE_NAMES
 from wamitrack.training.run_files import MetricsCsv, WholeCheckpointIO
 from wamitrack.training.runs import RunFolder
-from wamitrack.training.wandb_runs import logger_arguments, reporting
+from wamitrack.training.wandb_runs import logger_arguments
 
 # Lightning's advice on things that are as they are on purpose.
 NEEDLESS_WARNINGS = (
@@ -43,6 +38,7 @@ class StageCli(LightningCLI):
         self.command, self.run_folder = command, run
         self.resumed = read_checkpoint(run.latest) if command == "fit" and run.latest.is_file() else {}
         self.resumed_step = self.resumed.get("global_step", 0)
+        self.resume_path = run.latest if self.resumed_step else None
         super().__init__(
             LightningModule,
             LightningDataModule,
@@ -55,6 +51,10 @@ class StageCli(LightningCLI):
             args=arguments,
             run=False,
         )
+
+    @property
+    def is_finished(self) -> bool:
+        return bool(self.resumed_step >= self.trainer.max_steps)
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--stage", choices=STAGE_NAMES, help="The stage that a config file is for.")
@@ -109,47 +109,8 @@ def parse_config(command: str, run: RunFolder, arguments: list[str]) -> str:
     return _build(_ParseOnly, command, run, arguments).config_text
 
 
-def run_stage(command: str, run: RunFolder, arguments: list[str]) -> None:
-    cli = _build(StageCli, command, run, arguments)
-    trainer = cli.trainer
-    if trainer.world_size != trainer.num_devices * trainer.num_nodes:
-        raise InputError(
-            f"{trainer.num_devices * trainer.num_nodes} ranks were asked for, but the launcher started"
-            f" {trainer.world_size}; under SLURM, --ntasks-per-node must equal --trainer.devices"
-        )
-    if command == "fit":
-        _fit(cli, run)
-        return
-    (figures,) = getattr(trainer, command)(cli.model, datamodule=cli.datamodule, verbose=False)
-    if trainer.is_global_zero:
-        print("\n".join(f"{name:20} {value:.6g}" for name, value in figures.items()))
-
-
-def _fit(cli: StageCli, run: RunFolder) -> None:
-    trainer = cli.trainer
-    if state := cli.resumed.get(type(cli.datamodule).__qualname__):
-        cli.datamodule.load_state_dict(state)  # refuses other data, before anything is written
-    if cli.resumed_step >= trainer.max_steps:
-        if trainer.is_global_zero:
-            print(f"{run.path}: already finished, at step {cli.resumed_step}", file=sys.stderr)
-        return
-    with ExitStack() as stack:
-        if trainer.is_global_zero:
-            stack.enter_context(run.claimed())
-            run.save_config(cli.config_text)
-            for logger in trainer.loggers:
-                if isinstance(logger, WandbLogger):
-                    stack.enter_context(reporting(logger, run.path, cli.config_text))
-            if cli.resumed_step:
-                print(f"{run.path}: resuming from step {cli.resumed_step}", file=sys.stderr)
-        trainer.fit(cli.model, datamodule=cli.datamodule, ckpt_path=run.latest if cli.resumed_step else None)
-        timers = [callback for callback in trainer.callbacks if isinstance(callback, Timer)]  # type: ignore[attr-defined]
-        if trainer.global_step < trainer.max_steps and any(
-            (timer.time_remaining() or 0) <= 0 for timer in timers
-        ):
-            raise Stopped(
-                signal.SIGALRM, f"max_time ran out at step {trainer.global_step}; the same command resumes"
-            )
+def build_stage(command: str, run: RunFolder, arguments: list[str]) -> StageCli:
+    return _build(StageCli, command, run, arguments)
 
 
 def _build(kind: type[StageCli], command: str, run: RunFolder, arguments: list[str]) -> StageCli:
