@@ -47,13 +47,15 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         logging.getLogger("wamitrack.detection").setLevel(logging.NOTSET)
     problems = [f"{each.recording.name}: {problem}" for each in surveys for problem in each.problems]
     problems += find_leaks(surveys)
-    if panels := [panel for each in surveys for panel in each.panels]:
-        save_sheet(panels, sheet)
+    if thumbnails := [thumbnail for each in surveys for thumbnail in each.thumbnails]:
+        save_sheet(thumbnails, sheet)
     rows = [each.facts for each in surveys]
     if options.json:
-        print(json.dumps({"sequences": rows, "problems": problems, "sheet": str(sheet) if panels else None}))
+        print(
+            json.dumps({"sequences": rows, "problems": problems, "sheet": str(sheet) if thumbnails else None})
+        )
         return
     print(format_table(rows), "", "Problems:" if problems else "No problems found.", sep="\n")
     print("".join(f"- {problem}\n" for problem in problems), end="")
-    if panels:
+    if thumbnails:
         print(f"Contact sheet: {sheet}")

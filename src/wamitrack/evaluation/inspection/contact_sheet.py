@@ -19,12 +19,12 @@ from wamitrack.io.atomic import whole_file
 from wamitrack.preprocessing.frames import stretched
 
 # Traffic is shown this many cars wide, so that a label's offset can be seen.
-CARS_ACROSS, PANEL_PX, COLUMNS, PANEL_INCHES = 70, 640, 3, 5
+CARS_ACROSS, THUMBNAIL_PX, COLUMNS, THUMBNAIL_INCHES = 70, 640, 3, 5
 MOVING, STATIONARY = "#F0E442", "#56B4E9"  # Okabe-Ito
 
 
 @dataclass(frozen=True)
-class Panel:
+class Thumbnail:
     title: str
     image: Array
     window: Window
@@ -44,39 +44,46 @@ def busiest_window(sequence: Sequence, number: int, truth: PointTable | None, si
     return Window(left, top, side, side).within(*size.tolist())
 
 
-def cut_panel(sequence: Sequence, number: int, truth: PointTable | None, name: str) -> Panel:
+def cut_thumbnail(sequence: Sequence, number: int, truth: PointTable | None, name: str) -> Thumbnail:
     labels = truth.in_frame(number) if truth else PointTable.of(np.empty(0), np.empty((0, 2)))
     car = car_length_px(sequence.gsd)
     sizes = np.full_like(labels.xy, 2 * car) if labels.size is None else np.maximum(labels.size, 3)
     length = car if labels.size is None or not len(labels) else float(np.median(sizes.max(axis=1)))
     window = busiest_window(sequence, number, truth, round(CARS_ACROSS * max(length, car)))
     image = stretched(sequence.read(number, window))
-    if (shrink := PANEL_PX / max(image.shape)) < 1:
+    if (shrink := THUMBNAIL_PX / max(image.shape)) < 1:
         size = [max(round(side * shrink), 1) for side in image.shape[1::-1]]
         image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
     shown = window.contains(labels.xy)
-    return Panel(
+    return Thumbnail(
         f"{name}, frame {number}", image, window, around(labels.xy + 0.5, sizes)[shown], labels.moving[shown]
     )
 
 
-def save_sheet(panels: list[Panel], path: Path) -> None:
-    shapes = [min(panel.window.height / panel.window.width, 1) * PANEL_INCHES for panel in panels]
-    heights = [max(shapes[at : at + COLUMNS]) for at in range(0, len(panels), COLUMNS)]
-    figure = Figure((COLUMNS * PANEL_INCHES, sum(heights) + 0.3 * len(heights) + 0.4), layout="constrained")
+def save_sheet(thumbnails: list[Thumbnail], path: Path) -> None:
+    shapes = [
+        min(thumbnail.window.height / thumbnail.window.width, 1) * THUMBNAIL_INCHES
+        for thumbnail in thumbnails
+    ]
+    heights = [max(shapes[at : at + COLUMNS]) for at in range(0, len(thumbnails), COLUMNS)]
+    figure = Figure(
+        (COLUMNS * THUMBNAIL_INCHES, sum(heights) + 0.3 * len(heights) + 0.4), layout="constrained"
+    )
     grid = figure.add_gridspec(len(heights), COLUMNS, height_ratios=heights)
-    for place, panel in enumerate(panels):
-        axes, window = figure.add_subplot(grid[place]), panel.window
+    for place, thumbnail in enumerate(thumbnails):
+        axes, window = figure.add_subplot(grid[place]), thumbnail.window
         edges = (window.left, window.left + window.width, window.top + window.height, window.top)
         axes.imshow(
-            panel.image[..., ::-1] if panel.image.ndim == 3 else panel.image, cmap="gray", extent=edges
+            thumbnail.image[..., ::-1] if thumbnail.image.ndim == 3 else thumbnail.image,
+            cmap="gray",
+            extent=edges,
         )
-        colours = np.where(panel.moving, MOVING, STATIONARY).tolist()
-        boxes = [Rectangle((left, top), width, height) for left, top, width, height in panel.boxes]
+        colours = np.where(thumbnail.moving, MOVING, STATIONARY).tolist()
+        boxes = [Rectangle((left, top), width, height) for left, top, width, height in thumbnail.boxes]
         axes.add_collection(PatchCollection(boxes, facecolors="none", edgecolors=colours, linewidths=0.8))
         axes.set(xlim=edges[:2], ylim=edges[2:])
         axes.set_title(
-            panel.title.encode(errors="replace").decode(), fontsize=9, loc="left", parse_math=False
+            thumbnail.title.encode(errors="replace").decode(), fontsize=9, loc="left", parse_math=False
         )
         axes.tick_params(labelsize=7)
     figure.suptitle("Labels: yellow, or blue where they are marked stationary", fontsize=10)

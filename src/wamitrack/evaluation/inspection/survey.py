@@ -12,7 +12,7 @@ from wamitrack.data.resolution import ASSUMED_GSD
 from wamitrack.data.sequences import Sequence
 from wamitrack.errors import InputError
 from wamitrack.evaluation.inspection.alignment import Alignment
-from wamitrack.evaluation.inspection.contact_sheet import Panel, cut_panel
+from wamitrack.evaluation.inspection.contact_sheet import Thumbnail, cut_thumbnail
 from wamitrack.geometry.boxes import present
 from wamitrack.geometry.pixels import Window
 from wamitrack.io.text_tables import Cell
@@ -26,7 +26,7 @@ class Survey:
     recording: Recording
     facts: dict[str, Cell] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
-    panels: list[Panel] = field(default_factory=list)
+    thumbnails: list[Thumbnail] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
 
 
@@ -82,7 +82,7 @@ def _look(found: Survey, sequence: Sequence, draw: bool) -> None:
     labelled = np.unique(truth.frame) if truth else np.array(numbers)
     sampled = np.unique(labelled[np.linspace(0, len(labelled) - 1, SAMPLED_FRAMES).astype(int)]).tolist()
     if draw:
-        found.panels = [cut_panel(sequence, number, truth, recording.name) for number in sampled]
+        found.thumbnails = [cut_thumbnail(sequence, number, truth, recording.name) for number in sampled]
     if not recording.has_target and len(numbers) > 1:
         alignment = Alignment(sequence, truth)
         for number in sampled:
