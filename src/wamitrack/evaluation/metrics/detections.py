@@ -47,6 +47,11 @@ class DetectionCounts:
         return {"f1": self.f1, "precision": self.precision, "recall": self.recall}
 
 
+def f1_of(counts: Array) -> Array:
+    """Return the F1 of (..., 3) hits, false alarms and misses."""
+    return np.asarray(2 * counts[..., 0] / np.maximum(counts[..., 0] + counts.sum(axis=-1), 1))
+
+
 @dataclass(frozen=True)
 class Verdicts:
     """One frame's points, sorted by how they were judged."""
