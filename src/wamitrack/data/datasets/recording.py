@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.data.labels import PointTable, read_boxes, read_points
+from wamitrack.data.labels import PointTable, read_boxes, read_truth
 from wamitrack.data.labels.coco import listed_frames
 from wamitrack.data.sequences import Sequence, open_frames
 from wamitrack.data.sequences.targets import Target
@@ -49,13 +49,9 @@ class Recording:
         return open_frames(self.footage, gsd, fps, frames=self.frames)
 
     def truth(self, sequence: Sequence) -> PointTable:
-        """Return the vehicles in this recording's frames."""
+        """Return the vehicles in the sequence's frames and area, with the ignored regions."""
         assert self.labels is not None
-        truth, numbers = read_points(self.labels.path, sequence), sequence.numbers
-        if self.frames:
-            return truth[(truth.frame >= numbers[0]) & (truth.frame <= numbers[-1])]
-        truth.require_frames(numbers, self.labels.path)
-        return truth
+        return read_truth(self.labels.path, sequence).within(sequence, self.labels.path, self.frames)
 
     def labelled_frames(self, sequence: Sequence, truth: PointTable) -> Array:
         """Return those that a COCO file lists; of other formats, all from the first label to the last."""

@@ -29,7 +29,7 @@ _NUMBER = re.compile(r"m?[-+\u2212]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNOR
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _POINTED_THOUSANDS = re.compile(r"[-\u2212]?[1-9]\d{0,2}\.\d{3}")
 # These may be left empty.
-_OPTIONAL_CELLS = re.compile(r"id|time|heading|speed_.*")
+_OPTIONAL_CELLS = re.compile(r"id|time|heading|speed_.*|ground_[xy]")
 # A spreadsheet's #N/A or #DIV/0! is a lost value, and no comment.
 COMMENT = re.compile(r"\s*#(?![A-Z/]{3})")
 _FLAGS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
@@ -76,9 +76,10 @@ class Table:
         if '"' in text or text.count(self.separator) != len(lines) * (len(self.names) - 1):
             return None
         rows: Iterable[str] = lines
-        # Tracks of an unknown rate have no time, and would otherwise all be parsed cell by cell.
-        if "time" in names and self.separator != " " and (gap := 2 * self.separator) in text:
-            rows = (line.replace(gap, "nan".join(gap)) for line in lines)
+        # Tracks have no time, speed or ground position where it is unknown, and are too long to go by cell.
+        if self.separator != " " and (gap := 2 * self.separator) in text:
+            filled = "nan".join(gap)
+            rows = (line.replace(gap, filled).replace(gap, filled) for line in lines)
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # no rows
                 values = np.loadtxt(rows, delimiter=self.separator, comments=None, usecols=columns, ndmin=2)

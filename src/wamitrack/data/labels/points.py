@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.labels.ignored import IgnoredRegions
+from wamitrack.data.resolution import Resolution, Source
+from wamitrack.data.sequences import Selection, Sequence
 from wamitrack.data.vehicles import CAR_LENGTH_METRES
 from wamitrack.errors import InputError
 from wamitrack.geometry.boxes import around
@@ -39,6 +42,8 @@ class PointTable:
     lonlat: Array | None = None
     extras: dict[str, Array] = field(default_factory=dict)
     """Further columns of a result file, such as speeds, if the reader was asked for them."""
+    ignored: IgnoredRegions = field(default_factory=IgnoredRegions)
+    """Where labels are lacking. The metrics leave out the results that lie in those of the truth."""
 
     @staticmethod
     def of(frame: Array, xy: Array, moving: Array | None = None, **columns: Any) -> "PointTable":
@@ -56,7 +61,8 @@ class PointTable:
 
     def __getitem__(self, rows: Array | slice) -> "PointTable":
         columns = {name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
-        return PointTable(**columns, extras={name: column[rows] for name, column in self.extras.items()})
+        extras = {name: column[rows] for name, column in self.extras.items()}
+        return PointTable(**columns, extras=extras, ignored=self.ignored)
 
     def rows_in(self, number: int) -> slice:
         return slice(*np.searchsorted(self.frame, [number, number + 1]))
@@ -77,6 +83,11 @@ class PointTable:
         """Return the scale at which the boxes would be cars."""
         length = self.usual_length()
         return CAR_LENGTH_METRES / length if length else None
+
+    def measured_resolution(self) -> Resolution:
+        """Return the scale at which the boxes would be cars; without boxes, nothing is known."""
+        length = self.usual_length()
+        return Resolution.of(CAR_LENGTH_METRES / length if length else None, source=Source.MEASURED)
 
     def has_tracks(self) -> bool:
         """Some detectors write one id, such as 0, on every row."""
@@ -103,6 +114,33 @@ class PointTable:
         if not (some_suffice and inside.any()):
             raise InputError(message)
         log.warning("%s, so the others are left out", message)
+
+    def within(self, sequence: Sequence, path: Path, frames: str | None = None) -> "PointTable":
+        """Return the rows of the file at `path` that are in a sequence's selected frames and area.
+
+        A file with rows outside the footage is refused: it is of other footage, or counts its frames
+        otherwise. If a range of `frames` was asked for, only the rows in it are held to that.
+        """
+        footage = sequence.all_numbers
+        checked = self.frame[Selection.parse(frames).includes(self.frame) | (self.frame == 0)]
+        if len(checked) and (checked[0] < footage[0] or checked[-1] > footage[-1]):
+            raise InputError(
+                f"{path}: is of frames {self.frame[0]} to {self.frame[-1]}, but the footage has"
+                f" {footage[0]} to {footage[-1]}"
+            )
+        selected = self[np.isin(self.frame, sequence.numbers)]
+        return selected.inside(sequence.area_at) if sequence.area else selected
+
+    def covered_by(self, regions: IgnoredRegions) -> Array:
+        """Return which points lie in one of their frame's regions."""
+        covered = np.zeros(len(self), bool)
+        for number in np.intersect1d(regions.frame, self.frame).tolist():
+            rows = self.rows_in(number)
+            covered[rows] = regions.covers(number, self.xy[rows])
+        return covered
+
+    def outside(self, regions: IgnoredRegions) -> "PointTable":
+        return self[~self.covered_by(regions)] if len(regions) else self
 
     def inside(self, area_at: Callable[[int], Window | None]) -> "PointTable":
         """Return the points that are in their frame's window; all of them, in a frame without one."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from wamitrack.data.labels.coco import read_coco
 from wamitrack.data.labels.columns import Table, first_lines
 from wamitrack.data.labels.cvat import read_cvat
 from wamitrack.data.labels.geojson import read_geojson
+from wamitrack.data.labels.ignored import IgnoredRegions
 from wamitrack.data.labels.points import ChooseExtras, PointTable, no_extras, vehicle_ids
 from wamitrack.data.labels.target_boxes import parse_numbers
 from wamitrack.data.sequences import Sequence, open_frames
@@ -20,7 +22,15 @@ log = logging.getLogger(__name__)
 
 POINT_HEADER = ("frame", "x", "y")
 BOX_HEADER = ("frame", "left", "top", "width", "height")
+IGNORE_FILE = "ignore.csv"
 _HEADERS = (mot.COLUMNS[:6], wpafb.HEADER, POINT_HEADER, BOX_HEADER)
+
+
+def read_truth(path: Path, sequence: Sequence | None = None, extras: ChooseExtras = no_extras) -> PointTable:
+    """Read many vehicles' labels with their ignored regions, and leave out the labels in those."""
+    table = read_points(path, sequence, extras)
+    ignored = table.ignored + _read_ignore_file(path.absolute().with_name(IGNORE_FILE))
+    return replace(table, ignored=ignored).outside(ignored)
 
 
 def read_points(path: Path, sequence: Sequence | None = None, extras: ChooseExtras = no_extras) -> PointTable:
@@ -87,6 +97,16 @@ def _read_table(table: Table, extras: list[str]) -> PointTable:
         score=columns.get("score"),
         extras={name: columns[name] for name in extras},
     )
+
+
+def _read_ignore_file(path: Path) -> IgnoredRegions:
+    if not path.is_file() or not "".join(first_lines(path)).strip():
+        return IgnoredRegions()
+    table = Table.with_header(path, BOX_HEADER)
+    if table is None:
+        raise InputError(f"{path}: no header line names the columns frame, left, top, width and height")
+    columns = table.read(*BOX_HEADER)
+    return IgnoredRegions.of(columns["frame"], np.stack([columns[name] for name in BOX_HEADER[1:]], axis=1))
 
 
 def _yolo_images(labels: Path) -> Path:

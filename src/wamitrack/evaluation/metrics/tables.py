@@ -40,7 +40,8 @@ class Rules:
 def judge_frame(found: PointTable, truth: PointTable, number: int, rules: Rules) -> Verdicts:
     labels = truth.in_frame(number)
     wanted, neutral = labels.xy[rules.wanted(labels)], labels.xy[rules.neutral(labels)]
-    return judge(found.in_frame(number).xy, wanted, neutral, rules.radius, rules.match)
+    xy = found.in_frame(number).xy
+    return judge(xy[~truth.ignored.covers(number, xy)], wanted, neutral, rules.radius, rules.match)
 
 
 def score_detections(found: PointTable, truth: PointTable, rules: Rules) -> DetectionCounts:
@@ -64,11 +65,13 @@ class Ranking:
         score = np.ones(len(found)) if found.score is None else found.score
         verdict, wanted = np.full(len(found), FALSE_ALARM), truth[rules.wanted(truth)]
         found_at, neutral = np.full(len(wanted), -np.inf), truth[rules.neutral(truth)]
+        verdict[found.covered_by(truth.ignored)] = EXCUSED
         for number in np.unique(found.frame).tolist():
-            rows, labels = found.rows_in(number), wanted.rows_in(number)
+            here, labels = found.rows_in(number), wanted.rows_in(number)
+            rows = here.start + np.flatnonzero(verdict[here] != EXCUSED)
             hits, seen = match_by_score(found.xy[rows], score[rows], wanted.xy[labels], rules.radius)
-            verdict[rows][hits], found_at[labels][seen] = HIT, score[rows][hits]
-            rest = rows.start + np.flatnonzero(verdict[rows] != HIT)
+            verdict[rows[hits]], found_at[labels][seen] = HIT, score[rows[hits]]
+            rest = np.delete(rows, hits)
             excused, _ = match_by_score(
                 found.xy[rest], score[rest], neutral.in_frame(number).xy, rules.radius
             )

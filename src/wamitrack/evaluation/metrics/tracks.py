@@ -26,6 +26,7 @@ class TrackScores:
 
 def score_tracks(found: PointTable, truth: PointTable, radius: float) -> TrackScores:
     """Both tables have ids, each at most once in a frame."""
+    found = found.outside(truth.ignored)
     assert found.ids is not None and truth.ids is not None
     true_ids, found_ids = (np.unique(ids, return_inverse=True)[1] for ids in (truth.ids, found.ids))
     count = found_ids.max(initial=0) + 1
@@ -52,6 +53,7 @@ def score_tracks(found: PointTable, truth: PointTable, radius: float) -> TrackSc
 
 def without_stationary(found: PointTable, truth: PointTable, rules: Rules) -> tuple[PointTable, PointTable]:
     """Take the vehicles that are not wanted out of the truth, and the results that lie on them."""
+    found = found.outside(truth.ignored)
     wanted, neutral, kept = truth[rules.wanted(truth)], truth[rules.neutral(truth)], np.ones(len(found), bool)
     for number in np.unique(neutral.frame).tolist():
         rows: Array = np.arange(*found.rows_in(number).indices(len(found)))

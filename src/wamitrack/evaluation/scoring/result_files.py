@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.data.labels import PointTable, read_boxes, read_points
+from wamitrack.data.labels import PointTable, read_boxes, read_points, read_truth
 from wamitrack.data.labels.columns import Table
 from wamitrack.data.labels.reading import BOX_HEADER
 from wamitrack.data.labels.wpafb import area_windows
@@ -24,7 +24,7 @@ def read_selected(
     found_path: Path, truth_path: Path, selection: Selection, sequence: Sequence | None
 ) -> tuple[PointTable, PointTable]:
     """Return the results and the truth, as far as they are in the selected frames and area."""
-    found, whole_truth, area = read_points(found_path), read_points(truth_path, sequence), selection.area
+    found, whole_truth, area = read_points(found_path), read_truth(truth_path, sequence), selection.area
     if len(found) and len(whole_truth) and (found.frame[0] == 0) != (whole_truth.frame[0] == 0):
         log.warning(
             "%s: has a frame 0, but frames count from 1", truth_path if found.frame[0] else found_path
