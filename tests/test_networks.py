@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -10,7 +12,7 @@ from wamitrack.model_files.folder import ModelFolder
 from wamitrack.model_files.runners import OnnxRunner, TorchRunner
 from wamitrack.model_files.weights import read_weights
 from wamitrack.networks.architecture import TransformerArchitecture, VqVaeArchitecture
-from wamitrack.networks.attention import EncoderLayer, sine_positions
+from wamitrack.networks.attention import STORED_NAMES, EncoderLayer, sine_positions
 from wamitrack.networks.codebook import Codebook
 from wamitrack.networks.cvae import CvaeNetwork
 from wamitrack.networks.keypoints import KeypointNetwork
@@ -129,3 +131,17 @@ def test_shipped_onnx_agrees_with_the_shipped_weights(name):
     )
     # A near tie between two codes may fall either way, and moves the few pixels around it.
     assert np.quantile(differences, 0.95) < 1e-3
+
+
+def test_a_decoder_layer_loads_its_earlier_names_into_the_same_parameter_order():
+    stored = read_weights("shipped", "keypoints")
+    parts = ("among", "across", "among_norm", "across_norm", "feedforward")
+    layer = stored.network().decoder[0]
+    # An optimiser's state is stored by position, so each part must have kept its place.
+    with_parameters = [child for child in layer.children() if list(child.parameters())]
+    for old, new, child in zip(parts, map(STORED_NAMES.get, parts, parts), with_parameters, strict=True):
+        assert child is getattr(layer, new)
+        tensors = {key.replace(f".{new}.", f".{old}."): value for key, value in stored.tensors.items()}
+        loaded = replace(stored, tensors=tensors).network().decoder[0].get_submodule(new)
+        for name, value in loaded.state_dict().items():
+            assert torch.equal(value, tensors[f"decoder.0.{old}.{name}"])

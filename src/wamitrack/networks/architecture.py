@@ -5,8 +5,11 @@ from typing import Any, Literal
 
 from wamitrack.errors import InputError
 
-# The VQ-VAE has one latent, and the ROI heatmap one cell, for each square of this many pixels.
-LATENT_STRIDE = ROI_STRIDE = 4
+# The VQ-VAE has one latent for each square of this many pixels.
+LATENT_STRIDE = 4
+# The ROI heatmap has one cell for each square of this many pixels.
+ROI_STRIDE = 4
+# A smaller tile is mostly margin.
 SMALLEST_TILE_PX = 32
 
 

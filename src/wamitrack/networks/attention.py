@@ -1,24 +1,38 @@
 """Transformer layers that add positions at every attention layer, as DETR and VisTR do."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from wamitrack.networks.architecture import TransformerArchitecture
 
+# What earlier releases' weights and checkpoints call the parts of a decoder layer.
+STORED_NAMES = {
+    "among": "self_attention",
+    "among_norm": "self_attention_norm",
+    "across": "cross_attention",
+    "across_norm": "cross_attention_norm",
+}
+
 
 def sine_positions(frames: int, side: int, width: int) -> Tensor:
-    """Return (frames * side * side, width) codes of each token's frame, row and column."""
+    """Return (frames * side * side, width) positional encodings of each token's frame, row and column."""
     places = torch.cartesian_prod(torch.arange(frames), torch.arange(side), torch.arange(side)).float()
     places = places if frames > 1 else places[:, 1:]
     count = math.ceil(width / places.shape[1] / 2)
-    rates = math.pi / 2 * float(side) ** -torch.linspace(0, 1, count)
-    angles = places[:, None] * rates[:, None]
+    frequencies = math.pi / 2 * float(side) ** -torch.linspace(0, 1, count)
+    angles = places[:, None] * frequencies[:, None]
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :width]
 
 
 class Attention(nn.Module):
+    """Multi-head attention.
+
+    `nn.MultiheadAttention` packs the three projections into one matrix, and Muon needs them apart.
+    """
+
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
@@ -33,7 +47,7 @@ class Attention(nn.Module):
 
 
 class AttentionMaps(nn.Module):
-    """An attention layer that returns only its weights."""
+    """An attention layer that returns only its weights, as in DETR's mask head. It has no values."""
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -42,7 +56,8 @@ class AttentionMaps(nn.Module):
 
     def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
         """Return (batch, queries, keys) weights that sum to 1 over the keys, averaged over heads."""
-        query, key = (_split_heads(self.query(queries), self.heads), _split_heads(self.key(keys), self.heads))
+        query = _split_heads(self.query(queries), self.heads)
+        key = _split_heads(self.key(keys), self.heads)
         return (query @ key.mT * query.shape[-1] ** -0.5).softmax(dim=-1).mean(dim=1)
 
 
@@ -61,9 +76,8 @@ class EncoderLayer(nn.Module):
         """`tokens` are (batch, frames * side * side, width), frame by frame and row by row."""
         values = self.norm(tokens)
         keys = self._to_windows(values + positions)
-        tokens = tokens + self.dropout(
-            self._from_windows(self.attention(keys, keys, self._to_windows(values)))
-        )
+        attended = self.attention(keys, keys, self._to_windows(values))
+        tokens = tokens + self.dropout(self._from_windows(attended))
         return tokens + self.feedforward(tokens)
 
     def _to_windows(self, tokens: Tensor) -> Tensor:
@@ -78,21 +92,33 @@ class EncoderLayer(nn.Module):
 
 
 class DecoderLayer(nn.Module):
-    """Queries attend to each other, then to the encoded tokens of the whole clip."""
+    """Self-attention among the queries, then cross-attention to the encoded tokens of the whole clip."""
 
     def __init__(self, architecture: TransformerArchitecture) -> None:
         super().__init__()
         width = architecture.width
-        self.among, self.across = (Attention(width, architecture.heads), Attention(width, architecture.heads))
-        self.among_norm, self.across_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.dropout, self.feedforward = (nn.Dropout(architecture.dropout), _feedforward(architecture))
+        # A checkpoint's optimiser state knows parameters by their order, so this order must stay.
+        self.self_attention = Attention(width, architecture.heads)
+        self.cross_attention = Attention(width, architecture.heads)
+        self.self_attention_norm = nn.LayerNorm(width)
+        self.cross_attention_norm = nn.LayerNorm(width)
+        self.dropout = nn.Dropout(architecture.dropout)
+        self.feedforward = _feedforward(architecture)
+        self.register_load_state_dict_pre_hook(_rename_stored)  # type: ignore[no-untyped-call]
 
     def forward(self, state: Tensor, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         """`queries` serve as the state's positions; `keys` are the values with theirs added."""
-        normed = self.among_norm(state)
-        state = state + self.dropout(self.among(normed + queries, normed + queries, normed))
-        state = state + self.dropout(self.across(self.across_norm(state) + queries, keys, values))
+        normed = self.self_attention_norm(state)
+        state = state + self.dropout(self.self_attention(normed + queries, normed + queries, normed))
+        normed = self.cross_attention_norm(state)
+        state = state + self.dropout(self.cross_attention(normed + queries, keys, values))
         return state + self.feedforward(state)
+
+
+def _rename_stored(layer: nn.Module, tensors: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    for old, new in STORED_NAMES.items():
+        for key in [key for key in tensors if key.startswith(f"{prefix}{old}.")]:
+            tensors[prefix + new + key.removeprefix(prefix + old)] = tensors.pop(key)
 
 
 def _feedforward(architecture: TransformerArchitecture) -> nn.Sequential:

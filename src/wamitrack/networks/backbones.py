@@ -1,16 +1,32 @@
 """The tracker's encoders. Each takes normalised RGB of any size, and gives features at an eighth."""
 
+from typing import NamedTuple
+
 from torch import Tensor, cat, nn
 
 from wamitrack.networks.layers import conv_block
 
-# MobileNetV3-small down to stride 16 (Howard et al. 2019, table 2), stage by stage:
-# kernel, expanded channels, outputs, stride, squeezed channels, whether hard-swish.
+
+class BlockSizes(NamedTuple):
+    kernel: int
+    expanded: int
+    outputs: int
+    stride: int
+    squeezed: int
+    """Channels of the squeeze-and-excitation; 0 for none."""
+    hard_swish: bool
+
+
+# MobileNetV3-small down to stride 16 (Howard et al. 2019, table 2), stage by stage.
 MOBILENET_STAGES = (
-    ((3, 16, 16, 2, 8, False),),
-    ((3, 72, 24, 2, 0, False), (3, 88, 24, 1, 0, False)),
-    ((5, 96, 40, 2, 24, True), (5, 240, 40, 1, 64, True), (5, 240, 40, 1, 64, True)),
-    ((5, 120, 48, 1, 32, True), (5, 144, 48, 1, 40, True)),
+    (BlockSizes(3, 16, 16, 2, 8, False),),
+    (BlockSizes(3, 72, 24, 2, 0, False), BlockSizes(3, 88, 24, 1, 0, False)),
+    (
+        BlockSizes(5, 96, 40, 2, 24, True),
+        BlockSizes(5, 240, 40, 1, 64, True),
+        BlockSizes(5, 240, 40, 1, 64, True),
+    ),
+    (BlockSizes(5, 120, 48, 1, 32, True), BlockSizes(5, 144, 48, 1, 40, True)),
 )
 
 
@@ -45,9 +61,9 @@ class SqueezeExcite(nn.Module):
         return features * nn.functional.hardsigmoid(self.expand(self.reduce(summary).relu()))
 
 
-class Bottleneck(nn.Sequential):
-    def __init__(self, inputs: int, row: tuple[int, int, int, int, int, bool], width: float) -> None:
-        kernel, expanded, outputs, stride, squeezed, swish = row
+class InvertedResidual(nn.Sequential):
+    def __init__(self, inputs: int, sizes: BlockSizes, width: float) -> None:
+        kernel, expanded, outputs, stride, squeezed, swish = sizes
         expanded, outputs = _scaled(expanded, width), _scaled(outputs, width)
         activation = nn.Hardswish if swish else nn.ReLU
         layers: list[nn.Module] = []
@@ -74,8 +90,8 @@ class MobileNet(nn.Module):
             nn.Conv2d(3, channels, 3, 2, 1, bias=False), nn.BatchNorm2d(channels), nn.Hardswish()
         )
         blocks = []
-        for row in (row for stage in MOBILENET_STAGES for row in stage):
-            blocks.append(Bottleneck(channels, row, width))
+        for sizes in (sizes for stage in MOBILENET_STAGES for sizes in stage):
+            blocks.append(InvertedResidual(channels, sizes, width))
             channels = blocks[-1].outputs
         self.trunk = nn.ModuleList([nn.Sequential(stem, *blocks[:3]), nn.Sequential(*blocks[3:])])
         self.channels = _scaled(48, width)
@@ -99,9 +115,8 @@ class MobileNet(nn.Module):
                     if stage
                     else ["conv_dw", "bn1", *squeeze, "conv_pw", "bn2"]
                 )
-                names += [
-                    name for part in parts if f"{(name := f'blocks.{stage}.{block}.{part}')}.weight" in timm
-                ]
+                possible = [f"blocks.{stage}.{block}.{part}" for part in parts]
+                names += [name for name in possible if f"{name}.weight" in timm]
         layers = [layer for layer in self.trunk.modules() if isinstance(layer, nn.Conv2d | nn.BatchNorm2d)]
         for layer, name in zip(layers, names, strict=True):
             layer.load_state_dict({key: timm[f"{name}.{key}"] for key in layer.state_dict()})

@@ -6,7 +6,8 @@ import torch
 import torch.distributed as distributed
 from torch import Tensor, nn
 
-DECAY = 0.98
+# Of the exponential moving averages, at each step.
+EMA_DECAY = 0.98
 # A code is dead once its use falls under this share of an even one.
 DEAD_SHARE = 0.02
 
@@ -35,43 +36,47 @@ class Codebook(nn.Module):
         # In half precision, near ties would fall differently on each device.
         with torch.autocast(latents.device.type, enabled=False), torch.no_grad():
             codes = self.codes.float()
-            closeness = torch.baddbmm(
-                -codes.square().sum(-1)[:, None] / 2, self._parts(latents.float()), codes.mT
-            )
-            return closeness.max(-1).indices.reshape(len(codes), -1, *latents.shape[2:]).transpose(0, 1)
+            # The least |x - c|² is the greatest x·c - |c|² / 2.
+            half_norms = codes.square().sum(-1)[:, None] / 2
+            closeness = torch.baddbmm(-half_norms, self._split_groups(latents.float()), codes.mT)
+            indices = closeness.max(-1).indices
+            return indices.reshape(len(codes), -1, *latents.shape[2:]).transpose(0, 1)
 
     def look_up(self, indices: Tensor) -> Tensor:
         """(batch, groups, height, width) indices to (batch, latent, height, width) embeddings."""
-        rows = indices.permute(0, 2, 3, 1) + self._first_rows()
+        rows = indices.permute(0, 2, 3, 1) + self._group_offsets()
         return nn.functional.embedding(rows, self.codes.flatten(0, 1)).flatten(3).permute(0, 3, 1, 2)
 
     def forward(self, latents: Tensor) -> Quantised:
         indices = self.nearest(latents)
         codes = self.look_up(indices)
         if self.training and self.moving_average and not self.frozen:
-            self._follow(self._parts(latents.detach().float()), indices)
+            self._update_ema(self._split_groups(latents.detach().float()), indices)
+        embeddings = codes.detach()
+        if latents.requires_grad:  # the straight-through estimator
+            embeddings = embeddings + (latents - latents.detach())
         return Quantised(
-            codes.detach() + (latents - latents.detach()) if latents.requires_grad else codes.detach(),
+            embeddings,
             indices,
-            (codes - latents.detach()).square().mean(),
-            (latents - codes.detach()).square().mean(),
+            codebook_loss=(codes - latents.detach()).square().mean(),
+            commitment_loss=(latents - codes.detach()).square().mean(),
         )
 
     def count(self, indices: Tensor) -> Tensor:
         """Return how often each code occurs, as (groups, codes)."""
-        rows = indices.permute(0, 2, 3, 1) + self._first_rows()
+        rows = indices.permute(0, 2, 3, 1) + self._group_offsets()
         return torch.bincount(rows.flatten(), minlength=self.use.numel()).view_as(self.use)
 
-    def _first_rows(self) -> Tensor:
+    def _group_offsets(self) -> Tensor:
         return torch.arange(0, self.use.numel(), self.use.shape[1], device=self.use.device)
 
-    def _parts(self, latents: Tensor) -> Tensor:
+    def _split_groups(self, latents: Tensor) -> Tensor:
         """Return (groups, positions, channels of a group)."""
         groups, _, channels = self.codes.shape
         return latents.permute(0, 2, 3, 1).reshape(-1, groups, channels).transpose(0, 1)
 
     @torch.no_grad()
-    def _follow(self, parts: Tensor, indices: Tensor) -> None:
+    def _update_ema(self, parts: Tensor, indices: Tensor) -> None:
         """Move each code toward the mean of its latents on all ranks, and restart the dead ones."""
         chosen = indices.transpose(0, 1).flatten(1)[..., None].expand_as(parts)
         sums = torch.zeros_like(self.codes).scatter_add_(1, chosen, parts)
@@ -82,8 +87,9 @@ class Codebook(nn.Module):
                 distributed.all_reduce(share)
         even = counts.mean(dim=1, keepdim=True)
         dead = self.use < DEAD_SHARE * even
-        self.use.lerp_(counts, 1 - DECAY)
-        step = (1 - DECAY) * (sums - counts[..., None] * self.codes) / self.use[..., None].clamp(min=1e-6)
+        self.use.lerp_(counts, 1 - EMA_DECAY)
+        residuals = sums - counts[..., None] * self.codes
+        step = (1 - EMA_DECAY) * residuals / self.use[..., None].clamp(min=1e-6)
         self.codes.copy_(torch.where(dead[..., None], candidates, self.codes + step))
         self.use.copy_(torch.where(dead, 10 * DEAD_SHARE * even, self.use))
 

@@ -9,8 +9,10 @@ from wamitrack.networks.backbones import AlexNet, MobileNet
 from wamitrack.networks.layers import conv_block, upsample
 from wamitrack.networks.tracker_architecture import CvaeArchitecture
 
-# ImageNet's, in RGB order, so that its weights can start the encoder.
-PIXEL_MEAN, PIXEL_SPREAD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+# ImageNet's mean, in grey levels and RGB order, so that its weights can start the encoder.
+PIXEL_MEAN = (123.675, 116.28, 103.53)
+# And its standard deviation.
+PIXEL_SPREAD = (58.395, 57.12, 57.375)
 
 
 class CropEncoder(nn.Module):
@@ -38,7 +40,7 @@ class Decoded(NamedTuple):
     inputs: Tensor
     outputs: Tensor
     divergence: Tensor
-    """Of each latent value from the unit Gaussian."""
+    """The KL divergence of each latent value from the unit Gaussian."""
 
 
 class CvaeNetwork(nn.Module):

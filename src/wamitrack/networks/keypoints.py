@@ -11,7 +11,8 @@ from wamitrack.networks.codebook import Quantised
 from wamitrack.networks.layers import ClipInput, conv, conv_block, upsample
 from wamitrack.networks.vqvae import Encoded, build_codebook, build_encoder
 
-CHANNELS = 2  # moving, stationary
+# The heatmaps: moving, then stationary.
+CHANNELS = 2
 # Heatmaps start at 1%, or the empty ground swamps the first steps of a focal loss.
 INITIAL_LOGIT = -4.6
 
@@ -34,7 +35,7 @@ class PatchEncoder(nn.Module):
         self.fine_channels = encoding.widths[0]
         self.fine = nn.Conv2d(self.input.channels, encoding.widths[0], 2, stride=2)
         self.patches = nn.Conv2d(encoding.widths[0], architecture.width, 2, stride=2)
-        self.transformer = TokenEncoder(architecture, self.frames, self.side, layers=2)
+        self.transformer = TransformerEncoder(architecture, self.frames, self.side, layers=2)
         self.output = nn.Linear(architecture.width, encoding.latent)
 
     def forward(self, clips: Tensor) -> Encoded:
@@ -44,7 +45,7 @@ class PatchEncoder(nn.Module):
         return Encoded(inputs, fine, _to_features(self.output(tokens), self.side))
 
 
-class TokenEncoder(nn.Module):
+class TransformerEncoder(nn.Module):
     def __init__(self, architecture: TransformerArchitecture, frames: int, side: int, layers: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList(EncoderLayer(architecture, frames, side) for _ in range(layers))
@@ -58,18 +59,15 @@ class TokenEncoder(nn.Module):
         return self.norm(tokens)
 
 
-class Head(nn.Module):
+class HeatmapHead(nn.Module):
     """Three convolutions, 3D if there are several frames, that upsample to full size."""
 
     def __init__(
         self, encoding: VqVaeArchitecture, architecture: TransformerArchitecture, skipped: int
     ) -> None:
         super().__init__()
-        frames, (coarse, fine), norm = (
-            encoding.latent_frames,
-            architecture.head_widths,
-            architecture.head_norm,
-        )
+        frames, norm = encoding.latent_frames, architecture.head_norm
+        coarse, fine = architecture.head_widths
         joined = encoding.latent + architecture.queries + architecture.join_encoded * architecture.width
         self.coarse = nn.Sequential(
             nn.Conv2d(joined, coarse, 1),
@@ -99,11 +97,13 @@ class KeypointNetwork(nn.Module):
         self.encoder = PatchEncoder(encoding, architecture) if by_patches else build_encoder(encoding)
         self.codebook = build_codebook(encoding) if architecture.features == "vqvae" else None
         self.embed = nn.Linear(encoding.latent, architecture.width)
-        self.transformer = TokenEncoder(architecture, self.frames, self.side, architecture.encoder_layers)
+        self.transformer = TransformerEncoder(
+            architecture, self.frames, self.side, architecture.encoder_layers
+        )
         self.queries = nn.Parameter(torch.randn(self.frames * architecture.queries, architecture.width))
         self.decoder = nn.ModuleList(DecoderLayer(architecture) for _ in range(architecture.decoder_layers))
         self.maps = AttentionMaps(architecture.width, architecture.heads)
-        self.head = Head(encoding, architecture, self.encoder.fine_channels)
+        self.head = HeatmapHead(encoding, architecture, self.encoder.fine_channels)
 
     def forward(self, clips: Tensor) -> Tensor:
         """(batch, frames, tile, tile) clips to the reference frame's (batch, 2, tile, tile) heatmaps."""
@@ -123,7 +123,7 @@ class KeypointNetwork(nn.Module):
         quantised = None if self.codebook is None else self.codebook(encoded.latents)
         embeddings = encoded.latents if quantised is None else quantised.embeddings
         tokens = self.transformer(self.embed(_to_tokens(embeddings, self.frames)))
-        attention = self._attend(tokens)
+        attention = self._attention_maps(tokens)
         # Scaled so that even attention is log 2 whatever the tile's size, and a sharp one is bounded.
         joined = [embeddings, torch.log(1 + attention * self.side**2)]
         if self.architecture.join_encoded:
@@ -133,7 +133,7 @@ class KeypointNetwork(nn.Module):
             logits.unflatten(0, (-1, self.frames)), attention.unflatten(0, (-1, self.frames)), quantised
         )
 
-    def _attend(self, tokens: Tensor) -> Tensor:
+    def _attention_maps(self, tokens: Tensor) -> Tensor:
         """Return each frame's queries' attention over that frame, as features."""
         keys = tokens + self.transformer.positions
         state = self.queries.expand(tokens.shape[0], -1, -1)

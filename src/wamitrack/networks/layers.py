@@ -30,10 +30,8 @@ class ClipInput(nn.Module):
         # What no shift of a pixel explains: parallax and misregistration leave little here.
         nearest = torch.minimum(torch.maximum(reference, -_dilate(-others)), _dilate(others))
         extremes = differences.amin(dim=1, keepdim=True), differences.amax(dim=1, keepdim=True)
-        contrast = torch.cat([differences, 2 * (reference - nearest), *extremes], dim=1) * (
-            0.5 / CONTRAST_KNEE
-        )
-        return torch.tanh(torch.cat([reference, contrast], dim=1))
+        contrast = torch.cat([differences, 2 * (reference - nearest), *extremes], dim=1)
+        return torch.tanh(torch.cat([reference, contrast * (0.5 / CONTRAST_KNEE)], dim=1))
 
 
 def _dilate(images: Tensor) -> Tensor:

@@ -32,11 +32,8 @@ class PartCorrelation(nn.Module):
     def forward(self, templates: Tensor, search: Tensor) -> Tensor:
         """(batch, channels, t, t) and (batch, channels, s, s) to (batch, t * t, side, side)."""
         products = templates.flatten(2).mT @ nn.functional.pad(search, (self.pad,) * 4).flatten(2)
-        return (
-            products.flatten(1)
-            .index_select(1, self.index)
-            .reshape(products.shape[0], -1, self.side, self.side)
-        )
+        aligned = products.flatten(1).index_select(1, self.index)
+        return aligned.reshape(products.shape[0], -1, self.side, self.side)
 
 
 class CorrelationHead(nn.Module):
@@ -73,11 +70,11 @@ class PartsHead(nn.Module):
 
     def forward(self, search: Tensor, memory: Tensor, first: Tensor) -> Tensor:
         search = nn.functional.normalize(search)
-        likeness = [
+        correlations = [
             self.correlate(nn.functional.normalize(template[..., 1:-1, 1:-1]), search)
             for template in (memory, first)
         ]
-        return self.last(self.layers(torch.cat([*likeness, search], dim=1)))
+        return self.last(self.layers(torch.cat([*correlations, search], dim=1)))
 
 
 class SiameseNetwork(nn.Module):

@@ -9,15 +9,19 @@ from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 
 from wamitrack.objectives.batches import Points
 
-FOCUS, PENALTY_REDUCTION = 2, 4
+# CenterNet's alpha: the power by which easy pixels count for less.
+FOCAL_ALPHA = 2
+# CenterNet's beta: the power by which the penalty is reduced near a vehicle.
+FOCAL_BETA = 4
 
 
 def focal_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     """The penalty-reduced focal loss, for targets that are exactly 1 at each vehicle."""
     predicted = logits.sigmoid()
-    at_peaks = (1 - predicted) ** FOCUS * logsigmoid(logits)
-    elsewhere = ((1 - targets).square()) ** (PENALTY_REDUCTION // 2) * predicted**FOCUS * logsigmoid(-logits)
-    return -(torch.where(targets == 1, at_peaks, elsewhere) * weights).sum()
+    penalty = (1 - targets).square() ** (FOCAL_BETA // 2)  # squaring is quicker than a general power
+    positive = (1 - predicted) ** FOCAL_ALPHA * logsigmoid(logits)
+    negative = penalty * predicted**FOCAL_ALPHA * logsigmoid(-logits)
+    return -(torch.where(targets == 1, positive, negative) * weights).sum()
 
 
 def cross_entropy_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:

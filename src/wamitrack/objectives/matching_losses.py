@@ -6,7 +6,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits, log_softmax, p
 
 # SiamFC counts a cell as the target within 16 px of it.
 POSITIVE_RADIUS_CELLS = 2.0
-PRESENCE_SIGMA_CELLS, BOX_SIGMA_CELLS = 0.55, 0.8
+# The presence label's Gaussian is narrow, so that the response has one sharp peak.
+PRESENCE_SIGMA_CELLS = 0.55
+# The box is learned a little further out, since the peak may fall on a neighbouring cell.
+BOX_SIGMA_CELLS = 0.8
 
 
 def logistic_loss(logits: Tensor, offsets: Tensor, present: Tensor) -> Tensor:
@@ -19,7 +22,7 @@ def logistic_loss(logits: Tensor, offsets: Tensor, present: Tensor) -> Tensor:
 
 def presence_loss(logits: Tensor, offsets: Tensor, present: Tensor) -> Tensor:
     """Cross-entropy over the cells and one more class, "absent", whose logit is 0."""
-    wanted = _nearness(offsets, logits, PRESENCE_SIGMA_CELLS).flatten(1) * present[:, None]
+    wanted = _gaussian_label(offsets, logits, PRESENCE_SIGMA_CELLS).flatten(1) * present[:, None]
     wanted = torch.cat([wanted, (~present[:, None]).float()], dim=1)
     return -(wanted * log_softmax(pad(logits.flatten(1), (0, 1)), dim=1)).sum(dim=1).mean()
 
@@ -30,7 +33,8 @@ def box_loss(
     """The L1 error, in target sizes, of (batch, 4, cells, cells) boxes in the cells near the target."""
     errors = (boxes[:, :2] - _to_target(offsets, boxes)).abs().sum(dim=1) / target_cells
     errors = errors + (boxes[:, 2:] - log_sizes[..., None, None]).abs().sum(dim=1)
-    return (errors * _nearness(offsets, boxes, BOX_SIGMA_CELLS) * present[:, None, None]).sum() / len(boxes)
+    weights = _gaussian_label(offsets, boxes, BOX_SIGMA_CELLS)
+    return (errors * weights * present[:, None, None]).sum() / len(boxes)
 
 
 def _to_target(offsets: Tensor, like: Tensor) -> Tensor:
@@ -39,6 +43,7 @@ def _to_target(offsets: Tensor, like: Tensor) -> Tensor:
     return offsets[..., None, None] - torch.stack(torch.meshgrid(steps, steps, indexing="xy"))
 
 
-def _nearness(offsets: Tensor, like: Tensor, sigma: float) -> Tensor:
+def _gaussian_label(offsets: Tensor, like: Tensor, sigma: float) -> Tensor:
+    """Return (batch, cells, cells) weights around the target, which sum to 1."""
     distances = _to_target(offsets, like).square().sum(dim=1)
     return (-distances / (2 * sigma**2)).flatten(1).softmax(dim=1).view_as(distances)

@@ -8,7 +8,9 @@ from torch import Tensor
 
 from wamitrack.objectives.batches import ClipBatch, Points
 
+# A vehicle's Gaussian ends where the vehicle does, three sigmas from its centre.
 SIGMAS_PER_LENGTH = 6
+# A narrower Gaussian would be a lone pixel, and a label one pixel off would be all wrong.
 LEAST_SIGMA_PX = 1.0
 # A Gaussian is drawn out to this many sigmas, where it has fallen to 1%.
 REACH_SIGMAS = 3

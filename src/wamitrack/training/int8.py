@@ -16,12 +16,15 @@ from wamitrack.preprocessing.registration import Motion
 from wamitrack.preprocessing.tiles import grid_corners
 from wamitrack.simulation import Flight, FlightPlan
 
+# Simulated flights: half calibrate the copy, and half check it.
 FLIGHTS = 24
-# The copy is kept only if, where the heatmap is above the first, it is on average within the second.
-PEAK, LARGEST_ERROR = 0.2, 0.02
+# The copy is checked where the heatmap is above this, since only peaks matter.
+PEAK = 0.2
+# It is kept only if it is there on average within this of the exact heatmap.
+LARGEST_ERROR = 0.02
 
 
-class _Clips(quantization.CalibrationDataReader):  # type: ignore[misc]
+class _CalibrationClips(quantization.CalibrationDataReader):  # type: ignore[misc]
     def __init__(self, batches: list[Array]) -> None:
         self._batches = iter(batches)
 
@@ -38,7 +41,7 @@ def write_int8(source: Path, spec: ClipSpec, out: Path) -> None:
         quantization.quantize_static(
             source,
             out,
-            _Clips(batches[::2]),
+            _CalibrationClips(batches[::2]),
             op_types_to_quantize=["Conv", "Relu", "Add", "DepthToSpace"],
             nodes_to_exclude=_kept_exact(onnx.load(source).graph),
             per_channel=True,
