@@ -25,5 +25,8 @@ model:
       skip: false
       smooth: false
 trainer:
+  callbacks:
+    - class_path: wamitrack.callbacks.DistributedMetrics
+      init_args: {radius: 10.0}  # the paper's 5 m, at 0.5 m a pixel
   max_steps: 135000
   val_check_interval: 7500

@@ -144,6 +144,11 @@ class TransformerArchitecture:
     skip: bool = True
     smooth: bool = True
 
+    @property
+    def is_published(self) -> bool:
+        """Whether it is the paper's design: attention over the whole clip, and no path around the codes."""
+        return self.window is None and not (self.skip or self.join_encoded or self.smooth)
+
     def check(self, encoding: VqVaeArchitecture) -> None:
         if self.width % self.heads:
             raise InputError(f"architecture.width ({self.width}) must be a multiple of heads ({self.heads})")
