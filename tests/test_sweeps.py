@@ -11,7 +11,7 @@ from processes import run
 from wamitrack import InputError
 from wamitrack.cli.sweep import check_trial
 from wamitrack.model_files.weights import read_weights
-from wamitrack.training.children import Outcome
+from wamitrack.training.children import ChildExit
 from wamitrack.training.config_names import CONFIGS
 from wamitrack.training.sweeps import runner
 from wamitrack.training.sweeps.summary import summarise
@@ -116,7 +116,7 @@ def test_a_search_homes_in_and_stops_hopeless_trials_early(cli, tmp_path, monkey
         (folder / "config.yaml").write_text(f"lr: {options['--model.lr']}")
         loss = abs(math.log10(float(options["--model.lr"])) + 3)
         (folder / "metrics.csv").write_text(f"step,val/loss\n1,{loss + 1}\n2,{loss}\n")
-        return Outcome(143, True) if stop_when() else Outcome(0, False)
+        return ChildExit(143, True) if stop_when() else ChildExit(0, False)
 
     monkeypatch.setattr(runner, "run_child", pretend_to_train)
     parameters = {
@@ -138,7 +138,7 @@ def test_a_sweep_of_pipelines_keeps_the_best_ones_preset_and_model(cli, tmp_path
             path = tmp_path / options["--run"] / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(f"val/loss\n{options['--model.lr']}\n")
-        return Outcome(0, False)
+        return ChildExit(0, False)
 
     monkeypatch.setattr(runner, "run_child", pretend_to_train)
     parameters = {"model.lr": {"values": [0.3, 0.1, 0.2]}}

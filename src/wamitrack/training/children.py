@@ -13,7 +13,7 @@ POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ChildExit:
     status: int
     was_stopped: bool
     """Whether `stop_when` ended it."""
@@ -23,7 +23,7 @@ def run_child(
     arguments: list[str],
     environment: dict[str, str] | None = None,
     stop_when: Callable[[], bool] = lambda: False,
-) -> Outcome:
+) -> ChildExit:
     """Wait for the child. A signal is passed on to it, and raises `Stopped` here once it has ended."""
     received: list[int] = []
     previous = {
@@ -49,7 +49,7 @@ def run_child(
             signal.signal(number, handler)
     if received:
         raise Stopped(received[0], "the same command resumes")
-    return Outcome(
+    return ChildExit(
         child.returncode if child.returncode >= 0 else 128 - child.returncode,
         was_stopped and child.returncode != 0,
     )

@@ -100,15 +100,15 @@ class Sweep:
                     return True
             return False
 
-        outcome = run_child(self.command(values, run), stop_when=is_hopeless)
+        child = run_child(self.command(values, run), stop_when=is_hopeless)
         figures = [value for value in last_stage.logged(self.file.metric) if math.isfinite(value)]
-        if outcome.was_stopped:
+        if child.was_stopped:
             study.tell(trial, state=TrialState.PRUNED)
-        elif outcome.status or not figures:
+        elif child.status or not figures:
             trial.set_user_attr(
                 "failure",
-                f"exit status {outcome.status}"
-                if outcome.status
+                f"exit status {child.status}"
+                if child.status
                 else f"no finite {self.file.metric} was logged",
             )
             study.tell(trial, state=TrialState.FAIL)
