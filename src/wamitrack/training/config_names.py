@@ -11,6 +11,11 @@ from wamitrack.errors import InputError
 from wamitrack.model_files.folder import STAGES
 
 CONFIGS = Path(str(resources.files("wamitrack.configs")))
+PRESETS = CONFIGS / "presets"
+# What `--init` layers over a stage's defaults, which are for training from scratch.
+FINE_TUNING_PRESET = PRESETS / "finetune"
+# The preset that leaves it out, so that `--init` brings only weights.
+WARM_START = "warm-start"
 STAGE_NAMES = [stage for stages in STAGES.values() for stage in stages]
 
 
@@ -42,6 +47,10 @@ def layer_paths(stage: str, names: Iterable[str]) -> list[Path]:
     return [path for name in names if name not in STAGE_NAMES for path in _expand(name, stage)]
 
 
+def preset_paths(preset: Path, stage: str) -> list[Path]:
+    return [file for file in (preset / "all.yaml", preset / f"{stage}.yaml") if file.is_file()]
+
+
 def _expand(name: str, stage: str) -> list[Path]:
     packaged = {
         entry.stem: entry
@@ -51,8 +60,8 @@ def _expand(name: str, stage: str) -> list[Path]:
     path = packaged.get(name, Path(name))
     if path.is_file():
         return [path]
-    if path.is_dir() and any((path / f"{part}.yaml").is_file() for part in ("all", *STAGE_NAMES)):
-        return [file for file in (path / "all.yaml", path / f"{stage}.yaml") if file.is_file()]
+    if any(preset_paths(path, each) for each in STAGE_NAMES):
+        return preset_paths(path, stage)
     raise InputError(
         f"--config {name}: no such file, and not one of {', '.join([*STAGE_NAMES, *sorted(packaged)])}"
     )

@@ -3,13 +3,25 @@
 import json
 import re
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import yaml
 
 from wamitrack.errors import InputError
-from wamitrack.training.config_names import STAGE_NAMES, layer_paths, layered_callbacks, stage_of, stage_paths
+from wamitrack.training.config_names import (
+    FINE_TUNING_PRESET,
+    PRESETS,
+    STAGE_NAMES,
+    WARM_START,
+    layer_paths,
+    layered_callbacks,
+    preset_paths,
+    stage_of,
+    stage_paths,
+)
 from wamitrack.training.option_help import section_help
-from wamitrack.training.overrides import as_flags, with_nested_nulls
+from wamitrack.training.overrides import as_flags, flag_values, with_nested_nulls
 from wamitrack.training.runs import NO_RUN, RunFolder
 
 # A run is scored on whatever is here, not on the cluster that trained it.
@@ -85,24 +97,52 @@ class StageJob:
 
     def lightning_arguments(self) -> list[str]:
         """Return the saved config or else the stage's, what `--init` brings, other configs, and flags."""
-        fitting, named = self.command == "fit", stage_of(self.configs)
-        # A fit that names its stage is rebuilt from the command alone, then compared with the saved one.
-        saved = [str(self.folder.config)] if self.folder.config.is_file() and not (fitting and named) else []
-        if (stage := stage_of(saved + self.configs)) is None:
-            cause = (
-                "no stage is given" if self.folder == NO_RUN else f"{self.folder.path}: holds no stage's run"
-            )
-            raise InputError(f"{cause}, so name one with --config: {', '.join(STAGE_NAMES)}")
-        # A saved config is whole, and what a later release adds to the stage's is no part of that run.
-        base = [self.folder.config] if saved else stage_paths(stage)
+        stage, is_fit = self._stage(), self.command == "fit"
         layers = layer_paths(stage, self.configs)
-        arguments = [f"--config={path}" for path in base]
-        arguments += ONE_DEVICE if saved and not fitting else []
-        arguments += self._inherited(stage, self.init) if self.init and not (saved and fitting) else []
-        arguments += [f"--config={path}" for path in layers]
-        weights = self.init or (None if fitting else self.folder.path)
-        arguments.append(f"--trainer.callbacks={json.dumps(layered_callbacks(base + layers))}")
-        return arguments + ([f"--model.init={weights}"] if weights else []) + with_nested_nulls(self.flags)
+        if self._builds_on_saved_config():
+            # A saved config is whole, and what a later release adds to the stage's is no part of that run.
+            base = [self.folder.config]
+            if self._repeats_another_releases_command():
+                layers = [path for path in layers if PRESETS not in path.parents]
+            implied = [] if is_fit else ONE_DEVICE + self._inherited(stage)
+        else:
+            base = stage_paths(stage)
+            if is_fit and self.init and WARM_START not in self.configs:
+                base += preset_paths(FINE_TUNING_PRESET, stage)
+            implied = self._inherited(stage)
+        weights = self.init if is_fit else self.init or self.folder.path
+        return [
+            *(f"--config={path}" for path in base),
+            *implied,
+            *(f"--config={path}" for path in layers),
+            f"--trainer.callbacks={json.dumps(self._callbacks(base + layers))}",
+            *([f"--model.init={weights}"] if weights else []),
+            *with_nested_nulls(self.flags),
+        ]
+
+    def _stage(self) -> str:
+        saved = [str(self.folder.config)] if self._builds_on_saved_config() else []
+        if stage := stage_of(saved + self.configs):
+            return stage
+        cause = "no stage is given" if self.folder == NO_RUN else f"{self.folder.path}: holds no stage's run"
+        raise InputError(f"{cause}, so name one with --config: {', '.join(STAGE_NAMES)}")
+
+    def _builds_on_saved_config(self) -> bool:
+        """A fit that names its stage is rebuilt from the command alone, then compared with the saved one."""
+        is_rebuilt = self.command == "fit" and stage_of(self.configs) is not None
+        return self._repeats_another_releases_command() if is_rebuilt else self.folder.config.is_file()
+
+    def _repeats_another_releases_command(self) -> bool:
+        """The packaged configs that it names may have changed since, so the saved config stands for them."""
+        return self.command == "fit" and bool(stage_of(self.configs)) and self.folder.began_in_another_release
+
+    def _callbacks(self, paths: list[Path]) -> list[dict[str, Any]]:
+        callbacks = layered_callbacks(paths)
+        if not self._repeats_another_releases_command():
+            return callbacks
+        # The saved config holds what the command's flags appended, and they are about to do so again.
+        appended = {value.rpartition(".")[2] for value in flag_values(self.flags, "--trainer.callbacks+")}
+        return [each for each in callbacks if each["class_path"].rpartition(".")[2] not in appended]
 
     def _within_pipeline(self) -> "StageJob":
         """A pipeline's folder stands for its run of the stage that is named, or else of its last."""
@@ -111,8 +151,10 @@ class StageJob:
         folder = next((run for run in [self.folder, *reversed(runs)] if run.config.is_file()), self.folder)
         return replace(self, folder=folder)
 
-    def _inherited(self, stage: str, init: str) -> list[str]:
-        """Return flags for the settings that belong with a model's weights."""
+    def _inherited(self, stage: str) -> list[str]:
+        """Return flags for the settings that belong with the weights of `init`."""
+        if not (init := self.init):
+            return []
         from wamitrack.model_files.weights import read_weights
 
         if sizes := [
@@ -129,3 +171,9 @@ class StageJob:
                 f"{init}: is damaged; a setting is not a number or a switch ({others[0][2:80]!r})"
             )
         return flags
+
+
+def whole_config(stage: str, configs: list[str]) -> dict[str, Any]:
+    """Return every setting that `fit` would have for a stage under these configs, defaults included."""
+    job = StageJob("fit", NO_RUN, [stage, *configs], None, ["--print_config"])
+    return dict(yaml.safe_load(job.answers()))

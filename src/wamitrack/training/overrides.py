@@ -1,5 +1,6 @@
 """`--config '{"model.lr": 0.001}'`: single values as JSON, which is how a sweep passes them."""
 
+import itertools
 import json
 import re
 from typing import Any
@@ -30,6 +31,12 @@ def split_overrides(configs: list[str]) -> tuple[list[str], list[str]]:
             }
         )
     return names, flags
+
+
+def flag_values(flags: list[str], name: str) -> list[str]:
+    """Return what an option is given, as `--name=value` or as `--name value`."""
+    words = [part for flag in flags for part in (flag.split("=", 1) if flag.startswith("--") else [flag])]
+    return [value for word, value in itertools.pairwise(words) if word == name]
 
 
 def with_nested_nulls(flags: list[str]) -> list[str]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +20,16 @@ from wamitrack.training.config_names import read_config
 # Settings that may change when a run resumes: hardware, logging, where files are, and its length.
 FREE_TO_CHANGE = re.compile(
     r"trainer\.(accelerator|devices|num_nodes|strategy|precision|sync_batchnorm|plugins|benchmark|logger|profiler"
-    r"|log_every_n_steps|enable_progress_bar|enable_model_summary|default_root_dir|max_steps|max_time)\b"
+    r"|log_every_n_steps|enable_progress_bar|enable_model_summary|default_root_dir|max_steps|max_time"
+    r"|max_epochs|check_val_every_n_epoch)\b"
     r"|trainer\.callbacks\..*(every_seconds|LogAttentionMaps)"
     r"|data\.(num_workers|cache)"
 )
 # These may point somewhere else, but not appear or go away.
-MOVABLE = re.compile(r"data\.(root|stills|roi)$|model\.(init|vqvae|cvae)$")
+MOVABLE = re.compile(r"data\.(root|stills|roi)$|model\.(init|vqvae|cvae)$|ckpt_path$")
 
 # The user chooses the keys here, so a new one is a change.
-OPEN_ENDED = re.compile(r"trainer\.callbacks|model\.\w+\.encoder_args")
+OPEN_ENDED = re.compile(r"trainer\.callbacks|model\.\w+\.encoder_args|optimizer|lr_scheduler")
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,13 @@ class RunFolder:
     @property
     def metrics(self) -> Path:
         return self.path / "metrics.csv"
+
+    @property
+    def began_in_another_release(self) -> bool:
+        """Whether there is a run to resume, which began under packaged defaults that may differ from ours."""
+        if not (self.latest.is_file() and self.config.is_file()):
+            return False
+        return not self.config.read_text(encoding="utf-8").startswith(_release_line())
 
     def logged(self, name: str) -> list[float]:
         """Return the values of one figure so far."""
@@ -99,12 +108,17 @@ class RunFolder:
             )
 
     def save_config(self, config_text: str) -> None:
+        heading = "" if self.began_in_another_release else _release_line()
         with whole_file(self.config) as draft:
-            draft.write_text(config_text, encoding="utf-8")
+            draft.write_text(heading + config_text, encoding="utf-8")
 
 
 # For commands that only print their options.
 NO_RUN = RunFolder(Path(os.devnull))
+
+
+def _release_line() -> str:
+    return f"# Begun by wamitrack {version('wamitrack')}\n"
 
 
 def _flatten(config: Any, prefix: str = "") -> dict[str, Any]:
