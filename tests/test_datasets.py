@@ -89,6 +89,39 @@ def test_viso_gives_its_cars_and_not_its_trains(tmp_path):
     assert recording.truth(sequence).xy.tolist() == [[6.5, 4.5]]
 
 
+def test_visdrone_keeps_its_splits_whichever_folder_is_named(tmp_path):
+    rows = ["1,0,20,0,12,9,0,0,0,0", "1,1,4,4,4,2,1,4,0,0", "1,2,9,9,2,2,1,1,0,0", "2,3,1,1,3,3,1,10,0,1"]
+    names = {"MOT-train": "train", "VID-val": "val", "MOT-test-dev": "test", "MOT-test-challenge": "test"}
+    for name in names:
+        shades(tmp_path / f"VisDrone2019-{name}/sequences/uav0000013_00000_v", 3, "{:07d}.jpg")
+        if "challenge" not in name:
+            write_text(tmp_path / f"VisDrone2019-{name}/annotations/uav0000013_00000_v.txt", rows)
+    found = {each.name.split("/")[0][13:]: each for each in find_dataset(tmp_path).recordings}
+    assert {name: each.split for name, each in found.items()} == names
+    for inner in ("", "sequences", "sequences/uav0000013_00000_v"):
+        (recording,) = find_dataset(tmp_path / "VisDrone2019-MOT-test-dev" / inner).recordings
+        assert (recording.split, recording.labels.layout) == ("test", "VisDrone")
+    truth = recording.truth(recording.open())
+    assert truth.boxes.tolist() == [[4, 4, 4, 2]] and truth.ignored.frame.tolist() == [1, 2]
+    assert recording.labelled_frames(recording.open(), truth).tolist() == [1, 2, 3]
+
+
+def test_uavdt_keeps_its_labels_its_regions_and_its_split_in_three_places(tmp_path):
+    toolkit = tmp_path / "UAV-benchmark-MOTD_v1.0/GT"
+    for name in ("M0101", "M0701", "M9901"):
+        shades(tmp_path / "UAV-benchmark-M" / name, 2, "img{:06d}.jpg")
+        write_text(toolkit / f"{name}_gt_whole.txt", ["1,1,5,5,4,2,3,1,1", "2,2,22,2,4,2,1,1,3"])
+        write_text(toolkit / f"{name}_gt_ignore.txt", ["2,9,21,1,12,9,1,-1,-1"] * (name != "M0101"))
+    write_text(toolkit / "M9901_gt.txt", ["1,1,5,5,4,2,1,1,-1", "1,2,9,9,4,2,0,1,-1"])
+    write_text(tmp_path / "M_attr/test/M9901 _attr.txt", ["1,0,0,0,1,0,1,1,0,0"])
+    for root in (tmp_path, tmp_path / "UAV-benchmark-M"):
+        recordings = find_dataset(root).recordings
+        assert [each.split for each in recordings] == ["train", "test", "test"]
+    truths = [each.truth(each.open()) for each in recordings]
+    assert [truth.boxes[:, 0].tolist() for truth in truths] == [[4, 21], [4], [4]]
+    assert truths[1].score is None and truths[1].ignored.boxes.tolist() == [[20, 0, 12, 9]]
+
+
 def test_yolo_and_coco_keep_their_splits_inside_images(tmp_path):
     for split, x in (("train", 8), ("val", 16)):
         for layout in ("yolo", "coco"):

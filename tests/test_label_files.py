@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from wamitrack import Detections, InputError
 from wamitrack.data.labels import read_boxes, read_points
+from wamitrack.data.labels.columns import Table
 from wamitrack.data.results.detections import write_detections
 
 
@@ -45,6 +46,10 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ('frame,x,y\n1,950,"11,500"\n', "'11,500' may have a decimal comma or a thousands mark"),
         ("frame;x;y\n1;950,5;3\n1;1.152;4\n", "line 3: '1.152' may have a thousands mark"),
         ("frame;x;y;score\n1.000;950;3;0,5\n", "line 2: '1.000' may have a thousands mark"),
+        ("frame;x;y\n1;964;80\n2;1.020;80\n", "line 3: '1.020' may have a thousands mark"),
+        ("frame\tx\ty\n1\t1.104\t2.016\n", "line 2: '1.104' may have a thousands mark"),
+        ("frame,x,y,score\n1,992,80,0.5\n\n2,1.006,80,0.5\n", "line 4: '1.006' may have a thousands mark"),
+        ("1;1;1.006;80;4;4\n", "line 1: '1.006' may have a thousands mark"),
         ("frame,id,xmin,ymin,xmax,ymax\n1,1,5,5,9,9\n", "rename the columns"),
         ("frame,x,y,X\n", "two columns are named x"),
     ],
@@ -94,8 +99,30 @@ def test_a_line_that_is_no_box_is_named(tmp_path):
         read(tmp_path, "1,2,3,4\n1,2,3\n", read_boxes)
 
 
-def test_a_point_before_three_digits_is_a_decimal_one_unless_commas_are(tmp_path):
-    assert read(tmp_path, 'frame;x;y\n"1";1.152;3\n').xy.tolist() == [[1.152, 3]]
-    assert read(tmp_path, "1.152;2;3;4\n", read_boxes).tolist() == [[1.152, 2, 3, 4]]
+@pytest.mark.parametrize(
+    ("rows", "x"),
+    [
+        ("1;1.152;3.5", 1.152),
+        ("1;1.152;1200", 1.152),
+        ("1;12.500;30.250", 12.5),
+        ("1;1.152;3\n2;964.125;3", 1.152),
+        ("1,1.152,3", 1.152),
+    ],
+)
+def test_a_point_before_three_digits_is_a_decimal_one_where_other_numbers_show_it(tmp_path, rows, x):
+    header = "frame;x;y" if ";" in rows else "frame,x,y"
+    assert read(tmp_path, f"{header}\n{rows}\n").xy[0, 0] == x
+
+
+@pytest.mark.parametrize("line", ["1.152;2,5;3;4", "1.152;80;3;4"])
+def test_a_box_that_may_have_a_thousands_mark_is_refused(tmp_path, line):
     with pytest.raises(InputError, match=r"line 1: '1\.152' may have a thousands mark"):
-        read(tmp_path, "1.152;2,5;3;4\n", read_boxes)
+        read(tmp_path, f"{line}\n", read_boxes)
+
+
+def test_tracks_may_leave_their_times_speeds_and_ground_positions_empty(tmp_path, monkeypatch):
+    monkeypatch.delattr(Table, "_parse")  # such files are long, and must not be read cell by cell
+    names = ["time", "ground_x", "ground_y", "speed_kmh", "segment"]
+    text = f"frame,id,x,y,{','.join(names)}\n1,1,5,6,,,,,1\n2,1,7,6,0.5,7,6,36,2\n"
+    extras = read(tmp_path, text, lambda path: read_points(path, extras=lambda _: names)).extras
+    np.testing.assert_array_equal(np.array(list(extras.values())).T, [[np.nan] * 4 + [1], [0.5, 7, 6, 36, 2]])

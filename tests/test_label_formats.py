@@ -8,12 +8,14 @@ from hypothesis import strategies as st
 from footage import texture, write_frames
 from layouts import PLACE, TRAFFIC_FORMATS, write_raster, write_text
 from wamitrack import InputError, open_sequence
-from wamitrack.data.labels import columns, holds_one_target, label_files, read_boxes, read_points
+from wamitrack.data.labels import columns, holds_one_target, label_files, read_boxes, read_points, read_truth
 from wamitrack.data.results.writers import Rows, write_results
 
 quarters = st.integers(0, 120).map(lambda n: n / 4)
 label_sets = st.lists(
-    st.tuples(st.integers(1, 8), st.integers(0, 9), quarters, quarters, quarters, quarters),
+    st.tuples(st.integers(1, 8), st.integers(0, 9), quarters, quarters, quarters, quarters).filter(
+        lambda row: any(row[2:])
+    ),
     min_size=1,
     max_size=12,
     unique_by=lambda row: row[:2],
@@ -143,6 +145,7 @@ def coco(*box):
             "</track></annotations>",
             "track 3, frame 7: .* negative size",
         ),
+        ("a.xml", '<annotations><image name="a"><blob/></image></annotations>', "<blob> is no shape"),
         ("labels/0001.txt", "0 .5 .5 .1 .1\n0 .5 .5 -.1 .1", "line 2: .* negative size"),
         ("labels/0001.txt", "0 30 20 4 4", "line 1: .* shares of the image's size"),
     ],
@@ -186,6 +189,68 @@ def test_yolo_classes_that_are_no_vehicles_are_left_out(tmp_path):
     assert (table.frame.tolist(), table.boxes.tolist()) == ([2], [[0, 0, 20, 10]])
 
 
-def test_coco_crowds_are_left_out(tmp_path):
-    annotations = [{"image_id": 1, "bbox": [x, 0, 1, 1], "iscrowd": x} for x in (1, 0)]
-    assert read_points(write_text(tmp_path / "a.json", [json.dumps(annotations)])).xy.tolist() == [[0, 0]]
+IGNORED_AND_INSIDE_AND_OUTSIDE = {
+    "a.json": json.dumps(
+        [{"image_id": 2, "bbox": [0, 0, 16, 12], "iscrowd": 1}]
+        + [{"image_id": 2, "bbox": [x, 0, 4, 6]} for x in (4, 32)]
+    ),
+    "a.xml": '<annotations><image name="0002.tif"><polygon label="Ignored region" points="0,0;16,0;0,12"/>'
+    + "".join(f'<box label="car" xtl="{x}" ytl="0" xbr="{x + 4}" ybr="6"/>' for x in (4, 32))
+    + "</image></annotations>",
+    "labels/0002.txt": "1 .125 .125 .25 .25\n0 .09375 .0625 .0625 .125\n0 .53125 .0625 .0625 .125",
+    "visdrone.txt": "2,0,0,0,16,12,0,0,0,0\n2,1,4,0,4,6,1,4,0,0\n2,2,32,0,4,6,1,9,1,2\n2,3,50,9,2,2,1,1,0,0",
+}
+
+
+@pytest.mark.parametrize("name", IGNORED_AND_INSIDE_AND_OUTSIDE)
+def test_a_formats_own_ignored_regions_take_the_labels_in_them_away(tmp_path, footage, name):
+    path = write_text(tmp_path / name, [IGNORED_AND_INSIDE_AND_OUTSIDE[name]])
+    write_text(tmp_path / "classes.txt", ["car", "ignored regions"])
+    truth = read_truth(path.parent if "/" in name else path, footage)
+    assert (truth.frame.tolist(), truth.boxes.tolist()) == ([2], [[32, 0, 4, 6]])
+    assert truth.ignored.in_frame(2).tolist() == [[0, 0, 16, 12]]
+
+
+@pytest.mark.parametrize("last", ["-1,-1,-1", "1,1,-1", "0,0,0", "4.5,2.25,0", "car,,"])
+def test_mot_rows_of_ten_columns_are_not_taken_for_visdrones(tmp_path, last):
+    path = write_text(tmp_path / "a.txt", [f"1,7,11,21,4,6,1,{last}"])
+    assert read_points(path).boxes.tolist() == [[10, 20, 4, 6]]
+
+
+@pytest.mark.parametrize("layout", [*TRAFFIC_FORMATS, "table"])
+def test_a_box_of_zeros_is_no_vehicle(tmp_path, footage, layout):
+    rows = [(1, 1, 10, 20, 5, 0), (1, 9, 0, 0, 0, 0)]
+    lines = [",".join(map(str, row)) for row in rows]
+    if layout in ("MOT", "table"):
+        path = write_text(
+            tmp_path / "a.txt", ["frame,id,left,top,width,height"] * (layout == "table") + lines
+        )
+    else:
+        path = TRAFFIC_FORMATS[layout][1](tmp_path, rows, (64, 48))
+    assert read_points(path, footage).ids.tolist() == [1]
+
+
+def test_cvats_mot_export_counts_pixels_from_zero(tmp_path):
+    path = write_text(tmp_path / "gt/gt.txt", ["1,1,10,20,4,6,1,1,1.0"])
+    assert read_points(path).boxes.tolist() == [[9, 19, 4, 6]]
+    write_text(tmp_path / "gt/labels.txt", ["car"])
+    assert read_points(path).boxes.tolist() == [[10, 20, 4, 6]]
+
+
+def test_each_of_cvats_shapes_is_a_vehicle(tmp_path):
+    corners = " ".join(
+        f'x{corner}{face}="{x + 2 * face}" y{corner}{face}="{y + face}"'
+        for face in (1, 2)
+        for corner, x, y in (("tl", 0, 0), ("bl", 0, 4), ("tr", 6, 0), ("br", 6, 4))
+    )
+    shapes = [
+        '<mask label="car" rle="0, 24" left="100" top="50" width="6" height="4"/>',
+        '<mask label="car" rle="7, 2, 15" left="100" top="50" width="6" height="4"/>',
+        f'<cuboid label="car" {corners}/>',
+        '<skeleton label="car"><points points="1,2"/><points points="5,9"/>',
+        '<points points="90,90" outside="1"/></skeleton><tag label="night"/>',
+    ]
+    path = write_text(
+        tmp_path / "a.xml", ['<annotations><image name="a">', *shapes, "</image></annotations>"]
+    )
+    assert read_points(path).boxes.tolist() == [[100, 50, 6, 4], [101, 51, 2, 1], [2, 1, 8, 5], [1, 2, 4, 7]]

@@ -2,22 +2,25 @@
 
 import contextlib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from wamitrack.data.datasets.drones import published_split
 from wamitrack.data.datasets.one_target import find_targets
 from wamitrack.data.datasets.places import Listings, Place
-from wamitrack.data.datasets.recording import Labels, Recording
+from wamitrack.data.datasets.recording import Recording
 from wamitrack.data.datasets.traffic import TRAFFIC_FINDERS
 from wamitrack.data.datasets.walking import find_places, labels_at
 from wamitrack.data.datasets.wpafb import find_wpafb
+from wamitrack.data.labels.ignore_files import ignore_files
 from wamitrack.data.sequences.opening import sequence_folder
 from wamitrack.errors import InputError
 
 _SPLIT_NAMES = {
     "train": re.compile(r"train(ing)?"),
     "val": re.compile(r"val(id|idation)?"),
-    "test": re.compile(r"test(ing|-dev)?"),
+    "test": re.compile(r"test(ing|-dev|-challenge)?"),
     "unlabelled": re.compile(r"unlabell?ed"),
 }
 _SPLIT_SUFFIX = re.compile(r"[ _-]?(20\d\d|data(set)?|set|split|images|videos|seq(uence)?s)$")
@@ -37,25 +40,24 @@ def find_dataset(root: Path) -> DataSet:
     if not root.exists():
         raise InputError(f"{root}: no such data folder")
     root = sequence_folder(root)
-    top, listings, recordings = root.absolute(), Listings(), list[Recording]()
+    top, listings = root.absolute(), Listings()
     places, test_names = find_places(Place(top, listings)), _listed_for_test(top, listings)
     has_wpafb = any(place.is_wpafb for place in places)
+    recordings, unplaced = list[Recording](), set[Path]()
     for place in (place for place in places if not place.is_wpafb):
-        parts = place.footage.relative_to(top).parts
-        split = "test" if place.name in test_names else _split_of((*parts, top.name) if parts else ())
-        found: list[Labels | None] = [*labels_at(place)]
-        for labels in found or [None]:
+        parts, found = place.footage.relative_to(top).parts, labels_at(place)
+        split = "test" if place.name in test_names else published_split(place, found) or _split_of(parts)
+        footage = root.joinpath(*parts)
+        if split is None:
+            unplaced.add(footage)
+            split = (_split_of([top.name]) if parts else None) or "train"
+        for labels in [*found] or [None]:
             name = "/".join([*parts[:-1], labels.part if labels and labels.part else place.footage.name])
-            recordings.append(
-                Recording(name, split, root.joinpath(*parts), labels, labels.frames if labels else None)
-            )
+            recordings.append(Recording(name, split, footage, labels, labels.frames if labels else None))
         listings.forget(place.footage)
     # Beside named splits, a folder with no labels and no split is of previews, exports and the like.
-    in_split = [bool(_split_of(each.footage.absolute().relative_to(top).parts, "")) for each in recordings]
-    if has_wpafb or any(in_split):
-        recordings = [
-            each for each, placed in zip(recordings, in_split, strict=True) if placed or each.labels
-        ]
+    if has_wpafb or any(each.footage not in unplaced for each in recordings):
+        recordings = [each for each in recordings if each.labels or each.footage not in unplaced]
     recordings += find_wpafb(root) if has_wpafb else []
     if not recordings:
         raise InputError(
@@ -81,15 +83,15 @@ def labels_of(footage: Path) -> list[Path]:
         for find in (find_targets, *TRAFFIC_FINDERS):
             with contextlib.suppress(InputError):
                 found += [labels.path for labels in find(place)]
-    return found
+    return [*found, *(path for labels in found for path in ignore_files(labels))]
 
 
-def _split_of(parts: tuple[str, ...], otherwise: str = "train") -> str:
+def _split_of(parts: Iterable[str]) -> str | None:
     for part in parts:
         for split, name in _SPLIT_NAMES.items():
             if name.fullmatch(_SPLIT_SUFFIX.sub("", part.casefold())):
                 return split
-    return otherwise
+    return None
 
 
 def _listed_for_test(root: Path, listings: Listings) -> set[str]:

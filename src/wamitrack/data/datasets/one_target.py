@@ -89,14 +89,7 @@ def _parts(config: Path, subset: str) -> dict[str, str]:
 
 def _uavdt(place: Place) -> list[Labels]:
     """The download keeps `anno` in the toolkit's folder, beside that of the frames."""
-    above = place.footage.parents[:2]
-    toolkits = [
-        path
-        for folder in above
-        for name, path in place.listings.entries(folder).items()
-        if "benchmark-sot" in name
-    ]
-    for folder in (*above, *toolkits):
+    for folder in place.toolkit_folders("benchmark-sot"):
         path = place.listings.find(folder, "anno", f"{place.name}_gt.txt")
         if path and holds_one_target(path):
             return [Labels(path, "UAVDT", True, MATLAB_ORIGIN)]

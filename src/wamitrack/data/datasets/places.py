@@ -53,6 +53,12 @@ class Place:
     def find(self, *names: str) -> Path | None:
         return self.listings.find(self.footage, *names)
 
+    def toolkit_folders(self, name_part: str) -> list[Path]:
+        """Return the two folders above, and the toolkits in them, where a data set may keep its labels."""
+        above = self.footage.parents[:2]
+        entries = (entry for folder in above for entry in self.listings.entries(folder).items())
+        return [*above, *(path for name, path in entries if name_part in name)]
+
     def beside_or_above(self, suffix: str) -> list[Path]:
         """As `with_suffix`; or else, for frames under `images/`, the files beside that folder."""
         above = (folder.parent for folder in self.footage.parents[:2] if folder.name.casefold() == "images")

@@ -58,7 +58,11 @@ class Recording:
         numbers = np.array(sequence.numbers)
         if self.labels and self.labels.layout == "COCO":
             return np.intersect1d(numbers, listed_frames(self.labels.path, sequence))
-        return numbers[(numbers >= truth.frame[0]) & (numbers <= truth.frame[-1])] if len(truth) else numbers
+        marked = np.append(truth.frame, truth.ignored.frame)
+        # VisDrone labels every frame, though some have only people.
+        if not len(marked) or (self.labels and self.labels.layout == "VisDrone"):
+            return numbers
+        return numbers[(numbers >= marked.min()) & (numbers <= marked.max())]
 
     def target(self, fps: float | None = None) -> Target:
         assert self.labels is not None

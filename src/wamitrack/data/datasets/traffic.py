@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
+from wamitrack.data.datasets.drones import find_uavdt, find_visdrone
 from wamitrack.data.datasets.places import Place
 from wamitrack.data.datasets.recording import Labels
 from wamitrack.data.labels.coco import RESULTS_MARK
-from wamitrack.data.labels.columns import Table
+from wamitrack.data.labels.columns import BOX_HEADER, POINT_HEADER, Table
 from wamitrack.data.labels.label_files import open_labels
-from wamitrack.data.labels.reading import BOX_HEADER, POINT_HEADER
 from wamitrack.data.sequences.facts import is_viso
 from wamitrack.data.sequences.images import is_image
 from wamitrack.data.sequences.sequence import TRUTH_FILE
@@ -89,7 +89,7 @@ def _yolo(place: Place) -> list[Labels]:
     return [Labels(folder, "YOLO") for folder in folders if folder and folder.is_dir()][:1]
 
 
-TRAFFIC_FINDERS = (_ours, _mot, _cvat, _coco, _yolo)
+TRAFFIC_FINDERS = (_ours, _mot, find_visdrone, find_uavdt, _cvat, _coco, _yolo)
 
 
 def _is_truth(path: Path) -> bool:

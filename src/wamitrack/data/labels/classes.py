@@ -12,21 +12,27 @@ CLASS_LISTS = ("classes.txt", "obj.names", "labels.txt")
 # Classes are named freely, so everything counts as a vehicle but what is known not to be one.
 _OTHERS = re.compile(
     r"(person|people|pedestrian|human|cyclist|bicycle|bike|(air|aero)?plane|aircraft|helicopter|ship|boat"
-    r"|train|building|tree|road|ignored?([ _-]region)?|dontcare)s?",
+    r"|train|building|tree|road)s?",
     re.IGNORECASE,
 )
+_IGNORED = re.compile(r"(ignored?([ _-]?(region|area))?|don'?t[ _-]?care)s?", re.IGNORECASE)
+
+
+def is_ignored_region(class_name: str) -> bool:
+    return bool(_IGNORED.fullmatch(class_name.strip()))
 
 
 def is_vehicle(class_name: str) -> bool:
-    return not _OTHERS.fullmatch(class_name.strip())
+    return not _OTHERS.fullmatch(class_name.strip()) and not is_ignored_region(class_name)
 
 
 def other_classes(folder: Path) -> list[int]:
     """Return the classes, counted from 0, that a list in or above the folder names as no vehicles."""
-    return [number for number, name in _class_names(folder).items() if not is_vehicle(name)]
+    return [number for number, name in class_names(folder).items() if not is_vehicle(name)]
 
 
-def _class_names(folder: Path) -> dict[int, str]:
+def class_names(folder: Path) -> dict[int, str]:
+    """Return the names, by their numbers from 0, that a list in or above the folder gives."""
     for place in (folder, *folder.absolute().parents[:2]):
         for path in (place / name for name in CLASS_LISTS):
             if path.is_file():

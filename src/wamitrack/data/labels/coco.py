@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from wamitrack.data.labels.classes import is_vehicle
+from wamitrack.data.labels.classes import is_ignored_region, is_vehicle
 from wamitrack.data.labels.image_names import frames_by_name
 from wamitrack.data.labels.label_files import load_json
 from wamitrack.data.labels.points import ChooseExtras, PointTable
@@ -21,7 +21,7 @@ def read_coco(path: Path, sequence: Sequence | None, extras: ChooseExtras) -> Po
     content, shapes, annotation = load_json(path), Shapes(path), dict[str, Any]()
     content = {"annotations": content} if isinstance(content, list) else content
     try:
-        others = {kind["id"] for kind in content.get("categories", []) if not is_vehicle(kind["name"])}
+        classes = {kind["id"]: kind["name"] for kind in content.get("categories", [])}
         images = content.get("images")
         frames = _frames(images, content, sequence) if images else None
         listed, kept = {image["id"] for image in images or []}, []
@@ -30,8 +30,13 @@ def read_coco(path: Path, sequence: Sequence | None, extras: ChooseExtras) -> Po
             if images and image not in listed:
                 raise ValueError(f"there is no image {image}")
             frame = frames.get(image) if frames is not None else int(image)
-            ignored = _is_set(annotation.get("iscrowd")) or annotation.get("category_id") in others
-            if frame is not None and not ignored:
+            if frame is None:
+                continue
+            class_name = classes.get(annotation.get("category_id"), "")
+            is_crowd = _is_set(annotation.get("iscrowd")) and is_vehicle(class_name)
+            if is_crowd or is_ignored_region(class_name):
+                shapes.ignore(frame, list(map(float, annotation["bbox"])))
+            elif is_vehicle(class_name):
                 _add(annotation, frame, shapes)
                 kept.append(annotation)
     except (ValueError, KeyError, TypeError, AttributeError) as error:

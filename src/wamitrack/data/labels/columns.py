@@ -13,12 +13,19 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.labels.label_files import check_row_count, open_labels
+from wamitrack.data.labels.thousands import COMMA_THOUSANDS, point_among_commas, refuse_point_thousands
 from wamitrack.errors import InputError
 
+POINT_HEADER = ("frame", "x", "y")
+BOX_HEADER = ("frame", "left", "top", "width", "height")
 SEPARATORS = ",;\t| "
+# Room for a title and notes above the header.
 HEADER_WITHIN_LINES = 50
+# In characters. A file of another kind may have no line ends at all.
 LONGEST_LINE = 2**16
+# A few megabytes of text, so that a long file is never in memory whole.
 LINES_AT_ONCE = 20_000
+# Far beyond any position, frame or id, and still exact as a float.
 LARGEST_VALUE = 1e11
 FRAME_COLUMNS = ("frame", "frame_number")
 FLAG_COLUMNS = ("moving", "filled")
@@ -26,8 +33,6 @@ SIZE_COLUMNS = ("width", "height", "bb_width", "bb_height")
 POSITION_COLUMNS = ("x", "y", "left", "top", "bb_left", "bb_top")
 # VOT's masks begin with m.
 _NUMBER = re.compile(r"m?[-+\u2212]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
-_POINTED_THOUSANDS = re.compile(r"[-\u2212]?[1-9]\d{0,2}\.\d{3}")
 # These may be left empty.
 _OPTIONAL_CELLS = re.compile(r"id|time|heading|speed_.*|ground_[xy]")
 # A spreadsheet's #N/A or #DIV/0! is a lost value, and no comment.
@@ -68,7 +73,20 @@ class Table:
                 parts.append(self._parse(lines, before, names, worded_ids) if values is None else values)
                 before, count = before + len(lines), count + len(parts[-1])
                 check_row_count(self.path, count)
-        return dict(zip(names, np.concatenate(parts).T, strict=True))
+        columns = dict(zip(names, np.concatenate(parts).T, strict=True))
+        if positions := [name for name in names if name in POSITION_COLUMNS]:
+            values = np.concatenate([columns[name] for name in positions])
+            refuse_point_thousands(self.path, values, self._cells(positions), self.separator == ",")
+        return columns
+
+    def _cells(self, names: list[str]) -> Iterator[tuple[int, str]]:
+        """Yield the line and the text of each cell of these columns."""
+        columns = [self.names.index(name) for name in names]
+        with open_labels(self.path) as file:
+            lines = itertools.islice(file, self.lines_before, None)
+            rows = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+            for row in filter(self._is_data, rows):
+                yield from ((self.lines_before + rows.line_num, row[column].strip()) for column in columns)
 
     def _parse_clean(self, lines: list[str], names: list[str]) -> Array | None:
         """Return None unless every line is a full row of plain, valid numbers. It is far quicker."""
@@ -93,7 +111,7 @@ class Table:
         kept: list[list[str]] = []
         try:
             for row in rows:
-                if not "".join(row).strip() or COMMENT.match(row[0]) or self._repeats_header(row):
+                if not self._is_data(row):
                     continue
                 if "".join(row[len(self.names) :]).strip():
                     raise ValueError(
@@ -105,7 +123,7 @@ class Table:
                 kept.append(row)
         except (ValueError, csv.Error) as error:
             raise InputError(f"{self.path}, line {before + rows.line_num}: {error}") from None
-        self._refuse_thousands(kept, names, line_numbers)
+        self._refuse_mixed_marks(kept, names, line_numbers)
         values = np.array(parsed).reshape(-1, len(names))
         for column, wrong, cause in _faults(names, values):
             if wrong.any():
@@ -116,14 +134,15 @@ class Table:
                 )
         return values
 
-    def _refuse_thousands(self, rows: list[list[str]], names: list[str], line_numbers: list[int]) -> None:
-        cells = {name: [row[at].strip() for row in rows] for name in names for at in [self.names.index(name)]}
+    def _refuse_mixed_marks(self, rows: list[list[str]], names: list[str], line_numbers: list[int]) -> None:
+        columns = {name: self.names.index(name) for name in names}
+        cells = {name: [row[column].strip() for row in rows] for name, column in columns.items()}
         positions = [cell for name in names if name in POSITION_COLUMNS for cell in cells[name]]
         marked = [cell for cell in positions if "," in cell]
         # Numbers with three decimals each are not in doubt, and nor are any among others with fewer.
         if (
             marked
-            and all(map(_THOUSANDS.fullmatch, marked))
+            and all(map(COMMA_THOUSANDS.fullmatch, marked))
             and (len(marked) < len(positions) or self.separator == ",")
         ):
             raise InputError(
@@ -133,25 +152,23 @@ class Table:
         numbers = [column for name, column in cells.items() if name != "id"]
         if any("," in "".join(column) for column in numbers):
             for line, *row in zip(line_numbers, *numbers, strict=True):
-                if fault := doubtful_point(row):
+                if fault := point_among_commas(row):
                     raise InputError(f"{self.path}, line {line}: {fault}")
 
-    def _repeats_header(self, row: list[str]) -> bool:
-        return not row[0][:1].isdigit() and _names(row) == self.names
-
-
-def doubtful_point(cells: list[str]) -> str | None:
-    """Say what is wrong with a number such as 1.152, in a row of a file that has decimal commas."""
-    cell = next(filter(_POINTED_THOUSANDS.fullmatch, cells), None)
-    return cell and (
-        f"{cell!r} may have a thousands mark, since other numbers have decimal commas;"
-        " save it without thousands marks, and with one kind of decimal mark"
-    )
+    def _is_data(self, row: list[str]) -> bool:
+        """Whether a row is neither empty, nor a comment, nor the header again."""
+        if not "".join(row).strip() or COMMENT.match(row[0]):
+            return False
+        return row[0][:1].isdigit() or _names(row) != self.names
 
 
 def first_lines(path: Path) -> list[str]:
     with open_labels(path) as file:
         return list(itertools.islice(iter(lambda: file.readline(LONGEST_LINE), ""), HEADER_WITHIN_LINES))
+
+
+def is_blank(path: Path) -> bool:
+    return not "".join(first_lines(path)).strip()
 
 
 def is_row(line: str) -> bool:
@@ -207,7 +224,7 @@ def _parse_cell(name: str, cell: str, worded_ids: dict[str, int]) -> float:
         return worded_ids.setdefault(cell.strip(), -2 - len(worded_ids))
     if name in FLAG_COLUMNS and text in _FLAGS:
         return _FLAGS[text]
-    if name in FRAME_COLUMNS and _THOUSANDS.fullmatch(text):
+    if name in FRAME_COLUMNS and COMMA_THOUSANDS.fullmatch(text):
         raise ValueError(f"frame {cell!r} may have a decimal comma or a thousands mark; save it with neither")
     try:
         return float(text.replace(",", "."))

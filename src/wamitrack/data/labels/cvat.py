@@ -7,15 +7,17 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from wamitrack.data.labels.classes import is_vehicle
+from wamitrack.data.labels.classes import is_ignored_region, is_vehicle
+from wamitrack.data.labels.ignored import IgnoredRegions
 from wamitrack.data.labels.image_names import frames_by_name
 from wamitrack.data.labels.label_files import open_labels
 from wamitrack.data.labels.points import PointTable
-from wamitrack.data.labels.shapes import Shapes, bounds
+from wamitrack.data.labels.shapes import Shapes, bounds, mask_bounds
 from wamitrack.data.sequences import Sequence
 from wamitrack.errors import InputError
 
-_SHAPES = ("box", "polygon", "polyline", "points", "ellipse")
+# What a track or an image may hold beside its shapes.
+_NO_SHAPES = ("tag", "attribute")
 
 
 def read_cvat(path: Path, sequence: Sequence | None) -> PointTable:
@@ -38,8 +40,10 @@ def read_cvat(path: Path, sequence: Sequence | None) -> PointTable:
         numbers = frames_by_name(images, sequence)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
-    frame = np.array([numbers.get(name, -1) for name in images])[table.frame]
-    table = replace(table, frame=frame)[np.argsort(frame, kind="stable")]
+    frame_of_image = np.array([numbers.get(name, -1) for name in images])
+    frame = frame_of_image[table.frame]
+    ignored = IgnoredRegions.of(frame_of_image[table.ignored.frame], table.ignored.boxes)
+    table = replace(table, frame=frame, ignored=ignored[ignored.frame >= 0])[np.argsort(frame, kind="stable")]
     return table[table.frame >= 0]
 
 
@@ -48,14 +52,18 @@ def _add(parent: ElementTree.Element, image: int, shapes: Shapes) -> None:
     is_track = parent.tag == "track"
     for shape in parent:
         label = (parent if is_track else shape).get("label", "")
-        if shape.tag not in _SHAPES or shape.get("outside") == "1" or not is_vehicle(label):
+        is_region = is_ignored_region(label)
+        if shape.tag in _NO_SHAPES or shape.get("outside") == "1" or not (is_region or is_vehicle(label)):
             continue
         flags = {flag.get("name", "").casefold(): (flag.text or "").strip().casefold() for flag in shape}
         moving = flags.get("moving") not in ("false", "0", "no") and flags.get("parked") != "true"
         try:
             frame = int(shape.attrib["frame"]) + 1 if is_track else image
             for box in _boxes(shape):
-                shapes.add(frame, box, parent.get("id") if is_track else None, moving=moving)
+                if is_region:
+                    shapes.ignore(frame, box)
+                else:
+                    shapes.add(frame, box, parent.get("id") if is_track else None, moving=moving)
         except (ValueError, KeyError) as error:
             where = (
                 f"track {parent.get('id')}, frame {shape.get('frame')}" if is_track else parent.get("name")
@@ -65,13 +73,31 @@ def _add(parent: ElementTree.Element, image: int, shapes: Shapes) -> None:
 
 
 def _boxes(shape: ElementTree.Element) -> list[list[float]]:
-    if shape.tag == "box":
-        left, top, right, bottom = (float(shape.attrib[name]) for name in ("xtl", "ytl", "xbr", "ybr"))
-        return [[left, top, right - left, bottom - top]]
-    if shape.tag == "ellipse":
-        x, y, across, down = (float(shape.attrib[name]) for name in ("cx", "cy", "rx", "ry"))
-        return [[x - across, y - down, 2 * across, 2 * down]]
-    corners = [float(number) for number in re.split("[,;]", shape.attrib["points"])]
-    if shape.tag == "points":
-        return [bounds(corners[at : at + 2]) for at in range(0, len(corners), 2)]
-    return [bounds(corners)]
+    """Return the box around a shape; of `points`, one on each."""
+
+    def numbers(*names: str, of: ElementTree.Element = shape) -> list[float]:
+        return [float(cell) for name in names for cell in re.split("[,;]", of.attrib[name])]
+
+    match shape.tag:
+        case "box":
+            left, top, right, bottom = numbers("xtl", "ytl", "xbr", "ybr")
+            return [[left, top, right - left, bottom - top]]
+        case "ellipse":
+            x, y, across, down = numbers("cx", "cy", "rx", "ry")
+            return [[x - across, y - down, 2 * across, 2 * down]]
+        case "polygon" | "polyline":
+            return [bounds(numbers("points"))]
+        case "points":
+            corners = numbers("points")
+            return [bounds(corners[at : at + 2]) for at in range(0, len(corners), 2)]
+        case "mask":
+            box = mask_bounds(numbers("left", "top", "width", "height", "rle"))
+            return [box] if box else []
+        case "cuboid":
+            corners_named = (f"{corner}{face}" for face in "12" for corner in ("tl", "bl", "tr", "br"))
+            return [bounds(numbers(*(axis + corner for corner in corners_named for axis in "xy")))]
+        case "skeleton":
+            joints = [joint for joint in shape.findall("points") if joint.get("outside") != "1"]
+            corners = [number for joint in joints for number in numbers("points", of=joint)]
+            return [bounds(corners)] if corners else []
+    raise ValueError(f"<{shape.tag}> is no shape that can be read; export boxes, polygons or masks")

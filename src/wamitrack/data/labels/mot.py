@@ -4,15 +4,19 @@ from pathlib import Path
 
 import numpy as np
 
+from wamitrack.arrays import Array
 from wamitrack.data.labels.classes import other_classes
 from wamitrack.data.labels.columns import Table, first_lines, is_row, split_cells
 from wamitrack.data.labels.points import PointTable, vehicle_ids
 from wamitrack.errors import InputError
 
-COLUMNS = ("frame", "id", "bb_left", "bb_top", "bb_width", "bb_height", "conf")
-FEWEST_COLUMNS, CLASS_COLUMN = 6, "column 8"
+BOX_COLUMNS = ("frame", "id", "bb_left", "bb_top", "bb_width", "bb_height")
+COLUMNS = (*BOX_COLUMNS, "conf")
+CLASS_COLUMN = "column 8"
 # The format's top-left pixel is (1, 1).
 ORIGIN = 1
+# CVAT's export has one of these with it, and its top-left pixel is (0, 0).
+_CVAT_FILES = ("labels.txt", "../dataset_meta.json")
 
 
 def headless_table(path: Path) -> Table | None:
@@ -25,7 +29,7 @@ def headless_table(path: Path) -> Table | None:
         count = len(split_cells(line.rstrip(f"{separator} \n"), separator))
         above = next((text for text in reversed(lines[:before]) if text.strip()), "").lstrip("# ")
         if (
-            count >= FEWEST_COLUMNS
+            count >= len(BOX_COLUMNS)
             and sum(cell.strip()[:1].isalpha() for cell in split_cells(above, separator)) >= count
         ):
             raise InputError(
@@ -33,21 +37,43 @@ def headless_table(path: Path) -> Table | None:
                 " rename the columns"
             )
         names = [*COLUMNS, *(f"column {n + 1}" for n in range(len(COLUMNS), count))][:count]
-        return Table(path, names, separator, before) if count >= FEWEST_COLUMNS else None
+        return Table(path, names, separator, before) if count >= len(BOX_COLUMNS) else None
     return None
 
 
+def is_named_gt(path: Path) -> bool:
+    return path.name.casefold() == "gt.txt"
+
+
 def read_mot(table: Table) -> PointTable:
-    others = [number + 1 for number in other_classes(table.path.parent)]
-    columns = table.read(*COLUMNS, *[CLASS_COLUMN] * bool(others))
-    frame, confidence = columns["frame"], columns.get("conf")
+    path = table.path.absolute()
+    others = [number + 1 for number in other_classes(path.parent)]
+    # In UAVDT's truth for detection, what follows the box is neither a confidence nor a class.
+    is_uavdt_whole = path.name.casefold().endswith("gt_whole.txt")
+    columns = (
+        table.read(*BOX_COLUMNS) if is_uavdt_whole else table.read(*COLUMNS, *[CLASS_COLUMN] * bool(others))
+    )
+    kept = np.ones(len(columns["frame"]), bool)
+    # In truth files that column is a flag, and 0 means that the row is to be left out.
+    if "conf" in columns and np.isin(columns["conf"], (-1, 0, 1)).all():
+        flagged = columns.pop("conf") == 0
+        kept = ~flagged | flagged.all()
+    if CLASS_COLUMN in columns:
+        kept &= ~np.isin(columns[CLASS_COLUMN], others)
+    is_cvat = is_named_gt(path) and any((path.parent / name).is_file() for name in _CVAT_FILES)
     # The format counts frames from 1, but early versions of CVAT wrote it counting from 0.
-    frame = frame + (frame == 0).any()
-    boxes = np.stack([columns[name] for name in COLUMNS[2:6]], axis=1) - (ORIGIN, ORIGIN, 0, 0)
-    ids, kept = vehicle_ids(columns["id"]), np.ones(len(frame), bool)
-    # In truth files that column is a flag, and 0 means that the row is to be ignored.
-    if confidence is not None and np.isin(confidence, (-1, 0, 1)).all():
-        kept, confidence = (confidence != 0) | (confidence == 0).all(), None
-    kept &= ~np.isin(columns.get(CLASS_COLUMN, -1), others)
-    table_rows = PointTable.of_boxes(frame, boxes, ids=ids, score=confidence)
-    return table_rows[kept[np.argsort(frame, kind="stable")]]
+    columns["frame"] = columns["frame"] + (columns["frame"] == 0).any()
+    return table_of(columns, kept, origin=0 if is_cvat else ORIGIN)
+
+
+def boxes_of(columns: dict[str, Array], origin: int = 0) -> Array:
+    return np.stack([columns[name] for name in BOX_COLUMNS[2:]], axis=1) - (origin, origin, 0, 0)
+
+
+def table_of(columns: dict[str, Array], kept: Array, origin: int) -> PointTable:
+    """Return the `kept` rows, but for boxes of 0,0,0,0, which stand for no vehicle."""
+    kept = kept & boxes_of(columns).any(axis=1)
+    columns = {name: column[kept] for name, column in columns.items()}
+    return PointTable.of_boxes(
+        columns["frame"], boxes_of(columns, origin), ids=vehicle_ids(columns["id"]), score=columns.get("conf")
+    )

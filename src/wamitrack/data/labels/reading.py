@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from wamitrack.data.labels import mot, wpafb
+from wamitrack.data.labels import mot, visdrone, wpafb
 from wamitrack.data.labels.coco import read_coco
-from wamitrack.data.labels.columns import Table, first_lines
+from wamitrack.data.labels.columns import BOX_HEADER, POINT_HEADER, Table, first_lines, is_blank
 from wamitrack.data.labels.cvat import read_cvat
 from wamitrack.data.labels.geojson import read_geojson
-from wamitrack.data.labels.ignored import IgnoredRegions
+from wamitrack.data.labels.ignore_files import ignore_files, read_ignore_file
 from wamitrack.data.labels.points import ChooseExtras, PointTable, no_extras, vehicle_ids
 from wamitrack.data.labels.target_boxes import parse_numbers
 from wamitrack.data.sequences import Sequence, open_frames
@@ -20,16 +20,15 @@ from wamitrack.errors import InputError
 
 log = logging.getLogger(__name__)
 
-POINT_HEADER = ("frame", "x", "y")
-BOX_HEADER = ("frame", "left", "top", "width", "height")
-IGNORE_FILE = "ignore.csv"
-_HEADERS = (mot.COLUMNS[:6], wpafb.HEADER, POINT_HEADER, BOX_HEADER)
+__all__ = ["BOX_HEADER", "holds_one_target", "read_points", "read_truth"]
+
+_HEADERS = (mot.BOX_COLUMNS, wpafb.HEADER, POINT_HEADER, BOX_HEADER)
 
 
 def read_truth(path: Path, sequence: Sequence | None = None, extras: ChooseExtras = no_extras) -> PointTable:
     """Read many vehicles' labels with their ignored regions, and leave out the labels in those."""
     table = read_points(path, sequence, extras)
-    ignored = table.ignored + _read_ignore_file(path.absolute().with_name(IGNORE_FILE))
+    ignored = sum(map(read_ignore_file, ignore_files(path)), table.ignored)
     return replace(table, ignored=ignored).outside(ignored)
 
 
@@ -49,20 +48,18 @@ def read_points(path: Path, sequence: Sequence | None = None, extras: ChooseExtr
     table = Table.with_header(path, *_HEADERS) or mot.headless_table(path)
     if table is None:
         # MOT's files have no header, so one with nothing in it is a sequence without vehicles.
-        if path.suffix.lower() == ".txt" and not "".join(first_lines(path)).strip():
+        if path.suffix.lower() == ".txt" and is_blank(path):
             return PointTable.of(np.empty(0), np.empty((0, 2)), ids=np.empty(0, int))
         raise InputError(
             f"{path}: no header line names the columns frame, x and y, and its rows are not MOT's (it must"
             " be text in UTF-8)"
         )
     # MOT's own header has an x and a y too, which are not pixels.
-    if set(mot.COLUMNS[:6]) <= set(table.names):
-        return mot.read_mot(table)
-    return (
-        wpafb.read_wpafb(table)
-        if set(wpafb.HEADER) <= set(table.names)
-        else _read_table(table, extras(table.names))
-    )
+    if set(mot.BOX_COLUMNS) <= set(table.names):
+        return visdrone.read_visdrone(table) if visdrone.is_visdrone(table) else mot.read_mot(table)
+    if set(wpafb.HEADER) <= set(table.names):
+        return wpafb.read_wpafb(table)
+    return _read_table(table, extras(table.names))
 
 
 def holds_one_target(path: Path) -> bool:
@@ -78,7 +75,7 @@ def holds_one_target(path: Path) -> bool:
             values = parse_numbers(line)
             # The seventh of eight is a polygon's last x, or MOT's confidence.
             return len(values) in (1, 4) or (len(values) == 8 and abs(values[6]) > 1)
-    return bool("".join(first_lines(path)).strip())
+    return not is_blank(path)
 
 
 def _read_table(table: Table, extras: list[str]) -> PointTable:
@@ -89,24 +86,18 @@ def _read_table(table: Table, extras: list[str]) -> PointTable:
             "%s: x and y are taken as centres; if they are corners, name them left and top", table.path
         )
     columns = table.read(*header, "id", "score", "moving", *extras)
+    places = np.stack([columns[name] for name in header[1:]], axis=1)
+    if not has_points:  # a box of 0,0,0,0 stands for no vehicle
+        kept = places.any(axis=1)
+        places, columns = places[kept], {name: column[kept] for name, column in columns.items()}
     return (PointTable.of if has_points else PointTable.of_boxes)(
         columns["frame"],
-        np.stack([columns[name] for name in header[1:]], axis=1),
+        places,
         moving=columns.get("moving"),
         ids=vehicle_ids(columns["id"]) if "id" in columns else None,
         score=columns.get("score"),
         extras={name: columns[name] for name in extras},
     )
-
-
-def _read_ignore_file(path: Path) -> IgnoredRegions:
-    if not path.is_file() or not "".join(first_lines(path)).strip():
-        return IgnoredRegions()
-    table = Table.with_header(path, BOX_HEADER)
-    if table is None:
-        raise InputError(f"{path}: no header line names the columns frame, left, top, width and height")
-    columns = table.read(*BOX_HEADER)
-    return IgnoredRegions.of(columns["frame"], np.stack([columns[name] for name in BOX_HEADER[1:]], axis=1))
 
 
 def _yolo_images(labels: Path) -> Path:

@@ -3,21 +3,23 @@
 import math
 import re
 from array import array
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.data.labels.columns import COMMENT, doubtful_point, is_row
+from wamitrack.data.labels.columns import COMMENT, first_lines, is_row
 from wamitrack.data.labels.label_files import open_labels
-from wamitrack.data.labels.shapes import bounds, check_box
+from wamitrack.data.labels.shapes import bounds, check_box, mask_bounds
+from wamitrack.data.labels.thousands import point_among_commas, refuse_point_thousands
 from wamitrack.data.sequences.sequence import BOXES_FILE
 from wamitrack.errors import InputError
 from wamitrack.limits import MOST_FRAMES
 
 ABSENT = [math.nan] * 4
-# A flag for each frame, beside groundtruth.txt: GOT-10k's, and LaSOT's two.
-ABSENCE_FILES = ("absence.label", "full_occlusion.txt", "out_of_view.txt")
+# A number for each frame, beside groundtruth.txt: LaSOT's two flags, and GOT-10k's flag and visible share.
+ABSENT_AT = {"full_occlusion.txt": "1", "out_of_view.txt": "1", "absence.label": "1", "cover.label": "0"}
 # Headings of four columns that begin with something else, or that give a second corner.
 _OTHER_ORDER = re.compile(
     r"\W*((w|width|h|height|top|y|cx|x_?cent\w+)(\W+\w+){3}|(\w+\W+){2}(x_?max|x2|right)\W+\w+)\W*$",
@@ -30,7 +32,7 @@ def parse_numbers(text: str) -> list[float]:
     text = text.strip().replace('"', "").replace("\N{MINUS SIGN}", "-")
     separator = r"\s*[;\t|]\s*" if re.search(r"\w\s*[;\t|]\s*\S", text) else r"\s*,\s*|\s+"
     cells = re.split(separator, text.rstrip(",;\t|"))
-    if "," in "".join(cells) and (fault := doubtful_point(cells)):
+    if "," in "".join(cells) and (fault := point_among_commas(cells)):
         raise ValueError(fault)
     try:
         return [float(cell.replace(",", ".")) for cell in cells]
@@ -56,14 +58,24 @@ def read_boxes(path: Path) -> Array:
                 if frame in absent:
                     boxes.extend(ABSENT)
                 elif line.startswith("m"):
-                    boxes.extend(_mask_box(parse_numbers(line[1:])))
+                    boxes.extend(mask_bounds(parse_numbers(line[1:])) or ABSENT)
                 else:
                     boxes.extend(_box(parse_numbers(line), frame + 1))
             except ValueError as error:
                 raise InputError(f"{path}, line {number}: {error}") from None
     if not boxes:
         raise InputError(f"{path}: holds no boxes")
-    return np.array(boxes).reshape(-1, 4)
+    values = np.array(boxes)
+    comma_separated = any("," in line for line in filter(is_row, first_lines(path)))
+    refuse_point_thousands(path, values, _cells(path), comma_separated)
+    return values.reshape(-1, 4)
+
+
+def _cells(path: Path) -> Iterator[tuple[int, str]]:
+    with open_labels(path) as file:
+        for number, line in enumerate(file, 1):
+            if is_row(line):
+                yield from ((number, cell) for cell in re.findall(r"[\d.]+", line))
 
 
 def _box(values: list[float], frame: int) -> list[float]:
@@ -80,28 +92,14 @@ def _box(values: list[float], frame: int) -> list[float]:
     return values if values[2] * values[3] > 0 else ABSENT
 
 
-def _mask_box(values: list[float]) -> list[float]:
-    """VOT's masks: a window, then the lengths of its runs of 0 and 1, row by row."""
-    check_box(values[:4])
-    left, top, width = values[:3]
-    ends = np.cumsum(values[4:])
-    lasts = ends[1::2] - 1
-    firsts = ends[::2][: len(lasts)]
-    firsts, lasts = firsts[lasts >= firsts], lasts[lasts >= firsts]
-    if not len(lasts) or not width:
-        return ABSENT
-    wraps = (firsts // width < lasts // width).any()
-    low, high = (0, width - 1) if wraps else ((firsts % width).min(), (lasts % width).max())
-    return [left + low, top + firsts[0] // width, high - low + 1, lasts[-1] // width - firsts[0] // width + 1]
-
-
 def _flagged_absent(path: Path) -> set[int]:
     absent = set()
-    for flags_path in (path.with_name(name) for name in ABSENCE_FILES if path.name.casefold() == BOXES_FILE):
-        if flags_path.is_file():
+    for name, mark in ABSENT_AT.items() if path.name.casefold() == BOXES_FILE else ():
+        if (flags_path := path.with_name(name)).is_file():
             with open_labels(flags_path) as file:
                 flags = re.findall(r"[^\s,;]+", file.read())
-            if not set(flags) <= {"0", "1"}:
-                raise InputError(f"{flags_path}: expected a 0 or a 1 for each frame")
-            absent |= {frame for frame, flag in enumerate(flags) if flag == "1"}
+            highest = 8 if name == "cover.label" else 1
+            if not set(flags) <= set(map(str, range(highest + 1))):
+                raise InputError(f"{flags_path}: expected a whole number from 0 to {highest} for each frame")
+            absent |= {frame for frame, flag in enumerate(flags) if flag == mark}
     return absent

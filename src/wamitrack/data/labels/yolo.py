@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from wamitrack.data.labels.classes import CLASS_LISTS, other_classes
+from wamitrack.data.labels.classes import CLASS_LISTS, class_names, is_ignored_region, is_vehicle
 from wamitrack.data.labels.columns import COMMENT
 from wamitrack.data.labels.image_names import frames_by_name
 from wamitrack.data.labels.label_files import open_labels
@@ -11,7 +11,7 @@ from wamitrack.data.labels.points import PointTable
 from wamitrack.data.labels.shapes import Shapes, bounds
 from wamitrack.data.labels.target_boxes import parse_numbers
 from wamitrack.data.sequences import Sequence
-from wamitrack.errors import InputError
+from wamitrack.errors import InputError, UnreadableFrameError
 
 # Boxes may overhang the frame a little. A value beyond this is in pixels.
 LARGEST_SHARE = 1.5
@@ -27,23 +27,32 @@ def read_yolo(folder: Path, sequence: Sequence) -> PointTable:
         numbers, shapes = frames_by_name(files, sequence), Shapes(folder)
     except ValueError:
         raise InputError(f"{folder}: has no YOLO label file named like a frame of {sequence.path}") from None
-    others = other_classes(folder)
+    classes = class_names(folder)
     for name, frame in numbers.items():
-        width, height = sequence.size(frame)
+        try:
+            size = sequence.size(frame)
+        except UnreadableFrameError:  # whoever reads the frame passes over it, and names it
+            continue
         with open_labels(files[name]) as file:
             for number, line in enumerate(file, 1):
                 try:
                     if line.strip() and not COMMENT.match(line):
-                        kind, *values = parse_numbers(line)
-                        box, vehicle, score = _parse(values)
-                        if kind not in others:
-                            scaled = [
-                                share * side for share, side in zip(box, (width, height) * 2, strict=True)
-                            ]
-                            shapes.add(frame, scaled, vehicle, score)
+                        _add(parse_numbers(line), frame, size, classes, shapes)
                 except ValueError as error:
                     raise InputError(f"{files[name]}, line {number}: {error}") from None
     return shapes.table()
+
+
+def _add(
+    values: list[float], frame: int, size: tuple[int, int], classes: dict[int, str], shapes: Shapes
+) -> None:
+    shares, vehicle, score = _parse(values[1:])
+    box = [share * side for share, side in zip(shares, size * 2, strict=True)]
+    class_name = classes.get(int(values[0]), "") if math.isfinite(values[0]) else ""
+    if is_ignored_region(class_name):
+        shapes.ignore(frame, box)
+    elif is_vehicle(class_name):
+        shapes.add(frame, box, vehicle, score)
 
 
 def _parse(values: list[float]) -> tuple[list[float], int | None, float]:

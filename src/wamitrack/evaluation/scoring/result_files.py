@@ -7,8 +7,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable, read_boxes, read_points, read_truth
-from wamitrack.data.labels.columns import Table
-from wamitrack.data.labels.reading import BOX_HEADER
+from wamitrack.data.labels.columns import BOX_HEADER, Table
 from wamitrack.data.labels.wpafb import area_windows
 from wamitrack.data.sequences import Selection, Sequence
 from wamitrack.data.sequences.areas import NamedArea
@@ -62,11 +61,18 @@ def score_box_file(found_path: Path, truth_path: Path, selection: Selection) -> 
 
 
 def _read_followed(path: Path, selection: Selection) -> Array:
-    if path.suffix.lower() == ".txt" and not Table.with_header(path, BOX_HEADER):
+    # A table is read row for row, since some trackers write 0,0,0,0 while they are lost.
+    if table := Table.with_header(path, BOX_HEADER):
+        columns = table.read(*BOX_HEADER)
+        order = np.argsort(columns["frame"], kind="stable")
+        frames = columns["frame"][order]
+        boxes = np.stack([columns[name] for name in BOX_HEADER[1:]], axis=1)[order]
+    elif path.suffix.lower() == ".txt":
         return read_boxes(path)
-    table = read_points(path)
-    if table.size is None:
+    elif (points := read_points(path)).size is not None:
+        frames, boxes = points.frame, points.boxes
+    else:
         raise InputError(f"{path}: holds points, but the truth is one target's boxes")
-    if len(np.unique(table.frame)) < len(table):
+    if len(np.unique(frames)) < len(frames):
         raise InputError(f"{path}: holds several targets, but the truth is of one; follow it alone")
-    return table.boxes[selection.includes(table.frame)]
+    return boxes[selection.includes(frames)]
