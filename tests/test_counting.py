@@ -5,9 +5,12 @@ from hypothesis import strategies as st
 
 from footage import rows_of
 from traffic import carelessly_detected, motorway, write_table
-from wamitrack.counting.crossings import Line, find_crossings
-from wamitrack.counting.trajectories import read_trajectories, trajectories_of
+from wamitrack.counting.crossings import find_crossings
+from wamitrack.counting.lines import Line
+from wamitrack.counting.tracks_file import TracksFile
+from wamitrack.counting.trajectories import Trajectories
 from wamitrack.data.labels import PointTable
+from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.tracks import Tracks, write_tracks
 
 UPRIGHT = Line(np.array([0.0, -10]), np.array([0.0, 10]))
@@ -21,7 +24,7 @@ def trajectories(*paths):
 
 
 def crossed(*paths, line=UPRIGHT):
-    crossings = find_crossings(trajectories_of(trajectories(*paths), 1, 1), line)
+    crossings = find_crossings(Trajectories.of(trajectories(*paths), Resolution.of(1, 1)), line)
     return [line.directions[way] for way in crossings.direction]
 
 
@@ -158,6 +161,6 @@ def test_a_tracks_files_own_columns_stay_with_their_rows(tmp_path, suffix):
         )
 
     write_tracks(map(in_frame, (3, 1, 2)), "px_per_frame", path := tmp_path / f"tracks{suffix}", None, None)
-    found = read_trajectories(path, None, None)
-    assert (found.ground[:, 0].tolist(), found.speed.tolist()) == ([10, 20, 30], [1, 2, 3])
+    found = Trajectories.of(TracksFile.read(path), Resolution())
+    assert (found.xy[:, 0].tolist(), found.speed.tolist()) == ([10, 20, 30], [1, 2, 3])
     assert (found.time.tolist(), found.time_unit) == ([1, 2, 3], "frame")

@@ -140,7 +140,7 @@ def test_the_map_of_speed_is_drawn_over_the_roads(opened, tracks):
     page, row = opened(tracks.parent / "report"), rows_of(tracks)[0]
     page.select_option("#layer", "speed")
     expect(page.locator("#top")).to_contain_text("km/h")
-    page.wait_for_function("mapPictures['speed.png']?.complete")
+    page.wait_for_function("mapPictures['maps/speed-1.png']?.complete")
     assert np.ptp(colour_at(page, float(row["x"]), float(row["y"]))) > 20
 
 

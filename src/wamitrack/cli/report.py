@@ -25,10 +25,8 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
 
     sequence = open_footage(options, options.gsd)
-    radius = usual_radius(sequence.gsd) if options.radius is None else options.radius
+    radius = usual_radius(sequence.resolution.known_gsd) if options.radius is None else options.radius
     require_positive("--radius", radius)
     rules = Rules(radius, options.all)
-    write_report(
-        Sources(sequence, options.results, options.truth, rules, options.gsd, options.fps), options.out
-    )
-    print(f"Open {options.out / 'index.html'} in a browser")
+    write_report(Sources(sequence, options.results, options.truth, rules, options.frames), options.out)
+    print(f"Open {options.out / 'index.html'} in a browser{sequence.lost.summary()}")

@@ -1,10 +1,11 @@
-"""Where trajectories cross a line. The report's page has the same rule, in `counting.js`."""
+"""Where trajectories cross a line. The report's page has the same rule, in `crossings.js`."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.counting.lines import Line
 from wamitrack.counting.trajectories import Trajectories
 
 # A vehicle is on one side only when it is this many metres from the line, so one that dithers counts once.
@@ -12,58 +13,45 @@ HYSTERESIS_METRES = 2.5
 
 
 @dataclass(frozen=True)
-class Line:
-    start: Array
-    end: Array
-
-    @property
-    def length(self) -> float:
-        return float(np.hypot(*(self.end - self.start)))
-
-    @property
-    def normal(self) -> Array:
-        x, y = (self.end - self.start) / self.length
-        return np.array([-y, x])
-
-    @property
-    def directions(self) -> tuple[str, str]:
-        """Name the ways across it as they look in the first frame: against the normal, then along it."""
-        x, y = self.normal
-        names = ("left", "right") if abs(x) > abs(y) else ("up", "down")
-        return names if (x if abs(x) > abs(y) else y) > 0 else (names[1], names[0])
-
-
-@dataclass(frozen=True)
 class Crossings:
     ids: Array
     time: Array
     speed: Array
+    """NaN where it is not known."""
     direction: Array
     """An index into the line's `directions`."""
+    guessed: int
+    """How many more lie on stretches that were only guessed, and are left out."""
 
 
 def find_crossings(trajectories: Trajectories, line: Line) -> Crossings:
-    offsets, ids = trajectories.ground - line.start, trajectories.ids
-    away = offsets @ line.normal
+    """`line` is on the trajectories' plane: see `Line.on_plane`."""
+    rows = np.flatnonzero((trajectories.segment == line.segment) & np.isfinite(trajectories.xy[:, 0]))
+    offsets, ids = trajectories.xy[rows] - line.start, trajectories.ids[rows]
+    away, hysteresis = offsets @ line.normal, HYSTERESIS_METRES / trajectories.gsd[rows]
     side, same = away > 0, ids[1:] == ids[:-1]
     inner = np.append(False, same) & np.append(same, False)
-    settled = np.flatnonzero((np.abs(away) > HYSTERESIS_METRES / trajectories.gsd) | ~inner[: len(ids)])
+    settled = np.flatnonzero((np.abs(away) > hysteresis) | ~inner[: len(ids)])
     changed = (side[settled[1:]] != side[settled[:-1]]) & (ids[settled[1:]] == ids[settled[:-1]])
-    changed &= np.abs(np.diff(away[settled])) > HYSTERESIS_METRES / trajectories.gsd  # not parked on the line
+    changed &= np.abs(np.diff(away[settled])) > hysteresis[settled[1:]]  # not parked on the line
     # Of its steps over the line since it was last settled, the last one counts.
     steps = np.flatnonzero(side[1:] != side[:-1])
     before = steps[np.searchsorted(steps, settled[1:][changed]) - 1]
     share = away[before] / (away[before] - away[before + 1])
 
     def at_line(values: Array) -> Array:
-        return np.asarray(values[before] + share * (values[before + 1] - values[before]))
+        """Interpolate; where one of the two is not known, take the other."""
+        first, second = values[before], values[before + 1]
+        between = first + share * (second - first)
+        return np.where(np.isnan(between), np.fmax(first, second), between)
 
     along = at_line(offsets @ (line.end - line.start)) / line.length**2
-    within = (along >= 0) & (along <= 1)
-    columns = (
-        ids[before],
-        at_line(trajectories.time),
-        at_line(trajectories.speed),
-        side[before + 1].astype(int),
+    within, guessed = (along >= 0) & (along <= 1), trajectories.guessed[rows[before + 1]]
+    counted = within & ~guessed
+    return Crossings(
+        ids=ids[before][counted],
+        time=at_line(trajectories.time[rows])[counted],
+        speed=at_line(trajectories.speed[rows])[counted],
+        direction=side[before + 1][counted].astype(int),
+        guessed=int((within & guessed).sum()),
     )
-    return Crossings(*(column[within] for column in columns))

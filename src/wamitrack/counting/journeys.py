@@ -1,5 +1,9 @@
-"""The former name of `trajectories_of`, which benchmarks/tracks.py still calls."""
+"""The former way to `Trajectories`, which benchmarks/tracks.py still calls."""
 
-from wamitrack.counting.trajectories import trajectories_of as journeys_of
+from wamitrack.counting.trajectories import Trajectories
+from wamitrack.data.labels import PointTable
+from wamitrack.data.resolution import Resolution
 
-__all__ = ["journeys_of"]
+
+def journeys_of(table: PointTable, gsd: float, fps: float) -> Trajectories:
+    return Trajectories.of(table, Resolution.of(gsd, fps))

@@ -7,7 +7,8 @@ from collections import Counter
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.counting.crossings import Crossings, Line
+from wamitrack.counting.crossings import Crossings
+from wamitrack.counting.lines import Line
 from wamitrack.counting.trajectories import Trajectories
 from wamitrack.errors import InputError
 from wamitrack.io.text_tables import Row
@@ -43,23 +44,21 @@ class Intervals:
 def count_rows(
     lines: list[Line], crossings: list[Crossings], intervals: Intervals, speed_unit: str
 ) -> list[Row]:
-    """Every line, direction and interval has a row, even with nothing in it."""
+    """Every line, direction and interval has a row, even with nothing in it. Means are of known speeds."""
     rows: list[Row] = []
     for number, (line, crossed) in enumerate(zip(lines, crossings, strict=True), 1):
         for way, name in enumerate(line.directions):
             chosen = crossed.direction == way
             slots = intervals.holding(crossed.time[chosen]) - intervals.numbers.start
-            counts, speeds = (
-                np.bincount(slots, weights, len(intervals.numbers))
-                for weights in (None, crossed.speed[chosen])
-            )
-            for interval, count, total in zip(
-                intervals.numbers, counts.tolist(), speeds.tolist(), strict=True
-            ):
-                mean = {f"mean_speed_{speed_unit}": round(total / count, 2) if count else None}
-                rows.append(
-                    {"line": number, "direction": name, **intervals.bounds(interval), "count": count, **mean}
-                )
+            speed, size = crossed.speed[chosen], len(intervals.numbers)
+            known = np.isfinite(speed)
+            counts, measured = np.bincount(slots, minlength=size), np.bincount(slots[known], minlength=size)
+            means = np.bincount(slots[known], speed[known], size) / np.maximum(measured, 1)
+            for slot, interval in enumerate(intervals.numbers):
+                row: Row = {"line": number, "direction": name, **intervals.bounds(interval)}
+                row["count"] = int(counts[slot])
+                row[f"mean_speed_{speed_unit}"] = round(float(means[slot]), 2) if measured[slot] else None
+                rows.append(row)
     return rows
 
 

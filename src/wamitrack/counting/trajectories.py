@@ -1,22 +1,24 @@
-"""A file of tracks, ours or anyone's, as each vehicle's trajectory over the ground."""
+"""Each vehicle's trajectory over the ground, and which stretches of it were only guessed."""
 
-import logging
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.data.labels import PointTable, read_points
-from wamitrack.data.resolution import ASSUMED_GSD, KMH, SPEED_UNITS
-from wamitrack.data.results.tracks import speed_unit
-from wamitrack.errors import InputError
+from wamitrack.counting.speeds import Speeds, Timing, corrections, measure_velocity
+from wamitrack.counting.tracks_file import TracksFile
+from wamitrack.data.labels import PointTable
+from wamitrack.data.resolution import Resolution
 
-log = logging.getLogger(__name__)
-
-# Speed is measured over this many seconds each way, since a fast video's single steps are mostly noise.
-VELOCITY_SECONDS = 0.6
+# A gap is short if the vehicle was missed for no more than so many seconds, or so many frames.
+# `track` bridges such gaps only where place, time and speed agree.
+SHORT_GAP_SECONDS = 3.0
+SHORT_GAP_FRAMES = 3
+# Seen again within so many metres, a vehicle has waited there: a car's length and the space before it.
+WAITING_METRES = 7.0
+# A hidden vehicle has kept its pace if its velocity before and after is within this share of that between.
+PACE_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -26,64 +28,73 @@ class Trajectories:
     rows: Array
     """Where each is in the table that it came from."""
     ids: Array
-    ground: Array
+    segment: Array
+    xy: Array
+    """On the segment's plane; NaN where that is not known."""
+    gsd: Array
+    """Metres in a unit of the plane. Good enough for a tolerance, and for nothing that is reported."""
     time: Array
     time_unit: str
     """`s`, or `frame` where the rate is unknown."""
     speed: Array
+    """NaN where it is not known."""
     speed_unit: str
-    gsd: float
-    """Good enough for a tolerance, and for nothing that is reported."""
+    guessed: Array
+    """True where the step to this row is in a gap, across which the vehicle may not be the same one."""
+
+    @staticmethod
+    def of(tracks: TracksFile | PointTable, resolution: Resolution) -> "Trajectories":
+        """What the user gave in `resolution` corrects the file; what the footage states only completes it."""
+        file = tracks if isinstance(tracks, TracksFile) else TracksFile(Path("tracks"), tracks)
+        assert file.table.ids is not None
+        given, segments = corrections(file, resolution), file.segment
+        timing, rows = Timing.of(file, given), np.lexsort((segments, file.table.ids))
+        ids, segment, xy, time = file.table.ids[rows], segments[rows], file.plane_xy[rows], timing.time[rows]
+        units_a_second = 1 if timing.unit == "s" else given.or_else(file.resolution).fps
+        seconds, placed = time / units_a_second, np.isfinite(xy[:, 0])
+        track = np.cumsum(_changes(ids) | _changes(segment))
+        longest_short_gap = _longest_short_gap(seconds)
+
+        velocity = np.full_like(xy, np.nan, float)
+        velocity[placed] = _velocity(track[placed], xy[placed], seconds[placed], longest_short_gap)
+        measured = np.empty(len(rows))
+        measured[rows] = np.hypot(*velocity.T) / units_a_second
+        speeds = Speeds.of(file, given, timing, measured)
+        gsd, seen = speeds.gsd[rows], np.flatnonzero(placed & ~file.filled[rows])
+
+        # Each row is reached by the step that ends at the next row in which a vehicle was seen.
+        sure = _surely_same(track[seen], xy[seen], seconds[seen], gsd[seen], longest_short_gap)
+        guessed = ~np.append(sure, False)[np.searchsorted(seen, np.arange(len(rows)))]
+        speed = speeds.speed[rows]
+        return Trajectories(rows, ids, segment, xy, gsd, time, timing.unit, speed, speeds.unit, guessed)
 
 
-def read_trajectories(path: Path, gsd: float | None, fps: float | None) -> Trajectories:
-    table = read_points(path, extras=track_columns)
-    if not table.has_tracks():
-        raise InputError(
-            f"{path}: has no ids that follow vehicles from frame to frame; `wamitrack track` makes them"
-        )
-    if "ground_x" not in table.extras:
-        log.warning("%s: has no ground positions, so the camera is taken to be still", path)
-    return trajectories_of(table, gsd, fps)
+def _changes(values: Array) -> Array:
+    return np.diff(values, prepend=values[:1]) != 0
 
 
-def track_columns(names: Collection[str]) -> list[str]:
-    """Choose our own among a file's columns. Another program's `time` may be in any unit."""
-    speeds = [name for unit in SPEED_UNITS if (name := f"speed_{unit}") in names]
-    return [name for name in ("ground_x", "ground_y", *speeds, *["time"] * bool(speeds)) if name in names]
+def _longest_short_gap(seconds: Array) -> float:
+    """Return the most seconds between the two detections on either side of a short gap."""
+    intervals = np.diff(np.unique(seconds))
+    interval = float(np.median(intervals)) if len(intervals) else 0
+    # One more interval reaches the next detection, and half of one allows for rounded times.
+    return max(SHORT_GAP_SECONDS, SHORT_GAP_FRAMES * interval) + 1.5 * interval
 
 
-def trajectories_of(table: PointTable, gsd: float | None, fps: float | None) -> Trajectories:
-    """`gsd` and `fps` win over what the file states."""
-    assert table.ids is not None
-    rows = np.argsort(table.ids, kind="stable")
-    stated = {name: column[rows] for name, column in table.extras.items() if np.isfinite(column).all()}
-    ids, frames, on_ground = table.ids[rows], table.frame[rows], {"ground_x", "ground_y"} <= set(stated)
-    ground = np.stack([stated["ground_x"], stated["ground_y"]], axis=1) if on_ground else table.xy[rows]
-    own_time, timed = stated.get("time", frames.astype(float)), "time" in stated
-    speed = _pixel_speeds(ids, ground, own_time, VELOCITY_SECONDS * (1 if timed else fps or 0))
-    own_unit, own_gsd = next((unit for unit in SPEED_UNITS if f"speed_{unit}" in stated), None), None
-    if (
-        own_unit in ("kmh", "m_per_frame")
-        and (fast := speed >= max(speed.mean() if len(ids) else 0, 1e-9)).any()
-    ):
-        own_gsd = float(np.median(stated[f"speed_{own_unit}"][fast] / speed[fast])) / (KMH if timed else 1)
-    time = (frames - frames.min(initial=1)) / fps if fps else own_time
-    if own_unit and not gsd and not fps:
-        speed, unit = stated[f"speed_{own_unit}"], own_unit
-    else:
-        unit, factor = speed_unit(gsd or own_gsd, fps or timed or None)
-        speed = factor * (_pixel_speeds(ids, ground, time, VELOCITY_SECONDS) if fps else speed)
-    time_unit = "s" if fps or timed else "frame"
-    return Trajectories(rows, ids, ground, time, time_unit, speed, unit, gsd or own_gsd or ASSUMED_GSD)
+def _velocity(track: Array, xy: Array, seconds: Array, longest_short_gap: float) -> Array:
+    """Measure within tracklets, so that a long wait does not slow the rows beside it."""
+    after_long_gap = np.diff(seconds, prepend=seconds[:1]) > longest_short_gap
+    return measure_velocity(np.cumsum(_changes(track) | after_long_gap), xy, seconds)
 
 
-def _pixel_speeds(ids: Array, ground: Array, time: Array, reach: float) -> Array:
-    """Measure over about `reach` each way, since a fast video's single steps are mostly noise."""
-    steps = np.diff(time)[np.diff(ids) == 0]
-    count = max(round(reach / max(float(np.median(steps)), 1e-6)), 1) if len(steps) else 1
-    earlier = np.maximum(np.arange(len(ids)) - count, np.searchsorted(ids, ids))
-    later = np.minimum(np.arange(len(ids)) + count, np.searchsorted(ids, ids, side="right") - 1)
-    return np.asarray(
-        np.hypot(*(ground[later] - ground[earlier]).T) / np.maximum(time[later] - time[earlier], 1e-9)
-    )
+def _surely_same(track: Array, xy: Array, seconds: Array, gsd: Array, longest_short_gap: float) -> Array:
+    """Return which detections are surely of the vehicle that the one before them is of."""
+    elapsed, moved = np.diff(seconds), np.diff(xy, axis=0)
+    waited = np.hypot(*moved.T) * gsd[1:] <= WAITING_METRES
+    velocity, kept_pace = _velocity(track, xy, seconds, longest_short_gap), np.ones(len(elapsed), bool)
+    for end in (velocity[:-1], velocity[1:]):
+        predicted = end * elapsed[:, None]
+        kept_pace &= np.hypot(*(moved - predicted).T) <= PACE_SHARE * np.hypot(*predicted.T)
+    sure = np.zeros(len(track), bool)
+    sure[1:] = (np.diff(track) == 0) & ((elapsed <= longest_short_gap) | waited | kept_pace)
+    return sure

@@ -1,6 +1,7 @@
 """Each frame as a pyramid of JPEG tiles, so that the page loads only what is in view."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,22 +9,16 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.data.resolution import ASSUMED_GSD
 from wamitrack.data.sequences import Sequence
 from wamitrack.errors import InputError
 from wamitrack.geometry.pixels import Window
 from wamitrack.io.progress import with_progress
-from wamitrack.preprocessing.clips import frame_spacing
-from wamitrack.preprocessing.frames import Frame, stretched, working_scale
-from wamitrack.preprocessing.shots import Shot
-from wamitrack.preprocessing.stabiliser import Stabiliser
+from wamitrack.preprocessing.frames import stretched
 
 # Pixels a side: a screen then shows only a few tiles.
 TILE_PX = 1024
 # Out of 100. Any lower, and vehicles of a few pixels are lost in the blocks.
 JPEG_QUALITY = 90
-# The camera's motion needs no more pixels than this.
-MOST_REGISTERED_PX = 4e6
 
 
 @dataclass(frozen=True)
@@ -33,40 +28,44 @@ class TiledFrame:
     window: Window
     """The part of the frame that the tiles show."""
     levels: int
-    to_ground: Array
+    """0 for an unreadable frame, which has no tiles."""
 
 
-def write_tiles(sequence: Sequence, folder: Path) -> list[TiledFrame]:
-    """Write `NUMBER/LEVEL-COLUMN-ROW.jpg`. Each level halves the one before, down to a single tile."""
-    stabiliser, frames = Stabiliser(frame_spacing(sequence.selected_fps)), []
-    images = sequence.read_ahead(sequence.read_area)
+def write_tiles(
+    sequence: Sequence, folder: Path, also: Callable[[int, Array, tuple[int, int]], None]
+) -> list[TiledFrame]:
+    """Write `NUMBER/LEVEL-COLUMN-ROW.jpg`. Each level halves the one before, down to a single tile.
+
+    `also` gets each readable frame's number, image and origin, while its tiles are being encoded.
+    """
+    tiled: dict[int, TiledFrame] = {}
+    images = sequence.read_each(sequence.read_area)
     with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
-        for number, (image, origin) in with_progress(images, "report", "frame", len(sequence)):
-            height, width = image.shape[:2]
+        for number, part in with_progress(images, "report", "frame", len(sequence)):
+            if part is None:
+                continue
+            image, origin = part
             with sequence.blamed(number):
                 if not image.size:
                     raise InputError(f"the area {sequence.area_at(number)} is outside the frame")
                 pyramid = _pyramid(stretched(image))
-                (folder / str(number)).mkdir(parents=True)
-                saving = [
-                    pool.submit(_save, level_image[top : top + TILE_PX, left : left + TILE_PX], folder / name)
-                    for level, level_image in enumerate(pyramid)
-                    for row, top in enumerate(range(0, level_image.shape[0], TILE_PX))
-                    for column, left in enumerate(range(0, level_image.shape[1], TILE_PX))
-                    for name in [f"{number}/{level}-{column}-{row}.jpg"]
-                ]
-                scale = min(
-                    working_scale(sequence.gsd, ASSUMED_GSD), (MOST_REGISTERED_PX / width / height) ** 0.5
-                )
-                to_ground = stabiliser.place(Shot(number, Frame(image, scale), origin))
+            saving = _save_pyramid(pyramid, folder / str(number), pool)
+            also(number, image, origin)
             for saved in saving:
                 saved.result()
-            frames.append(
-                TiledFrame(
-                    number, sequence.seconds(number), Window(*origin, width, height), len(pyramid), to_ground
-                )
-            )
-    return frames
+            window = Window(*origin, image.shape[1], image.shape[0])
+            tiled[number] = TiledFrame(number, sequence.seconds(number), window, len(pyramid))
+    window = tiled[min(tiled)].window
+    return [
+        tiled.get(number) or TiledFrame(number, sequence.seconds(number), window, levels=0)
+        for number in sequence.numbers
+    ]
+
+
+def save_picture(picture: Array, path: Path) -> None:
+    """Unlike OpenCV's and NumPy's own writers, this raises a plain `OSError` if the disk is full."""
+    quality = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY] if path.suffix == ".jpg" else []
+    path.write_bytes(np.asarray(cv2.imencode(path.suffix, picture, quality)[1]).tobytes())
 
 
 def _pyramid(picture: Array) -> list[Array]:
@@ -78,5 +77,12 @@ def _pyramid(picture: Array) -> list[Array]:
     return levels
 
 
-def _save(tile: Array, path: Path) -> None:
-    np.asarray(cv2.imencode(".jpg", tile, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1]).tofile(path)
+def _save_pyramid(pyramid: list[Array], folder: Path, pool: ThreadPoolExecutor) -> list[Future[None]]:
+    folder.mkdir(parents=True)
+    saving = []
+    for level, image in enumerate(pyramid):
+        for row, top in enumerate(range(0, image.shape[0], TILE_PX)):
+            for column, left in enumerate(range(0, image.shape[1], TILE_PX)):
+                tile = image[top : top + TILE_PX, left : left + TILE_PX]
+                saving.append(pool.submit(save_picture, tile, folder / f"{level}-{column}-{row}.jpg"))
+    return saving

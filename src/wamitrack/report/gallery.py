@@ -13,7 +13,8 @@ from wamitrack.evaluation.metrics.tables import FALSE_ALARM, Ranking
 from wamitrack.geometry.pixels import Window, transform, translation
 from wamitrack.preprocessing.clips import frame_spacing
 from wamitrack.preprocessing.frames import stretched
-from wamitrack.report.frame_tiles import TiledFrame
+from wamitrack.report.frame_tiles import save_picture
+from wamitrack.report.shown_frames import ShownFrame
 
 # So many false alarms, and so many misses, can be looked through in a minute.
 ERRORS_OF_EACH_KIND = 12
@@ -63,34 +64,37 @@ def worst_errors(
 
 
 def write_strips(
-    errors: list[Error], sequence: Sequence, frames: list[TiledFrame], reach: float, folder: Path
+    errors: list[Error], sequence: Sequence, frames: list[ShownFrame], reach: float, folder: Path
 ) -> None:
-    """Each strip stays on its ground. Where the footage ends, its cells are black."""
-    spacing, zoom = frame_spacing(sequence.selected_fps), CELL_PX / (2 * reach)
+    """Each strip stays on its ground. Cells are black where the footage ends, is cut or is unreadable."""
+    spacing = frame_spacing(sequence.selected_fps)
     strips = np.zeros((len(errors), len(STEPS), CELL_PX, CELL_PX, 3), np.float32)
     cells = [
         (error.index + step * spacing, n, slot)
         for n, error in enumerate(errors)
         for slot, step in enumerate(STEPS)
     ]
+    # In order of their frames, since a video is slow to read backwards.
     for index, n, slot in sorted(cell for cell in cells if 0 <= cell[0] < len(frames)):
-        error, frame = errors[n], frames[index]
-        from_cell = (
-            translation(*error.xy) @ np.diag([1 / zoom, 1 / zoom, 1]) @ translation(*[0.5 - CELL_PX / 2] * 2)
-        )
-        from_cell = np.linalg.inv(frame.to_ground) @ frames[error.index].to_ground @ from_cell
-        x, y = (
-            (transform(from_cell, np.full((1, 2), CELL_PX / 2))[0] - 2 * reach).clip(0).astype(int).tolist()
-        )
-        part = sequence.read(frame.number, Window(x, y, int(4 * reach), int(4 * reach)))
-        if part.size:
-            flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-            cell = cv2.warpPerspective(
-                part.astype(np.float32), translation(-x, -y) @ from_cell, (CELL_PX,) * 2, flags=flags
-            )
-            strips[n, slot] = np.atleast_3d(cell)
+        frame, own = frames[index], frames[errors[n].index]
+        if frame.tiles.levels and frame.pose.segment == own.pose.segment:
+            to_frame = np.linalg.inv(frame.pose.to_plane) @ own.pose.to_plane @ translation(*errors[n].xy)
+            strips[n, slot] = _cell(sequence, frame.tiles.number, to_frame, reach)
     (folder / "errors").mkdir()
     for error, strip in zip(errors, strips, strict=True):
         picture: Array = stretched(np.hstack(list(strip)))
         picture[:, CELL_PX::CELL_PX] = 0
-        np.asarray(cv2.imencode(".jpg", picture)[1]).tofile(folder / error.file)
+        save_picture(picture, folder / error.file)
+
+
+def _cell(sequence: Sequence, number: int, to_frame: Array, reach: float) -> Array:
+    """Return what a frame shows around the place that `to_frame` takes (0, 0) to."""
+    step = 2 * reach / CELL_PX
+    from_cell = to_frame @ np.diag([step, step, 1]) @ translation(0.5 - CELL_PX / 2, 0.5 - CELL_PX / 2)
+    left, top = (transform(to_frame, np.zeros((1, 2)))[0] - 2 * reach).clip(0).astype(int).tolist()
+    window = Window(left, top, int(4 * reach), int(4 * reach))
+    part = sequence.attempt(lambda number: sequence.read(number, window), number)
+    if part is None or not part.size:
+        return np.zeros(1)
+    flags, to_part = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, translation(-left, -top) @ from_cell
+    return np.atleast_3d(cv2.warpPerspective(part.astype(np.float32), to_part, (CELL_PX,) * 2, flags=flags))

@@ -1,13 +1,12 @@
 """The results and the truth that the page draws, read from their files."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from wamitrack.counting.trajectories import track_columns
-from wamitrack.data.labels import PointTable, holds_one_target, read_boxes, read_points
+from wamitrack.counting.tracks_file import TracksFile
+from wamitrack.data.labels import PointTable, holds_one_target, read_boxes, read_truth
 from wamitrack.data.sequences import Sequence
 from wamitrack.errors import InputError
 from wamitrack.evaluation.metrics.tables import Rules
@@ -17,34 +16,37 @@ from wamitrack.geometry.boxes import present
 @dataclass(frozen=True)
 class Sources:
     sequence: Sequence
+    """Its resolution corrects the results' speeds if the user gave it, and otherwise only completes them."""
     results: Path
     truth: Path | None
     rules: Rules
-    given_gsd: float | None = None
-    given_fps: float | None = None
-    """What the user gave, as against what the footage states."""
+    frames: str | None = None
+    """The range that the user asked for. Rows outside it need not lie in the footage."""
 
 
 @dataclass(frozen=True)
 class Marks:
-    table: PointTable
+    """The rows that are in the selected frames and area."""
+
+    results: TracksFile
     followed: bool
     """They are the boxes of single targets, and not traffic."""
+    truth: PointTable | None
 
 
-def read_marks(path: Path, sequence: Sequence) -> Marks:
-    """Return the rows that are in the selected frames and area."""
+def read_marks(sources: Sources) -> Marks:
+    sequence, path = sources.sequence, sources.results
     if holds_one_target(path):
-        table, followed = _read_target(path, sequence), True
+        file, followed = TracksFile(path, _read_target(path, sequence)), True
     else:
-        table = read_points(path, sequence.whole(), _drawn_columns)
-        followed = "lost" in table.extras
-    table.require_frames(sequence.all_numbers, path, some_suffice=True)
-    return Marks(table[np.isin(table.frame, sequence.numbers)].inside(sequence.area_at), followed)
-
-
-def _drawn_columns(names: Collection[str]) -> list[str]:
-    return track_columns(names) + [name for name in ("filled", "lost") if name in names]
+        file = TracksFile.read(path, sequence.whole())
+        followed = "lost" in file.table.extras
+    file = replace(file, table=file.table.within(sequence, path, sources.frames))
+    if sources.truth is None:
+        return Marks(file, followed, None)
+    path = sources.truth
+    truth = _read_target(path, sequence) if holds_one_target(path) else read_truth(path, sequence.whole())
+    return Marks(file, followed, truth.within(sequence, path, sources.frames))
 
 
 def _read_target(path: Path, sequence: Sequence) -> PointTable:

@@ -2,157 +2,182 @@
 
 import base64
 import shlex
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.counting.crossings import HYSTERESIS_METRES
-from wamitrack.counting.trajectories import trajectories_of
+from wamitrack.counting.speeds import corrections
+from wamitrack.counting.tracks_file import TracksFile
+from wamitrack.counting.trajectories import Trajectories
 from wamitrack.data.labels import PointTable
-from wamitrack.data.resolution import ASSUMED_GSD, Source
-from wamitrack.data.sequences import Sequence
+from wamitrack.data.resolution import Resolution
 from wamitrack.data.vehicles import car_length_px
 from wamitrack.evaluation.metrics.tables import Ranking
 from wamitrack.evaluation.metrics.tracks import score_tracks, without_stationary
-from wamitrack.geometry.pixels import transform
-from wamitrack.report.frame_tiles import TILE_PX, TiledFrame
+from wamitrack.report.frame_tiles import TILE_PX
 from wamitrack.report.gallery import worst_errors, write_strips
 from wamitrack.report.marks import Marks, Sources
+from wamitrack.report.shown_frames import ShownFrame
 from wamitrack.report.traffic_maps import write_maps
 
 # Points of the precision-recall curve, which is about as many as its chart has pixels.
 CURVE_POINTS = 200
+# A camera that has moved rows by fewer pixels than this is still, as far as a line can tell.
+STILL_PX = 2.0
+# These are compared with thresholds or with each other, and must give what `count` and `evaluate` do.
+_EXACT_COLUMNS = ("id", "time", "score", "found_at", "plane_x", "plane_y", "hysteresis")
+
+Columns = dict[str, Array | None]
 
 
-def page_data(
-    sources: Sources, marks: Marks, truth: PointTable | None, frames: list[TiledFrame], folder: Path
-) -> dict[str, Any]:
+def page_data(sources: Sources, marks: Marks, frames: list[ShownFrame], folder: Path) -> dict[str, Any]:
     """Return it ready for JSON. The maps and the errors' strips that it names are written into `folder`."""
-    frames = _on_files_ground(frames, marks.table)
-    data = _footage(sources.sequence, frames) | _results(sources, marks, frames, folder)
-    return data if truth is None else data | {"truth": _judged(sources, marks, truth, frames, folder)}
+    file, footage = marks.results, sources.sequence.resolution
+    resolution = corrections(file, footage).or_else(file.resolution).or_else(footage)
+    data = _footage(sources, file, frames, resolution) | _results(sources, marks, frames, resolution, folder)
+    if marks.truth is not None:
+        data["truth"] = _judged(sources, marks, marks.truth, frames, resolution, folder)
+    return data
 
 
-def _on_files_ground(frames: list[TiledFrame], table: PointTable) -> list[TiledFrame]:
-    """Tracks may have been made from an earlier first frame, and lines must mean the same as in `count`."""
-    if "ground_x" not in table.extras or "ground_y" not in table.extras or len(table) < 8:
-        return frames
-    early = slice(max(table.rows_in(table.frame[0]).stop, 50))
-    stated = np.stack([table.extras["ground_x"], table.extras["ground_y"]], axis=1)[early]
-    ours = _ground(table[early], frames)
-    if (
-        np.median(np.hypot(*(stated - ours).T)) < 1
-        or (shift := cv2.estimateAffinePartial2D(ours, stated)[0]) is None
-    ):
-        return frames
-    return [replace(frame, to_ground=np.vstack([shift, [0, 0, 1]]) @ frame.to_ground) for frame in frames]
-
-
-def _ground(table: PointTable, frames: list[TiledFrame]) -> Array:
-    return np.concatenate(
-        [transform(frame.to_ground, table.xy[table.rows_in(frame.number)]) for frame in frames]
-    )
-
-
-def _footage(sequence: Sequence, frames: list[TiledFrame]) -> dict[str, Any]:
+def _footage(
+    sources: Sources, file: TracksFile, frames: list[ShownFrame], resolution: Resolution
+) -> dict[str, Any]:
     return {
-        "frames": [asdict(frame) | {"to_ground": frame.to_ground.ravel().tolist()} for frame in frames],
+        "frames": [
+            asdict(frame.tiles)
+            | {
+                "segment": frame.pose.segment,
+                "to_plane": frame.pose.to_plane.ravel().tolist(),
+                "reference": frame.reference,
+                # Only then can `count` take a line in this frame's own pixels.
+                "stored": file.ground is not None and frame.pose.registered,
+            }
+            for frame in frames
+        ],
+        "plane_to_ground": {
+            frame.pose.segment: frame.pose.plane_to_ground.ravel().tolist() for frame in frames
+        },
         "tile": TILE_PX,
-        "gsd": sequence.gsd,
-        "fps": sequence.selected_fps,
-        "length": car_length_px(sequence.gsd),
+        "gsd": resolution.known_gsd,
+        "fps": sources.sequence.selected_fps,
+        "length": car_length_px(resolution.gsd),
     }
 
 
-def _results(sources: Sources, marks: Marks, frames: list[TiledFrame], folder: Path) -> dict[str, Any]:
-    sequence, table, ground = sources.sequence, marks.table, _ground(marks.table, frames)
-    columns = _placed(table, sequence.numbers) | {"score": table.score, "moving": table.moving}
-    columns |= {name: table.extras.get(name) for name in ("filled", "lost")}
-    data: dict[str, Any] = {"followed": marks.followed}
-    speed = None
+def _results(
+    sources: Sources, marks: Marks, frames: list[ShownFrame], resolution: Resolution, folder: Path
+) -> dict[str, Any]:
+    file, table = marks.results, marks.results.table
+    plane, segments = file.plane_xy, file.segment
+    columns = _placed(table, sources.sequence.numbers) | {"score": table.score, "moving": table.moving}
+    columns |= {name: table.extras[name] > 0 for name in ("filled", "lost") if name in table.extras}
+    columns |= {"plane_x": plane[:, 0], "plane_y": plane[:, 1], "segment": segments}
+    data: dict[str, Any] = {"followed": marks.followed, "maps": {}}
     if table.has_tracks() and len(table):
-        stated = {"ground_x": ground[:, 0], "ground_y": ground[:, 1]} | table.extras
-        # The footage's own scale and rate are needed only where the tracks were made without them.
-        given = sources.given_gsd, sources.given_fps
-        hints = given if "speed_kmh" in table.extras else (sequence.gsd, sequence.fps)
-        if (
-            sequence.resolution.fps_source is Source.FOOTAGE and "ground_x" in table.extras
-        ):  # `track` has used it, or found it false
-            hints = hints[0], None
-        trajectories = trajectories_of(replace(table, extras=stated), *hints)
-        back = np.argsort(trajectories.rows)
-        ground, speed = trajectories.ground[back], trajectories.speed[back]
-        columns |= {
-            "id": table.ids,
-            "time": trajectories.time[back],
-            "speed": speed,
-            "order": trajectories.rows,
-        }
-        options = [
-            f"--{name}={value:.10g}" for name, value in zip(("gsd", "fps"), hints, strict=True) if value
-        ]
-        data |= {
-            "units": {"time": trajectories.time_unit, "speed": trajectories.speed_unit},
-            "hysteresis": HYSTERESIS_METRES / trajectories.gsd,
-            "command": shlex.join(["wamitrack", "count", _as_argument(sources.results), *options]),
-            "partial": len(sequence) < len(sequence.all_numbers) or sequence.area is not None,
-            # `count` takes a file without ground columns to be of a still camera.
-            "unplaced": "ground_x" not in table.extras and bool(np.abs(ground - table.xy).max() > 2),
-        }
-    columns |= {"ground_x": ground[:, 0], "ground_y": ground[:, 1]}
-    maps = (
-        {} if marks.followed else write_maps(ground, speed, len(frames), sequence.gsd or ASSUMED_GSD, folder)
-    )
-    return data | {"marks": _packed(columns), "maps": {name: asdict(each) for name, each in maps.items()}}
+        trajectories = Trajectories.of(file, sources.sequence.resolution)
+        columns |= _trajectory_columns(trajectories)
+        data |= _counting(sources, file, trajectories)
+    placed, speed = np.isfinite(plane[:, 0]), columns.get("speed")
+    for segment in [] if marks.followed else np.unique(segments[placed]).tolist():
+        rows = placed & (segments == segment)
+        if showing := [frame for frame in frames if frame.pose.segment == segment]:
+            speeds = None if speed is None else speed[rows]
+            maps = write_maps(plane[rows], speeds, showing, resolution.gsd, folder)
+            data["maps"][segment] = {name: asdict(each) for name, each in maps.items()}
+    return data | {"marks": _packed(columns)}
+
+
+def _trajectory_columns(trajectories: Trajectories) -> Columns:
+    """Return them in the table's order, with `order` to go through it by vehicle."""
+    by_vehicle = {
+        "id": trajectories.ids,
+        "time": trajectories.time,
+        "speed": trajectories.speed,
+        "guessed": trajectories.guessed,
+        "hysteresis": HYSTERESIS_METRES / trajectories.gsd,
+    }
+    back = np.argsort(trajectories.rows)
+    return {"order": trajectories.rows, **{name: column[back] for name, column in by_vehicle.items()}}
+
+
+def _counting(sources: Sources, file: TracksFile, trajectories: Trajectories) -> dict[str, Any]:
+    sequence, given = sources.sequence, corrections(file, sources.sequence.resolution)
+    stated = {"gsd": given.known_gsd, "fps": given.known_fps}
+    options = [f"--{name}={value!r}".removesuffix(".0") for name, value in stated.items() if value]
+    moved = np.abs(file.plane_xy - file.table.xy).max(axis=1) > STILL_PX
+    return {
+        "units": {"time": trajectories.time_unit, "speed": trajectories.speed_unit},
+        "command": shlex.join(["wamitrack", "count", _as_argument(sources.results), *options]),
+        "partial": len(sequence) < len(sequence.all_numbers) or sequence.area is not None,
+        # `count` takes a file without ground positions to be of a still camera.
+        "unplaced": not file.is_placed and bool(moved.any() or (file.segment != 1).any()),
+    }
 
 
 def _judged(
-    sources: Sources, marks: Marks, truth: PointTable, frames: list[TiledFrame], folder: Path
+    sources: Sources,
+    marks: Marks,
+    truth: PointTable,
+    frames: list[ShownFrame],
+    resolution: Resolution,
+    folder: Path,
 ) -> dict[str, Any]:
-    sequence, rules = sources.sequence, sources.rules
-    wanted, ranking = truth[rules.wanted(truth)], Ranking.of(marks.table, truth, rules)
-    reach = max(4 * car_length_px(sequence.gsd), 1.5 * wanted.usual_length())
-    errors = worst_errors(marks.table, wanted, ranking, sequence.numbers, reach)
+    sequence, rules, found = sources.sequence, sources.rules, marks.results.table
+    wanted, ranking = truth[rules.wanted(truth)], Ranking.of(found, truth, rules)
+    reach = max(4 * car_length_px(resolution.gsd), 1.5 * wanted.usual_length())
+    errors = worst_errors(found, wanted, ranking, sequence.numbers, reach)
     write_strips(errors, sequence, frames, reach, folder)
-    tracked = marks.table.has_tracks() and truth.has_tracks() and not marks.followed
+    tracked = found.has_tracks() and truth.has_tracks() and not marks.followed
     curve = np.stack(ranking.curve(), axis=1)
     shown = np.unique(np.linspace(0, len(curve) - 1, min(CURVE_POINTS, len(curve))).astype(int))
+    ignored = truth.ignored[np.isin(truth.ignored.frame, sequence.numbers)]
+    boxes: Columns = dict(zip(("left", "top", "width", "height"), ignored.boxes.T, strict=True))
     return {
         "marks": _packed(_placed(wanted, sequence.numbers) | {"found_at": ranking.found_at}),
+        "ignored": _packed(boxes | {"starts": _starts(ignored.frame, sequence.numbers)}),
         "verdict": _packed({"verdict": ranking.verdict})["verdict"],
         "curve": curve[shown].round(4).tolist(),
         "average_precision": ranking.average_precision(),
         "radius": rules.radius,
-        "tracks": str(score_tracks(*without_stationary(marks.table, truth, rules), rules.radius))
+        "tracks": str(score_tracks(*without_stationary(found, truth, rules), rules.radius))
         if tracked
         else "",
         "errors": list(map(asdict, errors)),
     }
 
 
-def _placed(table: PointTable, numbers: range) -> dict[str, Array | None]:
+def _placed(table: PointTable, numbers: range) -> Columns:
     sizes = {} if table.size is None else {"width": table.size[:, 0], "height": table.size[:, 1]}
-    starts = np.searchsorted(table.frame, [*numbers, numbers[-1] + 1])
-    return {"starts": starts, "x": table.xy[:, 0], "y": table.xy[:, 1], **sizes}
+    return {"starts": _starts(table.frame, numbers), "x": table.xy[:, 0], "y": table.xy[:, 1], **sizes}
 
 
-def _packed(columns: dict[str, Array | None]) -> dict[str, list[str]]:
-    """A page opened from disk cannot fetch, so columns go into a script, as typed arrays in base64."""
+def _starts(frames: Array, numbers: range) -> Array:
+    """Return each frame's first row, and then the number of rows."""
+    return np.searchsorted(frames, [*numbers, numbers[-1] + 1])
+
+
+def _packed(columns: Columns) -> dict[str, tuple[str, str, int]]:
+    """A page opened from disk cannot fetch, so columns go into a script, as typed arrays in base64.
+
+    Each is its type, its values and its length. A column that has one value throughout gives it once.
+    """
     packed = {}
     for name, column in columns.items():
         if column is not None:
             kind, dtype = _array_type(name, column)
-            packed[name] = [kind, base64.b64encode(column.astype(dtype).tobytes()).decode()]
+            values = column[:1] if (column == column[:1]).all() else column
+            packed[name] = kind, base64.b64encode(values.astype(dtype).tobytes()).decode(), len(column)
     return packed
 
 
 def _array_type(name: str, column: Array) -> tuple[str, str]:
     """Return JavaScript's name for it, and NumPy's."""
-    if name in ("id", "time", "score", "found_at"):
+    if name in _EXACT_COLUMNS:
         return "Float64", "<f8"
     return ("Uint8", "u1") if column.dtype == bool else ("Float32", "<f4")
 

@@ -1,4 +1,4 @@
-"""Maps of where the traffic is and how fast it goes, as pictures to lay over the ground."""
+"""Maps of where the traffic is and how fast it goes, as pictures to lay over a segment's plane."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +8,21 @@ import numpy as np
 from matplotlib import colormaps
 
 from wamitrack.arrays import Array
+from wamitrack.geometry.pixels import transform, translation
+from wamitrack.report.frame_tiles import save_picture
+from wamitrack.report.shown_frames import ShownFrame
 
+MAPS_FOLDER = "maps"
 # Under a lane's width, so that lanes show apart.
 CELL_METRES = 2.0
 # Cells a side. A larger map gets larger cells, which bounds its memory.
 MOST_CELLS = 2048
+# Each row is spread over a Gaussian of so many cells, which is about half a car.
+BLUR_CELLS = 1.2
+# Empty cells around the rows, to hold that blur.
+MARGIN_CELLS = 4
+# A cell with this share of a row is fully coloured. One row alone leaves 0.11 in its own.
+OPAQUE_ROWS = 0.08
 # So that one queue or one stray does not take up the whole colour scale.
 TOP_PERCENTILE = 99
 
@@ -21,38 +31,63 @@ TOP_PERCENTILE = 99
 class TrafficMap:
     file: str
     edges: list[float]
-    """Left, top, right and bottom, on the ground."""
+    """Left, top, right and bottom, on the plane."""
     top: float
     """The value at the bright end of the colour scale."""
     colours: list[str]
 
 
 def write_maps(
-    ground: Array, speed: Array | None, frames: int, gsd: float, folder: Path
+    xy: Array, speed: Array | None, frames: list[ShownFrame], gsd: float, folder: Path
 ) -> dict[str, TrafficMap]:
-    """Density is the mean number of vehicles in a cell's surroundings, per million square pixels."""
-    if not len(ground):
-        return {}
-    cell = max(CELL_METRES / gsd, float(np.ptp(ground, axis=0).max()) / MOST_CELLS)
-    low = ground.min(axis=0) - 4 * cell
-    columns, rows = ((ground - low) // cell).astype(int).T
-    shape = (rows.max() + 5, columns.max() + 5)
+    """Map one segment, given its frames and its rows' places on the plane.
+
+    Density is the mean number of vehicles around a cell while it was in view, per million square pixels.
+    """
+    cell = max(CELL_METRES / gsd, float(np.ptp(xy, axis=0).max()) / MOST_CELLS)
+    low = xy.min(axis=0) - MARGIN_CELLS * cell
+    columns, rows = ((xy - low) // cell).astype(int).T
+    shape = (rows.max() + MARGIN_CELLS + 1, columns.max() + MARGIN_CELLS + 1)
+
+    def blurred(values: Array) -> Array:
+        return cv2.GaussianBlur(values.astype(np.float32), (0, 0), BLUR_CELLS)
 
     def summed(weights: Array | None) -> Array:
-        sums = np.bincount(rows * shape[1] + columns, weights, shape[0] * shape[1]).reshape(shape)
-        return cv2.GaussianBlur(sums.astype(np.float32), (0, 0), 1.2)
+        return blurred(np.bincount(rows * shape[1] + columns, weights, shape[0] * shape[1]).reshape(shape))
 
-    count, edges = summed(None), [*low.tolist(), *(low + cell * np.array(shape[::-1])).tolist()]
-    layers = {"density": (count / frames / cell**2 * 1e6, "inferno")}
-    if speed is not None:
-        layers["speed"] = summed(speed) / np.maximum(count, 1e-9), "viridis"
-    maps, opacity = {}, (count / 0.08).clip(0, 0.9)
-    for name, (values, palette) in layers.items():
-        top = float(np.percentile(values[count > 0.05], TOP_PERCENTILE)) or 1.0
-        picture = colormaps[palette](values / top, alpha=opacity, bytes=True)
-        np.asarray(cv2.imencode(".png", picture[..., [2, 1, 0, 3]])[1]).tofile(folder / f"{name}.png")
-        steps = colormaps[palette](np.linspace(0, 1, 9), bytes=True)
-        maps[name] = TrafficMap(
-            f"{name}.png", edges, top, ["#{:02x}{:02x}{:02x}".format(*step) for step in steps]
-        )
+    cell_to_plane = translation(*(low + cell / 2)) @ np.diag([cell, cell, 1])
+    count, views = summed(None), blurred(_times_in_view(frames, cell_to_plane, shape))
+    layers = {"density": (count / np.maximum(views, 1) / cell**2 * 1e6, count, "inferno")}
+    if speed is not None and (known := np.isfinite(speed)).any():
+        count = summed(known)
+        layers["speed"] = summed(np.where(known, speed, 0)) / np.maximum(count, 1e-9), count, "viridis"
+    edges = [*low.tolist(), *(low + cell * np.array(shape[::-1])).tolist()]
+    (folder / MAPS_FOLDER).mkdir(exist_ok=True)
+    maps = {}
+    for name, (values, count, palette) in layers.items():
+        file, colours = f"{MAPS_FOLDER}/{name}-{frames[0].pose.segment}.png", colormaps[palette]
+        top = float(np.percentile(values[count > OPAQUE_ROWS / 2], TOP_PERCENTILE)) or 1.0
+        picture = colours(values / top, alpha=(count / OPAQUE_ROWS).clip(0, 0.9), bytes=True)
+        save_picture(cv2.cvtColor(picture, cv2.COLOR_RGBA2BGRA), folder / file)
+        ramp = ["#{:02x}{:02x}{:02x}".format(*step) for step in colours(np.linspace(0, 1, 9), bytes=True)]
+        maps[name] = TrafficMap(file, edges, top, ramp)
     return maps
+
+
+def _times_in_view(frames: list[ShownFrame], cell_to_plane: Array, shape: tuple[int, int]) -> Array:
+    """Count the frames that show each cell: a camera that travels sees it in few of them."""
+    views = np.zeros(shape, np.float32)
+    for frame in frames:
+        window = frame.tiles.window
+        to_plane = frame.pose.to_plane @ translation(window.left - 0.5, window.top - 0.5)
+        # From a square of side 1, which stands for the window.
+        to_cells = np.linalg.inv(cell_to_plane) @ to_plane @ np.diag([window.width, window.height, 1])
+        corners, size = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]), np.array(shape[::-1])
+        low, high = np.zeros(2, int), size
+        if (corners @ to_cells[2, :2] + to_cells[2, 2] > 0).all():  # the horizon is not in view
+            reach = transform(to_cells, corners)
+            low, high = (np.ceil(end).clip(0, size).astype(int) for end in (reach.min(0), reach.max(0)))
+        rows, columns = (side.astype(np.float32) for side in np.ogrid[low[1] : high[1], low[0] : high[0]])
+        x, y, depth = (a * columns + (b * rows + c) for a, b, c in np.linalg.inv(to_cells).tolist())
+        views[low[1] : high[1], low[0] : high[0]] += (np.minimum(x, y) >= 0) & (np.maximum(x, y) < depth)
+    return views

@@ -1,7 +1,8 @@
 """Putting a report's folder together."""
 
+import errno
 import json
-import shutil
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
@@ -10,8 +11,11 @@ import jinja2
 from wamitrack.errors import InputError
 from wamitrack.io.atomic import whole_folder
 from wamitrack.report.frame_tiles import write_tiles
-from wamitrack.report.marks import Sources, read_marks
+from wamitrack.report.marks import Marks, Sources, read_marks
 from wamitrack.report.page_data import page_data
+from wamitrack.report.poses import PoseFinder
+from wamitrack.report.shown_frames import shown_frames
+from wamitrack.report.traffic_maps import MAPS_FOLDER
 
 PAGE = Path(str(resources.files("wamitrack.report"))) / "page"
 DATA_FILE = "data.js"
@@ -20,36 +24,63 @@ _WRITTEN = {
     DATA_FILE,
     "tiles",
     "errors",
-    "density.png",
+    MAPS_FOLDER,
+    "density.png",  # these two are where earlier releases put the maps
     "speed.png",
     *(entry.name for entry in PAGE.iterdir()),
 }
 # A browser holds about this many rows in one script.
 MOST_ROWS = 5_000_000
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def write_report(sources: Sources, out: Path) -> None:
     _check_replaceable(out, sources)
-    sequence, marks = sources.sequence, read_marks(sources.results, sources.sequence)
-    truth = read_marks(sources.truth, sequence).table if sources.truth else None
-    if len(marks.table) + len(truth or ()) > MOST_ROWS:
+    marks = read_marks(sources)
+    if len(marks.results.table) + len(marks.truth or ()) > MOST_ROWS:
         raise InputError(
             f"{sources.results}: a report holds up to {MOST_ROWS:,} rows; give --frames or --area"
         )
-    with whole_folder(out) as folder:
-        shutil.copytree(PAGE, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
-        data = page_data(sources, marks, truth, write_tiles(sequence, folder / "tiles"), folder)
-        (folder / DATA_FILE).write_text(f"{DATA_START}{json.dumps(data, allow_nan=False)};\n", "ascii")
-        template = jinja2.Template((PAGE / "index.html").read_text("utf-8"), autoescape=True)
-        names = {"footage": sequence.path.resolve().name, "results": sources.results.name}
-        page = template.render(**names, truth=sources.truth and sources.truth.name)
-        (folder / "index.html").write_text(page, "utf-8", "replace")
+    try:
+        with whole_folder(out) as folder:
+            _fill(folder, sources, marks)
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        # The error names a scratch file, or nothing.
+        advice = "a report on part of the footage, with --frames, --stride or --area, needs less room"
+        raise OSError(error.errno, f"{error.strerror}; {advice}", str(out)) from error
+
+
+def _fill(folder: Path, sources: Sources, marks: Marks) -> None:
+    _copy_page(folder)
+    sequence, finder = sources.sequence, PoseFinder(marks.results, sources.sequence)
+    tiled = write_tiles(sequence, folder / "tiles", finder.add)
+    frames = shown_frames(tiled, finder.finish())
+    marks = replace(marks, results=replace(marks.results, registered=finder.registered))
+    with (folder / DATA_FILE).open("w", encoding="ascii") as file:
+        file.write(DATA_START)
+        json.dump(page_data(sources, marks, frames, folder), file, allow_nan=False)
+        file.write(";\n")
+    template = jinja2.Template((PAGE / "index.html").read_text("utf-8"), autoescape=True)
+    names = {"footage": sequence.path.resolve().name, "results": sources.results.name}
+    page = template.render(**names, truth=sources.truth and sources.truth.name)
+    (folder / "index.html").write_text(page, "utf-8", "replace")
+
+
+def _copy_page(folder: Path) -> None:
+    """`shutil.copytree` would go on after an error, and copy an installed package's permissions."""
+    for source in PAGE.rglob("*"):
+        if source.is_file():
+            target = folder / source.relative_to(PAGE)
+            target.parent.mkdir(exist_ok=True)
+            target.write_bytes(source.read_bytes())
 
 
 def _check_replaceable(out: Path, sources: Sources) -> None:
     names = {entry.name for entry in out.iterdir()} - {".DS_Store", "Thumbs.db"} if out.is_dir() else set()
     if out.is_file() or names - _WRITTEN or (names and not {DATA_FILE, "tiles", "leaflet"} <= names):
         raise InputError(f"{out}: holds something other than a report, so it is left alone")
-    inputs = filter(None, (sources.results, sources.truth, sources.sequence.store.files[0]))
-    if any(path.resolve().is_relative_to(out.resolve()) for path in inputs):
+    inputs = filter(None, (sources.results, sources.truth, *sources.sequence.store.files))
+    if names and any(path.resolve().is_relative_to(out.resolve()) for path in inputs):
         raise InputError(f"{out}: holds part of the input, and would be overwritten")

@@ -3,16 +3,19 @@
 
 const report = window.REPORT;
 
-function unpack([kind, text]) {
+// A column that has one value throughout gives it once.
+function unpack([kind, text, length]) {
   const binary = atob(text), bytes = new Uint8Array(binary.length);
   for (let n = 0; n < binary.length; n++) bytes[n] = binary.charCodeAt(n);
-  return new window[kind + "Array"](bytes.buffer);
+  const TypedArray = window[kind + "Array"], values = new TypedArray(bytes.buffer);
+  return values.length === length ? values : new TypedArray(length).fill(values[0]);
 }
 const unpackAll = (columns) => Object.fromEntries(Object.entries(columns).map(([name, packed]) => [name, unpack(packed)]));
 
 // A column for each value, in order of frame; `starts` has each frame's first row.
 const marks = unpackAll(report.marks);
 const truth = report.truth && unpackAll(report.truth.marks);
+const ignored = report.truth && unpackAll(report.truth.ignored);
 const verdicts = report.truth && unpack(report.truth.verdict);
 // As in evaluation/metrics/tables.py.
 const HIT = 1;
@@ -37,18 +40,46 @@ const isFound = (row) => truth.found_at[row] > -Infinity && truth.found_at[row] 
 // Homographies are nine numbers, row by row.
 const IDENTITY = [1, 0, 0, 0, 1, 0, 0, 0, 1];
 
+const homogeneous = (h, x, y) => [h[0] * x + h[1] * y + h[2], h[3] * x + h[4] * y + h[5], h[6] * x + h[7] * y + h[8]];
+
+// A place above the horizon, or behind the camera, gives NaN.
 function project(h, x, y) {
-  const w = h[6] * x + h[7] * y + h[8];
-  return [(h[0] * x + h[1] * y + h[2]) / w, (h[3] * x + h[4] * y + h[5]) / w];
+  const [u, v, w] = homogeneous(h, x, y);
+  return w > 0 ? [u / w, v / w] : [NaN, NaN];
 }
+const isPlace = (point) => point.every(Number.isFinite);
 
 function invert([a, b, c, d, e, f, g, h, i]) {
-  return [e * i - f * h, c * h - b * i, b * f - c * e, f * g - d * i, a * i - c * g, c * d - a * f, d * h - e * g, b * g - a * h, a * e - b * d];
+  const adjugate = [e * i - f * h, c * h - b * i, b * f - c * e, f * g - d * i, a * i - c * g, c * d - a * f, d * h - e * g, b * g - a * h, a * e - b * d];
+  const determinant = a * adjugate[0] + b * adjugate[3] + c * adjugate[6];
+  return adjugate.map((value) => value / determinant);
 }
 
-// The view shows the ground when it is stabilised, and otherwise the frame's own pixels.
-const frameToView = (index = state.index) => (state.stabilised ? report.frames[index].to_ground : IDENTITY);
-const groundToView = () => (state.stabilised ? IDENTITY : invert(report.frames[state.index].to_ground));
+function multiply(a, b) {
+  return a.map((_, n) => {
+    const column = n % 3, start = n - column;
+    return a[start] * b[column] + a[start + 1] * b[column + 3] + a[start + 2] * b[column + 6];
+  });
+}
+
+// Trajectories, lines and maps lie on the plane of their segment: the flat ground, seen from above.
+// The view is in the pixels of the frame's reference when it is stabilised, and otherwise in its own.
+const shownFrame = () => report.frames[state.index];
+const segmentCount = new Set(report.frames.map(({ segment }) => segment)).size;
+
+function planeToView(index = state.index) {
+  return invert(report.frames[state.stabilised ? report.frames[index].reference : index].to_plane);
+}
+
+function frameToView(index = state.index) {
+  return state.stabilised ? multiply(planeToView(index), report.frames[index].to_plane) : IDENTITY;
+}
+
+// Unknown speeds are NaN, and are left out.
+function meanOfKnown(values) {
+  const known = values.filter(Number.isFinite);
+  return known.reduce((sum, value) => sum + value, 0) / known.length;
+}
 
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);

@@ -42,9 +42,10 @@ function setUpTransport() {
   // A button that was clicked must not keep the space bar for itself.
   addEventListener("click", ({ target, detail }) => detail && target.closest("button, [type=checkbox]")?.blur());
   watch(["index"], () => {
-    const { number, seconds } = report.frames[state.index];
+    const { number, seconds, segment, levels } = shownFrame();
     byId("frame").value = state.index;
-    byId("when").textContent = `Frame ${number}` + (seconds === null ? "" : `, ${seconds.toFixed(1)} s`);
+    const facts = [seconds !== null && `${seconds.toFixed(1)} s`, segmentCount > 1 && segment && `segment ${segment}`, !levels && "unreadable"];
+    byId("when").textContent = [`Frame ${number}`, ...facts.filter(Boolean)].join(", ");
   });
 }
 
@@ -61,16 +62,19 @@ function setUpScore() {
 function setUpLayers() {
   const styles = new Set(truth ? ["hit", "alarm", "miss", ...(report.followed ? ["truth"] : [])] : []);
   for (let row = 0; row < marks.x.length; row++) styles.add(styleOf(row));
+  if (ignored?.left.length) styles.add("ignored");
   for (const name of styles) {
     const key = element("canvas", { width: 18 * devicePixelRatio, height: 18 * devicePixelRatio }), path = new Path2D();
     outline(path, report.followed ? "square" : STYLES[name].shape, key.width / 2, key.width / 2, key.width / 3.2);
     stroke(key.getContext("2d"), path, STYLES[name]);
     byId("legend").append(element("span", {}, key, " ", STYLES[name].label));
   }
-  for (const name of Object.keys(report.maps)) byId("layer").append(element("option", { value: name }, `Map of ${name}`));
+  for (const name of new Set(Object.values(report.maps).flatMap(Object.keys))) {
+    byId("layer").append(element("option", { value: name }, `Map of ${name}`));
+  }
   byId("layer").onchange = ({ target }) => update({ layer: target.value });
-  watch(["layer"], () => {
-    const shown = report.maps[state.layer];
+  watch(["layer", "index"], () => {
+    const shown = shownMap();
     byId("scale").hidden = !shown;
     if (!shown) return;
     const density = report.gsd ? [shown.top / 100 / report.gsd ** 2, "vehicles a hectare"] : [shown.top, "vehicles a megapixel"];
@@ -84,9 +88,10 @@ function describeVehicle() {
   if (!state.vehicle) return "Click a vehicle to see more of it.";
   const { rows } = state.vehicle, here = rowOfVehicle(), parts = [];
   if (marks.id) {
-    const mean = rows.reduce((sum, row) => sum + marks.speed[row], 0) / rows.length;
-    const now = here === undefined ? "not in this frame" : `${marks.speed[here].toFixed(1)} ${SPEED_UNIT}`;
-    parts.push(`Vehicle ${marks.id[rows[0]]}: ${now}; ${mean.toFixed(1)} ${SPEED_UNIT} on average over ${rows.length} frames.`);
+    const inWords = (speed) => (Number.isFinite(speed) ? `${speed.toFixed(1)} ${SPEED_UNIT}` : "speed unknown");
+    const mean = meanOfKnown(Array.from(rows, (row) => marks.speed[row]));
+    const now = here === undefined ? "not in this frame" : inWords(marks.speed[here]);
+    parts.push(`Vehicle ${marks.id[rows[0]]}: ${now}; ${inWords(mean)} on average over ${rows.length} frames.`);
   }
   if (here !== undefined) {
     parts.push(`At ${marks.x[here].toFixed(1)}, ${marks.y[here].toFixed(1)}${marks.score ? `, score ${marks.score[here].toFixed(2)}` : ""}.`);
@@ -155,5 +160,6 @@ if (truth) {
 }
 {
   const total = marks.id ? `${new Set(marks.id).size.toLocaleString("en")} ${report.followed ? "followed" : "tracks"}` : `${marks.x.length.toLocaleString("en")} detections`;
-  byId("summary").textContent = `${total} in ${report.frames.length.toLocaleString("en")} frames`;
+  const unreadable = report.frames.filter(({ levels }) => !levels).length;
+  byId("summary").textContent = `${total} in ${report.frames.length.toLocaleString("en")} frames` + (unreadable ? `, ${unreadable} of them unreadable` : "");
 }

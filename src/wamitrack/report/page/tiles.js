@@ -3,8 +3,10 @@
 
 // Decoded tiles are up to 4 MB each, so no more than this many are kept.
 const MOST_TILES = 160;
-// A canvas has no perspective, so a tile is drawn in pieces no wider than this on screen.
-const PIECE_PX = 400;
+// A canvas has no perspective, so a picture is drawn in pieces, each within so many pixels of its place.
+const PIECE_ERROR_PX = 0.75;
+// A picture is halved into pieces no more often than this, which ends the splitting at the horizon.
+const MOST_SPLITS = 10;
 const tileCache = new Map();
 
 function loadTile(name, onLoad) {
@@ -21,11 +23,12 @@ function loadTile(name, onLoad) {
 
 // `corners` are those of the screen, in the frame's pixels; `zoom` is device pixels for each of those.
 function tilesInView(frame, corners, zoom, onLoad) {
+  if (!frame.levels) return []; // it was unreadable
   const level = Math.max(0, Math.min(frame.levels - 1, Math.floor(-Math.log2(zoom) + 0.3)));
   const { left, top, width, height } = frame.window, span = report.tile * 2 ** level, tiles = [];
   const range = (axis, start, size) => {
-    const at = corners.map((corner) => Math.floor((corner[axis] - start + 0.5) / span));
-    return [Math.max(Math.min(...at), 0), Math.min(Math.max(...at), Math.ceil(size / span) - 1)];
+    const at = corners.map((corner) => Math.floor((corner[axis] - start + 0.5) / span)), last = Math.ceil(size / span) - 1;
+    return corners.every(isPlace) ? [Math.max(Math.min(...at), 0), Math.min(Math.max(...at), last)] : [0, last];
   };
   const [firstColumn, lastColumn] = range(0, left, width), [firstRow, lastRow] = range(1, top, height);
   const add = (level, column, row) => tiles.push({
@@ -39,26 +42,31 @@ function tilesInView(frame, corners, zoom, onLoad) {
   return tiles;
 }
 
-// Draws a picture whose top-left corner is at (x, y), and whose pixels are `step` wide, through `toScreen`.
-function drawWarped(context, image, x, y, step, toScreen, corners, zoom, overlap = 1) {
-  const piece = Math.max(Math.ceil(PIECE_PX / (zoom * step)), 8), { naturalWidth: width, naturalHeight: height } = image;
-  const range = (axis, start, size) => {
-    const at = corners.map((corner) => (corner[axis] - start) / step);
-    return [Math.max(Math.floor(Math.min(...at) / piece) * piece, 0), Math.min(Math.max(...at), size)];
-  };
-  const [firstU, lastU] = range(0, x, width), [firstV, lastV] = range(1, y, height);
-  for (let v = firstV; v < lastV; v += piece) {
-    for (let u = firstU; u < lastU; u += piece) {
-      const at = (du, dv) => toScreen(x + (u + du) * step, y + (v + dv) * step);
-      const origin = at(0, 0), across = at(piece, 0), down = at(0, piece);
+// Draws a picture whose top-left corner is at (x, y), and whose pixels are `step` wide, through the homography `toScreen`.
+// Opaque pieces overlap by a pixel, or hairlines would show between them.
+function drawWarped(context, image, x, y, step, toScreen, overlap = 1) {
+  const warp = multiply(toScreen, [step, 0, x, 0, step, y, 0, 0, 1]), screen = context.canvas;
+  const outsides = [([u]) => u < 0, ([, v]) => v < 0, ([u, , w]) => u > screen.width * w, ([, v, w]) => v > screen.height * w];
+
+  function drawPiece(left, top, width, height, splits) {
+    const corners = [[left, top], [left + width, top], [left, top + height], [left + width, top + height]];
+    if (outsides.some((isOutside) => corners.every((corner) => isOutside(homogeneous(warp, ...corner))))) return;
+    const [origin, right, below, opposite] = corners.map((corner) => project(warp, ...corner));
+    const middle = project(warp, left + width / 2, top + height / 2);
+    const error = Math.hypot(...[0, 1].flatMap((axis) => [
+      right[axis] + below[axis] - origin[axis] - opposite[axis], (right[axis] + below[axis]) / 2 - middle[axis],
+    ]));
+    if (!(error <= PIECE_ERROR_PX) && splits < MOST_SPLITS) {
+      for (const u of [left, left + width / 2]) for (const v of [top, top + height / 2]) drawPiece(u, v, width / 2, height / 2, splits + 1);
+    } else if (Number.isFinite(error)) {
       context.setTransform(
-        (across[0] - origin[0]) / piece, (across[1] - origin[1]) / piece,
-        (down[0] - origin[0]) / piece, (down[1] - origin[1]) / piece, ...origin,
+        (right[0] - origin[0]) / width, (right[1] - origin[1]) / width,
+        (below[0] - origin[0]) / height, (below[1] - origin[1]) / height, ...origin,
       );
-      // Opaque pieces overlap a little, or hairlines would show between them.
-      const w = Math.min(piece + overlap, width - u), h = Math.min(piece + overlap, height - v);
-      context.drawImage(image, u, v, w, h, 0, 0, w, h);
+      const w = Math.min(width + overlap, image.naturalWidth - left), h = Math.min(height + overlap, image.naturalHeight - top);
+      context.drawImage(image, left, top, w, h, 0, 0, w, h);
     }
   }
+  drawPiece(0, 0, image.naturalWidth, image.naturalHeight, 0);
   context.resetTransform();
 }

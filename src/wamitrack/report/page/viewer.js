@@ -12,6 +12,7 @@ const STYLES = {
   miss: { label: "Miss", colour: "#F0E442", shape: "diamond" },
   truth: { label: "True box", colour: "#FFFFFF", shape: "square", dashed: true },
   excused: { label: "Not scored", colour: "#BBBBBB", shape: "ring", dashed: true },
+  ignored: { label: "Ignored region", colour: "#BBBBBB", shape: "square", dashed: true },
 };
 
 const map = L.map("map", {
@@ -33,15 +34,13 @@ function styleOf(row) {
 // Functions between the device's pixels and whatever `toView` maps from.
 function projection(toView) {
   const origin = map.containerPointToLatLng([0, 0]), zoom = 2 ** map.getZoom() * devicePixelRatio;
-  const back = invert(toView), fromScreen = (x, y) => project(back, origin.lng + x / zoom, origin.lat + y / zoom);
-  const { width, height } = canvas;
+  const matrix = multiply([zoom, 0, -origin.lng * zoom, 0, zoom, -origin.lat * zoom, 0, 0, 1], toView);
+  const back = invert(matrix), { width, height } = canvas;
   return {
     zoom,
-    corners: [fromScreen(0, 0), fromScreen(width, 0), fromScreen(0, height), fromScreen(width, height)],
-    toScreen(x, y) {
-      const [u, v] = project(toView, x, y);
-      return [(u - origin.lng) * zoom, (v - origin.lat) * zoom];
-    },
+    matrix,
+    corners: [[0, 0], [width, 0], [0, height], [width, height]].map((corner) => project(back, ...corner)),
+    toScreen: (x, y) => project(matrix, x, y),
   };
 }
 
@@ -67,22 +66,23 @@ function draw() {
   context.fillRect(0, 0, size.x, size.y);
   context.imageSmoothingEnabled = view.zoom < 5 * devicePixelRatio;
   for (const { tile, x, y, step } of tiles) {
-    if (tile.whole) drawWarped(context, tile.image, x, y, step, view.toScreen, view.corners, view.zoom);
+    if (tile.whole) drawWarped(context, tile.image, x, y, step, view.matrix);
   }
-  if (report.maps[state.layer]) drawTrafficMap(report.maps[state.layer]);
+  if (shownMap()) drawTrafficMap(shownMap());
   if (state.vehicle !== null) drawTrajectory();
   if (state.layer === "marks") drawMarks(view);
   drawnIndex = state.index;
   canvas.dataset.frame = report.frames[drawnIndex].number;
 }
 
+const shownMap = () => report.maps[shownFrame().segment]?.[state.layer];
+
 function drawTrafficMap({ file, edges: [left, top, right] }) {
   const image = (mapPictures[file] ??= element("img", { src: file, onload: queueDraw }));
-  const { toScreen, corners, zoom } = projection(groundToView());
   context.fillStyle = "#0007";
   context.fillRect(0, 0, canvas.width, canvas.height);
   context.imageSmoothingEnabled = true;
-  if (image.naturalWidth) drawWarped(context, image, left, top, (right - left) / image.naturalWidth, toScreen, corners, zoom, 0);
+  if (image.naturalWidth) drawWarped(context, image, left, top, (right - left) / image.naturalWidth, projection(planeToView()).matrix, 0);
 }
 
 function outline(path, shape, x, y, across, down = across) {
@@ -120,14 +120,21 @@ function drawMarks({ toScreen, zoom }) {
   for (let row = truth?.starts[state.index]; truth && row < truth.starts[state.index + 1]; row++) {
     if (!isFound(row) || report.followed) add(truth, row, isFound(row) ? "truth" : "miss");
   }
+  for (let row = ignored?.starts[state.index]; ignored && row < ignored.starts[state.index + 1]; row++) {
+    const path = (paths.ignored ??= new Path2D()), left = ignored.left[row] - 0.5, top = ignored.top[row] - 0.5;
+    const right = left + ignored.width[row], bottom = top + ignored.height[row];
+    path.moveTo(...toScreen(left, top));
+    for (const corner of [[right, top], [right, bottom], [left, bottom], [left, top]]) path.lineTo(...toScreen(...corner));
+  }
   for (const [style, path] of Object.entries(paths)) stroke(context, path, STYLES[style]);
 }
 
+// A canvas passes over a point that is NaN, as those with no place on the plane or in the view are.
 function drawTrajectory() {
-  const { toScreen } = projection(groundToView()), path = new Path2D();
-  for (const row of state.vehicle.rows) path.lineTo(...toScreen(marks.ground_x[row], marks.ground_y[row]));
-  const here = rowOfVehicle();
-  if (here !== undefined) outline(path, "ring", ...toScreen(marks.ground_x[here], marks.ground_y[here]), 3 * devicePixelRatio);
+  const { toScreen } = projection(planeToView()), path = new Path2D(), here = rowOfVehicle();
+  const at = (row) => toScreen(marks.plane_x[row], marks.plane_y[row]);
+  for (const row of state.vehicle.rows) if (marks.segment[row] === shownFrame().segment) path.lineTo(...at(row));
+  if (here !== undefined) outline(path, "ring", ...at(here), 3 * devicePixelRatio);
   stroke(context, path, { colour: "#fff" });
 }
 

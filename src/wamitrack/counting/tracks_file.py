@@ -1,0 +1,105 @@
+"""A file of tracks, ours or anyone's: what its rows state, and the ground that is stored beside it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.data.labels import PointTable, read_points
+from wamitrack.data.resolution import SPEED_UNITS, Resolution
+from wamitrack.data.results.ground import Ground
+from wamitrack.data.results.ground_file import read_ground
+from wamitrack.data.sequences import Sequence
+
+METRIC_UNITS = ("kmh", "m_per_frame")
+TIMED_UNITS = ("kmh", "px_per_s")
+
+
+@dataclass(frozen=True)
+class TracksFile:
+    """Each array has a row for every row of `table`, and NaN where a cell is empty."""
+
+    path: Path
+    table: PointTable
+    ground: Ground | None = None
+    """From the ground file."""
+    registered: Ground | None = None
+    """For a file that is not placed: what registering its footage gave."""
+
+    @staticmethod
+    def read(path: Path, sequence: Sequence | None = None) -> "TracksFile":
+        """Read any results. Formats that go by images' names are matched to `sequence`."""
+        file = TracksFile(path, read_points(path, sequence, _own_columns))
+        table = file.table
+        if not table.has_tracks() or "lost" in table.extras:
+            return file  # a ground beside detections or followed boxes is left from earlier tracks
+        return replace(file, ground=read_ground(path, table.frame, table.xy, file.ground_xy, file.speed))
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether it gives its rows' places on the ground, as the files of `track` do."""
+        return self.ground is not None or self.ground_xy is not None
+
+    @property
+    def ground_xy(self) -> Array | None:
+        columns = self.table.extras
+        if "ground_x" not in columns or "ground_y" not in columns:
+            return None
+        xy = np.stack([columns["ground_x"], columns["ground_y"]], axis=1)
+        return np.where(np.isfinite(xy).all(axis=1, keepdims=True), xy, np.nan)
+
+    @property
+    def plane_xy(self) -> Array:
+        """Places on the plane. Without the ground file, the first frame's pixels stand in for it."""
+        if ground := self.ground or self.registered:
+            return ground.on_plane(self.table.frame, self.table.xy)
+        return self.table.xy if (stated := self.ground_xy) is None else stated
+
+    @property
+    def segment(self) -> Array:
+        frames, ground = self.table.frame, self.ground or self.registered
+        if ground and not ground.is_still:
+            rows = np.searchsorted(ground.frames, frames, side="right") - 1
+            return np.asarray(ground.segments[rows.clip(0)])
+        return self.table.extras.get("segment", np.ones(len(frames))).astype(int)
+
+    @property
+    def filled(self) -> Array:
+        return self.table.extras.get("filled", np.zeros(len(self.table))).astype(bool)
+
+    @property
+    def speed_unit(self) -> str | None:
+        return next((unit for unit in SPEED_UNITS if f"speed_{unit}" in self.table.extras), None)
+
+    @property
+    def speed(self) -> Array | None:
+        return self.table.extras.get(f"speed_{self.speed_unit}")
+
+    @property
+    def resolution(self) -> Resolution:
+        """What the tracks were made at, as far as the ground file says."""
+        return self.ground.resolution if self.ground else Resolution()
+
+    @property
+    def clock(self) -> tuple[Array, Array] | None:
+        """The frames whose time is stated, in order, and their seconds."""
+        frames, seconds = self.table.frame, self.table.extras.get("time")
+        if self.ground and self.ground.seconds is not None:
+            frames, seconds = self.ground.frames, self.ground.seconds
+        if seconds is None or not (stated := np.isfinite(seconds)).any():
+            return None
+        frames, first_rows = np.unique(frames[stated], return_index=True)
+        return frames, seconds[stated][first_rows]
+
+
+def _own_columns(names: Collection[str]) -> list[str]:
+    """Choose ours among a file's columns. Another program's `time` or `segment` may mean anything."""
+    speeds = [name for unit in SPEED_UNITS if (name := f"speed_{unit}") in names]
+    chosen = ["ground_x", "ground_y", "filled", "lost", *speeds]
+    if speeds:
+        chosen.append("time")
+    if speeds or "ground_x" in names:
+        chosen.append("segment")
+    return [name for name in chosen if name in names]
