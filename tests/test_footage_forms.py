@@ -1,3 +1,4 @@
+import shlex
 from fractions import Fraction
 
 import av
@@ -6,12 +7,14 @@ import numpy as np
 import pytest
 import rasterio
 import tifffile
+from rasterio.control import GroundControlPoint
 
-from footage import read_frames, texture, write_frames, write_video
+from footage import read_frames, texture, write_frames
 from layouts import PLACE, write_raster
 from wamitrack import Detector, InputError, open_sequence
 from wamitrack.data.labels import read_points
 from wamitrack.data.results.detections import as_table
+from wamitrack.data.sequences.georeference import METRES_PER_DEGREE, local_metres
 from wamitrack.evaluation.metrics.tables import Rules, score_detections
 from wamitrack.geometry.pixels import Window
 
@@ -95,11 +98,47 @@ def test_a_file_of_any_form_that_is_cut_short_is_named(tmp_path, form):
         sequence.read(sequence.numbers[-1])
 
 
-def test_an_avi_cut_short_is_refused(tmp_path):
-    path = write_video(tmp_path / "a.avi", [texture(96, 96, n) for n in range(20)], codec="mpeg4")
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
-    with pytest.raises(InputError, match=r"a\.avi: is cut short"):
-        open_sequence(path)
+def test_a_tiff_cut_short_keeps_its_whole_pages(tmp_path):
+    path, frames = tmp_path / "stack.tif", [texture(64, 64, seed) for seed in range(6)]
+    for frame in frames:
+        tifffile.imwrite(path, frame, append=True)
+    path.write_bytes(path.read_bytes()[:-6000])
+    sequence = open_sequence(path)
+    images = [image for _, image in sequence.read_each(sequence.read)]
+    np.testing.assert_array_equal(images[:4], frames[:4])
+    assert sequence.lost.numbers == [5, 6]
+
+
+def test_an_empty_first_raster_costs_neither_the_footage_nor_its_scale(tmp_path):
+    (tmp_path / "1.tif").write_bytes(b"")
+    for number in (2, 3):
+        write_raster(tmp_path / f"{number}.tif", texture(32, 32), **PLACE)
+    sequence = open_sequence(tmp_path)
+    assert [image is None for _, image in sequence.read_each(sequence.read)] == [True, False, False]
+    assert sequence.gsd == pytest.approx(0.8, rel=0.01)
+
+
+@pytest.mark.parametrize("count", [4, 5, 9])
+@pytest.mark.parametrize("origin", [(-84, 39.8), (179.9999, -60)])
+def test_control_points_place_a_tilted_frame(tmp_path, count, origin):
+    def lonlat(xy):
+        metres = (xy - 500) * (0.6, -0.7) / (1 + 3e-4 * xy[:, 1:] - 1e-4 * xy[:, :1])
+        degrees = origin + metres / METRES_PER_DEGREE / (np.cos(np.radians(origin[1])), 1)
+        return (degrees + 180) % 360 - 180
+
+    xy = 999 / 2 * np.array([[0, 0], [2, 0], [2, 2], [0, 2], [1, 0], [1, 1], [0, 1], [2, 1], [1, 2]])[:count]
+    points = [GroundControlPoint(y + 0.5, x + 0.5, *at) for (x, y), at in zip(xy, lonlat(xy), strict=True)]
+    write_raster(tmp_path / "a.tif", np.ones((1000, 1000), np.uint8), gcps=points, crs="EPSG:4326")
+    anywhere = np.random.default_rng(0).uniform(0, 999, (20, 2))
+    found = open_sequence(tmp_path).georeference(1).lonlat(anywhere)
+    assert np.abs(local_metres(found, origin) - local_metres(lonlat(anywhere), origin)).max() < 0.1
+
+
+def test_control_points_with_three_in_a_line_give_an_affine_map(tmp_path):
+    xy = [(0, 0), (20, 0), (40, 0), (0, 40)]
+    points = [GroundControlPoint(y, x, 500_000 + 2 * x, 4_000_000 - 2 * y) for x, y in xy]
+    write_raster(tmp_path / "a.tif", texture(40, 40), gcps=points, crs="EPSG:32616")
+    assert open_sequence(tmp_path).gsd == pytest.approx(2, rel=0.01)
 
 
 def test_a_fourth_band_is_a_mask_only_if_it_looks_like_one(tmp_path):
@@ -175,15 +214,17 @@ def test_a_variable_rate_keeps_each_frame_once_with_its_own_time(tmp_path):
         container.mux(stream.encode())
     sequence = open_sequence(tmp_path / "a.mkv")
     assert [sequence.seconds(n) * 1000 for n in sequence.numbers] == pytest.approx(times)
-    assert (sequence.fps, round(sequence.read(5).mean() / 30)) == (5, 4)
+    assert (sequence.fps, round(sequence.read(5).mean() / 30)) == (25, 4)
     assert open_sequence(tmp_path / "a.mkv", fps=2).seconds(6) == 2.5
 
 
 def test_a_missing_frame_is_named_and_a_glob_takes_the_rest(tmp_path):
-    write_frames(tmp_path, [texture(32, 32)] * 5, [f"img{n:03d}.png" for n in (1, 2, 3, 5, 6)])
-    with pytest.raises(InputError, match=r"img004\.png: this frame is missing"):
-        open_sequence(tmp_path)
-    assert (len(open_sequence(tmp_path / "*.png")), len(open_sequence(tmp_path, frames=":3"))) == (5, 3)
+    names = [f"img{n:03d}.png" for n in (1, 2, 3, 5, 6)]
+    folder = write_frames(tmp_path / "Bob's $flight [2]", [texture(32, 32)] * 5, names)
+    with pytest.raises(InputError, match=r"img004\.png: this frame is missing") as error:
+        open_sequence(folder)
+    (pattern,) = shlex.split(str(error.value).rpartition("glob, ")[2])
+    assert (len(open_sequence(pattern)), len(open_sequence(folder, frames=":3"))) == (5, 3)
 
 
 @pytest.mark.parametrize(

@@ -55,11 +55,8 @@ def test_video_frames_are_the_same_in_any_order(tmp_path, name, codec):
         assert abs(sequence.read(int(number)).mean() - (15 + 5 * number)) < 2.4
 
 
-@pytest.mark.parametrize("container_options", [{}, {"movflags": "faststart"}])
-def test_a_video_cut_short_is_refused(tmp_path, container_options):
-    path = write_video(
-        tmp_path / "a.mp4", [texture(96, 96, n) for n in range(12)], container_options=container_options
-    )
+def test_an_mp4_that_has_lost_its_index_is_refused(tmp_path):
+    path = write_video(tmp_path / "a.mp4", [texture(96, 96, n) for n in range(12)])
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(InputError, match=r"a\.mp4"):
         open_sequence(path)
@@ -103,6 +100,29 @@ def test_the_fingerprint_changes_with_any_file(tmp_path):
     assert open_sequence(tmp_path).fingerprint() == before
     write_frames(tmp_path, [texture(64, 48)], ["0002.png"])
     assert open_sequence(tmp_path).fingerprint() != before
+
+
+@pytest.mark.parametrize("name", ["sequence.json", "Sequence.JSON"])
+def test_a_sequence_file_is_read_in_any_case_and_its_unknown_keys_are_named(tmp_path, name, caplog):
+    (write_frames(tmp_path, shades(2)) / name).write_text('{"GSD": 0.5, "frame_rate": 2, "fps": null}')
+    assert (open_sequence(tmp_path).gsd, open_sequence(tmp_path).fps) == (0.5, None)
+    (message,) = caplog.messages
+    assert name in message and "'frame_rate'" in message
+
+
+@pytest.mark.parametrize("text", ['{"gsd": 0.5, "GSD": 1}', '{"gsd": "fine"}', '{"fps": 0}', "[0.5]", "{"])
+def test_a_faulty_sequence_file_is_named(tmp_path, text):
+    (write_frames(tmp_path, shades(2)) / "sequence.json").write_text(text)
+    with pytest.raises(InputError, match=r"sequence\.json: "):
+        open_sequence(tmp_path)
+
+
+def test_a_list_of_images_or_of_folders_is_one_sequence(tmp_path):
+    first, second = write_frames(tmp_path / "a", shades(5)[:2]), write_frames(tmp_path / "b", shades(5)[2:])
+    for source in ([first, second], sorted(tmp_path.glob("*/*.png"))):
+        sequence = open_sequence(source, fps=2)
+        assert [image[0, 0] for _, image in sequence.read_each(sequence.read)] == [20, 25, 30, 35, 40]
+        assert (sequence.file(3), sequence.seconds(5)) == (second / "0001.png", 2)
 
 
 def test_a_sequence_folder_states_its_scale_unless_the_user_does(flight):

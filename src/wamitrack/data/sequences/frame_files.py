@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from wamitrack.arrays import Array
-from wamitrack.data.sequences.frame_names import first_gap, natural_order
+from wamitrack.data.sequences.frame_names import first_gap, natural_order, quoted_glob
 from wamitrack.data.sequences.georeference import Georeference
 from wamitrack.data.sequences.images import is_raster, read_image
 from wamitrack.data.sequences.store import FrameStore
@@ -48,5 +48,5 @@ class FrameFiles(FrameStore):
             first = self.files[0]
             raise InputError(
                 f"{first.with_name(self._gap[1])}: this frame is missing; to take the files as they are, give"
-                f" them as a quoted glob, '{first.with_name('*' + first.suffix)}'"
+                f" them as a quoted glob, {quoted_glob(first)}"
             )

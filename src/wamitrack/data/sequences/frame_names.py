@@ -1,8 +1,10 @@
 """What the names of a folder's images say: their order, which are frames, and which are missing."""
 
+import glob
 import itertools
 import logging
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
@@ -33,6 +35,11 @@ def natural_order(paths: Iterable[Path]) -> list[Path]:
         ]
 
     return sorted(paths, key=key)
+
+
+def quoted_glob(example: Path) -> str:
+    """Return the pattern for a folder's files of this kind, as it is typed in a shell."""
+    return shlex.quote(str(example.with_name(f"*{glob.escape(example.suffix)}")))
 
 
 def frames_among(images: list[Path]) -> list[Path]:

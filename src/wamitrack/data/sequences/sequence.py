@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from wamitrack.arrays import Array
-from wamitrack.data.resolution import Resolution, Source
+from wamitrack.data.resolution import Resolution
 from wamitrack.data.sequences.areas import MovingArea
 from wamitrack.data.sequences.georeference import Georeference
 from wamitrack.data.sequences.lost_frames import LostFrames
@@ -24,6 +25,8 @@ T = TypeVar("T")
 TRUTH_FILE = "truth.csv"
 BOXES_FILE = "groundtruth.txt"
 DOUBTFUL_FILE = "doubtful.csv"
+# Rates that differ by less than this share are one, as 30 and 29.97 are.
+SAME_RATE_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -102,10 +105,18 @@ class Sequence:
         return self.store.georeference(number - self.store.first_number)
 
     def seconds(self, number: int) -> float | None:
-        """Return the time since the footage began: by a video's own timestamps, unless a rate was given."""
-        index = number - self.store.first_number
-        stamped = self.store.seconds(index) if self.resolution.fps_source is Source.FOOTAGE else None
-        return index / self.fps if stamped is None and self.fps else stamped
+        """Return the time since the footage began, if its rate is known.
+
+        A video's time stamps give it. A stated rate that is not the video's own spaces the frames evenly.
+        """
+        index, fps, own_fps = number - self.store.first_number, self.fps, self.store.fps
+        if not fps:
+            return None
+        if own_fps and math.isclose(fps, own_fps, rel_tol=SAME_RATE_TOLERANCE):
+            stamped = self.store.seconds(index)
+            if stamped is not None:
+                return stamped * (own_fps / fps)
+        return index / fps
 
     def fingerprint(self) -> str:
         """Return a digest of the files' names, sizes and modification times. No pixel is read."""

@@ -1,11 +1,17 @@
 """What every way of storing footage offers."""
 
+import contextlib
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from wamitrack.arrays import Array
 from wamitrack.data.sequences.georeference import Georeference
+from wamitrack.errors import UnreadableFrameError
 from wamitrack.geometry.pixels import Window
+
+T = TypeVar("T")
 
 
 class FrameStore(ABC):
@@ -22,7 +28,10 @@ class FrameStore(ABC):
 
     @abstractmethod
     def read(self, index: int, window: Window | None) -> Array:
-        """Return a frame, or as much of a window as lies in it: grey or BGR, in its own depth."""
+        """Return a frame, or as much of a window as lies in it: grey or BGR, in its own depth.
+
+        A damaged frame raises `UnreadableFrameError`.
+        """
 
     def name(self, index: int) -> str:
         return f"{self.files[0] if self.files else 'simulated footage'}, frame {index + self.first_number}"
@@ -50,3 +59,14 @@ class FrameStore(ABC):
 
     def require(self, indices: range) -> None:  # noqa: B027
         """Fail now, and not hours into a job, if one of these frames is missing."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of what reading holds. A later read takes it up again."""
+
+    def first_readable(self, read: Callable[[int], T], indices: range | None = None) -> T:
+        """Return what `read` gives for the first of these frames, or of all, that is not damaged."""
+        indices = indices or range(len(self))
+        for index in indices:
+            with contextlib.suppress(UnreadableFrameError):
+                return read(index)
+        return read(indices[0])  # which names the first

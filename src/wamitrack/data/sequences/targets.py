@@ -1,16 +1,23 @@
 """Footage with the true boxes of one target."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.resolution import Resolution, Source
 from wamitrack.data.sequences.sequence import Sequence
 from wamitrack.geometry.boxes import present
 from wamitrack.geometry.pixels import Window
 
 # The usual rate of the public one-target sets, whose folders of frames do not state one.
 USUAL_VIDEO_FPS = 30.0
+
+
+def video_resolution(sequence: Sequence) -> Resolution:
+    """Return the resolution of one-target footage, which is taken to be video if nothing states its rate."""
+    resolution = sequence.resolution
+    return replace(resolution, fps=USUAL_VIDEO_FPS) if resolution.fps_source is Source.ASSUMED else resolution
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,8 @@ class Target:
 
     @property
     def fps(self) -> float:
-        return self.sequence.fps or USUAL_VIDEO_FPS
+        """Before any stride."""
+        return video_resolution(self.sequence).fps
 
     def sampled(self, fps: float | None) -> Array:
         """Return the indices of the frames nearest to a rate, none twice, from the first with a box."""

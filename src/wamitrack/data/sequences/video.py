@@ -1,10 +1,7 @@
 """Footage stored as a video file."""
 
-import bisect
 import copy
-import itertools
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,119 +10,78 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.sequences.store import FrameStore
+from wamitrack.data.sequences.video_clock import frame_times
+from wamitrack.data.sequences.video_decoder import VideoDecoder
+from wamitrack.data.sequences.video_index import MISSING, VideoIndex
+from wamitrack.data.sequences.video_packets import Packets
 from wamitrack.errors import InputError, UnreadableFrameError
 from wamitrack.geometry.pixels import Window
-from wamitrack.limits import MOST_FRAMES
-
-# A container's stated length may be this much more than its packets', with nothing missing.
-LENGTH_SLACK_FRAMES, LENGTH_SLACK_SECONDS = 2, 0.1
 
 
 class Video(FrameStore):
     """Frames by their position in display order. Reading in order decodes each frame once."""
 
     def __init__(self, path: Path) -> None:
-        try:
-            with av.open(str(path.absolute())) as container:
-                if not container.streams.video:
-                    raise InputError(f"{path}: holds no video")
-                stream = container.streams.video[0]
-                rate = stream.average_rate or stream.guessed_rate
-                super().__init__([path], float(rate) if rate else None)
-                packets, self._tick = self._survey(container), float(stream.time_base or 0)
-                timed = all(pts is not None for pts, _, _ in packets) and container.format.name != "avi"
-        except av.FFmpegError as error:
-            raise InputError(f"{path}: not a readable video ({error.strerror})") from error
-        # A captured stream may start between keyframes, with frames that cannot be decoded.
-        packets = list(itertools.dropwhile(lambda packet: not packet[1], packets)) or packets
-        packets = [packet for packet in packets if not timed or (packet[0] or 0) >= (packets[0][0] or 0)]
-        self._count = sum(not discarded for _, _, discarded in packets)
-        # Without trustworthy timestamps, frames are counted from the start of the file.
-        self._times = sorted(pts or 0 for pts, _, discarded in packets if not discarded) if timed else []
-        self._keyframes = sorted(pts or 0 for pts, is_key, _ in packets if is_key) if timed else []
-        # A variable rate's header gives the nominal one, which the frames need not keep to.
-        span = self.seconds(self._count - 1)
-        if span and abs(span * (self.fps or 0) - (self._count - 1)) > LENGTH_SLACK_FRAMES:
-            self.fps = (self._count - 1) / span
-        self._frames: Iterator[tuple[int, av.VideoFrame]] | None = None
-        self._next, self._process = 0, os.getpid()
+        self._index = VideoIndex.of(Packets.read(path))
+        super().__init__([path], self._index.fps)
+        self._decoder: VideoDecoder | None = None
+        self._process = os.getpid()
         self._size: tuple[int, int] | None = None
-
-    def _survey(self, container: av.container.InputContainer) -> list[tuple[int | None, bool, bool]]:
-        """Return each packet's time, and whether it is a keyframe or discarded. Refuse a file cut short."""
-        stream, kind = container.streams.video[0], container.format.name
-        packets, end, last_slot = list[tuple[int | None, bool, bool]](), 0.0, 0
-        for packet in container.demux():
-            if packet.size and packet.stream is stream:
-                packets.append((packet.pts, packet.is_keyframe, packet.is_discard))
-                last_slot = packet.dts or 0
-                if len(packets) > MOST_FRAMES:
-                    return packets
-            if "matroska" in kind and packet.pts is not None and packet.time_base:
-                end = max(end, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
-        slack = LENGTH_SLACK_SECONDS + LENGTH_SLACK_FRAMES / (self.fps or 1)
-        if (
-            ("mp4" in kind and len(packets) < stream.frames)
-            # AVI counts dropped frames too.
-            or (kind == "avi" and last_slot + LENGTH_SLACK_FRAMES < stream.frames - 1)
-            or ("matroska" in kind and end + slack < (container.duration or 0) / av.time_base)
-        ):
-            raise InputError(f"{self.files[0]}: is cut short after {len(packets)} frames")
-        return packets
+        self._times: Array | None = None
 
     def __len__(self) -> int:
-        return self._count
+        return len(self._index.ordinals)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_frames": None}
-
-    def seconds(self, index: int) -> float | None:
-        return (self._times[index] - self._times[0]) * self._tick if self._times else None
-
-    def size(self, index: int) -> tuple[int, int]:
-        # A decoder of its own, since another thread may be reading ahead.
-        self._size = self._size or FrameStore.size(copy.copy(self), 0)
-        return self._size
+        return vars(self) | {"_decoder": None}
 
     def read(self, index: int, window: Window | None) -> Array:
-        try:
-            frame = self._decode(index)
-        except av.FFmpegError as error:
-            self._frames = None
-            raise UnreadableFrameError(f"{self.name(index)}: cannot be decoded ({error.strerror})") from error
-        deep, grey = frame.format.components[0].bits > 8, frame.format.name.startswith("gray")
-        image = frame.to_ndarray(format="gray16le" if deep else "gray" if grey else "bgr24")
+        frame = self._decode(index)
+        if frame is None:
+            is_missing = self._index.ordinals[index] == MISSING
+            cause = "is missing (the file is damaged or cut short)" if is_missing else "is damaged"
+            raise UnreadableFrameError(f"{self.name(index)}: {cause}")
+        is_deep, is_grey = frame.format.components[0].bits > 8, frame.format.name.startswith("gray")
+        if is_deep:
+            image = frame.to_ndarray(format="gray16le" if is_grey else "bgr48le")
+        else:
+            image = frame.to_ndarray(format="gray" if is_grey else "bgr24")
         image = np.rot90(image, frame.rotation // 90)
-        return np.ascontiguousarray(window.cut(image) if window else image)
+        # A copy, if no conversion has made one: the decoder still predicts from the frame's own memory.
+        return np.array(window.cut(image) if window else image, order="C", copy=is_grey or None)
 
-    def _decode(self, index: int) -> av.VideoFrame:
-        keyframe = self._keyframe_before(index)
+    def size(self, index: int) -> tuple[int, int]:
+        """Return that of the first readable frame."""
+        if self._size is None:
+            # A decoder of its own, since another thread may be reading ahead.
+            frame = next(filter(None, map(copy.copy(self)._decode, range(len(self)))), None)
+            if frame is None:
+                raise InputError(f"{self.files[0]}: none of its frames can be decoded")
+            is_turned = frame.rotation // 90 % 2
+            self._size = (frame.height, frame.width) if is_turned else (frame.width, frame.height)
+        return self._size
+
+    def seconds(self, index: int) -> float | None:
+        if self._index.intervals is None or not self.fps:
+            return None
+        if self._times is None:
+            is_stream = self._index.packets.is_stream
+            self._times = frame_times(self._index.intervals, self.fps, is_stream, copy.copy(self)._grey)
+        return round(float(self._times[index]), 9)  # without what summing has added
+
+    def close(self) -> None:
+        self._decoder = None
+
+    def _decode(self, index: int) -> av.VideoFrame | None:
         # A forked loader worker must not share its parent's position in the file.
-        usable = self._process == os.getpid() and self._next <= index
-        if self._frames is None or not usable or keyframe > self._keyframe_before(self._next):
-            self._frames, self._process = self._decode_from(keyframe), os.getpid()
-        for position, frame in self._frames:
-            if position == index and not frame.is_corrupt:
-                self._next = index + 1
-                return frame
-            if position >= index:
-                break
-        self._frames = None
-        raise UnreadableFrameError(
-            f"{self.name(index)}: cannot be decoded (the file is damaged or cut short)"
-        )
+        if self._decoder is None or self._process != os.getpid():
+            self._decoder, self._process = VideoDecoder(self._index), os.getpid()
+        try:
+            return self._decoder.frame(index)
+        except av.FFmpegError as error:
+            self._decoder = None
+            raise InputError(f"{self.files[0]}: can no longer be opened ({error.strerror})") from error
 
-    def _keyframe_before(self, index: int) -> int:
-        return max(bisect.bisect_right(self._keyframes, self._times[index]) - 1, 0) if self._times else 0
-
-    def _decode_from(self, keyframe: int) -> Iterator[tuple[int, av.VideoFrame]]:
-        with av.open(str(self.files[0].absolute())) as container:
-            stream = container.streams.video[0]
-            # Some containers seek by decoding time and land late, so start one keyframe early.
-            if keyframe > 1:
-                container.seek(self._keyframes[keyframe - 1], stream=stream)
-            for count, frame in enumerate(container.decode(stream)):
-                if not self._times:
-                    yield count, frame
-                elif (frame.pts or 0) >= self._times[0]:
-                    yield bisect.bisect_left(self._times, frame.pts or 0), frame
+    def _grey(self, index: int) -> Array | None:
+        frame = self._decode(index)
+        return frame.to_ndarray(format="gray") if frame else None

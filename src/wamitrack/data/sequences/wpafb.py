@@ -7,10 +7,15 @@ from pathlib import Path
 from wamitrack.data.sequences.frame_files import FrameFiles
 from wamitrack.errors import InputError
 
-FPS, FINEST_GSD = 1.25, 0.25
+# Frames a second.
+FPS = 1.25
+# Metres per pixel at level r0.
+FINEST_GSD = 0.25
 # Each level halves the one before it. Published results are of this one.
 USUAL_LEVEL = 1
-FIRST_TEST_FRAME, TEST_FRAMES = 612, 513
+# The published test set is this many frames, from this number on.
+TEST_FRAMES = 513
+FIRST_TEST_FRAME = 612
 # The download keeps its frames this many folders down, at most.
 DEEPEST = 6
 _NAME = re.compile(r"\d{14}-\d\d(\d{6})-VIS\.ntf\.r(\d)", re.IGNORECASE)
