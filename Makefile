@@ -23,7 +23,7 @@ lint: $(INSTALLED)
 # Remakes the shipped weights from DATA, which docs/model-card.md describes. The detector wants a GPU.
 WAMITRACK = $(BIN)/wamitrack
 STILLS = --data.stills='[$(DATA)/stills,$(DATA)/stills,$(DATA)/detect/unlabelled]'
-REAL = --config recipes/detector-real --data.stills='[$(DATA)/stills]'
+REAL = --config warm-start --config recipes/detector-real --data.stills='[$(DATA)/stills]'
 weights: $(INSTALLED)
 	@test -n "$(DATA)" || { echo "usage: make weights DATA=folder"; exit 2; }
 	$(BIN)/pip install -q -c constraints.txt huggingface_hub

@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack import Detector
+from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.detections import Detections
+from wamitrack.detection.model import DetectorModel
 from wamitrack.evaluation.metrics.detections import DetectionCounts, judge
 from wamitrack.evaluation.metrics.tables import usual_radius
 from wamitrack.io.text_tables import format_table
 from wamitrack.simulation import Flight, FlightPlan, Stills
-from wamitrack.simulation.flight import Shot
+from wamitrack.simulation.flight import RenderedFrame
 
 # Metres per pixel, and frames a second.
 BUSY = ((0.15, 2), (0.25, 2), (0.4, 2), (0.6, 2), (1.0, 1.25), (1.2, 1.25), (0.3, 15), (1.0, 10), (1.0, 30))
@@ -22,18 +24,20 @@ WIDTH_METRES, WIDTHS_PX, SECONDS, FEWEST_FRAMES = 140, (224, 640), 1.7, 6
 FEWEST_DESERTED_FRAMES = 30
 
 
-def film(gsd: float, fps: float, traffic: bool, seed: list[int], stills: Stills | None) -> list[Shot]:
+def film(
+    gsd: float, fps: float, traffic: bool, seed: list[int], stills: Stills | None
+) -> list[RenderedFrame]:
     width = int(np.clip(WIDTH_METRES / gsd, *WIDTHS_PX))
     frames = max(round(SECONDS * fps), FEWEST_FRAMES if traffic else FEWEST_DESERTED_FRAMES)
     flight = Flight(FlightPlan(width, width * 3 // 4, frames, gsd, fps, 15, traffic=traffic), seed, stills)
     return [flight.shoot(index) for index in range(frames)]
 
 
-def detect(detector: Detector, shots: list[Shot]) -> list[Detections]:
+def detect(detector: Detector, shots: list[RenderedFrame]) -> list[Detections]:
     return [found for shot in shots for found in detector.push(shot.image)] + detector.flush()
 
 
-def score(detector: Detector, flights: list[list[Shot]], radius: float) -> DetectionCounts:
+def score(detector: Detector, flights: list[list[RenderedFrame]], radius: float) -> DetectionCounts:
     counts = DetectionCounts()
     for shots in flights:
         for found, truth in zip(detect(detector, shots), (shot.vehicles for shot in shots), strict=True):
@@ -50,7 +54,7 @@ def main() -> None:
     options = parser.parse_args()
 
     logging.disable(logging.WARNING)  # simulated clouds leave frames that do not register
-    detector, stills = Detector.load(options.model), options.stills and Stills([options.stills])
+    model, stills = DetectorModel.load(options.model), options.stills and Stills([options.stills])
     for traffic, title, kinds in (
         (True, "F1", BUSY),
         (False, "False alarms a frame, with no traffic", DESERTED),
@@ -67,7 +71,7 @@ def main() -> None:
                 "gsd alone": (gsd, None),
                 "neither": (None, None),
             }.items():
-                detector.gsd, detector.fps = hints
+                detector = Detector(model, Resolution.of(*hints))
                 counts = score(detector, flights, usual_radius(gsd))
                 row[name] = counts.f1 if traffic else counts.false_alarms / sum(map(len, flights))
             rows.append(row)

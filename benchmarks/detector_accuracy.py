@@ -33,8 +33,9 @@ def with_shuffled_codes(model: str) -> Detector:
         return indices.flatten(2)[..., order].view(indices.shape)
 
     network.codebook.nearest = shuffled
-    detector.cascade.keypoints = replace(detector.cascade.keypoints, read=OnHost(TorchRunner(network, "cpu")))
-    return detector
+    cascade = detector.model.cascade
+    keypoints = replace(cascade.keypoints, read=OnHost(TorchRunner(network, "cpu")))
+    return Detector(replace(detector.model, cascade=replace(cascade, keypoints=keypoints)))
 
 
 def main() -> None:

@@ -1,7 +1,6 @@
 """What the ROI stage keeps: the share of moving vehicles, against the share of the ground."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,10 +24,10 @@ def main() -> None:
     options = parser.parse_args()
 
     detector, sequence = Detector.load(options.model), open_sequence(options.sequence, options.gsd)
-    truth, cascade = read_points(options.sequence / TRUTH_FILE), detector.cascade
-    scene = RecordedScene(sequence, truth, detector.working_gsd, detector.refine_registration)
+    truth, cascade = read_points(options.sequence / TRUTH_FILE), detector.model.cascade
+    scene = RecordedScene(sequence, truth, detector.model.working_gsd, detector.model.refine_registration)
     for threshold in options.thresholds or [cascade.roi.threshold]:
-        cascade.roi = replace(cascade.roi, threshold=threshold)
+        cascade = detector.model.with_thresholds(roi=threshold).cascade
         kept, area = [], []
         for index in range(len(scene)):
             builder = ClipBuilder.around(scene, index, cascade.roi.clips.length, scene.spacing)

@@ -41,7 +41,7 @@ def measure(follower: Follower, target: Target, frames: list[Array], margin: flo
     for index in range(1, len(frames)):
         if index in starts:
             trial, away = copy.copy(follower), rng.uniform(0.3, 0.7, 2)
-            trial.pursuits = copy.deepcopy(follower.pursuits)
+            trial.targets = copy.deepcopy(follower.targets)
             for at in range(index, index + COVERED_FRAMES):
                 seen["lost_while_covered"].append(
                     trial.update(cover(frames[at], boxes[at], margin, away)).lost

@@ -1,6 +1,5 @@
 """The scale and the frame spacing, where they are not stated or are wrong."""
 
-
 import cv2
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from wamitrack import Detector, Tracker, open_sequence
 from wamitrack.data.labels import read_points
 from wamitrack.data.results.detections import as_table
 from wamitrack.data.sequences.facts import FACTS_FILE
-from wamitrack.detection import gauges
+from wamitrack.detection.calibration import calibrator, gauges
 from wamitrack.evaluation.metrics.tables import Rules, score_detections
 from wamitrack.simulation import Flight, FlightPlan
 from wamitrack.simulation.writing import write_flight
@@ -69,16 +68,22 @@ def test_fine_footage_is_shrunk_and_found_as_well_as_with_its_gsd(detector, fine
     assert f1(unaided.detect(open_sequence(fine)), fine, 15) > aided - 0.07
 
 
-def test_a_scale_too_fine_by_a_third_is_corrected_and_the_command_says_so(cli, detector, fine, tmp_path):
-    said = cli("detect", fine, "--gsd=0.2", "--fps=2", "--out", tmp_path / "found.csv").err
-    assert "cars look too small for 0.2 m a pixel" in said
-    wrong = open_sequence(fine, 0.2, 2)
-    assert 0.79 < 0.3 / detector.for_sequence(wrong).scale < 0.91
-    whole = list(detector.detect(wrong))
-    assert f1(whole, fine, 15) > f1(detector.detect(open_sequence(fine, 0.3, 2)), fine, 15) - 0.05
-    assert_same(detector.detect(open_sequence(fine, 0.2, 2, frames="6:7")), whole[5:])
-    live = Detector.load(gsd=0.2, fps=2)
-    assert_same([found for image in read_frames(fine) for found in live.push(image)] + live.flush(), whole)
+@pytest.mark.parametrize("gsd", [0.2, 0.3, np.float32(0.5)])
+def test_a_stated_scale_is_believed(detector, fine, gsd):
+    settled = detector.for_sequence(open_sequence(fine, gsd, np.int64(2)))
+    assert (settled.scale, settled.choice) == (pytest.approx(gsd / 0.8), "")
+    assert Detector.load(gsd=gsd, fps=np.int64(2)).scale == settled.scale
+
+
+def test_the_resolution_says_where_the_scale_and_the_rate_came_from(detector, fine, flight, tmp_path):
+    def sources(detector, *arguments):
+        resolution = detector.for_sequence(open_sequence(*arguments)).resolution
+        return resolution.gsd_source, resolution.fps_source
+
+    assert sources(detector, fine) == ("measured", "assumed")
+    assert sources(detector, flight, 0.8) == ("user", "sequence file")
+    video = write_video(tmp_path / "a.mp4", read_frames(flight), 2)
+    assert sources(Detector.load(gsd=0.8), video) == ("user", "footage")
 
 
 def test_wide_area_footage_is_read_exactly_as_if_its_scale_and_rate_were_stated(detector, flight, tmp_path):
@@ -122,7 +127,7 @@ def test_the_scale_is_found_after_blank_first_frames(detector, fine, tmp_path):
 
 def test_without_traffic_nothing_is_guessed_and_few_bytes_are_held(detector, monkeypatch):
     ground, rng = texture(160, 160), np.random.default_rng(0)
-    monkeypatch.setattr(calibration, "MOST_HELD_BYTES", 9 * ground.nbytes)
+    monkeypatch.setattr(calibrator, "MOST_HELD_BYTES", 9 * ground.nbytes)
     images = (cv2.add(ground, rng.integers(0, 12, ground.shape, np.uint8)) for _ in range(10))
     results = [found for image in images for found in detector.push(image)]
     chosen = detector.calibration

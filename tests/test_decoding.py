@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from wamitrack.detection.cascade import Cascade, Stage
+from wamitrack.detection.cascade import Cascade, CascadeStage
 from wamitrack.detection.peaks import SAME_VEHICLE_PX, find_peaks, non_maximum_suppression
 from wamitrack.detection.test_time_augmentation import mean_heatmaps
 from wamitrack.networks.architecture import ClipSpec
@@ -40,7 +40,7 @@ def test_vehicle_on_a_tile_border_is_found_once(x, y, seed):
         return heatmaps[:, None], np.ones(heatmaps.shape, bool)
 
     stage, builder = (
-        Stage(read, ClipSpec(5, 64), 0.3),
+        CascadeStage(read, ClipSpec(5, 64), 0.3),
         SimpleNamespace(reference=SimpleNamespace(size=(144, 144))),
     )
     cascade = Cascade(stage, stage, on_gpu=False)

@@ -56,13 +56,18 @@ def test_the_parts_of_a_flight_join_to_exactly_the_whole(cli, flight, tmp_path, 
     assert [row for part in rows[:-1] for row in part] == rows[-1]
 
 
-def test_a_damaged_frame_can_be_left_out_with_a_range_and_the_parts_still_join(detector, flight, tmp_path):
-    write_frames(tmp_path, read_frames(flight))
-    for name in ("0002.png", "0008.png"):
-        (tmp_path / name).write_text("damaged")
-    whole, part = (list(detector.detect(open_sequence(tmp_path, frames=frames))) for frames in ("3:7", "5:7"))
-    assert f1(whole, flight) > 0.75
-    np.testing.assert_array_equal(part[0].xy, whole[2].xy)
+@pytest.mark.parametrize("damaged", [[1], [3, 4], [5], [2, 8]])
+def test_a_damaged_frame_costs_only_itself_and_the_parts_still_join(cli, flight, tmp_path, damaged):
+    footage, out = write_frames(tmp_path / "in", read_frames(flight)), tmp_path / "found.csv"
+    for number in damaged:
+        (footage / f"{number:04d}.png").write_bytes(b"")
+    said = cli("detect", footage, "--gsd=0.8", "--fps=2", "--out", out).err
+    assert f"{damaged[0]:04d}.png" in said and f"; {len(damaged)} frame" in said
+    whole = rows_of(out)
+    assert {int(row["frame"]) for row in whole} == set(range(1, 9)) - set(damaged)
+    assert f1(Detector.load().detect(open_sequence(footage, 0.8, 2)), flight) > 0.7
+    cli("detect", footage, "--gsd=0.8", "--fps=2", "--frames=6:7", "--out", out)
+    assert rows_of(out) == [row for row in whole if row["frame"] in "67"]
 
 
 def test_the_path_for_gpus_finds_the_same_vehicles_with_torch_on_a_cpu(detector, flight):
@@ -159,7 +164,7 @@ def test_only_tiles_with_motion_reach_the_keypoint_network(monkeypatch):
     images = [
         cv2.rectangle(ground.copy(), (200 + 12 * n, 210), (205 + 12 * n, 211), 255, -1) for n in range(5)
     ]
-    reader = detector.cascade.keypoints.read
+    reader = detector.model.cascade.keypoints.read
     monkeypatch.setitem(
         vars(reader), "run", lambda clips, run=reader.run: seen.append(len(clips)) or run(clips)
     )
@@ -203,7 +208,7 @@ def test_detect_and_follow_import_neither_torch_nor_lightning(flight, tmp_path):
         ("missing", "no such file"),
         ("empty", "no frames"),
         ("single", "single frame"),
-        ("unreadable", "0004.png"),
+        ("unreadable", "most of its 8 frames are unreadable"),
         ("blank", "can be registered"),
     ],
 )
@@ -214,14 +219,13 @@ def test_bad_footage_gets_a_clear_error_and_leaves_the_old_output(cli, flight, t
             folder,
             {"empty": [], "single": images[:1], "unreadable": images, "blank": [images[0] * 0] * 2}[fault],
         )
-    if fault == "unreadable":
-        (folder / "0004.png").write_bytes((folder / "0004.png").read_bytes()[:999])
+    for path in sorted(folder.glob("*.png"))[2:] if fault == "unreadable" else ():
+        path.write_bytes(path.read_bytes()[:999])
     out.parent.mkdir()
     out.write_text("earlier results")
-    lines = cli("detect", folder, "--out", out, status=2).err.splitlines()
+    lines = cli("detect", folder, "--gsd=0.8", "--fps=2", "--out", out, status=2).err.splitlines()
     assert len(lines) <= 2
-    assert message in lines[-1]
-    assert str(folder) in lines[-1]
+    assert any(message in line and str(folder) in line for line in lines)
     assert [path.read_text() for path in out.parent.iterdir()] == ["earlier results"]
 
 

@@ -84,9 +84,9 @@ def test_targets_of_any_size_are_held_as_they_grow_and_shrink(width, growth):
 
 def test_a_hidden_target_is_lost_is_not_remembered_and_is_found_again_far_away():
     follower = started((100, 100, 40, 28))
-    memory = follower.pursuits[0].memory.copy()
+    memory = follower.targets[0].memory.copy()
     assert all(follower.update(scene()).lost for _ in range(12))
-    np.testing.assert_array_equal(follower.pursuits[0].memory, memory)
+    np.testing.assert_array_equal(follower.targets[0].memory, memory)
     result = [follower.update(scene((500, 280, 40, 28))) for _ in range(30)][-1]
     assert not result.lost
     assert overlap(result, (500, 280, 40, 28)) > 0.6
@@ -148,11 +148,11 @@ def test_a_result_unpacks_as_an_opencv_trackers_does():
 
 def test_the_memory_is_a_running_average_and_the_first_embedding_stays():
     follower = started((100, 100, 40, 28), write_rate=0.25, write_every=1)
-    (pursuit,), image = follower.pursuits, scene((104, 101, 42, 28))
-    first = pursuit.first.copy()
+    (target,), image = follower.targets, scene((104, 101, 42, 28))
+    first = target.first.copy()
     current = follower.matcher.embed(image, [np.array(follower.update(image).box)])[0]
-    np.testing.assert_allclose(pursuit.memory, 0.75 * first + 0.25 * current, atol=1e-5)
-    np.testing.assert_array_equal(pursuit.first, first)
+    np.testing.assert_allclose(target.memory, 0.75 * first + 0.25 * current, atol=1e-5)
+    np.testing.assert_array_equal(target.first, first)
 
 
 def test_several_targets_are_followed_as_each_would_be_alone():

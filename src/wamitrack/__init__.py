@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from wamitrack.errors import InputError
     from wamitrack.following.follower import Follower
     from wamitrack.preprocessing.opening import open_sequence
+    from wamitrack.tracking.config import TrackerConfig
     from wamitrack.tracking.tracker import Tracker
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Follower",
     "InputError",
     "Tracker",
+    "TrackerConfig",
     "Tracks",
     "open_sequence",
 ]
@@ -31,6 +33,7 @@ _HOMES = {
     "Follower": "following.follower",
     "InputError": "errors",
     "Tracker": "tracking.tracker",
+    "TrackerConfig": "tracking.config",
     "Tracks": "data.results.tracks",
     "open_sequence": "preprocessing.opening",
 }

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from wamitrack.cli import Parser, track
 from wamitrack.data.labels import read_points
 from wamitrack.data.results.detections import write_detections
-from wamitrack.data.results.tracks import speed_unit, write_tracks
 from wamitrack.data.sequences import Sequence, open_frames
 from wamitrack.data.sequences.sequence import TRUTH_FILE
 from wamitrack.detection.detector import Detector
@@ -24,9 +24,9 @@ from wamitrack.report.writing import write_report
 from wamitrack.simulation import Flight, FlightPlan
 from wamitrack.simulation.chase import FPS, Chase
 from wamitrack.simulation.writing import write_flight
-from wamitrack.tracking.tracker import Tracker
 
-PLAN, SEED = FlightPlan(width=560, height=400, frames=40, fps=2), 0
+PLAN = FlightPlan(width=560, height=400, frames=40, fps=2)
+SEED = 0
 RULES = Rules(usual_radius(PLAN.gsd))
 
 
@@ -45,7 +45,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
 
 
 def _detect(flight: Sequence, results: Path, picture: Path) -> None:
-    write_detections(Detector.load().detect(flight), results)
+    write_detections(Detector.load().detect(flight), results, flight.resolution)
     found, truth, shown = read_points(results), read_points(flight.path / TRUTH_FILE), PLAN.frames // 2
     title = f"Moving vehicles in frame {shown} of a simulated flight"
     draw_verdicts(flight.read(shown), judge_frame(found, truth, shown, RULES), title, picture)
@@ -64,9 +64,7 @@ def _follow(video: Path) -> None:
 
 
 def _track(flight: Sequence, results: Path, report: Path) -> None:
-    write_tracks(
-        Tracker.load().track(flight), speed_unit(flight.gsd, flight.fps)[0], results, flight, flight.gsd
-    )
+    track.run(Parser("wamitrack track"), [str(flight.path.absolute()), f"--out={results}"])
     truth = flight.path / TRUTH_FILE
     score = score_tracks(*without_stationary(read_points(results), read_points(truth), RULES), RULES.radius)
     write_report(Sources(flight, results, truth, RULES), report)

@@ -2,18 +2,18 @@
 
 import sys
 from argparse import ArgumentParser
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterable
+from dataclasses import replace
 
-from wamitrack.cli.options import add_footage, add_model, add_vehicle_outputs, check_output, open_footage
+from wamitrack.cli.long_jobs import check_outputs, frame_progress, long_job, model_files
+from wamitrack.cli.options import add_footage, add_model, add_vehicle_outputs, open_footage
 from wamitrack.data.results.detections import Detections, write_detections
-from wamitrack.data.results.writers import SUFFIXES
 from wamitrack.data.sequences import Sequence
 from wamitrack.detection.detector import Detector
+from wamitrack.detection.scan import Scan
 from wamitrack.errors import InputError
-from wamitrack.io.progress import progress_bar
-from wamitrack.io.video_writer import WRITTEN_VIDEO_SUFFIXES
-from wamitrack.report.overlay import filmed
+from wamitrack.io.journal import Journal
+from wamitrack.report.overlay import film_vehicles
 
 
 def run(parser: ArgumentParser, arguments: list[str]) -> None:
@@ -24,9 +24,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
 
     sequence = open_footage(options, options.gsd)
-    check_output(options.out, SUFFIXES, sequence)
-    if options.video:
-        check_output(options.video, WRITTEN_VIDEO_SUFFIXES, sequence)
+    check_outputs(options, sequence)
     detector = Detector.load(
         options.model,
         options.device,
@@ -36,22 +34,40 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     ).for_sequence(sequence)
     if detector.choice:
         print(detector.choice, file=sys.stderr)
-    results = filmed(_watched(detector.detect(sequence), sequence), sequence, options.video)
-    with closing(results):
-        write_detections(results, options.out, sequence)
+    with long_job("detect", options, sequence, model=model_files(options.model, "detector")) as folder:
+        journal = Journal(folder, "detections")
+        _detect(detector.scan(sequence), journal)
+        summary = sum_up(map(Detections.from_record, journal), sequence)
+        sequence = replace(sequence, resolution=detector.resolution)
+        write_detections(map(Detections.from_record, journal), options.out, sequence.resolution, sequence)
+        if options.video:
+            film_vehicles(map(Detections.from_record, journal), sequence, options.video)
+    print(summary, file=sys.stderr)
 
 
-def _watched(results: Iterator[Detections], sequence: Sequence) -> Iterator[Detections]:
-    """Pass results on with a progress bar; then sum them up, or fail if nothing could be compared."""
-    vehicles = skipped = 0
-    with progress_bar("detect", "frame", len(sequence)) as bar:
-        for found in results:
-            vehicles, skipped = vehicles + len(found), skipped + (not found.registered)
-            bar.update()
-            yield found
-    if skipped == len(sequence.widened(1, 1)):  # a part of a flight may be all cloud
+def sum_up(results: Iterable[Detections], sequence: Sequence) -> str:
+    """Return a line on what was found, or fail if nothing could be compared."""
+    vehicles = unregistered = 0
+    for found in results:
+        vehicles += len(found)
+        unregistered += not found.registered
+    if unregistered + len(sequence.lost) == len(
+        sequence.widened(1, 1)
+    ):  # a part of a flight may be all cloud
         raise InputError(
             f"{sequence.path}: no two frames can be registered; they must overlap and show some texture"
         )
-    left_out = f"; {skipped} could not be registered and have none" if skipped else ""
-    print(f"{vehicles} detections in {len(sequence)} frames{left_out}", file=sys.stderr)
+    left_out = f"; {unregistered} could not be registered and have none" if unregistered else ""
+    return f"{vehicles} detections in {len(sequence)} frames{left_out}{sequence.lost.summary()}"
+
+
+def _detect(scan: Scan, journal: Journal) -> None:
+    if journal.state:
+        scan.restore(journal.state)
+    with frame_progress("detect", scan.sequence.numbers, journal) as reached:
+        for finished in () if journal.is_complete else scan.batches():
+            for found in finished:
+                journal.append(found.to_record())
+                reached(found.frame)
+            journal.save_if_due(scan.state)
+    journal.complete(scan.state)

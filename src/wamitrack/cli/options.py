@@ -33,9 +33,9 @@ def add_selection(parser: ArgumentParser) -> None:
 def add_footage(parser: ArgumentParser, optional: bool = False) -> None:
     parser.add_argument(
         "input",
-        nargs="?" if optional else None,
+        nargs="*" if optional else "+",
         metavar="INPUT",
-        help="a folder of frames, a sequence folder, a video or a quoted glob",
+        help="a folder of frames, a sequence folder, a video or a quoted glob; several videos are one flight",
     )
     add_fps(parser)
     add_selection(parser)
@@ -52,7 +52,7 @@ def add_gsd(parser: ArgumentParser) -> None:
         "--gsd",
         type=float,
         metavar="METRES",
-        help="metres per pixel, roughly (default: what the footage states)",
+        help="metres per pixel (default: what the footage states)",
     )
 
 
@@ -101,7 +101,12 @@ def add_data(parser: ArgumentParser) -> None:
 
 def open_footage(options: Namespace, gsd: float | None = None) -> Sequence:
     return open_sequence(
-        options.input, gsd, options.fps, frames=options.frames, stride=options.stride, area=options.area
+        options.input,
+        gsd,
+        options.fps,
+        frames=options.frames,
+        stride=options.stride,
+        area=options.area,
     )
 
 

@@ -2,24 +2,28 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Generator, Iterator
-from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from wamitrack.cli.options import add_footage, add_model, add_vehicle_outputs, check_output, open_footage
+from wamitrack.cli.detect import sum_up
+from wamitrack.cli.long_jobs import check_outputs, frame_progress, long_job, model_files
+from wamitrack.cli.options import add_footage, add_model, add_vehicle_outputs, open_footage
+from wamitrack.cli.track_summary import TrackSummary
 from wamitrack.data.labels import PointTable, read_points
+from wamitrack.data.results.detections import Detections
+from wamitrack.data.results.ground import Ground
 from wamitrack.data.results.tracks import Tracks, write_tracks
-from wamitrack.data.results.writers import SUFFIXES
 from wamitrack.data.sequences import Selection, Sequence
 from wamitrack.data.sequences.areas import NamedArea
+from wamitrack.detection.scan import Scan
 from wamitrack.errors import InputError
-from wamitrack.io.progress import with_progress
-from wamitrack.io.video_writer import WRITTEN_VIDEO_SUFFIXES
+from wamitrack.following.follower import Follower
+from wamitrack.io.journal import Journal
 from wamitrack.limits import MOST_FRAMES
-from wamitrack.report.overlay import filmed
-from wamitrack.tracking.appearance import Appearance
+from wamitrack.report.overlay import film_vehicles
+from wamitrack.tracking.offline import Searched, detect_and_register, link
 from wamitrack.tracking.tracker import Tracker
 
 EPILOG = """\
@@ -37,7 +41,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument(
         "--detections", type=Path, metavar="FILE", help="anyone's, in place of our detector's"
     )
-    add_vehicle_outputs(parser, stationary="also write a row for each frame that a vehicle waits in")
+    add_vehicle_outputs(parser, stationary="also look for parked and waiting vehicles, and write their rows")
     parser.add_argument(
         "--appearance",
         nargs="?",
@@ -48,24 +52,28 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     add_model(parser)
     options = parser.parse_args(arguments)
 
-    if options.input is None and options.detections is None:
+    if not options.input and options.detections is None:
         parser.error("give footage, or --detections FILE")
-    if options.input is None and (options.video or options.appearance):
+    if not options.input and (options.video or options.appearance):
         parser.error("--video and --appearance need the footage too")
-    sequence = None if options.input is None else open_footage(options, options.gsd)
-    check_output(options.out, SUFFIXES, sequence, options.detections)
-    if options.video:
-        check_output(options.video, WRITTEN_VIDEO_SUFFIXES, sequence)
-    tracker, results, count = _from_footage(options, sequence) if sequence else _from_table(options)
-    results = _summed_up(with_progress(results, "track", "frame", count))
-    with closing(filmed(results, sequence, options.video) if sequence else results) as rows:
-        write_tracks(rows, tracker.speed_unit, options.out, sequence, tracker.gsd)
-    if missing := [name for name, value in (("--gsd", tracker.gsd), ("--fps", tracker.fps)) if not value]:
-        print(f"give {' and '.join(missing)} for speeds in km/h, and for better tracks", file=sys.stderr)
+    sequence = open_footage(options, options.gsd) if options.input else None
+    check_outputs(options, sequence, options.detections)
+    if sequence:
+        _track_footage(options, sequence)
+    else:
+        _track_table(options)
 
 
-def _from_footage(options: Namespace, sequence: Sequence) -> tuple[Tracker, Iterator[Tracks], int]:
-    if options.detections is None:
+def _track_footage(options: Namespace, sequence: Sequence) -> None:
+    files = {"appearance": model_files(options.appearance, "tracker") if options.appearance else []}
+    source: Scan | PointTable
+    if options.detections:
+        source, files["detections"] = _table_of(options, sequence), [options.detections]
+        matcher = Follower.load(options.appearance).matcher if options.appearance else None
+        tracker = Tracker(stationary=options.stationary, appearance=matcher).for_sequence(
+            sequence, detect=False
+        )
+    else:
         tracker = Tracker.load(
             options.model,
             options.device,
@@ -74,38 +82,72 @@ def _from_footage(options: Namespace, sequence: Sequence) -> tuple[Tracker, Iter
             passes=options.passes,
             appearance=options.appearance,
         ).for_sequence(sequence)
-        if tracker.detector and tracker.detector.choice:
+        assert tracker.detector is not None
+        if tracker.detector.choice:
             print(tracker.detector.choice, file=sys.stderr)
-        return tracker, tracker.track(sequence), len(sequence)
-    table = _read(options, sequence)
-    table.require_frames(sequence.all_numbers, options.detections)
-    table = table[np.isin(table.frame, sequence.numbers)].inside(sequence.area_at)
+        source, files["model"] = tracker.detector.scan(sequence), model_files(options.model, "detector")
+    with long_job("track", options, sequence, **files) as folder:
+        sequence = replace(sequence, resolution=tracker.resolution)
+        found = Journal(folder, "detections")
+        with frame_progress(
+            "detect and register" if isinstance(source, Scan) else "register", sequence.numbers, found
+        ) as reached:
+            ground = detect_and_register(sequence, source, found, reached)
+        if isinstance(source, Scan):
+            sum_up((Searched.from_record(record).found for record in found), sequence)
+        tracks = Journal(folder, "tracks")
+        with frame_progress("link", sequence.numbers, tracks) as reached:
+            link(tracker.settings, map(Searched.from_record, found), ground, sequence, tracks, reached)
+        _write(options, tracks, ground, sequence)
+
+
+def _track_table(options: Namespace) -> None:
+    table, numbers = _table_alone(options)
+    tracker = Tracker(options.gsd, options.fps, stationary=options.stationary, stride=numbers.step)
+    ground = Ground.still(tracker.resolution)
+    frames = (Searched(Detections.in_table(table, number)) for number in numbers)
+    with long_job("track", options, None, detections=[options.detections]) as folder:
+        tracks = Journal(folder, "tracks")
+        with frame_progress("link", numbers, tracks) as reached:
+            link(tracker.settings, frames, ground, None, tracks, reached)
+        _write(options, tracks, ground, None)
+
+
+def _write(options: Namespace, tracks: Journal, ground: Ground, sequence: Sequence | None) -> None:
+    summary = TrackSummary(ground)
+    write_tracks(summary.counted(map(Tracks.from_record, tracks)), options.out, ground, sequence)
+    if options.video and sequence:
+        film_vehicles(map(Tracks.from_record, tracks), sequence, options.video)
+    frames = f"{len(sequence)} frames{sequence.lost.summary()}" if sequence else f"{tracks.count} frames"
+    print(f"{summary.vehicles} vehicles in {frames}", *summary.remarks(), sep="\n", file=sys.stderr)
+
+
+def _table_of(options: Namespace, sequence: Sequence) -> PointTable:
+    table = _read(options, sequence).within(sequence, options.detections, frames=options.frames)
     if (step := _step(table)) > sequence.numbers.step:
         raise InputError(
             f"{options.detections}: has every {step}th frame; give the --frames and --stride it was made with"
         )
-    looks = Appearance(options.appearance) if options.appearance else None
-    tracker = Tracker(stationary=options.stationary, appearance=looks).for_sequence(sequence, detect=False)
-    return tracker, tracker.track(sequence, table), len(sequence)
+    return table
 
 
-def _from_table(options: Namespace) -> tuple[Tracker, Iterator[Tracks], int]:
+def _table_alone(options: Namespace) -> tuple[PointTable, range]:
+    """Return the selected detections, and the numbers of the frames that they span."""
     table, selection = _read(options, None), Selection.parse(options.frames, options.stride, options.area)
     if isinstance(selection.area, NamedArea):
         raise InputError(f"--area {selection.area}: a named area needs the footage too")
-    held, table = len(table), table[selection.includes(table.frame)]
+    if not len(table):
+        return table, range(0)
+    table = table[selection.includes(table.frame)]
     table = table[selection.area.contains(table.xy)] if selection.area else table
-    if held and not len(table):
+    if not len(table):
         raise InputError(
             f"{options.detections}: has no detections in the frames and the area that were asked for"
         )
-    numbers = (
-        range(table.frame[0], table.frame[-1] + 1, _step(table) or options.stride) if len(table) else range(0)
-    )
+    numbers = range(table.frame[0], table.frame[-1] + 1, _step(table) or options.stride)
     if len(numbers) > MOST_FRAMES:
         raise InputError(f"{options.detections}: spans over {MOST_FRAMES:,} frames, which is the limit")
-    tracker = Tracker(options.gsd, options.fps, stationary=options.stationary)
-    return tracker, tracker.track_table(table, numbers), len(numbers)
+    return table, numbers
 
 
 def _read(options: Namespace, sequence: Sequence | None) -> PointTable:
@@ -121,11 +163,3 @@ def _step(table: PointTable) -> int:
     """Return the stride that detections were made with, or 0 if they are too few to tell."""
     frames = np.unique(table.frame)
     return int(np.gcd.reduce(np.diff(frames))) if len(frames) > 3 else 0
-
-
-def _summed_up(results: Iterator[Tracks]) -> Generator[Tracks, None, None]:
-    vehicles = frames = 0
-    for tracks in results:
-        vehicles, frames = max(vehicles, tracks.ids.max(initial=0)), frames + 1
-        yield tracks
-    print(f"{vehicles} vehicles in {frames} frames", file=sys.stderr)

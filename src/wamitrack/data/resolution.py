@@ -13,6 +13,8 @@ from wamitrack.errors import require_positive
 ASSUMED_GSD = 0.75
 # Frames a second where nothing says: a wide-area camera's rate.
 ASSUMED_FPS = 2.0
+# And where one target is followed: that of drone video, and of the public sets whose folders state none.
+ASSUMED_VIDEO_FPS = 30.0
 # Metres a second, in km/h.
 KMH = 3.6
 SPEED_UNITS = ("kmh", "m_per_frame", "px_per_s", "px_per_frame")
@@ -76,6 +78,10 @@ class Resolution:
     def without_fps(self) -> "Resolution":
         """Return it with the rate set aside, as for a video that plays faster than it was filmed."""
         return replace(self, fps_source=Source.ASSUMED).strided(self.stride)
+
+    def as_video(self) -> "Resolution":
+        """Return it for following one target, where footage with no rate is taken to be ordinary video."""
+        return replace(self, fps=ASSUMED_VIDEO_FPS) if self.fps_source is Source.ASSUMED else self
 
     @property
     def known_gsd(self) -> float | None:

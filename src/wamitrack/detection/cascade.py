@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, TypeVar
 
 import cv2
@@ -25,10 +26,14 @@ ROI_BLOCK_PX = 272
 BEYOND_CORE_PX = 5
 # A cell under this share of its brightest neighbour is only that one's halo.
 HALO = 0.6
-# Faint and slow vehicles are mostly among others, so near a lit cell this share of the threshold will do.
-NEAR_CELLS, NEAR_SHARE = 3, 0.3
-# Pixels in one batch: enough to share the cost of each NumPy call, or to fill a GPU.
-CPU_BATCH_PX, GPU_BATCH_PX = 2**17, 2**21
+# Faint and slow vehicles are mostly among others, so less will do within this many cells of a lit one.
+NEAR_CELLS = 3
+# What will do there, as a share of the threshold.
+NEAR_SHARE = 0.3
+# Pixels in one batch on a CPU: enough to share the cost of each NumPy call.
+CPU_BATCH_PX = 2**17
+# Pixels in one batch on a GPU: enough to fill it.
+GPU_BATCH_PX = 2**21
 # On a CPU the network takes so many at a time, which keeps its features in the cache.
 CACHED_PX = 2**15
 
@@ -64,14 +69,14 @@ class OnHost:
 
 
 @dataclass(frozen=True)
-class Stage:
+class CascadeStage:
     read: TileReader
     clips: ClipSpec
     threshold: float
 
 
 @dataclass(frozen=True)
-class Found:
+class Keypoints:
     """Points in a frame's working pixels."""
 
     xy: Array
@@ -79,14 +84,25 @@ class Found:
     moving: Array
 
 
+@dataclass(frozen=True)
 class Cascade:
-    def __init__(self, roi: Stage, keypoints: Stage, on_gpu: bool) -> None:
-        self.roi, self.keypoints = roi, keypoints
-        self.batch_px = GPU_BATCH_PX if on_gpu else CPU_BATCH_PX
-        # OpenCV, NumPy and both runtimes let go of the interpreter lock, so threads are enough.
-        self.threads = min(cv2.getNumberOfCPUs(), 4 if on_gpu else 16)
-        # A GPU would wait for a single thread to decode its frames.
-        self.readers = self.threads if on_gpu else 1
+    roi: CascadeStage
+    keypoints: CascadeStage
+    on_gpu: bool
+
+    @property
+    def clip_lengths(self) -> tuple[int, int]:
+        return self.roi.clips.length, self.keypoints.clips.length
+
+    @cached_property
+    def threads(self) -> int:
+        """OpenCV, NumPy and both runtimes let go of the interpreter lock, so threads are enough."""
+        return min(cv2.getNumberOfCPUs(), 4 if self.on_gpu else 16)
+
+    @property
+    def readers(self) -> int:
+        """A GPU would wait for a single thread to decode its frames."""
+        return self.threads if self.on_gpu else 1
 
     def prepare(self, frame: Frame) -> None:
         for stage in (self.roi, self.keypoints):
@@ -116,7 +132,7 @@ class Cascade:
         furthest = np.maximum(np.array(builder.reference.size) - tile + MARGIN_PX, -MARGIN_PX)
         return corners.clip(-MARGIN_PX, furthest)
 
-    def find(self, builder: ClipBuilder, corners: Array, stationary: bool, passes: int = 1) -> Found:
+    def find(self, builder: ClipBuilder, corners: Array, stationary: bool, passes: int = 1) -> Keypoints:
         """Return the vehicles in the tiles with these top-left pixels, each vehicle once."""
         tile, threshold, rim = self.keypoints.clips.size, self.keypoints.threshold, MARGIN_PX - BEYOND_CORE_PX
 
@@ -130,15 +146,13 @@ class Cascade:
             return peaks.xy + batch[peaks.image], peaks.score, moving
 
         nothing = np.empty((0, 2)), np.empty(0, np.float32), np.empty(0, bool)
-        xy, score, moving = map(
-            np.concatenate,
-            zip(nothing, *self._in_batches(read, corners, tile * math.sqrt(passes)), strict=True),
-        )
+        batches = self._in_batches(read, corners, tile * math.sqrt(passes))
+        xy, score, moving = map(np.concatenate, zip(nothing, *batches, strict=True))
         kept = non_maximum_suppression(xy, score) & Window(0, 0, *builder.reference.size).contains(xy)
-        return Found(xy[kept], score[kept], moving[kept])
+        return Keypoints(xy[kept], score[kept], moving[kept])
 
     def _in_batches(self, work: Callable[[Array], T], corners: Array, side: float) -> list[T]:
-        size = max(int(self.batch_px / side**2), 1)
+        size = max(int((GPU_BATCH_PX if self.on_gpu else CPU_BATCH_PX) / side**2), 1)
         # A pool that outlived the call would hang a process that is forked later.
         with ThreadPoolExecutor(self.threads) as pool:
             return list(pool.map(work, (corners[at : at + size] for at in range(0, len(corners), size))))

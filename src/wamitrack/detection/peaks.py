@@ -6,7 +6,9 @@ import numpy as np
 
 from wamitrack.arrays import Array
 
-_ROWS, _COLUMNS = np.indices((3, 3)).reshape(2, -1) - 1
+# The offsets of a 3x3 neighbourhood, row by row, and the place of its middle among them.
+_ROWS = np.repeat([-1, 0, 1], 3)
+_COLUMNS = np.tile([-1, 0, 1], 3)
 _MIDDLE = 4
 # Beside a frame's edge a neighbour is 0, which has no logarithm.
 _FLOOR = 0.05

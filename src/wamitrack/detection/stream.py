@@ -1,88 +1,111 @@
-"""The last few frames of a stream, as footage for the clip builder."""
+"""One stream's state: frames go in, and their detections come out once their clips are whole."""
 
-import logging
 import sys
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.preprocessing.clips import MOST_REPEATS, ClipBuilder
-from wamitrack.preprocessing.frames import Frame
-from wamitrack.preprocessing.registration import Motion, register
+from wamitrack.data.results.detections import Detections
+from wamitrack.detection.frame_buffer import ClipCache, FrameBuffer
+from wamitrack.detection.model import DetectorModel
+from wamitrack.detection.test_time_augmentation import augmentation_passes
+from wamitrack.geometry.pixels import transform
+from wamitrack.preprocessing.clips import ClipBuilder, needs_later_frames
 from wamitrack.preprocessing.shots import Shot
 
-log = logging.getLogger(__name__)
+EVERY_FRAME = range(-sys.maxsize, sys.maxsize)
 
 
-class NotYetError(Exception):
-    """A frame was asked for that has not arrived."""
+@dataclass(frozen=True)
+class Bookmark:
+    """Where a stream stands. A new one that starts here gives the very same results from here on."""
+
+    first_read: int
+    """The number of the earliest frame that a later clip may hold."""
+    first_wanted: int
+    """Frames with lower numbers have had their results."""
 
 
-@dataclass
-class Findings:
-    """Costly results, by the numbers of the frames that they are of."""
+class DetectionStream:
+    def __init__(
+        self,
+        model: DetectorModel,
+        spacing: int,
+        stationary: bool,
+        wanted: range = EVERY_FRAME,
+        cache: ClipCache | None = None,
+    ) -> None:
+        """Frames whose numbers are not `wanted` only serve as neighbours. `cache` is from calibration."""
+        self.model = model
+        self.spacing = spacing
+        self.stationary = stationary
+        self.wanted = wanted
+        self._buffer = FrameBuffer(model.refine_registration, cache)
+        self._next_index = 0
+        self._first_wanted = wanted.start
+        self._last: tuple[int, Detections] | None = None
 
-    motions: dict[tuple[int, ...], Motion | None] = field(default_factory=dict)
-    regions: dict[tuple[int, ...], Array] = field(default_factory=dict)
+    def add(self, shot: Shot) -> list[Detections]:
+        """Take the next frame, at the working scale, and return the results that are now finished."""
+        self._buffer.add(shot)
+        return self._finish_ready()
 
-    def successes(self) -> "Findings":
-        """Leave out the pairs that did not register, so that a stream finds that out and says so."""
-        return Findings({pair: motion for pair, motion in self.motions.items() if motion}, self.regions)
+    def flush(self) -> list[Detections]:
+        """End the stream, and return the results that were waiting for later frames."""
+        self._buffer.ended = True
+        return self._finish_ready()
 
+    @property
+    def bookmark(self) -> Bookmark:
+        return Bookmark(self._buffer.oldest_number, self._first_wanted)
 
-class Stream:
-    """Footage of unknown length. So a clip is the same as if all frames were at hand from the start."""
+    @property
+    def is_done(self) -> bool:
+        """Whether every wanted frame has had its turn."""
+        return self._first_wanted >= self.wanted.stop
 
-    def __init__(self, refine: bool) -> None:
-        self.refine, self.count, self.ended = refine, 0, False
-        self.shots: dict[int, Shot] = {}
-        self._originals: dict[int, int] = {}
-        self.findings = Findings()
+    def _finish_ready(self) -> list[Detections]:
+        buffer, results = self._buffer, []
+        while self._next_index < len(buffer) and not self.is_done:
+            shot = buffer.shots[self._next_index]
+            if shot.number in self.wanted:
+                original = buffer.original(self._next_index)
+                if self._last is None or self._last[0] != original:
+                    if not self._is_ready(original):
+                        break
+                    self._last = original, self._detect(shot, original)
+                results.append(replace(self._last[1], frame=shot.number))
+            self._next_index += 1
+            self._first_wanted = max(self._first_wanted, shot.number + self.wanted.step)
+            buffer.keep_for(self._next_index, self.model.clip_length - 1, self.spacing)
+        return results
 
-    def __len__(self) -> int:
-        return self.count if self.ended else sys.maxsize
+    def _is_ready(self, index: int) -> bool:
+        cascade = self.model.cascade
+        return self._buffer.ended or not any(
+            needs_later_frames(self._buffer, index, length, self.spacing) for length in cascade.clip_lengths
+        )
 
-    def add(self, shot: Shot) -> None:
-        last = self._originals.get(self.count - 1)
-        if last is not None and self.count - last <= MOST_REPEATS and shot.frame.repeats(self.frame(last)):
-            self.shots[self.count], self._originals[self.count] = replace(shot, frame=self.frame(last)), last
-        else:
-            self.shots[self.count], self._originals[self.count] = shot, self.count
-        self.count += 1
+    def _detect(self, shot: Shot, index: int) -> Detections:
+        cascade = self.model.cascade
+        for_roi, for_keypoints = (
+            ClipBuilder.around(self._buffer, index, length, self.spacing) for length in cascade.clip_lengths
+        )
+        if for_roi is None or for_keypoints is None:
+            return Detections.unregistered(shot.number)
+        # Parked vehicles show the ROI stage nothing, so they take every tile.
+        tiles = cascade.everywhere(for_keypoints) if self.stationary else self._regions(for_roi)
+        if shot.area:
+            tile = cascade.keypoints.clips.size
+            near_area = shot.area.grown(round(tile * shot.to_own[0, 0]))
+            tiles = tiles[near_area.contains(transform(shot.to_own, tiles + tile / 2))]
+        passes = self.model.passes or augmentation_passes(len(tiles))
+        found = cascade.find(for_keypoints, tiles, self.stationary, passes)
+        xy = transform(shot.to_own, found.xy)
+        kept = shot.area.contains(xy) if shot.area else np.ones(len(xy), bool)
+        return Detections(shot.number, xy[kept], found.score[kept], found.moving[kept])
 
-    def keep_for(self, index: int, steps: int, spacing: int) -> None:
-        """Forget what no clip of this frame or a later one can reach in so many steps back."""
-        index = self._originals[min(index, self.count - 1)]
-        for _ in range(steps):
-            index = self._originals.get(index - spacing, index - spacing)
-        for old in [old for old in self.shots if old < index]:
-            del self.shots[old], self._originals[old]
-        motions, oldest = self.findings.motions, self.shots[min(self.shots)].number
-        self.findings.motions = {pair: motion for pair, motion in motions.items() if pair[0] >= oldest}
-
-    def numbers(self, *indices: int) -> tuple[int, ...]:
-        return tuple(self.shots[index].number for index in indices)
-
-    def numbers_of(self, builder: ClipBuilder) -> tuple[int, ...]:
-        return self.numbers(*(view.index for view in builder.views))
-
-    def frame(self, index: int) -> Frame:
-        if index >= self.count:
-            raise NotYetError
-        return self.shots[index].frame
-
-    def original(self, index: int) -> int:
-        if index >= self.count:
-            raise NotYetError
-        return self._originals[index]
-
-    def motion(self, earlier: int, later: int) -> Motion | None:
-        pair, motions = self.numbers(earlier, later), self.findings.motions
-        if pair not in motions:
-            motions[pair] = register(self.frame(earlier), self.frame(later), self.refine)
-            if motions[pair] is None:
-                log.warning(
-                    "frames %d and %d cannot be registered (cloud, a cut or a blank frame), so they"
-                    " are not compared",
-                    *pair,
-                )
-        return motions[pair]
+    def _regions(self, builder: ClipBuilder) -> Array:
+        cached = self._buffer.cache.regions.pop(self._buffer.numbers_of(builder), None)
+        return self.model.cascade.regions(builder) if cached is None else cached

@@ -7,6 +7,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 
+# Width and height in pixels: enough to place a shift within a search field.
 THUMBNAIL = (128, 72)
 # Under this, the correlation's peak is no better than one between unrelated frames.
 LEAST_RESPONSE = 0.08

@@ -16,9 +16,10 @@ from wamitrack.following.camera import camera_shift, thumbnail
 from wamitrack.following.matching import Matcher
 from wamitrack.following.motion import steps_between
 from wamitrack.following.policy import FollowPolicy
-from wamitrack.following.pursuit import Pursuit
 from wamitrack.following.search import Search
-from wamitrack.geometry.boxes import centres
+from wamitrack.following.target_state import TargetState
+from wamitrack.geometry.boxes import around, centres
+from wamitrack.io.journal import State, nested, part_of
 from wamitrack.model_files.folder import SHIPPED, ModelFolder
 from wamitrack.model_files.runners import choose_device, open_runner
 from wamitrack.networks.tracker_architecture import CvaeArchitecture
@@ -32,7 +33,7 @@ class Follower:
 
     def __init__(self, matcher: Matcher, policy: FollowPolicy, fps: float | None = None) -> None:
         self.matcher, self.policy, self._steps = matcher, policy, steps_between(fps)
-        self.pursuits: list[Pursuit] = []
+        self.targets: list[TargetState] = []
         self._thumbnail = np.empty(0)
 
     @staticmethod
@@ -45,7 +46,7 @@ class Follower:
         Other keywords replace parts of the model's `FollowPolicy`.
         """
         if fps:
-            require_positive("fps", float(fps))
+            fps = require_positive("fps", fps)
         if unknown := policy.keys() - (known := asdict(FollowPolicy())):
             raise InputError(f"{min(unknown)} is not a setting of the policy; they are {', '.join(known)}")
         folder, device = ModelFolder.open(model or SHIPPED, "tracker"), choose_device(device)
@@ -63,8 +64,8 @@ class Follower:
         return self.init_all(image, [box])[0]
 
     def update(self, image: Array) -> Followed:
-        if len(self.pursuits) > 1:
-            raise InputError(f"{len(self.pursuits)} targets are being followed: call update_all")
+        if len(self.targets) > 1:
+            raise InputError(f"{len(self.targets)} targets are being followed: call update_all")
         return self.update_all(image)[0]
 
     def init_all(self, image: Array, boxes: Iterable[BoxLike]) -> list[Followed]:
@@ -73,8 +74,8 @@ class Follower:
         if not checked:
             raise InputError("at least one box is needed")
         embeddings = self.matcher.embed(image, checked)
-        self.pursuits = [
-            Pursuit(image, box, embedding, self.policy, self._steps)
+        self.targets = [
+            TargetState(image, box, embedding, self.policy, self._steps)
             for box, embedding in zip(checked, embeddings, strict=True)
         ]
         self._thumbnail = thumbnail(image)
@@ -82,7 +83,7 @@ class Follower:
 
     def update_all(self, image: Array) -> list[Followed]:
         """Return each target's place in the next frame. The targets share each batch."""
-        if not self.pursuits:
+        if not self.targets:
             raise InputError("call init with the first frame and a box before update")
         image = as_picture(image)
         frame_size = np.array(image.shape[1::-1])
@@ -92,11 +93,11 @@ class Follower:
         def shift() -> Array | None:
             return camera_shift(before, self._thumbnail, frame_size) if self.policy.follow_camera else None
 
-        searches = [Search(pursuit, frame_size, shift) for pursuit in self.pursuits]
+        searches = [Search(target, frame_size, shift) for target in self.targets]
         self._run(image, searches)
         for search in searches:
-            search.doubt_look_alike(self.matcher)
-            search.pursuit.settle(search.best, search.places, search.camera, frame_size)
+            search.suppress_distractor(self.matcher)
+            search.target.update(search.best, search.places, search.camera, frame_size)
         self._remember(image)
         return self._results()
 
@@ -105,23 +106,44 @@ class Follower:
         for index, image in enumerate(images):
             yield self.update_all(image) if index else self.init_all(image, boxes)
 
+    def pass_over(self) -> list[Followed]:
+        """Let a frame go by that could not be read. Each target coasts, and is reported as lost in it."""
+        for target in self.targets:
+            target.box = around(target.motion.predict(centres(target.box), None)[0], target.box[2:])
+            target.motion.coast(target.steps)
+        return [replace(each, score=0.0, lost=True) for each in self._results()]
+
+    def state(self) -> State:
+        """Return what `restore` needs to go on from the last frame, as plain arrays."""
+        state = {"targets": np.array(len(self.targets)), "thumbnail": self._thumbnail}
+        for index, target in enumerate(self.targets):
+            state |= nested(str(index), target.state())
+        return state
+
+    def restore(self, state: State) -> None:
+        self._thumbnail = state["thumbnail"]
+        self.targets = [
+            TargetState.from_state(part_of(state, str(index)), self.policy, self._steps)
+            for index in range(int(state["targets"]))
+        ]
+
     def _run(self, image: Array, searches: list[Search]) -> None:
         """Take all searches through their rounds, with one batch for each round."""
         for boxes in itertools.zip_longest(*(search.rounds() for search in searches), fillvalue=()):
             asked = [(search, box) for search, own in zip(searches, boxes, strict=True) for box in own]
-            queries = [search.pursuit.query(box) for search, box in asked]
+            queries = [search.target.query(box) for search, box in asked]
             matches = self.matcher.match(image, queries, self.policy) if queries else []
             for (search, _), match in zip(asked, matches, strict=True):
                 search.matches.append(match)
 
     def _remember(self, image: Array) -> None:
-        if writing := [pursuit for pursuit in self.pursuits if pursuit.wants_write()]:
-            embeddings = self.matcher.embed(image, [pursuit.box for pursuit in writing])
-            for pursuit, embedding in zip(writing, embeddings, strict=True):
-                pursuit.write(embedding, image)
+        if writing := [target for target in self.targets if target.wants_memory_update()]:
+            embeddings = self.matcher.embed(image, [target.box for target in writing])
+            for target, embedding in zip(writing, embeddings, strict=True):
+                target.write(embedding, image)
 
     def _results(self) -> list[Followed]:
-        return [Followed(tuple(each.box.tolist()), each.score, each.lost) for each in self.pursuits]
+        return [Followed(tuple(each.box.tolist()), each.score, each.lost) for each in self.targets]
 
 
 def _checked(given: BoxLike, image: Array) -> Array:

@@ -9,8 +9,10 @@ from wamitrack.arrays import Array
 STEP_FPS = 10.0
 # From this many steps (under 7 frames a second) the camera's motion is worth measuring in every frame.
 FAR_STEPS = STEP_FPS / 7
-# The share of a new measurement in a running velocity or error, and the velocity kept a step unseen.
-UPDATE_RATE, COASTING = 0.5, 0.95
+# The share of a new measurement in a running velocity or error.
+UPDATE_RATE = 0.5
+# The share of its velocity that an unseen target keeps in each step.
+COASTING = 0.95
 # A longer move, in units of a target's reach, is a jump of the camera or of the box, and no velocity.
 LONGEST_MOVE = 2.0
 
@@ -31,14 +33,14 @@ class MotionModel:
         self.errors = np.zeros(2)
         """How far each guess has lately been out, in pixels."""
 
-    def guesses(self, centre: Array, camera: Array | None) -> list[Array]:
+    def predict(self, centre: Array, camera: Array | None) -> list[Array]:
         """Return one place, or with the camera's shift two: the one that has done better first."""
         if camera is None:
             return [centre + self.velocities[0]]
         in_image, over_ground = centre + self.velocities[0], centre + camera + self.velocities[1]
         return [over_ground, in_image] if self.errors[1] < self.errors[0] else [in_image, over_ground]
 
-    def learn(self, moved: Array, camera: Array | None, reach: Array) -> None:
+    def update(self, moved: Array, camera: Array | None, reach: Array) -> None:
         moves = np.array([moved] if camera is None else [moved, moved - camera])
         velocities, longest = self.velocities[: len(moves)], LONGEST_MOVE * reach
         if camera is not None:

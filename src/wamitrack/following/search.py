@@ -8,29 +8,41 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.following.matching import Match, Matcher
-from wamitrack.following.pursuit import Pursuit
+from wamitrack.following.target_state import TargetState
 from wamitrack.geometry.boxes import around, centres, iou
 
-# A match this sure, and within this share of the target's reach of the guess, needs no second look.
-SURE_SCORE, NEAR = 0.9, 0.6
+# A match this sure needs no second look, if it is near the predicted place.
+SURE_SCORE = 0.9
+# Near is within this share of the target's reach.
+NEAR = 0.6
 # Neighbouring search fields are this many target sizes apart, so that they overlap by a target.
 FIELD_STEP = 3.0
 # A hidden target may come nearer or go further off.
 ZOOMS = (1.6, 0.6, 2.6)
+# Fields on a spiral turn by this, in radians, which spreads them evenly.
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
-NEAR_FIELDS, MOST_TRIES_A_FIELD = 5, 20
-# A field reads a size well only within about a fifth of its own. Under this score, there is none to read.
-WELL_SIZED, HOPELESS_SCORE = 0.2, 0.05
-# Enough to reject the best of matches. Several fields may have seen the same look-alike.
-LOOK_ALIKE_LOGITS, SAME_OVERLAP = 5.0, 0.3
+# So many of the spiral's first fields count as near, and are tried again and again.
+NEAR_FIELDS = 5
+# Places outside the frame are passed over, up to this many for each field.
+MOST_TRIES_A_FIELD = 20
+# A field reads a size well only within this log ratio of its own.
+WELL_SIZED = 0.2
+# Under this score, there is no size to read.
+HOPELESS_SCORE = 0.05
+# Taken off a distractor's logit: enough to reject the best of matches.
+DISTRACTOR_LOGITS = 5.0
+# Several fields may have seen the same distractor, with boxes that overlap by this.
+SAME_OBJECT_IOU = 0.3
 
 
 class Search:
-    def __init__(self, pursuit: Pursuit, frame_size: Array, camera_shift: Callable[[], Array | None]) -> None:
+    def __init__(
+        self, target: TargetState, frame_size: Array, camera_shift: Callable[[], Array | None]
+    ) -> None:
         """`camera_shift` costs a third of a field, so in fast video it is asked only in doubt."""
-        self.pursuit, self.frame_size, self._camera_shift = pursuit, frame_size, camera_shift
-        self.camera = camera_shift() if pursuit.far_apart else None
-        self.places = pursuit.motion.guesses(centres(pursuit.box), self.camera)
+        self.target, self.frame_size, self._camera_shift = target, frame_size, camera_shift
+        self.camera = camera_shift() if target.far_apart else None
+        self.places = target.motion.predict(centres(target.box), self.camera)
         """Where the target is expected. It coasts to the first if it is not found."""
         self.matches: list[Match] = []
 
@@ -40,52 +52,52 @@ class Search:
 
     def rounds(self) -> Iterator[list[Array]]:
         """Yield boxes to centre fields on. The caller adds their matches to `matches` before the next."""
-        pursuit, size = self.pursuit, self.pursuit.box[2:]
+        target, size = self.target, self.target.box[2:]
         yield [around(first := self.places[0], size)]
-        if pursuit.lost or not self._is_sure(self.best):
-            if not pursuit.far_apart and (shift := self._camera_shift()) is not None:
-                self._allow_for_jump(centres(pursuit.box) + shift)
+        if target.lost or not self._is_sure(self.best):
+            if not target.far_apart and (shift := self._camera_shift()) is not None:
+                self._allow_for_jump(centres(target.box) + shift)
             yield [around(place, size) for place in self.places if _apart(place, first, size)]
             if self._is_missing():
                 wider = self._wider()
                 yield wider[:2]
                 if self._is_missing():
                     yield wider[2:]
-        if pursuit.far_apart and pursuit.policy.extra_fields and self._needs_closer_look(best := self.best):
+        if target.far_apart and target.policy.extra_fields and self._needs_closer_look(best := self.best):
             self.matches = [match for match in self.matches if match is not best]
             yield [best.box]
 
-    def doubt_look_alike(self, matcher: Matcher) -> None:
+    def suppress_distractor(self, matcher: Matcher) -> None:
         """Before the box leaves the target's path for a match, see whether that was there all along."""
-        pursuit, best = self.pursuit, self.best
+        target, best = self.target, self.best
         offset = centres(best.box) - self.places[0]
-        if (np.abs(offset) <= pursuit.reach).all() or not pursuit.policy.extra_fields or self._is_missing():
+        if (np.abs(offset) <= target.reach).all() or not target.policy.extra_fields or self._is_missing():
             return
 
         def look(image: Array, box: Array) -> Match:
-            return matcher.match(image, [pursuit.query(box)], pursuit.policy)[0]
+            return matcher.match(image, [target.query(box)], target.policy)[0]
 
-        if pursuit.neighbourhood.held(best, offset, look):
+        if target.neighbourhood.held(best, offset, look):
             self.matches = [
-                replace(match, logit=match.logit - LOOK_ALIKE_LOGITS)
-                if iou(match.box, best.box) > SAME_OVERLAP
+                replace(match, logit=match.logit - DISTRACTOR_LOGITS)
+                if iou(match.box, best.box) > SAME_OBJECT_IOU
                 else match
                 for match in self.matches
             ]
 
     def _allow_for_jump(self, carried: Array) -> None:
-        if _apart(carried, self.places[0], self.pursuit.box[2:]):
+        if _apart(carried, self.places[0], self.target.box[2:]):
             self.places.insert(0, carried)
 
     def _score(self, match: Match) -> float:
-        return self.pursuit.score_of(match, self.places)
+        return self.target.score_of(match, self.places)
 
     def _is_sure(self, match: Match) -> bool:
-        near = not _apart(centres(match.box), self.places[0], self.pursuit.reach)
+        near = not _apart(centres(match.box), self.places[0], self.target.reach)
         return near and self._score(match) > SURE_SCORE
 
     def _is_missing(self) -> bool:
-        return self.pursuit.is_lost_at(self._score(self.best))
+        return self.target.is_lost_at(self._score(self.best))
 
     def _needs_closer_look(self, match: Match) -> bool:
         """A target at a field's edge, or of another size, scores low and gets a poor box."""
@@ -96,15 +108,15 @@ class Search:
 
     def _wider(self) -> list[Array]:
         """Return one field at another scale, and the next few of a spiral that grows over the frame."""
-        pursuit, middle, size = self.pursuit, self.places[0], self.pursuit.box[2:]
-        step, count = FIELD_STEP * size, pursuit.policy.extra_fields
+        target, middle, size = self.target, self.places[0], self.target.box[2:]
+        step, count = FIELD_STEP * size, target.policy.extra_fields
         covering = max(math.ceil(math.pi * np.linalg.norm(self.frame_size / step) ** 2), NEAR_FIELDS)
-        boxes = [around(middle, size * ZOOMS[pursuit.frames_lost % len(ZOOMS)])]
+        boxes = [around(middle, size * ZOOMS[target.frames_lost % len(ZOOMS)])]
         for _ in range(MOST_TRIES_A_FIELD * count):
             if len(boxes) >= count:
                 break
-            pursuit.fields_tried += 1
-            tried = pursuit.fields_tried
+            target.fields_tried += 1
+            tried = target.fields_tried
             # Every other field stays near, where the target most likely is.
             turn = tried // 2 % covering if len(boxes) % 2 else tried % NEAR_FIELDS
             radius, angle = math.sqrt((turn + 1.5) / math.pi), tried * GOLDEN_ANGLE

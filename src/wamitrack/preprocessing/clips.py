@@ -175,6 +175,30 @@ class ClipBuilder:
         np.copyto(frames, stand_in, where=~valid)
 
 
+def original_index(footage: Footage, index: int, frame: Frame) -> int:
+    """Return the index of the earlier frame that `frame` repeats, or else `index`, which is its own."""
+    if not index:
+        return index
+    earlier = footage.original(index - 1)
+    return earlier if index - earlier <= MOST_REPEATS and frame.repeats(footage.frame(earlier)) else index
+
+
+def needs_later_frames(footage: Footage, index: int, length: int, spacing: int) -> bool:
+    """Say whether `ClipBuilder.around` would give another clip if the footage went on."""
+    index = footage.original(index)
+    reference = AlignedFrame(index, footage.frame(index))
+    while spacing:
+        earlier = _walker(footage, reference, -spacing)(length // 2)
+        wanted = length - 1 - len(earlier)
+        later = _walker(footage, reference, spacing)(wanted)
+        if len(later) < wanted and _next_index(footage, [reference, *later][-1].index, spacing) is None:
+            return True
+        if earlier or later:
+            return False
+        spacing //= 2
+    return index + 1 == len(footage)
+
+
 def _walker(footage: Footage, reference: AlignedFrame, step: int) -> Callable[[int], list[AlignedFrame]]:
     """Return a function that gives up to so many views in one direction, registering each once."""
     views = [reference]

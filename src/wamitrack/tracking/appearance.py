@@ -1,42 +1,52 @@
 """What vehicles look like to the Siamese tracker's encoder, to settle close calls and hold stopped ones."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.resolution import Resolution
+from wamitrack.data.results.ground import FramePose
 from wamitrack.data.vehicles import CAR_LENGTH_METRES
-from wamitrack.following.follower import Follower
+from wamitrack.following.matching import Matcher
 from wamitrack.geometry.boxes import around
 from wamitrack.geometry.pixels import Window, transform
 from wamitrack.preprocessing.shots import Shot
 
-# The cosine at which a pair is as likely one vehicle as two, and the log odds for each unit above it.
-EVEN_COSINE, SHARPNESS, MOST_LOG_ODDS = 0.5, 6.0, 2.5
+# The cosine at which a pair is as likely one vehicle as two.
+EVEN_COSINE = 0.5
+# The log odds for each unit of cosine above it.
+SHARPNESS = 6.0
+# Looks settle close calls, and never outweigh where a vehicle can be.
+MOST_LOG_ODDS = 2.5
+# The share of a vehicle's remembered embedding that each new view replaces.
 MEMORY_RATE = 0.5
-# A waiting vehicle's place is compared with how it looked when the wait began.
-THERE_COSINE, GONE_COSINE = 0.8, 0.3
+# A waiting vehicle's place is compared with how it looked when the wait began. Above this, it is still there.
+THERE_COSINE = 0.8
+# Under this, it has gone.
+GONE_COSINE = 0.3
+# Finer frames are shrunk to this many metres per pixel, at which the cosines above were set.
+APPEARANCE_GSD = 0.8
 
 
-class Appearance:
-    """What is remembered of each vehicle."""
+class AppearanceMemory:
+    """The embedding of each vehicle in one stream."""
 
-    def __init__(self, model: str | Path | None = None) -> None:
-        self.matcher = Follower.load(model).matcher
-        self.forget()
-
-    def forget(self) -> None:
+    def __init__(self, matcher: Matcher) -> None:
+        self.matcher = matcher
         self.driving: dict[float, Array] = {}
         self.waiting: dict[float, Array] = {}
 
 
-class FrameLooks:
+class FrameAppearance:
     """One frame, with its detections, as association asks about it."""
 
-    def __init__(self, memory: Appearance, shot: Shot, xy: Array, to_ground: Array, metres: float) -> None:
-        self.memory, self.frame, self.metres = memory, shot.frame, metres
-        self._from_ground = np.linalg.inv(to_ground @ shot.to_own)
+    def __init__(
+        self, memory: AppearanceMemory, shot: Shot, xy: Array, pose: FramePose, resolution: Resolution
+    ) -> None:
+        self.memory = memory
+        self.frame = shot.frame
+        self.gsd = resolution.gsd
+        self._from_plane = np.linalg.inv(pose.to_plane @ shot.to_own)
         self._described = self._describe(transform(np.linalg.inv(shot.to_own), xy))
 
     def log_odds(self, ids: Array, detections: Array) -> Array:
@@ -56,7 +66,7 @@ class FrameLooks:
                 del table[vehicle]
 
     def still_there(self, ids: Array, places: Array) -> Array:
-        xy = transform(self._from_ground, places / self.metres)
+        xy = transform(self._from_plane, places / self.gsd)
         cosines = np.array(
             [
                 seen @ self.memory.waiting.setdefault(vehicle, seen)
@@ -70,7 +80,7 @@ class FrameLooks:
         if not len(xy):
             return np.empty((0, 0))
         frame, matcher = self.frame, self.memory.matcher
-        length = CAR_LENGTH_METRES / self.metres * frame.scale
+        length = CAR_LENGTH_METRES / self.gsd * frame.scale
         reach, described = int(2 * length) + 2, []
         for x, y in xy.tolist():
             left, top = (

@@ -9,8 +9,10 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
+from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.writers import Rows, write_results
 from wamitrack.data.sequences import Sequence
+from wamitrack.io.journal import Record
 
 COLUMNS = {"x": 2, "y": 2, "score": 3, "moving": 0}
 
@@ -27,13 +29,35 @@ class Detections:
     registered: bool = True
     """False if the frame could be aligned with no neighbour. It then has no detections."""
 
+    @staticmethod
+    def unregistered(frame: int) -> "Detections":
+        return Detections(frame, np.empty((0, 2)), np.empty(0, np.float32), np.empty(0, bool), False)
+
+    @staticmethod
+    def in_table(table: PointTable, frame: int) -> "Detections":
+        """Return one frame's rows of anyone's results. Those with no score are sure."""
+        rows = table.rows_in(frame)
+        xy = table.xy[rows]
+        score = np.ones(len(xy)) if table.score is None else table.score[rows]
+        return Detections(frame, xy, score, table.moving[rows])
+
+    @staticmethod
+    def from_record(record: Record) -> "Detections":
+        (frame, registered), table = record.head, record.table
+        return Detections(int(frame), table[:, :2], table[:, 2], table[:, 3] > 0, bool(registered))
+
+    def to_record(self) -> Record:
+        return Record([self.frame, self.registered], np.column_stack([self.xy, self.score, self.moving]))
+
     def __len__(self) -> int:
         return len(self.xy)
 
 
-def write_detections(results: Iterable[Detections], path: Path, sequence: Sequence | None = None) -> None:
+def write_detections(
+    results: Iterable[Detections], path: Path, resolution: Resolution, sequence: Sequence | None = None
+) -> None:
     rows = (Rows(found.frame, [*found.xy.T, found.score, found.moving]) for found in results)
-    write_results(rows, COLUMNS, path, sequence)
+    write_results(rows, COLUMNS, path, resolution, sequence)
 
 
 class FrameResults(Protocol):
@@ -50,7 +74,7 @@ class FrameResults(Protocol):
 
 
 def as_table(results: Iterable[FrameResults]) -> PointTable:
-    frames = list(results)
+    frames = list(results) or [Detections.unregistered(1)]
     columns = {
         name: np.concatenate([getattr(found, name) for found in frames])
         for name in ("xy", "moving", "score", "ids")

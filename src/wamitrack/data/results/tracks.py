@@ -1,22 +1,18 @@
 """Tracks, and the rows that they are written as."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.data.resolution import KMH
+from wamitrack.data.results.ground import Ground
+from wamitrack.data.results.ground_file import Fingerprint, write_ground
 from wamitrack.data.results.writers import Rows, write_results
 from wamitrack.data.sequences import Sequence
-
-
-def speed_unit(gsd: float | None, fps: float | None) -> tuple[str, float]:
-    """Return the name of the best unit that is known, and a pixel a second (or a frame) in it."""
-    if gsd and fps:
-        return "kmh", gsd * KMH
-    return f"{'m' if gsd else 'px'}_per_{'s' if fps else 'frame'}", gsd or 1.0
+from wamitrack.io.journal import Record
 
 
 @dataclass(frozen=True)
@@ -42,16 +38,58 @@ class Tracks:
     segment: int = 1
     """A cut, or a loss of registration that is never regained, starts a new one. No id spans two."""
 
+    @staticmethod
+    def from_record(record: Record) -> "Tracks":
+        frame, time, segment = record.head
+        ids, x, y, score, ground_x, ground_y, speed, heading, filled, moving = record.table.T
+        return Tracks(
+            frame=int(frame),
+            time=None if math.isnan(time) else time,
+            ids=ids.astype(int),
+            xy=np.column_stack([x, y]),
+            score=score,
+            ground=np.column_stack([ground_x, ground_y]),
+            speed=speed,
+            heading=heading,
+            filled=filled > 0,
+            moving=moving > 0,
+            segment=int(segment),
+        )
+
+    def to_record(self) -> Record:
+        head = [self.frame, math.nan if self.time is None else self.time, self.segment]
+        columns = (
+            self.ids,
+            self.xy,
+            self.score,
+            self.ground,
+            self.speed,
+            self.heading,
+            self.filled,
+            self.moving,
+        )
+        return Record(head, np.column_stack(columns))
+
     def __len__(self) -> int:
         return len(self.ids)
 
 
 def write_tracks(
-    results: Iterable[Tracks], unit: str, path: Path, sequence: Sequence | None, gsd: float | None
+    results: Iterable[Tracks], path: Path, ground: Ground, sequence: Sequence | None = None
 ) -> None:
+    """Write the tracks, and beside them the ground that they lie on."""
     columns = {"id": 0, "x": 2, "y": 2, "score": 3, "time": 3, "ground_x": 2, "ground_y": 2}
-    columns |= {f"speed_{unit}": 2, "heading": 1, "filled": 0, "moving": 0, "segment": 0}
-    write_results(map(_rows, results), columns, path, sequence, gsd)
+    columns[f"speed_{ground.resolution.speed_unit}"] = 2
+    columns |= {"heading": 1, "filled": 0, "moving": 0, "segment": 0}
+    fingerprint = Fingerprint()
+
+    def rows() -> Iterator[Rows]:
+        for tracks in results:
+            fingerprint.add(tracks.frame, tracks.xy, tracks.speed)
+            yield _rows(tracks)
+
+    write_results(rows(), columns, path, ground.resolution, sequence)
+    write_ground(path, ground, fingerprint)
 
 
 def _rows(tracks: Tracks) -> Rows:

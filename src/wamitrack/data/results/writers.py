@@ -1,5 +1,6 @@
 """Writing results as they come, in the format that the file's extension names."""
 
+import contextlib
 import json
 import math
 from collections.abc import Iterable, Iterator
@@ -12,10 +13,11 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.data.labels import mot
 from wamitrack.data.labels.coco import RESULTS_MARK
-from wamitrack.data.labels.reading import BOX_HEADER
+from wamitrack.data.labels.columns import BOX_HEADER
+from wamitrack.data.resolution import Resolution
 from wamitrack.data.sequences import Sequence
 from wamitrack.data.vehicles import car_length_px
-from wamitrack.errors import InputError
+from wamitrack.errors import InputError, UnreadableFrameError
 from wamitrack.geometry.boxes import around, centres
 from wamitrack.io.atomic import whole_file
 
@@ -35,23 +37,34 @@ class Rows:
     values: list[Array]
 
 
+def check_format(path: Path, sequence: Sequence | None) -> None:
+    if path.suffix.lower() != ".geojson":
+        return
+    for number in sequence.numbers if sequence else ():
+        with contextlib.suppress(UnreadableFrameError):
+            if sequence and sequence.georeference(number):
+                return
+            break
+    raise InputError(f"{path}: GeoJSON needs georeferenced frames, such as GeoTIFF or NITF")
+
+
 def write_results(
     results: Iterable[Rows],
     columns: Columns,
     path: Path,
+    resolution: Resolution,
     sequence: Sequence | None = None,
-    gsd: float | None = None,
 ) -> None:
     """The file appears when the last frame is in. Formats of boxes get a car-sized square on each point."""
-    side = car_length_px(gsd or (sequence.gsd if sequence else None))
+    side = car_length_px(resolution.gsd)
+    check_format(path, sequence)
     match path.suffix.lower():
         case ".txt":
             text = _mot(results, columns, side)
         case ".json":
             text = _coco(results, columns, side, sequence)
         case ".geojson":
-            if sequence is None or sequence.georeference(sequence.numbers[0]) is None:
-                raise InputError(f"{path}: GeoJSON needs georeferenced frames, such as GeoTIFF or NITF")
+            assert sequence is not None
             text = _geojson(results, columns, sequence)
         case _:
             text = _csv(results, columns)

@@ -5,36 +5,74 @@ import math
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.following.distractors import Neighbourhood
 from wamitrack.following.matching import Match, Query, as_score
 from wamitrack.following.motion import FAR_STEPS, MotionModel
-from wamitrack.following.neighbours import Neighbourhood
 from wamitrack.following.policy import FollowPolicy
 from wamitrack.geometry.boxes import around, centres
+from wamitrack.io.journal import State, nested, part_of
 
-SMALLEST_SIDE_PX = 3.0
+# A smaller box holds too little to match.
+SMALLEST_BOX_PX = 3.0
 # A target is expected within its reach, and this many of its sizes more for each frame lost.
 SIZES_PER_FRAME = 0.1
 # A doubtful match is followed only within this share of that radius, or a look-alike would lure the box.
 NEAR_SHARE = 0.4
 # Logits that a match must have in hand for each such radius beyond the first.
-DOUBT_PER_RADIUS, MOST_DOUBT = 2.5, 2.5
-# How fast the usual logit follows the matches, and how far it sinks in each step without one.
-USUAL_RATE, USUAL_SINKING = 0.25, 0.03
+DOUBT_PER_RADIUS = 2.5
+# And at most, in logits, so that a target can be found again anywhere.
+MOST_DOUBT = 2.5
+# The share of a match's logit in the running usual one.
+USUAL_RATE = 0.25
+# How many logits that sinks in each step without a match.
+USUAL_SINKING = 0.03
 # A target changes more between frames that are further apart, so true matches score lower.
 # These logits are forgiven for each tenfold of the gap.
 FORGIVEN_LOGITS = 2.0
+_CHANGING = (
+    "box",
+    "first",
+    "memory",
+    "score",
+    "frames_lost",
+    "fields_tried",
+    "_frames_unwritten",
+    "_usual_logit",
+)
 
 
-class Pursuit:
+class TargetState:
     def __init__(
         self, image: Array, box: Array, embedding: Array, policy: FollowPolicy, steps: float
     ) -> None:
         """`steps` is the gap between frames, from `motion.steps_between`."""
-        self.box, self.first, self.memory, self.policy = box, embedding, embedding, policy
-        self.steps, self.far_apart, self.motion = steps, steps > FAR_STEPS, MotionModel()
+        self.box = box
+        self.first = self.memory = embedding
+        self.policy = policy
+        self.steps = steps
+        self.far_apart = steps > FAR_STEPS
+        self.motion = MotionModel()
         self.neighbourhood = Neighbourhood(image, box)
-        self.score, self.frames_lost, self.fields_tried = 1.0, 0, 0
-        self._tenfolds, self._frames_unwritten, self._usual_logit = math.log10(steps), 0, math.nan
+        self.score = 1.0
+        self.frames_lost = self.fields_tried = self._frames_unwritten = 0
+        self._tenfolds = math.log10(steps)
+        self._usual_logit = math.nan
+
+    def state(self) -> State:
+        """Return all that changes from frame to frame."""
+        parts = nested("motion", vars(self.motion)) | nested("neighbourhood", vars(self.neighbourhood))
+        return {name: np.asarray(getattr(self, name)) for name in _CHANGING} | parts
+
+    @staticmethod
+    def from_state(state: State, policy: FollowPolicy, steps: float) -> "TargetState":
+        around_it = part_of(state, "neighbourhood")
+        target = TargetState(around_it["image"], around_it["box"], state["first"], policy, steps)
+        vars(target).update(
+            {name: state[name] if state[name].ndim else state[name].item() for name in _CHANGING}
+        )
+        vars(target.motion).update(part_of(state, "motion"))
+        vars(target.neighbourhood).update(around_it)
+        return target
 
     @property
     def lost(self) -> bool:
@@ -60,7 +98,7 @@ class Pursuit:
     def is_lost_at(self, score: float) -> bool:
         return score < (self.policy.found_above if self.lost else self.policy.lost_below)
 
-    def settle(self, match: Match, places: list[Array], camera: Array | None, frame_size: Array) -> None:
+    def update(self, match: Match, places: list[Array], camera: Array | None, frame_size: Array) -> None:
         """Take a frame's best match, or coast to the first of the places where the target is expected."""
         policy, centre, size = self.policy, centres(match.box), self.box[2:]
         self.score = self.score_of(match, places)
@@ -75,13 +113,13 @@ class Pursuit:
             size_rate = 1 - (1 - policy.size_rate) ** self.steps
             size = size * (match.box[2:] / size) ** (size_rate * self.score)
             if policy.nearness and not self.lost:
-                self.motion.learn(centre - centres(self.box), camera, self.reach)
+                self.motion.update(centre - centres(self.box), camera, self.reach)
             usual = match.logit if math.isnan(self._usual_logit) else self._usual_logit
             self._usual_logit = usual + USUAL_RATE * (match.logit - usual)
             self.frames_lost = self.fields_tried = 0
-        self.box = around(centre.clip(0, frame_size), size.clip(SMALLEST_SIDE_PX, frame_size))
+        self.box = around(centre.clip(0, frame_size), size.clip(SMALLEST_BOX_PX, frame_size))
 
-    def wants_write(self) -> bool:
+    def wants_memory_update(self) -> bool:
         due = self.far_apart or self._frames_unwritten >= self.policy.write_every
         return due and not self.lost and self.score >= self.policy.write_above and self.policy.write_rate > 0
 

@@ -1,16 +1,15 @@
 """What a stream's first frames show of their traffic: how much there is, how large and how fast."""
 
 from dataclasses import dataclass
-from statistics import fmean, geometric_mean
 
 import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.resolution import ASSUMED_GSD
+from wamitrack.detection.calibration.gauges import gsd_of_cars
+from wamitrack.detection.calibration.probes import PROBE_FRAMES, Probe, Prober
 from wamitrack.detection.cascade import Cascade
-from wamitrack.detection.gauges import gsd_of_cars
-from wamitrack.detection.probes import PROBE_FRAMES, Probe, Prober
-from wamitrack.detection.stream import NotYetError, Stream
+from wamitrack.detection.frame_buffer import FrameBuffer
 from wamitrack.preprocessing.frames import working_scale
 
 # One of these brings any footage from 0.1 m a pixel within the networks' reach.
@@ -25,22 +24,18 @@ SURENESS_WEIGHT = 0.4
 # A measured scale may err by a third, so it is acted on only under this share of the model's own.
 LEAST_SURE_SHRINK = 0.7
 # A queue passes for one large car, so a scale must also show this share of the best one's strength.
-LEAST_STRENGTH_KEPT, NEXT_TRIED_GSD = 0.65, 1.15
-# The middle of what users bring, for want of anything to measure.
+LEAST_STRENGTH_KEPT = 0.65
+# If it does not, one that is coarser by this factor is tried.
+NEXT_TRIED_GSD = 1.15
+# Metres per pixel at which steps are judged until cars have been measured: the middle of what users bring.
+# It never becomes the footage's scale.
 MIDDLING_GSD = 0.35
-# Given time, people and leaning roofs move too. Traffic is this many steady things, this share of what was
-# found, and at most this many times smaller than a car.
-FEWEST_VEHICLES, LEAST_STEADY_SHARE, MOST_UNDERSIZED = 3, 0.33, 1.6
-# A stated scale that is too fine by a third leaves vehicles this many times too small. One that is too
-# coarse by as much costs nothing, so it is not looked for.
-MOST_OVERSHRUNK = 1.5
-# Vehicles that are too small already lose most of their margins if shrunk by that again. Outlines are a
-# second witness, of this weight. Some doubt pays for a finer probe. On KIT AIS and simulated flights one
-# right scale in ten is corrected, at little cost, and five in six of those that are wrong by a third.
-OUTLINE_WEIGHT, SOME_DOUBT, MOST_DOUBT = 0.4, 0.4, 0.63
-# This brings a wrong scale within the networks' reach, and leaves a right one there. Outlines that ask for
-# as much are doubt enough, if their margins add up to this many thresholds: people's seldom do.
-LEAST_CORRECTION, LEAST_STRENGTH = 4 / 3, 2
+# Given time, people and leaning roofs move too. Traffic is at least this many steady things.
+FEWEST_VEHICLES = 3
+# They must also be this share of all that was found.
+LEAST_STEADY_SHARE = 0.33
+# And each at most this many times smaller than a car.
+MOST_UNDERSIZED = 1.6
 
 
 @dataclass(frozen=True)
@@ -58,31 +53,33 @@ class Traffic:
     drift_metres: float
     """How far the camera moves in one frame."""
 
-    def __bool__(self) -> bool:
+    @property
+    def is_seen(self) -> bool:
         return len(self.steps_metres) > 0
 
     def step_metres(self, percentile: float) -> float:
         """0 without traffic."""
-        return float(np.percentile(self.steps_metres, percentile)) if self else 0
+        return float(np.percentile(self.steps_metres, percentile)) if self.is_seen else 0
 
 
 class TrafficWatch:
     """Probes a stream at the scale for its `gsd`; or without one, at every scale."""
 
     def __init__(
-        self, stream: Stream, cascade: Cascade, gsd: float | None, working_gsd: float | None
+        self, buffer: FrameBuffer, cascade: Cascade, gsd: float | None, working_gsd: float | None
     ) -> None:
-        self.stream, self.cascade, self.gsd, self.working_gsd = stream, cascade, gsd, working_gsd
+        self.buffer, self.cascade, self.gsd, self.working_gsd = buffer, cascade, gsd, working_gsd
         self.seeks_scale = bool(working_gsd and not gsd)
         self.probers: dict[float, Prober] = {}
 
-    def at(self, spacing: int, last: bool = False) -> Traffic:
-        """Probe the first clip of a spacing, or the last. Raise `NotYetError` until its frames are in."""
+    def at(self, spacing: int, last: bool = False) -> Traffic | None:
+        """Probe the first clip of a spacing, or the last. Return None until its frames have come."""
         clip = self._clip(spacing, last)
-        scales = [scale for scale in LADDER if scale >= self._least_scale()]
-        probes = [
-            self._probe(scale, clip) for scale in (scales if self.seeks_scale else [self.scale_for(None)])
-        ]
+        ladder = [scale for scale in LADDER if scale >= self._least_scale()]
+        scales = ladder if self.seeks_scale else [self.scale_for(None)]
+        if clip is None or not all(self._prober(scale).is_ready(*clip) for scale in scales):
+            return None
+        probes = [self._probe(scale, clip) for scale in scales]
         best = max(probes, key=lambda probe: probe.strength)
         gsd = self.gsd or _apparent_gsd(probes, best, self.working_gsd or ASSUMED_GSD)
         while (
@@ -101,55 +98,33 @@ class TrafficWatch:
             gsd, sum(margins), sureness, steps if is_traffic else steps[:0], best.frames_apart, drift
         )
 
-    def corrected_gsd(self, spacing: int) -> float | None:
-        """Return a coarser scale than the stated one, if that leaves the vehicles clearly too small."""
-        assert self.gsd
-        gsd, clip, stated = self.gsd, self._clip(spacing, last=False), self.scale_for(None)
-        coarser, finer = stated / MOST_OVERSHRUNK, min(stated * MOST_OVERSHRUNK, 1)
-        if stated < self._least_scale() or self._probe(stated, clip).steady.sum() < FEWEST_VEHICLES:
-            return None
-        is_sure = self._probe(stated, clip).strength > LEAST_STRENGTH * self.cascade.keypoints.threshold
-        for scales, needed in (([stated], SOME_DOUBT), ([stated, finer], MOST_DOUBT)):
-            probes = [probe for scale in scales if (probe := self._probe(scale, clip)).strength]
-            undersized = geometric_mean(_gsd_by_outlines(each) * each.scale for each in probes) / gsd
-            kept = self._margins(coarser, clip) / fmean(self._margins(scale, clip) for scale in scales)
-            is_plain = is_sure and undersized >= LEAST_CORRECTION
-            if not is_plain and 1 - kept + OUTLINE_WEIGHT * np.log(undersized) < needed:
-                return None
-        return gsd * min(max(undersized, LEAST_CORRECTION), MOST_OVERSHRUNK)
-
     def scale_for(self, apparent_gsd: float | None) -> float:
         if not self.seeks_scale:
             return working_scale(self.gsd, self.working_gsd)
         scale = max(working_scale(apparent_gsd, self.working_gsd), self._least_scale())
         return round(scale, 2) if scale < LEAST_SURE_SHRINK else 1.0
 
-    def _clip(self, spacing: int, last: bool) -> tuple[int, int]:
+    def _clip(self, spacing: int, last: bool) -> tuple[int, int] | None:
         """Return the index of its middle frame, and a spacing that the frames allow."""
-        stream, half = self.stream, PROBE_FRAMES // 2
-        pictures = sorted(set(map(stream.original, range(stream.count))))
-        if stream.ended:
-            spacing = max(min(spacing, (stream.count - 1) // (PROBE_FRAMES - 1)), 1)
+        buffer, half = self.buffer, PROBE_FRAMES // 2
+        pictures = sorted(set(map(buffer.original, range(len(buffer)))))
+        if buffer.ended:
+            spacing = max(min(spacing, (len(buffer) - 1) // (PROBE_FRAMES - 1)), 1)
         elif last or len(pictures) <= half:
-            raise NotYetError
-        index = max(half * spacing, pictures[: half + 1][-1], (stream.count - 1 - half * spacing) * last)
-        return min(index, stream.count - 1) if stream.ended else index, spacing
+            return None
+        index = max(half * spacing, pictures[: half + 1][-1], (len(buffer) - 1 - half * spacing) * last)
+        if buffer.ended:
+            return min(index, len(buffer) - 1), spacing
+        return (index, spacing) if index < len(buffer) else None
 
     def _probe(self, scale: float, clip: tuple[int, int]) -> Probe:
         return self._prober(scale).probe(*clip)
 
-    def _margins(self, scale: float, clip: tuple[int, int]) -> float:
-        """Sum them over a clip's three middle frames, since one frame's vary too much."""
-        middle, spacing = clip
-        indices = {middle - spacing, middle, middle + spacing}
-        prober = self._prober(scale)
-        return sum(prober.margins(index, spacing) for index in sorted(indices) if 0 <= index < len(prober))
-
     def _prober(self, scale: float) -> Prober:
-        return self.probers.setdefault(scale, Prober(self.stream, self.cascade, scale))
+        return self.probers.setdefault(scale, Prober(self.buffer, self.cascade, scale))
 
     def _least_scale(self) -> float:
-        return min(SMALLEST_PROBED_PX / min(min(shot.frame.size) for shot in self.stream.shots.values()), 1)
+        return min(SMALLEST_PROBED_PX / min(min(shot.frame.size) for shot in self.buffer.shots.values()), 1)
 
 
 def _gsd_by_outlines(probe: Probe) -> float:

@@ -7,15 +7,21 @@ from wamitrack.arrays import Array
 
 # Motorway traffic moves this far in a second at the working scale.
 LONGEST_STEP_PX = 28
-# A car and a little of its road lie within this reach of its centre, and a lorry within the wider one.
-CAR_REACH_PX, LORRY_REACH_PX = 4, 16
+# A car and a little of its road lie within this reach of its centre.
+CAR_REACH_PX = 4
+# A lorry does within this one.
+LORRY_REACH_PX = 16
 # The clips that are measured have the detection at this pixel, in their middle.
 CENTRE = LONGEST_STEP_PX + CAR_REACH_PX
 CLIP_PX = 2 * CENTRE + 1
-# A thing's outline is where its contrast falls to this share of its peak, which lies this near its centre.
-OUTLINE_SHARE, PEAK_REACH_PX = 0.4, 2
-# The area within a car's outline, shadow included, and what blur adds to that of anything.
-CAR_SQUARE_METRES, BLUR_SQUARE_PX = 7.35, 4.3
+# A thing's outline is where its contrast falls to this share of its peak.
+OUTLINE_SHARE = 0.4
+# That peak lies this near to its centre.
+PEAK_REACH_PX = 2
+# The area within a car's outline, shadow included.
+CAR_SQUARE_METRES = 7.35
+# What blur adds to the area of anything.
+BLUR_SQUARE_PX = 4.3
 
 
 def outline_area(clip: Array) -> float:

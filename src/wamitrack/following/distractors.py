@@ -1,4 +1,4 @@
-"""Telling a look-alike from the target: it was already there when the target was seen elsewhere."""
+"""Telling a distractor from the target: it was already there when the target was seen elsewhere."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ KEPT_SIZES = 6
 # A neighbour may have matched this many logits worse then than it does now.
 WORSE_LOGITS = 2.0
 # Above this, what was found is the target itself.
-MOST_OVERLAP = 0.1
+MOST_IOU = 0.1
 
 
 class Neighbourhood:
@@ -35,6 +35,6 @@ class Neighbourhood:
         then = look(self.image, around(place, size))
         return bool(
             then.logit > max(match.logit - WORSE_LOGITS, 0)
-            and iou(then.box, self.box) < MOST_OVERLAP
+            and iou(then.box, self.box) < MOST_IOU
             and (np.abs(centres(then.box) - place) < size).all()
         )

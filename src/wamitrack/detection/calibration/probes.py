@@ -6,18 +6,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.detection import gauges
+from wamitrack.detection.calibration import gauges
 from wamitrack.detection.cascade import Cascade
+from wamitrack.detection.frame_buffer import ClipCache, FrameBuffer
 from wamitrack.detection.peaks import non_maximum_suppression
-from wamitrack.detection.stream import Findings, Stream
-from wamitrack.preprocessing.clips import ClipBuilder
+from wamitrack.preprocessing.clips import ClipBuilder, needs_later_frames
 from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.registration import Motion, register
 
-# Tiles are read so many at a time, from all over the frame, until there are detections enough.
-TILES_AT_ONCE, MOST_TILES, ENOUGH_FOUND = 32, 256, 32
-# Only the best are measured, and fewer still are compared between scales: a coarse one finds few.
-MEASURED, COMPARED = 16, 8
+# Tiles are read so many at a time, from all over the frame.
+TILES_AT_ONCE = 32
+# That ends after this many tiles, which bounds the time on a city.
+MOST_TILES = 256
+# Or once there are this many detections to choose from.
+ENOUGH_FOUND = 32
+# Only so many of the best detections are measured.
+MEASURED = 16
+# Fewer still are compared between scales, since a coarse one finds few.
+COMPARED = 8
 # Two frames on each side: enough to tell a vehicle from its ground, and to see its step twice.
 PROBE_FRAMES = 5
 # Vehicles are steadier than about 0.7, and noise, glints and chance matches less than 0.45.
@@ -48,53 +54,46 @@ class Probe:
 class Prober:
     """A stream's frames at one scale, as footage. Frames are shrunk and registered only when asked for."""
 
-    def __init__(self, stream: Stream, cascade: Cascade, scale: float) -> None:
-        self.stream, self.cascade, self.scale = stream, cascade, scale
-        self.findings = Findings()
+    def __init__(self, buffer: FrameBuffer, cascade: Cascade, scale: float) -> None:
+        self.buffer, self.cascade, self.scale = buffer, cascade, scale
+        self.cache = ClipCache()
         self._frames: dict[int, Frame] = {}
         self._probes: dict[tuple[int, int], Probe] = {}
-        self._margins: dict[tuple[int, int], float] = {}
 
     def __len__(self) -> int:
-        return len(self.stream)
+        return len(self.buffer)
 
     def original(self, index: int) -> int:
-        return self.stream.original(index)
+        return self.buffer.original(index)
 
     def frame(self, index: int) -> Frame:
         if index not in self._frames:
-            self._frames[index] = self.stream.frame(index).shrunk_to(self.scale)
+            self._frames[index] = self.buffer.frame(index).shrunk_to(self.scale)
         return self._frames[index]
 
     def motion(self, earlier: int, later: int) -> Motion | None:
-        pair, motions = self.stream.numbers(earlier, later), self.findings.motions
+        pair, motions = self.buffer.numbers(earlier, later), self.cache.motions
         if pair not in motions:
-            motions[pair] = register(self.frame(earlier), self.frame(later), self.stream.refine)
+            motions[pair] = register(self.frame(earlier), self.frame(later), self.buffer.refine)
         return motions[pair]
+
+    def is_ready(self, index: int, spacing: int) -> bool:
+        """Whether the frames that a probe needs have come."""
+        lengths = (PROBE_FRAMES, *self.cascade.clip_lengths)
+        return self.buffer.ended or not any(needs_later_frames(self, index, n, spacing) for n in lengths)
 
     def probe(self, index: int, spacing: int) -> Probe:
         if (index, spacing) not in self._probes:
             self._probes[index, spacing] = self._probe(index, spacing)
         return self._probes[index, spacing]
 
-    def margins(self, index: int, spacing: int) -> float:
-        """Return by how much all of a frame's detections pass the threshold; from a sample, if many."""
-        if (index, spacing) not in self._margins:
-            (builder, tiles), total = self._search(index, spacing), 0.0
-            if builder and len(tiles):
-                sample = tiles[:: math.ceil(len(tiles) / MOST_TILES)]
-                score = self.cascade.find(builder, sample, stationary=False).score
-                total = float((score - self.cascade.keypoints.threshold).sum()) * len(tiles) / len(sample)
-            self._margins[index, spacing] = total
-        return self._margins[index, spacing]
-
     def _search(self, index: int, spacing: int) -> tuple[ClipBuilder | None, Array]:
         """Return the keypoint network's clips, unless the frame does not register, and their tiles."""
-        lengths = self.cascade.roi.clips.length, self.cascade.keypoints.clips.length
+        lengths = self.cascade.clip_lengths
         for_roi, for_keypoints = (ClipBuilder.around(self, index, n, spacing) for n in lengths)
         if for_roi is None:
             return None, np.empty((0, 2), int)
-        numbers, regions = self.stream.numbers_of(for_roi), self.findings.regions
+        numbers, regions = self.buffer.numbers_of(for_roi), self.cache.regions
         if numbers not in regions:
             regions[numbers] = self.cascade.regions(for_roi)
         return for_keypoints, regions[numbers]

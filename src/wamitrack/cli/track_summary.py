@@ -1,0 +1,65 @@
+"""What `track` says at the end: what its speeds rest on, and why any are missing."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from wamitrack.data.results.ground import Ground
+from wamitrack.data.results.tracks import Tracks
+
+# A list of frames is cut after this many items.
+MOST_LISTED = 5
+
+
+class TrackSummary:
+    def __init__(self, ground: Ground) -> None:
+        self.ground = ground
+        self.vehicles = 0
+        self._unplaced_rows = 0
+        self._horizon_rows = 0
+
+    def counted(self, results: Iterable[Tracks]) -> Iterator[Tracks]:
+        """Pass the results on, and count them."""
+        for tracks in results:
+            self.vehicles = max(self.vehicles, int(tracks.ids.max(initial=0)))
+            if unknown := int(np.isnan(tracks.speed).sum()):
+                if self.ground.pose(tracks.frame).registered:
+                    self._horizon_rows += unknown
+                else:
+                    self._unplaced_rows += unknown
+            yield tracks
+
+    def remarks(self) -> Iterator[str]:
+        ground, resolution = self.ground, self.ground.resolution
+        starts = ground.frames[1:][np.diff(ground.segments) != 0].tolist()
+        if starts:
+            yield (
+                f"the view is cut or lost at frame {_listed(map(str, starts))}, which gives"
+                f" {ground.segment_count} segments; no id spans two"
+            )
+        if resolution.known_gsd and (ground.registered & ~ground.at_reference_height).any():
+            spans = sorted(
+                span
+                for segment in range(ground.segment_count)
+                for span in ground.reference_frames(segment + 1)
+            )
+            yield (
+                f"the height changes: {resolution.gsd:g} m a pixel is taken for the middle of frames"
+                f" {_listed(f'{first} to {last}' for first, last in spans)}, at the height held longest"
+            )
+        if self._unplaced_rows:
+            yield f"{self._unplaced_rows} rows have no speed, since their frames could not be registered"
+        if self._horizon_rows:
+            yield (
+                f"{self._horizon_rows} rows have no speed, since they lie too near the horizon, or beside"
+                " frames that could not be registered"
+            )
+        unknown = {"--gsd": resolution.known_gsd, "--fps": resolution.known_fps}
+        if missing := [name for name, value in unknown.items() if not value]:
+            yield f"give {' and '.join(missing)} for speeds in km/h, and for better tracks"
+
+
+def _listed(items: Iterable[str]) -> str:
+    every = list(items)
+    more = f" and {len(every) - MOST_LISTED} more" if len(every) > MOST_LISTED else ""
+    return ", ".join(every[:MOST_LISTED]) + more

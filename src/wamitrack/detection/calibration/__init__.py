@@ -1,0 +1,1 @@
+"""Measuring the scale and the frame spacing from the traffic, where they are not stated."""

@@ -1,0 +1,87 @@
+"""The last few frames of a stream, as footage for the clip builder."""
+
+import logging
+from dataclasses import dataclass, field, replace
+
+from wamitrack.arrays import Array
+from wamitrack.preprocessing.clips import ClipBuilder, original_index
+from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.registration import Motion, register
+from wamitrack.preprocessing.shots import Shot
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class ClipCache:
+    """Costly results, by the numbers of the frames that they are of."""
+
+    motions: dict[tuple[int, ...], Motion | None] = field(default_factory=dict)
+    regions: dict[tuple[int, ...], Array] = field(default_factory=dict)
+
+    def successes(self) -> "ClipCache":
+        """Return a copy without the pairs that did not register, so that a stream reports them."""
+        return ClipCache({pair: each for pair, each in self.motions.items() if each}, dict(self.regions))
+
+
+class FrameBuffer:
+    """Indices count from the stream's first frame, and its length is the number that have come so far."""
+
+    def __init__(self, refine: bool, cache: ClipCache | None = None) -> None:
+        self.refine = refine
+        self.cache = cache or ClipCache()
+        self.shots: dict[int, Shot] = {}
+        self.ended = False
+        self._originals: dict[int, int] = {}
+        self._count = 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    def add(self, shot: Shot) -> None:
+        index = len(self)
+        original = original_index(self, index, shot.frame)
+        self.shots[index] = shot if original == index else replace(shot, frame=self.frame(original))
+        self._originals[index] = original
+        self._count += 1
+
+    @property
+    def oldest_number(self) -> int:
+        """That of the first frame that is still held."""
+        return next(iter(self.shots.values())).number
+
+    def keep_for(self, index: int, steps: int, spacing: int) -> None:
+        """Forget what no clip of this frame or a later one can reach in so many steps back."""
+        index = self._originals[min(index, len(self) - 1)]
+        for _ in range(steps):
+            index = self._originals.get(index - spacing, index - spacing)
+        for old in [old for old in self.shots if old < index]:
+            del self.shots[old], self._originals[old]
+        oldest = self.oldest_number
+        self.cache.motions = {
+            pair: motion for pair, motion in self.cache.motions.items() if pair[0] >= oldest
+        }
+
+    def numbers(self, *indices: int) -> tuple[int, ...]:
+        return tuple(self.shots[index].number for index in indices)
+
+    def numbers_of(self, builder: ClipBuilder) -> tuple[int, ...]:
+        return self.numbers(*(view.index for view in builder.views))
+
+    def frame(self, index: int) -> Frame:
+        return self.shots[index].frame
+
+    def original(self, index: int) -> int:
+        return self._originals[index]
+
+    def motion(self, earlier: int, later: int) -> Motion | None:
+        pair, motions = self.numbers(earlier, later), self.cache.motions
+        if pair not in motions:
+            motions[pair] = register(self.frame(earlier), self.frame(later), self.refine)
+            if motions[pair] is None:
+                log.warning(
+                    "frames %d and %d cannot be registered (cloud, a cut or a blank frame), so they"
+                    " are not compared",
+                    *pair,
+                )
+        return motions[pair]

@@ -1,0 +1,134 @@
+"""One pass of the detector over a sequence, which can stop after any frame and go on from there."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import astuple, dataclass, replace
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from wamitrack.data.results.detections import Detections
+from wamitrack.data.sequences import Sequence
+from wamitrack.detection.calibration.calibrator import Calibration, FirstFrames
+from wamitrack.detection.model import DetectorModel
+from wamitrack.detection.stream import Bookmark, DetectionStream
+from wamitrack.errors import InputError
+from wamitrack.io.journal import State
+from wamitrack.preprocessing.shots import Shot, read_shot
+
+T = TypeVar("T")
+
+# Around a range, frames are sought this many times as far as clips reach, since some may be unreadable.
+FURTHEST_REACH = 4
+
+
+@dataclass(frozen=True)
+class CalibratedFootage:
+    sequence: Sequence
+    """All of it, whatever range was asked for."""
+    calibration: Calibration
+    first: FirstFrames
+
+
+@dataclass(frozen=True)
+class ScanStep(Generic[T]):
+    """What reading one more frame gave."""
+
+    finished: list[Detections]
+    """Of earlier frames, whose clips are now whole."""
+    also: T | None = None
+    """What the caller made of the frame, if it is one of the sequence's own."""
+
+
+class Scan:
+    def __init__(
+        self, model: DetectorModel, footage: CalibratedFootage, sequence: Sequence, stationary: bool
+    ) -> None:
+        self.model = model
+        self.calibration = footage.calibration
+        self.sequence = sequence
+        self.stationary = stationary
+        self._reach = (model.clip_length - 1) * self.calibration.spacing
+        self._around = sequence.widened(FURTHEST_REACH * self._reach, FURTHEST_REACH * self._reach).numbers
+        self._cache = footage.first.cache.successes()
+        self._read_early = {shot.number: shot for shot in footage.first.shots if shot.number in self._around}
+        footage.first.shots.clear()  # a frame may be large, and is let go once it is used
+        self._bookmark: Bookmark | None = None
+
+    def state(self) -> State:
+        """Return what `restore` needs to go on after the last step."""
+        bookmark = astuple(self._bookmark) if self._bookmark else ()
+        return {"bookmark": np.array(bookmark, int), "lost": np.array(self.sequence.lost.numbers, int)}
+
+    def restore(self, state: State) -> None:
+        self._bookmark = Bookmark(*state["bookmark"].tolist()) if len(state["bookmark"]) else None
+        self.sequence.lost.restore(state["lost"].tolist())
+        self._read_early.clear()
+
+    def batches(self) -> Iterator[list[Detections]]:
+        """Yield what each frame that is read finishes."""
+        steps: Iterator[ScanStep[None]] = self.steps()
+        return (step.finished for step in steps)
+
+    def steps(self, also: Callable[[Shot], T] | None = None) -> Iterator[ScanStep[T]]:
+        """`also` is given each frame at full size, on the thread that reads it, for a caller's own use."""
+        numbers, bookmark = self.sequence.numbers, self._bookmark
+        wanted = range(bookmark.first_wanted, numbers.stop, numbers.step) if bookmark else numbers
+        stream = DetectionStream(self.model, self.calibration.spacing, self.stationary, wanted, self._cache)
+        for shot, other in self._shots(bookmark.first_read if bookmark else None, also):
+            finished = stream.add(shot)
+            self._bookmark = stream.bookmark
+            yield ScanStep(finished, other)
+            if stream.is_done:
+                return
+        finished = stream.flush()
+        self._bookmark = stream.bookmark
+        yield ScanStep(finished)
+
+    def _shots(self, first: int | None, also: Callable[[Shot], T] | None) -> Iterator[tuple[Shot, T | None]]:
+        """Yield the frames before the sequence's own, then its own, then those after it."""
+        numbers = self.sequence.numbers
+        lead_in = self._lead_in(first)
+        while lead_in:
+            yield lead_in.pop(0), None
+
+        def read(number: int) -> tuple[Shot, T | None]:
+            if also is None:
+                return self._read(self.sequence, number), None
+            self._read_early.pop(number, None)
+            whole = read_shot(self.sequence, number, 1)
+            with self.sequence.blamed(number):
+                return self._prepared(whole.shrunk_to(self.calibration.scale)), also(whole)
+
+        own = range(max(first or numbers.start, numbers.start), numbers.stop, numbers.step)
+        if own:
+            frames = replace(self.sequence, numbers=own).read_each(read, self.model.cascade.readers)
+            yield from (shots for _, shots in frames if shots)
+        for number in self._around[self._around.index(numbers[-1]) + 1 :]:
+            if shot := self._read_outside(number):
+                yield shot, None
+
+    def _lead_in(self, first: int | None) -> list[Shot]:
+        """Return the readable frames before the sequence's own: as far as clips reach, or from `first`."""
+        before = self._around[: self._around.index(self.sequence.numbers[0])]
+        shots: list[Shot] = []
+        if first is not None:
+            return [shot for number in before if number >= first and (shot := self._read_outside(number))]
+        while before and (missing := self._reach - len(shots)):
+            shots = [*filter(None, map(self._read_outside, before[-missing:])), *shots]
+            before = before[:-missing]
+        return shots
+
+    def _read_outside(self, number: int) -> Shot | None:
+        """A frame that was not asked for may be unfit in any way: that may be why the range was given."""
+        with contextlib.suppress(InputError):
+            return self._read(replace(self.sequence, numbers=self._around), number)
+        return None
+
+    def _read(self, sequence: Sequence, number: int) -> Shot:
+        early = self._read_early.pop(number, None)
+        return self._prepared(early or read_shot(sequence, number, self.calibration.scale))
+
+    def _prepared(self, shot: Shot) -> Shot:
+        self.model.cascade.prepare(shot.frame)
+        return shot

@@ -1,0 +1,68 @@
+"""Tracking frames as they are pushed, with the camera's place as it is known at the time."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from wamitrack.data.results.detections import Detections
+from wamitrack.data.results.ground import FramePose
+from wamitrack.data.results.tracks import Tracks
+from wamitrack.detection.detector import Detector
+from wamitrack.geometry.pixels import Window
+from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.ground import Stabiliser, ground_scale
+from wamitrack.preprocessing.shots import Shot
+from wamitrack.tracking.appearance import AppearanceMemory, FrameAppearance
+from wamitrack.tracking.linker import Linker
+from wamitrack.tracking.settings import TrackingSettings
+
+
+@dataclass(frozen=True)
+class _Waiting:
+    """A frame whose detections are not yet in."""
+
+    pose: FramePose
+    searched: Window
+    shot: Shot | None
+    """Kept only if vehicles' looks are compared."""
+
+
+class LiveTracking:
+    """One stream of images. The `detector` is its own."""
+
+    def __init__(self, settings: TrackingSettings, detector: Detector) -> None:
+        self.settings = settings
+        self.detector = detector
+        self._stabiliser = Stabiliser(settings.resolution)
+        self._waiting = deque[_Waiting]()
+        self._memory = AppearanceMemory(settings.appearance) if settings.appearance else None
+        self._linker: Linker | None = None
+
+    def add(self, number: int, frame: Frame) -> list[Tracks]:
+        """Take the next frame, at full size."""
+        shot = Shot(number, frame)
+        for_ground = shot.shrunk_to(ground_scale(self.settings.resolution, frame.size))
+        kept = shot.shrunk_to(self.detector.scale) if self._memory else None
+        finished = self.detector.push_shot(shot)
+        self._waiting.append(_Waiting(self._stabiliser.add(for_ground), shot.searched, kept))
+        return self._link(finished)
+
+    def flush(self) -> list[Tracks]:
+        settled = self.detector.settle()
+        linker = self._calibrated_linker()
+        return self._link(settled + self.detector.flush()) + linker.flush()
+
+    def _calibrated_linker(self) -> Linker:
+        """It is made once the detector has measured what was not stated."""
+        self._linker = self._linker or self.settings.at(self.detector.resolution).new_linker()
+        return self._linker
+
+    def _link(self, results: list[Detections]) -> list[Tracks]:
+        finished = []
+        for found in results:
+            linker, frame, appearance = self._calibrated_linker(), self._waiting.popleft(), None
+            if self._memory and frame.shot:
+                appearance = FrameAppearance(
+                    self._memory, frame.shot, found.xy, frame.pose, linker.resolution
+                )
+            finished += linker.add(found, None, frame.pose, frame.searched, appearance)
+        return finished

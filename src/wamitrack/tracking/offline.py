@@ -1,0 +1,149 @@
+"""Tracking recorded footage in two passes, either of which can stop and go on.
+
+The first reads each frame once, to detect and to register. Only then are the camera's tilt and the height
+that it held longest known, so the second links the stored detections on the ground as it finally is.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import astuple, dataclass, replace
+
+import numpy as np
+
+from wamitrack.data.labels import PointTable
+from wamitrack.data.results.detections import Detections
+from wamitrack.data.results.ground import Ground
+from wamitrack.data.sequences import Sequence
+from wamitrack.detection.scan import Scan, ScanStep
+from wamitrack.geometry.pixels import Window
+from wamitrack.io.journal import Journal, Record, State, nested, part_of
+from wamitrack.preprocessing.frames import working_scale
+from wamitrack.preprocessing.ground import Stabiliser, ground_scale
+from wamitrack.preprocessing.shots import Shot, read_shot
+from wamitrack.tracking.appearance import APPEARANCE_GSD, AppearanceMemory, FrameAppearance
+from wamitrack.tracking.settings import TrackingSettings
+
+OnProgress = Callable[[int], object]
+"""It is told the number of the frame that a pass has reached."""
+
+
+@dataclass(frozen=True)
+class Searched:
+    """One frame's detections, and the part of the frame that they were sought in."""
+
+    found: Detections
+    window: Window | None = None
+
+    def to_record(self) -> Record:
+        assert self.window is not None
+        record = self.found.to_record()
+        return Record([*astuple(self.window), *record.head], record.table)
+
+    @staticmethod
+    def from_record(record: Record) -> "Searched":
+        found = Detections.from_record(Record(record.head[4:], record.table))
+        return Searched(found, Window(*map(int, record.head[:4])))
+
+
+@dataclass(frozen=True)
+class _ForGround:
+    shot: Shot
+    searched: Window
+
+
+def detect_and_register(
+    sequence: Sequence, source: Scan | PointTable, journal: Journal, on_progress: OnProgress = int
+) -> Ground:
+    """The first pass. It fills `journal` with `Searched` records, from a detector or from anyone's table."""
+    sizes = (sequence.attempt(sequence.size, number) for number in sequence.numbers)
+    stabiliser = Stabiliser(sequence.resolution, next(filter(None, sizes)))
+    last_placed = sequence.numbers.start - sequence.numbers.step
+    if journal.state:
+        stabiliser.restore(part_of(journal.state, "ground"))
+        sequence.lost.restore(journal.state["lost"].tolist())
+        last_placed = int(journal.state["last_placed"])
+        if isinstance(source, Scan):
+            source.restore(part_of(journal.state, "scan"))
+
+    def state() -> State:
+        own = {"last_placed": np.array(last_placed), "lost": np.array(sequence.lost.numbers, int)}
+        of_scan = source.state() if isinstance(source, Scan) else {}
+        return own | nested("ground", stabiliser.state()) | nested("scan", of_scan)
+
+    def for_ground(whole: Shot) -> _ForGround:
+        return _ForGround(
+            whole.shrunk_to(ground_scale(sequence.resolution, whole.frame.size)), whole.searched
+        )
+
+    if isinstance(source, Scan):
+        steps = source.steps(for_ground)
+    else:
+        steps = _table_steps(sequence, source, last_placed, for_ground)
+    searched: dict[int, Window] = {}
+    for step in () if journal.is_complete else steps:
+        if frame := step.also:
+            searched[frame.shot.number] = frame.searched
+            # After a stop, the detector reads again the frames that its next clips hold.
+            if frame.shot.number > last_placed:
+                stabiliser.add(frame.shot)
+                last_placed = frame.shot.number
+                on_progress(last_placed)
+        for found in step.finished:
+            journal.append(Searched(found, searched.pop(found.frame)).to_record())
+        journal.save_if_due(state)
+    journal.complete(state)
+    ground = stabiliser.finish()
+    if sequence.resolution.known_fps:
+        return replace(ground, seconds=np.array([sequence.seconds(n) for n in ground.frames.tolist()]))
+    return ground
+
+
+def link(
+    settings: TrackingSettings,
+    frames: Iterable[Searched],
+    ground: Ground,
+    sequence: Sequence | None,
+    journal: Journal,
+    on_progress: OnProgress = int,
+) -> None:
+    """The second pass. It fills `journal` with `Tracks` records. With no `sequence`, the camera is still."""
+    if journal.is_complete:
+        return
+    linker, linked = settings.new_linker(), 0
+    if journal.state:
+        linker.restore(part_of(journal.state, "linker"))
+        linked = int(journal.state["linked"])
+    memory = AppearanceMemory(settings.appearance) if settings.appearance else None
+
+    def state() -> State:
+        return {"linked": np.array(linked)} | nested("linker", linker.state())
+
+    for frame in itertools.islice(frames, linked, None):
+        number, appearance = frame.found.frame, None
+        pose = None if ground.is_still else ground.pose(number)
+        if memory and sequence and pose:
+            shot = read_shot(sequence, number, working_scale(settings.resolution.gsd, APPEARANCE_GSD))
+            appearance = FrameAppearance(memory, shot, frame.found.xy, pose, settings.resolution)
+        seconds = sequence.seconds(number) if sequence else None
+        for tracks in linker.add(frame.found, seconds, pose, frame.window, appearance):
+            journal.append(tracks.to_record())
+        linked += 1
+        on_progress(number)
+        if not memory:  # which holds frames, and is not stored
+            journal.save_if_due(state)
+    for tracks in linker.flush():
+        journal.append(tracks.to_record())
+    journal.complete()
+
+
+def _table_steps(
+    sequence: Sequence, table: PointTable, after: int, for_ground: Callable[[Shot], _ForGround]
+) -> Iterator[ScanStep[_ForGround]]:
+    numbers = range(after + sequence.numbers.step, sequence.numbers.stop, sequence.numbers.step)
+    if not numbers:
+        return
+    for number, frame in replace(sequence, numbers=numbers).read_each(
+        lambda number: for_ground(read_shot(sequence, number, 1))
+    ):
+        if frame:
+            yield ScanStep([Detections.in_table(table, number)], frame)
