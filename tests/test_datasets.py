@@ -168,7 +168,7 @@ def test_each_layout_is_inspected_and_scored_alike(cli, flight, tmp_path, layout
     write_frames(tmp_path / "ours/frames", read_frames(flight))
     write_text(
         tmp_path / "ours/truth.csv",
-        ["frame,x,y", *(f"{f},{x + 2.5},{y + 2.5}" for f, _, x, y, _, _ in moving_rows(flight))],
+        ["frame,id,x,y", *(f"{f},{i},{x + 2.5},{y + 2.5}" for f, i, x, y, _, _ in moving_rows(flight))],
     )
     report = json.loads(cli("inspect", tmp_path / "data", "--out", tmp_path / "sheet.png", "--json").out)
     (row,) = report["sequences"]
@@ -180,7 +180,8 @@ def test_each_layout_is_inspected_and_scored_alike(cli, flight, tmp_path, layout
     )
     assert not report["problems"] and (tmp_path / "sheet.png").stat().st_size > 50_000
     (ours,), (theirs,) = (
-        json.loads(cli("score", tmp_path / name, "--gsd=0.8", "--json").out) for name in ("ours", "data")
+        json.loads(cli("score", tmp_path / name, "--gsd=0.8", "--no-tracks", "--json").out)
+        for name in ("ours", "data")
     )
     assert theirs | {"name": "ours"} == ours and ours["f1"] > 0.7
 
@@ -286,13 +287,14 @@ def test_a_sequence_is_the_same_however_it_is_named(flight):
     assert find_dataset(flight / "frames").recordings[0].labels.path == flight / "truth.csv"
 
 
-def test_rows_outside_the_footage_are_refused_and_a_report_shows_the_rest(cli, refused, tmp_path):
+def test_rows_outside_the_footage_are_refused_unless_a_range_leaves_them_out(cli, refused, tmp_path):
     write_frames(tmp_path / "a/frames", [texture(64, 48)] * 2)
     rows = write_text(tmp_path / "a/truth.csv", ["frame,x,y", "2,5,5", "3,5,5"])
     message = "truth.csv: is of frames 2 to 3, but the footage has 1 to 2"
     report = "report", tmp_path / "a", "--results", rows, "--out", tmp_path / "report"
     assert message in refused("track", tmp_path / "a", "--detections", rows, "--out", tmp_path / "b.csv")
     assert message in refused("score", tmp_path / "a", "--split=train")
-    assert f"{message}, so the others are left out" in cli(*report).err
-    write_text(rows, ["frame,x,y", "3,5,5"])
-    assert "is of frames 3 to 3" in refused(*report)
+    assert message in refused(*report)
+    cli(*report, "--frames=1:2")
+    write_text(rows, ["frame,x,y", "0,5,5", "1,5,5"])
+    assert "is of frames 0 to 1" in refused(*report, "--frames=1:2")

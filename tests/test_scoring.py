@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wamitrack.data.labels import PointTable
+from wamitrack.data.labels import PointTable, read_points, read_truth
 from wamitrack.evaluation.metrics import matching
 from wamitrack.evaluation.metrics.boxes import score_boxes
 from wamitrack.evaluation.metrics.tables import Ranking, Rules
@@ -110,10 +110,29 @@ def test_evaluate_refuses_boxes_of_other_frames(refused, cli, tmp_path):
 
 def test_several_models_share_one_table_that_latex_can_read(cli, refused, traffic_data, tmp_path):
     copy = shutil.copytree(ModelFolder.find("shipped", "detector"), tmp_path / "50%_copy")
-    words = "score", traffic_data, "--model=shipped"
+    words = "score", traffic_data, "--model=shipped", "--no-tracks"
     (alone,) = json.loads(cli(*words, "--json").out)
     lines = cli(*words, f"--model={copy}", "--latex").out.splitlines()
     header, shipped, copied = (line.split(" & ") for line in lines if line.endswith(r"\\"))
     assert float(shipped[header.index("F1")]) == pytest.approx(alone["f1"], abs=1e-3)
     assert copied[0].endswith(r"50\%\_copy") and copied[1:] == shipped[1:]
     assert "nowhere: no such run" in refused(*words, "--model=nowhere")
+
+
+def test_nothing_in_an_ignored_region_is_scored(cli, refused, tmp_path):
+    (tmp_path / "truth.csv").write_text("frame,id,x,y\n1,1,50,50\n1,2,15,15\n2,1,50,50\n")
+    (tmp_path / "found.csv").write_text("frame,id,x,y\n1,1,50,50\n1,7,29.5,9.5\n2,1,50,50\n2,7,29.5,9.5\n")
+    (tmp_path / "ignore.csv").write_text("frame,left,top,width,height\n1,10,10,20,20\n")
+    words = "evaluate", tmp_path / "found.csv", "--truth", tmp_path / "truth.csv", "--radius=3", "--json"
+    figures = json.loads(cli(*words).out)
+    assert [figures[name] for name in ("precision", "recall", "mota", "deta")] == [0.6667, 1, 0.5, 0.6667]
+    truth = read_truth(tmp_path / "truth.csv")
+    assert Ranking.of(read_points(tmp_path / "found.csv"), truth, Rules(3)).verdict.tolist() == [1, -1, 1, 0]
+    (tmp_path / "ignore.csv").write_text("1,10,10,20,20\n")
+    assert "ignore.csv: no header line" in refused(*words)
+
+
+def test_a_followed_box_of_zeros_is_a_failure(cli, tmp_path):
+    (tmp_path / "truth.txt").write_text("0,0,90,90\n" * 2)
+    (tmp_path / "found.csv").write_text("frame,left,top,width,height\n1,0,0,90,90\n2,0,0,0,0\n")
+    assert "success 0.4762" in cli("evaluate", tmp_path / "found.csv", "--truth", tmp_path / "truth.txt").out

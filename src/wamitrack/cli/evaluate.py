@@ -10,13 +10,14 @@ from wamitrack.data.datasets.finding import recording_of
 from wamitrack.data.labels import PointTable, holds_one_target
 from wamitrack.data.sequences import Selection, Sequence
 from wamitrack.errors import InputError, require_positive
+from wamitrack.evaluation.metrics.hota import score_hota
 from wamitrack.evaluation.metrics.tables import USUAL_RADIUS_PX, Rules, score_detections
 from wamitrack.evaluation.metrics.tracks import score_tracks, without_stationary
 from wamitrack.evaluation.scoring.result_files import read_selected, score_box_file
 
 EPILOG = """\
 The truth says what is scored: one target's boxes, or points. Where both files have ids,
-the points are scored as tracks too.
+the points are scored as tracks too. Nothing is scored inside the boxes of an ignore.csv beside the truth.
 
 examples:
   wamitrack evaluate found.csv --truth flight/truth.csv --radius 5
@@ -61,13 +62,15 @@ def _score_points(found: PointTable, truth: PointTable, rules: Rules) -> tuple[d
     counts = score_detections(found, truth, rules)
     figures, lines = counts.figures(), [str(counts)]
     if found.has_tracks() and truth.has_tracks():
-        every = score_tracks(found, truth, rules.radius)
-        figures |= every.figures()
-        lines.append(str(every))
+        scored = [("", "", (found, truth))]
         if not rules.wanted(truth).all():
-            moving = score_tracks(*without_stationary(found, truth, rules), rules.radius)
-            figures |= {f"moving_{name}": value for name, value in moving.figures().items()}
-            lines.append(f"{moving}, of the moving vehicles alone")
+            scored.append(
+                ("moving_", ", of the moving vehicles alone", without_stationary(found, truth, rules))
+            )
+        for prefix, remark, tables in scored:
+            tracks, hota = score_tracks(*tables, rules.radius), score_hota(*tables, rules.radius)
+            figures |= {prefix + name: value for name, value in (tracks.figures() | hota).items()}
+            lines.append(f"{tracks}  HOTA {hota['hota']:.4f}{remark}")
     return figures, lines
 
 

@@ -38,6 +38,10 @@ class Recording:
     """`A:B`, where it is only part of the footage."""
 
     @property
+    def layout(self) -> str | None:
+        return self.labels.layout if self.labels else None
+
+    @property
     def has_target(self) -> bool:
         return self.labels is not None and self.labels.one_target
 

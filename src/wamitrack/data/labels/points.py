@@ -79,11 +79,6 @@ class PointTable:
         """Return the median of the boxes' longer sides, or 0 if there are no boxes."""
         return float(np.median(self.size.max(axis=1))) if self.size is not None and len(self) else 0
 
-    def apparent_gsd(self) -> float | None:
-        """Return the scale at which the boxes would be cars."""
-        length = self.usual_length()
-        return CAR_LENGTH_METRES / length if length else None
-
     def measured_resolution(self) -> Resolution:
         """Return the scale at which the boxes would be cars; without boxes, nothing is known."""
         length = self.usual_length()
@@ -92,6 +87,10 @@ class PointTable:
     def has_tracks(self) -> bool:
         """Some detectors write one id, such as 0, on every row."""
         return self.ids is not None and 2 * self.repeated_ids() < max(len(self), 1)
+
+    def follows_vehicles(self) -> bool:
+        """Whether there are tracks, and not merely a number for each row."""
+        return self.ids is not None and self.has_tracks() and len(np.unique(self.ids)) < len(self)
 
     def repeated_ids(self) -> int:
         """Count the rows whose id an earlier row of their frame has."""

@@ -1,11 +1,12 @@
 """How well frames register, and whether the labels lie on what moves."""
 
+import functools
+
 import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
-from wamitrack.data.resolution import ASSUMED_GSD
 from wamitrack.data.sequences import Sequence
 from wamitrack.detection.stream import Stream
 from wamitrack.evaluation.inspection.contact_sheet import busiest_window
@@ -15,13 +16,21 @@ from wamitrack.preprocessing.frames import Frame, working_scale
 from wamitrack.preprocessing.registration.patches import track_patches
 from wamitrack.preprocessing.shots import Shot
 
+# Metres per pixel. Finer footage is shrunk to this, so that a car is about six pixels long.
+WORKING_GSD = 0.75
 # Of a larger frame, only a part this wide is looked at.
 PART_PX = 1600
-PATCH_PX, MOST_PATCHES, FEWEST_PATCHES = 49, 200, 12
+# The side of the patch around a label: an offset of up to four cars shows in it.
+PATCH_PX = 49
+# From each frame. More would add time, and no certainty.
+MOST_PATCHES = 200
+# The mean of fewer is too noisy to judge by.
+FEWEST_PATCHES = 12
 # In working pixels: about half a car.
 LARGEST_OFFSET_PX = 2.5
 # Change on moving vehicles is at least this many times that of the ground around them.
 LEAST_PROMINENCE = 1.6
+# The labels are tried on their own frame, and on each neighbour.
 FRAME_SHIFTS = (0, -1, 1)
 
 
@@ -30,7 +39,10 @@ class Alignment:
 
     def __init__(self, sequence: Sequence, truth: PointTable | None) -> None:
         self.sequence, self.truth = sequence, truth
-        self.scale = working_scale(sequence.gsd or (truth.apparent_gsd() if truth else None), ASSUMED_GSD)
+        resolution = (
+            sequence.resolution.or_else(truth.measured_resolution()) if truth else sequence.resolution
+        )
+        self.scale = working_scale(resolution.gsd, WORKING_GSD)
         self.errors_px: list[float] = []
         self.failed: list[int] = []
         self.patches = {shift: [np.empty((0, PATCH_PX, PATCH_PX))] for shift in FRAME_SHIFTS}
@@ -39,13 +51,16 @@ class Alignment:
         sequence = self.sequence
         spacing = min(frame_spacing(sequence.fps), len(sequence) // 2)
         window = busiest_window(sequence, number, self.truth, round(PART_PX / self.scale))
-        numbers = [n for step in range(-2, 3) if (n := number + step * spacing) in sequence.numbers]
+        read = functools.partial(sequence.read, window=window)
+        around = [n for step in range(-2, 3) if (n := number + step * spacing) in sequence.numbers]
+        images = {n: image for n in around if (image := sequence.attempt(read, n)) is not None}
+        if number not in images or len(images) < 2:
+            return
         stream = Stream(refine=True)
-        for n in numbers:
-            image = sequence.read(n, window)
+        for n, image in images.items():
             with sequence.blamed(n):
                 stream.add(Shot(n, Frame(image, self.scale), (window.left, window.top)))
-        stream.ended, index = True, numbers.index(number)
+        stream.ended, index = True, list(images).index(number)
         builder = ClipBuilder.around(stream, index, 3)
         if builder is None:
             self.failed.append(number)

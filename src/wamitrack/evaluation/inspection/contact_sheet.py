@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,8 +20,16 @@ from wamitrack.io.atomic import whole_file
 from wamitrack.preprocessing.frames import stretched
 
 # Traffic is shown this many cars wide, so that a label's offset can be seen.
-CARS_ACROSS, THUMBNAIL_PX, COLUMNS, THUMBNAIL_INCHES = 70, 640, 3, 5
-MOVING, STATIONARY = "#F0E442", "#56B4E9"  # Okabe-Ito
+CARS_ACROSS = 70
+# The longer side of a thumbnail, as it is kept and as it is printed.
+THUMBNAIL_PX = 640
+THUMBNAIL_INCHES = 5
+# A row for each sequence's three frames.
+COLUMNS = 3
+# Okabe and Ito's yellow, sky blue and purple.
+MOVING_COLOUR = "#F0E442"
+STATIONARY_COLOUR = "#56B4E9"
+IGNORED_COLOUR = "#CC79A7"
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,7 @@ class Thumbnail:
     window: Window
     boxes: Array
     moving: Array
+    ignored: Array
 
 
 def busiest_window(sequence: Sequence, number: int, truth: PointTable | None, side: int) -> Window:
@@ -45,8 +55,8 @@ def busiest_window(sequence: Sequence, number: int, truth: PointTable | None, si
 
 
 def cut_thumbnail(sequence: Sequence, number: int, truth: PointTable | None, name: str) -> Thumbnail:
-    labels = truth.in_frame(number) if truth else PointTable.of(np.empty(0), np.empty((0, 2)))
-    car = car_length_px(sequence.gsd)
+    labels = truth.in_frame(number) if truth is not None else PointTable.of(np.empty(0), np.empty((0, 2)))
+    car = car_length_px(sequence.resolution.gsd)
     sizes = np.full_like(labels.xy, 2 * car) if labels.size is None else np.maximum(labels.size, 3)
     length = car if labels.size is None or not len(labels) else float(np.median(sizes.max(axis=1)))
     window = busiest_window(sequence, number, truth, round(CARS_ACROSS * max(length, car)))
@@ -55,9 +65,8 @@ def cut_thumbnail(sequence: Sequence, number: int, truth: PointTable | None, nam
         size = [max(round(side * shrink), 1) for side in image.shape[1::-1]]
         image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
     shown = window.contains(labels.xy)
-    return Thumbnail(
-        f"{name}, frame {number}", image, window, around(labels.xy + 0.5, sizes)[shown], labels.moving[shown]
-    )
+    boxes, ignored = around(labels.xy + 0.5, sizes), labels.ignored.in_frame(number)
+    return Thumbnail(f"{name}, frame {number}", image, window, boxes[shown], labels.moving[shown], ignored)
 
 
 def save_sheet(thumbnails: list[Thumbnail], path: Path) -> None:
@@ -78,14 +87,21 @@ def save_sheet(thumbnails: list[Thumbnail], path: Path) -> None:
             cmap="gray",
             extent=edges,
         )
-        colours = np.where(thumbnail.moving, MOVING, STATIONARY).tolist()
-        boxes = [Rectangle((left, top), width, height) for left, top, width, height in thumbnail.boxes]
-        axes.add_collection(PatchCollection(boxes, facecolors="none", edgecolors=colours, linewidths=0.8))
+        colours = np.where(thumbnail.moving, MOVING_COLOUR, STATIONARY_COLOUR).tolist()
+        axes.add_collection(_outlines(thumbnail.ignored, edgecolors=IGNORED_COLOUR, hatch="//"))
+        axes.add_collection(_outlines(thumbnail.boxes, edgecolors=colours))
         axes.set(xlim=edges[:2], ylim=edges[2:])
         axes.set_title(
             thumbnail.title.encode(errors="replace").decode(), fontsize=9, loc="left", parse_math=False
         )
         axes.tick_params(labelsize=7)
-    figure.suptitle("Labels: yellow, or blue where they are marked stationary", fontsize=10)
+    figure.suptitle(
+        "Labels: yellow, or blue where they are marked stationary. Ignored regions: hatched", fontsize=10
+    )
     with whole_file(path) as draft:
         figure.savefig(draft, dpi=100)
+
+
+def _outlines(boxes: Array, **style: Any) -> PatchCollection:
+    rectangles = [Rectangle((left, top), width, height) for left, top, width, height in boxes]
+    return PatchCollection(rectangles, facecolors="none", linewidths=0.8, **style)

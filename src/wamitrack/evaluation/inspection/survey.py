@@ -1,5 +1,6 @@
 """Looking one recording over, on a few of its frames."""
 
+import functools
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -7,18 +8,21 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.datasets import Recording
-from wamitrack.data.labels import PointTable, read_points
-from wamitrack.data.resolution import ASSUMED_GSD
+from wamitrack.data.datasets.drones import LAYOUTS_WITH_PARKED
+from wamitrack.data.labels import PointTable, read_truth
 from wamitrack.data.sequences import Sequence
 from wamitrack.errors import InputError
-from wamitrack.evaluation.inspection.alignment import Alignment
+from wamitrack.evaluation.inspection.alignment import WORKING_GSD, Alignment
 from wamitrack.evaluation.inspection.contact_sheet import Thumbnail, cut_thumbnail
 from wamitrack.geometry.boxes import present
 from wamitrack.geometry.pixels import Window
 from wamitrack.io.text_tables import Cell
 from wamitrack.preprocessing.frames import working_scale
 
+# The first, the middle and the last are decoded.
 SAMPLED_FRAMES = 3
+# A problem names this many of the frames that have it.
+NAMED_FRAMES = 5
 
 
 @dataclass
@@ -44,7 +48,7 @@ def survey(recording: Recording, gsd: float | None, fps: float | None, draw: boo
         if sequence:
             _look(found, sequence, draw)
         elif labels and recording.has_traffic:
-            found.facts["labels"] = len(read_points(labels.path))
+            found.facts["labels"] = len(read_truth(labels.path))
     except InputError as error:
         found.problems.append(str(error))
     return found
@@ -53,49 +57,80 @@ def survey(recording: Recording, gsd: float | None, fps: float | None, draw: boo
 def _look(found: Survey, sequence: Sequence, draw: bool) -> None:
     recording, numbers = found.recording, sequence.numbers
     found.files = [file for file in map(sequence.file, numbers) if file] or sequence.store.files
-    sizes = np.array([sequence.size(number) for number in numbers])
-    corner = sequence.read(numbers[0], Window(0, 0, 8, 8))
-    least, most = ("{}x{}".format(*size) for size in (sizes.min(axis=0), sizes.max(axis=0)))
-    found.facts |= {
-        "frames": len(numbers),
-        "size": least if least == most else f"{least} to {most}",
-        "depth": f"{corner.dtype} {'colour' if corner.ndim == 3 else 'grey'}",
-        "gsd": f"{sequence.gsd:.3g} m" if sequence.gsd else "unknown",
-        "fps": f"{sequence.fps:.4g}" if sequence.fps else "unknown",
-    }
-    truth = None
-    if recording.has_target:
-        boxes = recording.target(sequence.fps).boxes
-        truth = PointTable.of_boxes(np.array(numbers)[present(boxes)], boxes[present(boxes)])
-        found.facts |= {"labels": len(truth), "absent": len(boxes) - len(truth)}
-    elif recording.has_traffic:
-        truth = recording.truth(sequence)
-        ids = None if truth.ids is None else len(np.unique(truth.ids))
-        found.facts |= {"labels": len(truth), "moving": int(truth.moving.sum()), "ids": ids}
-        found.problems += _traffic_problems(truth, numbers)
-        if not sequence.gsd and working_scale(gsd := truth.apparent_gsd(), ASSUMED_GSD) < 1:
-            found.problems.append(
-                f"the scale is not stated; if the boxes are cars, give a gsd of about {gsd:.2f}"
-            )
+    sizes = np.array([sequence.attempt(sequence.size, number) or (np.nan, np.nan) for number in numbers])
+    found.facts |= _footage_facts(sequence, sizes)
+    truth = _read_labels(found, sequence)
     if truth is not None:
         found.problems += _outside(truth, sizes[truth.frame - numbers[0]])
-    labelled = np.unique(truth.frame) if truth else np.array(numbers)
-    sampled = np.unique(labelled[np.linspace(0, len(labelled) - 1, SAMPLED_FRAMES).astype(int)]).tolist()
+    readable = np.setdiff1d(np.array(numbers), sequence.lost.numbers)
+    if truth and np.isin(readable, truth.frame).any():
+        readable = np.intersect1d(readable, truth.frame)
+    sampled = np.unique(readable[np.linspace(0, len(readable) - 1, SAMPLED_FRAMES).astype(int)]).tolist()
     if draw:
-        found.thumbnails = [cut_thumbnail(sequence, number, truth, recording.name) for number in sampled]
+        thumbnail = functools.partial(cut_thumbnail, sequence, truth=truth, name=recording.name)
+        found.thumbnails = [each for number in sampled if (each := sequence.attempt(thumbnail, number))]
     if not recording.has_target and len(numbers) > 1:
         alignment = Alignment(sequence, truth)
         for number in sampled:
             alignment.measure(number)
         found.facts["registration"] = alignment.registration()
         found.problems += alignment.problems()
+    if sequence.lost:
+        found.problems.append(_some_frames(sequence.lost.numbers, numbers, "are unreadable"))
+
+
+def _footage_facts(sequence: Sequence, sizes: Array) -> dict[str, Cell]:
+    corner_of = functools.partial(sequence.read, window=Window(0, 0, 8, 8))
+    corners = (sequence.attempt(corner_of, number) for number in sequence.numbers)
+    corner = next(each for each in corners if each is not None)
+    least, most = ("{:.0f}x{:.0f}".format(*extreme(sizes, axis=0)) for extreme in (np.nanmin, np.nanmax))
+    return {
+        "frames": len(sequence),
+        "size": least if least == most else f"{least} to {most}",
+        "depth": f"{corner.dtype} {'colour' if corner.ndim == 3 else 'grey'}",
+        "gsd": f"{sequence.gsd:.3g} m" if sequence.gsd else "unknown",
+        "fps": f"{sequence.fps:.4g}" if sequence.fps else "unknown",
+    }
+
+
+def _read_labels(found: Survey, sequence: Sequence) -> PointTable | None:
+    """Return them, and add their facts and problems to the survey."""
+    recording = found.recording
+    if recording.has_target:
+        boxes = recording.target(sequence.fps).boxes
+        truth = PointTable.of_boxes(np.array(sequence.numbers)[present(boxes)], boxes[present(boxes)])
+        found.facts |= {"labels": len(truth), "absent": len(boxes) - len(truth)}
+        return truth
+    if not recording.has_traffic:
+        return None
+    truth = recording.truth(sequence)
+    found.facts |= {
+        "labels": len(truth),
+        "moving": "not stated" if recording.layout in LAYOUTS_WITH_PARKED else int(truth.moving.sum()),
+        "ids": None if truth.ids is None else len(np.unique(truth.ids)),
+        "ignored_regions": len(truth.ignored) or None,
+    }
+    found.problems += _traffic_problems(truth, sequence.numbers)
+    measured = truth.measured_resolution().gsd
+    # Unless the frames are shrunk, such boxes are far larger than the detector's cars.
+    if not sequence.gsd and working_scale(measured, WORKING_GSD) < 1:
+        found.problems.append(
+            f"the scale is not stated; if the boxes are cars, give a gsd of about {measured:.2f}"
+        )
+    return truth
+
+
+def _some_frames(some: list[int], numbers: range, fault: str) -> str:
+    shown = ", ".join(map(str, some[:NAMED_FRAMES])) + ", ..." * (len(some) > NAMED_FRAMES)
+    return f"{len(some)} of {len(numbers)} frames {fault} ({shown})"
 
 
 def _traffic_problems(truth: PointTable, numbers: range) -> list[str]:
-    problems, empty = [], np.setdiff1d(np.array(numbers), truth.frame)
-    if len(empty):
-        shown = ", ".join(map(str, empty[:5])) + ", ..." * (len(empty) > 5)
-        problems.append(f"{len(empty)} of {len(numbers)} frames have no labels ({shown})")
+    problems = []
+    if empty := np.setdiff1d(np.array(numbers), np.append(truth.frame, truth.ignored.frame)).tolist():
+        problems.append(_some_frames(empty, numbers, "have no labels"))
+    if strays := int((~np.isin(truth.ignored.frame, numbers)).sum()):
+        problems.append(f"{strays} ignored regions are of frames that the footage lacks")
     if truth.ids is not None and (repeated := truth.repeated_ids()):
         problems.append(f"{repeated} labels repeat an id within their frame")
     if truth.size is not None and 0 < (flat := int((truth.size == 0).any(axis=1).sum())) < len(truth):

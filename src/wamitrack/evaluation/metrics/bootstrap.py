@@ -38,9 +38,9 @@ def block_of(position: Array, count: int) -> Array:
 
 
 def in_blocks(per_frame: Array) -> Array:
-    """Add up a sequence's (frames, columns) sums into blocks of consecutive frames."""
+    """Add up a sequence's (frames, ...) sums into blocks of consecutive frames."""
     count = len(per_frame)
-    blocks = np.zeros((min(BLOCKS, count), per_frame.shape[1]))
+    blocks = np.zeros((min(BLOCKS, count), *per_frame.shape[1:]))
     np.add.at(blocks, block_of(np.arange(count), count), per_frame)
     return blocks
 
@@ -55,7 +55,10 @@ def bootstrap(
     rng = np.random.default_rng(0)
     strata = [clusters[clusters.any(axis=1)] for clusters in strata]
     totals = [_resampled_totals(clusters, rng) for clusters in strata]
-    figures = np.mean([statistic(each) for each in totals], axis=0) if average else statistic(sum(totals))  # type: ignore[arg-type]
+    if average:
+        figures = np.mean([statistic(each) for each in totals], axis=0)
+    else:
+        figures = statistic(np.sum(totals, axis=0))
     estimate, resampled = figures[0], figures[1:]
     sizes = [len(clusters) for clusters in strata if len(clusters) > 1]
     if not sizes:

@@ -10,17 +10,19 @@ from wamitrack.geometry.boxes import centres, iou, present
 OVERLAP_THRESHOLDS = np.linspace(0, 1, 21)
 DISTANCE_THRESHOLDS_PX = np.arange(51)
 NORMALISED_THRESHOLDS = np.linspace(0, 0.5, 51)
+# The usual radius of precision, and the tracker paper's.
+PRECISION_PX = 20
+WIDE_PRECISION_PX = 50
 
 
 @dataclass(frozen=True)
 class BoxCurves:
-    """The share of frames that pass each threshold."""
+    """The share of frames that pass each threshold; or from `passed_thresholds`, whether each frame does."""
 
     success: Array
     precision: Array
     normalised_precision: Array
-    """LaSOT's: the centre's error is a share of the true box's size."""
-    mean_overlap: float
+    """The centre's error is a share of the true box's size."""
 
     @staticmethod
     def mean(sequences: "list[BoxCurves]") -> "BoxCurves":
@@ -34,20 +36,26 @@ class BoxCurves:
     def figures(self) -> dict[str, float]:
         return {
             "success": float(self.success.mean()),
-            "precision_20": float(self.precision[20]),
-            "precision_50": float(self.precision[50]),
+            "precision_20": float(self.precision[PRECISION_PX]),
+            "precision_50": float(self.precision[WIDE_PRECISION_PX]),
         }
+
+
+def passed_thresholds(found: Array, truth: Array) -> BoxCurves:
+    """Judge (frames, 4) boxes, of which the first is the one that was given. An absent target passes none."""
+    found, truth = np.vstack([truth[:1], found[1:]]), np.where(present(truth)[:, None], truth, np.nan)
+    errors = centres(found) - centres(truth)
+    distances, shares = np.linalg.norm(errors, axis=1), np.linalg.norm(errors / truth[:, 2:], axis=1)
+    return BoxCurves(
+        iou(found, truth)[:, None] > OVERLAP_THRESHOLDS,
+        distances[:, None] <= DISTANCE_THRESHOLDS_PX,
+        shares[:, None] <= NORMALISED_THRESHOLDS,
+    )
 
 
 def score_boxes(found: Array, truth: Array) -> BoxCurves:
     """Score (frames, 4) boxes. The first is the one that was given; absent frames are left out."""
     visible = present(truth)
-    found, truth = np.vstack([truth[:1], found[1:]])[visible], truth[visible]
-    errors, overlap = centres(found) - centres(truth), np.nan_to_num(iou(found, truth))
-    distances, shares = np.linalg.norm(errors, axis=1), np.linalg.norm(errors / truth[:, 2:], axis=1)
     return BoxCurves(
-        (overlap[:, None] > OVERLAP_THRESHOLDS).mean(axis=0),
-        (distances[:, None] <= DISTANCE_THRESHOLDS_PX).mean(axis=0),
-        (shares[:, None] <= NORMALISED_THRESHOLDS).mean(axis=0),
-        float(overlap.mean()),
+        *(passed[visible].mean(axis=0) for passed in vars(passed_thresholds(found, truth)).values())
     )

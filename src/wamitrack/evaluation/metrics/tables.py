@@ -9,9 +9,14 @@ from wamitrack.data.labels import PointTable
 from wamitrack.evaluation.metrics.detections import DetectionCounts, Verdicts, judge
 from wamitrack.evaluation.metrics.matching import Matcher, match_by_score, match_closest_first, match_points
 
-# The detector paper's radius, which is 10 px at its scale.
-RADIUS_METRES, USUAL_RADIUS_PX = 5.0, 10.0
-HIT, FALSE_ALARM, EXCUSED = 1, 0, -1
+# The detector paper's radius.
+RADIUS_METRES = 5.0
+# The same in the paper's pixels, for footage of an unknown scale.
+USUAL_RADIUS_PX = 10.0
+# What a detection is judged to be. An excused one is on a stationary vehicle, or in an ignored region.
+HIT = 1
+FALSE_ALARM = 0
+EXCUSED = -1
 
 
 def usual_radius(gsd: float | None) -> float:
@@ -78,6 +83,11 @@ class Ranking:
             verdict[rest[excused]] = EXCUSED
         return Ranking(score, verdict, found_at)
 
+    @staticmethod
+    def joined(parts: "list[Ranking]") -> "Ranking":
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return Ranking(*map(np.concatenate, columns))
+
     def curve(self) -> tuple[Array, Array, Array]:
         """Return each distinct score from the highest down, with the precision and recall at it."""
         counted = self.verdict != EXCUSED
@@ -86,6 +96,19 @@ class Ranking:
         return -scores, hits / np.cumsum(np.bincount(group)), hits / max(len(self.found_at), 1)
 
     def average_precision(self) -> float:
-        """The area under the curve, each precision raised to the best at any higher recall."""
+        return float(area_under(*self.curve()[1:]))
+
+    def precision_at(self, recalls: Array) -> Array:
+        """Return the interpolated precision, which is 0 at a recall that is never reached."""
         _, precision, recall = self.curve()
-        return float(np.maximum.accumulate(precision[::-1])[::-1] @ np.diff(recall, prepend=0))
+        return np.append(_interpolated(precision), 0)[np.searchsorted(recall, recalls)]
+
+
+def area_under(precision: Array, recall: Array) -> Array:
+    """Return the average precision of (..., thresholds) curves, whose recall rises."""
+    return np.asarray((_interpolated(precision) * np.diff(recall, prepend=0)).sum(axis=-1))
+
+
+def _interpolated(precision: Array) -> Array:
+    """Raise each precision to the best at any higher recall."""
+    return np.maximum.accumulate(precision[..., ::-1], axis=-1)[..., ::-1]

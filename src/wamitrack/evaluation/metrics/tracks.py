@@ -24,31 +24,70 @@ class TrackScores:
         return vars(self)
 
 
+@dataclass(frozen=True)
+class TrackMatches:
+    """How each label fared."""
+
+    partner: Array
+    """The row of the result that CLEAR MOT matches it to, or -1."""
+    switched: Array
+    """That result has another id than its vehicle's last one."""
+    identified: Array
+    """The one track that IDF1 gives its vehicle is within the radius."""
+
+
 def score_tracks(found: PointTable, truth: PointTable, radius: float) -> TrackScores:
     """Both tables have ids, each at most once in a frame."""
     found = found.outside(truth.ignored)
+    matches, counts = match_tracks(found, truth, radius), np.array([len(truth), len(found)])
+    switches = matches.switched.sum()
+    idf1 = idf1_of(matches.identified.sum(), *counts)
+    return TrackScores(
+        float(idf1), float(mota_of((matches.partner >= 0).sum(), switches, *counts)), int(switches)
+    )
+
+
+def idf1_of(identified: Array, labels: Array, results: Array) -> Array:
+    return np.asarray(2 * identified / np.maximum(labels + results, 1))
+
+
+def mota_of(matches: Array, switches: Array, labels: Array, results: Array) -> Array:
+    return np.asarray(1 - (labels + results - 2 * matches + switches) / np.maximum(labels, 1))
+
+
+def match_tracks(found: PointTable, truth: PointTable, radius: float) -> TrackMatches:
     assert found.ids is not None and truth.ids is not None
-    true_ids, found_ids = (np.unique(ids, return_inverse=True)[1] for ids in (truth.ids, found.ids))
-    count = found_ids.max(initial=0) + 1
-    last, together, hits, switches = np.full(true_ids.max(initial=0) + 1, -1), [np.empty(0, int)], 0, 0
+    vehicle, track = (np.unique(ids, return_inverse=True)[1] for ids in (truth.ids, found.ids))
+    partner, switched = np.full(len(truth), -1), np.zeros(len(truth), bool)
+    last_track = np.full(vehicle.max(initial=0) + 1, -1)
+    near = [np.empty((2, 0), int)]
     for number in np.unique(truth.frame).tolist():
         labels, results = truth.rows_in(number), found.rows_in(number)
         rows, columns, distances = near_pairs(truth.xy[labels], found.xy[results], radius)
-        true_here, found_here = true_ids[labels], found_ids[results]
-        together.append(true_here[rows] * count + found_here[columns])
+        true_rows, found_rows = labels.start + rows, results.start + columns
+        near.append(np.array([true_rows, found_rows]))
         # CLEAR MOT keeps a pairing for as long as it holds.
-        held = np.flatnonzero(last[true_here[rows]] == found_here[columns])
+        held = np.flatnonzero(last_track[vehicle[true_rows]] == track[found_rows])
         held = held[np.argsort(rows[held], kind="stable")]
         held = held[take_greedily(columns[held, None])]
+        partner[true_rows[held]] = found_rows[held]
         free = ~np.isin(rows, rows[held]) & ~np.isin(columns, columns[held])
-        new_rows, new_columns = largest_pairing(rows[free], columns[free], distances[free], radius)
-        before = last[true_here[new_rows]]
-        switches += int(((before >= 0) & (before != found_here[new_columns])).sum())
-        last[true_here[new_rows]], hits = found_here[new_columns], hits + len(held) + len(new_rows)
-    pairs, frames = np.unique(np.concatenate(together), return_counts=True)
-    shared, points = frames[assign(pairs // count, pairs % count, frames)].sum(), len(truth) + len(found)
-    errors = points - 2 * hits + switches
-    return TrackScores(float(2 * shared / max(points, 1)), 1 - errors / max(len(truth), 1), switches)
+        rows, columns = largest_pairing(rows[free], columns[free], distances[free], radius)
+        true_rows, found_rows = labels.start + rows, results.start + columns
+        before = last_track[vehicle[true_rows]]
+        partner[true_rows], switched[true_rows] = found_rows, (before >= 0) & (before != track[found_rows])
+        last_track[vehicle[true_rows]] = track[found_rows]
+    true_rows, found_rows = np.hstack(near)
+    identified = np.zeros(len(truth), bool)
+    identified[true_rows[_of_assigned_tracks(vehicle[true_rows], track[found_rows])]] = True
+    return TrackMatches(partner, switched, identified)
+
+
+def _of_assigned_tracks(vehicles: Array, tracks: Array) -> Array:
+    """Give each vehicle the one track that makes the most near pairs in all; return which pairs those are."""
+    count = tracks.max(initial=0) + 1
+    kinds, kind, frames = np.unique(vehicles * count + tracks, return_inverse=True, return_counts=True)
+    return np.isin(kind, assign(kinds // count, kinds % count, frames))
 
 
 def without_stationary(found: PointTable, truth: PointTable, rules: Rules) -> tuple[PointTable, PointTable]:

@@ -1,146 +1,138 @@
-"""The sequences and areas to score, and running them on one device or on several."""
+"""Running a model on one sequence or area of a data set, and scoring what it finds."""
 
 import functools
-import multiprocessing
-import signal
 import sys
-from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from tqdm import tqdm
 
+from wamitrack.arrays import Array
 from wamitrack.data.datasets import Recording
-from wamitrack.data.results.detections import as_table
-from wamitrack.data.sequences import Selection
+from wamitrack.data.datasets.drones import LAYOUTS_WITH_PARKED
+from wamitrack.data.labels import PointTable
+from wamitrack.data.results.detections import FrameResults, as_table
+from wamitrack.data.sequences import Selection, Sequence
 from wamitrack.detection.detector import Detector
 from wamitrack.errors import InputError
-from wamitrack.evaluation.metrics.boxes import BoxCurves, score_boxes
-from wamitrack.evaluation.metrics.detections import DetectionCounts
-from wamitrack.evaluation.metrics.tables import (
-    USUAL_RADIUS_PX,
-    Ranking,
-    Rules,
-    score_detections,
-    usual_radius,
-)
+from wamitrack.evaluation.metrics.tables import RADIUS_METRES, USUAL_RADIUS_PX, Rules, usual_radius
+from wamitrack.evaluation.scoring.target_scores import TargetResult, target_sums
+from wamitrack.evaluation.scoring.traffic_scores import TrafficResult, score_traffic, track_sums
 from wamitrack.following.follower import Follower
 from wamitrack.geometry.boxes import present
-from wamitrack.io.progress import progress_bar, with_progress
+from wamitrack.io.progress import with_progress
 from wamitrack.model_files.folder import SHIPPED, ModelFolder
 from wamitrack.preprocessing.areas import within_area
+from wamitrack.tracking.tracker import Tracker
 
 # Average precision needs the detections under the model's threshold too.
 LOWEST_SCORE = 0.05
+# VISO's own.
 VISO_RADIUS_PX = 5.0
 
 
 @dataclass(frozen=True)
-class Settings:
-    model: str | None
-    gsd: float | None
-    fps: float | None
-    radius: float | None
-    score_all: bool
-    published: bool
-    frames: Selection
+class ScoringOptions:
+    """What `score` was given. None leaves a value to the model or to the data."""
+
+    model: str = SHIPPED
+    gsd: float | None = None
+    fps: float | None = None
+    radius: float | None = None
+    score_all: bool = False
+    published: bool = False
+    frames: Selection = field(default_factory=Selection)
+    passes: int | None = None
+    tracks: bool = True
 
 
 @dataclass(frozen=True)
-class TrafficResult:
-    counts: DetectionCounts
-    ranking: Ranking
-    radius: float
-
-
-@dataclass(frozen=True)
-class Job:
+class ScoringJob:
     recording: Recording
-    settings: Settings
+    options: ScoringOptions
     area: str | None = None
 
     @property
     def name(self) -> str:
-        return f"area {self.area}" if self.area and self.settings.published else self.recording.name
+        return f"area {self.area}" if self.area and self.options.published else self.recording.name
 
-    def run(self, device: str, quiet: bool) -> TrafficResult | BoxCurves:
+    def run(self, device: str, quiet: bool) -> TrafficResult | TargetResult:
         return self._follow(device) if self.recording.has_target else self._detect(device, quiet)
 
-    def _follow(self, device: str) -> BoxCurves:
-        target = self.recording.target(self.settings.fps)
-        indices, frames = target.sampled(None), self.settings.frames
-        indices = indices[frames.includes(np.array(target.sequence.numbers)[indices])]
-        if not (seen := present(target.boxes[indices])).any():
+    def _follow(self, device: str) -> TargetResult:
+        target = self.recording.target(self.options.fps)
+        sequence, first = self._selected(target.sequence), target.sequence.numbers[0]
+        followed: list[int] = []
+
+        def images() -> Iterator[Array]:
+            """Yield the readable frames, from the first that shows the target."""
+            for number, image in sequence.read_each(sequence.read):
+                if image is not None and (followed or present(target.boxes[number - first])):
+                    followed.append(number - first)
+                    yield image
+
+        follower = Follower.load(self.options.model, device, fps=target.fps / sequence.numbers.step)
+        frames = images()
+        if (start := next(frames, None)) is None:
             raise InputError(
                 f"{self.recording.footage}: the target is in none of the frames that were asked for"
             )
-        indices, follower = (
-            indices[seen.argmax() :],
-            Follower.load(self.settings.model, device, fps=target.fps / frames.stride),
-        )
-        followed = follower.follow(map(target.read, indices.tolist()), target.boxes[indices[:1]])
-        return score_boxes(np.array([targets[0].box for targets in followed]), target.boxes[indices])
+        boxes = [follower.init_all(start, target.boxes[followed])[0].box]
+        boxes += [follower.update_all(image)[0].box for image in frames]
+        sums = target_sums(np.array(boxes), target.boxes[followed], (start.shape[1], start.shape[0]))
+        return TargetResult(sums, self.recording.layout == "LaSOT", len(sequence.lost))
 
     def _detect(self, device: str, quiet: bool) -> TrafficResult:
-        settings, labels = self.settings, self.recording.labels
-        sequence = within_area(self.recording.open(settings.gsd, settings.fps), self.area)
-        truth, detector = self.recording.truth(sequence), _detector(settings, device)
-        labelled = self.recording.labelled_frames(sequence, truth)
-        sequence = replace(sequence, numbers=settings.frames.among(sequence.numbers))
-        labelled = np.intersect1d(labelled, sequence.numbers)
-        threshold = ModelFolder.open(settings.model or SHIPPED, "detector").stages["keypoints"]["threshold"]
-        detector = detector.for_sequence(sequence)
+        options = self.options
+        whole = self.recording.open(options.gsd, options.fps)
+        truth = self.recording.truth(whole)
+        rules, sequence = self._rules(whole, truth), self._selected(within_area(whole, self.area))
+        threshold = ModelFolder.open(options.model, "detector").stages["keypoints"]["threshold"]
+
+        def gathered(results: Iterable[FrameResults], verb: str) -> PointTable:
+            label = f"{verb} {self.name}"
+            return as_table(results if quiet else with_progress(results, label, "frame", len(sequence)))
+
+        detector = _detector(options.model, device, rules.score_all, options.passes).for_sequence(sequence)
         if detector.choice:
             tqdm.write(f"{self.name}: {detector.choice}", sys.stderr)
-        results = detector.detect(sequence)
-        found = as_table(results if quiet else with_progress(results, self.name, "frame", len(sequence)))
-        found, truth = (table[np.isin(table.frame, labelled)] for table in (found, truth))
-        truth = truth.inside(sequence.area_at)
-        radius = VISO_RADIUS_PX if labels and labels.layout == "VISO" else usual_radius(sequence.gsd)
-        radius = USUAL_RADIUS_PX if settings.published else radius
-        rules = Rules(settings.radius or radius, settings.score_all, settings.published)
-        assert found.score is not None
-        counts = score_detections(found[found.score > threshold], truth, rules)
-        return TrafficResult(counts, Ranking.of(found, truth, rules), rules.radius)
+        found = gathered(detector.detect(sequence), "detect")
+        frames = np.intersect1d(self.recording.labelled_frames(whole, truth), sequence.numbers)
+        frames = np.setdiff1d(frames, sequence.lost.numbers)
+        has_tracks = truth.follows_vehicles()
+        truth = truth[np.isin(truth.frame, frames)].inside(sequence.area_at)
+        result = score_traffic(found[np.isin(found.frame, frames)], threshold, truth, frames, rules)
+        if has_tracks and options.tracks:
+            assert found.score is not None
+            tracker = Tracker(stationary=rules.score_all)
+            tracks = gathered(tracker.track(sequence, found[found.score > threshold]), "track")
+            result = replace(
+                result, tracks=track_sums(tracks[np.isin(tracks.frame, frames)], truth, frames, rules)
+            )
+        return replace(result, unreadable_frames=len(sequence.lost))
+
+    def _selected(self, sequence: Sequence) -> Sequence:
+        numbers = self.options.frames.among(sequence.numbers)
+        if not numbers:
+            raise InputError(f"{self.recording.footage}: has none of the frames that were asked for")
+        return replace(sequence, numbers=numbers, resolution=sequence.resolution.strided(numbers.step))
+
+    def _rules(self, sequence: Sequence, truth: PointTable) -> Rules:
+        options, layout, measured = self.options, self.recording.layout, truth.measured_resolution()
+        if options.radius:
+            radius = options.radius
+        elif options.published:
+            radius = USUAL_RADIUS_PX
+        elif layout == "VISO":
+            radius = VISO_RADIUS_PX
+        elif sequence.gsd is None and truth.usual_length():
+            radius = max(RADIUS_METRES / measured.gsd, USUAL_RADIUS_PX)
+        else:
+            radius = usual_radius(sequence.gsd)
+        return Rules(radius, options.score_all or layout in LAYOUTS_WITH_PARKED, options.published)
 
 
 @functools.lru_cache(1)
-def _detector(settings: Settings, device: str) -> Detector:
-    return Detector.load(settings.model, device, stationary=settings.score_all, threshold=LOWEST_SCORE)
-
-
-def run_jobs(jobs: list[Job], devices: list[str]) -> Iterator[TrafficResult | BoxCurves]:
-    """Yield the results in order. Each device gets a process, which takes the next job when it is free."""
-    with progress_bar("score", "sequence", len(jobs)) as bar:
-        if len(devices) == 1 or len(jobs) == 1:
-            for job in jobs:
-                yield job.run(devices[0], quiet=False)
-                bar.update()
-            return
-        context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
-        free = context.SimpleQueue()
-        for device in devices:
-            free.put(device)
-        with ProcessPoolExecutor(len(devices), context, _take_device, (free,)) as pool:
-            try:
-                for result in pool.map(_run_here, jobs):
-                    yield result
-                    bar.update()
-            except BrokenExecutor as error:
-                raise OSError("a scoring process was killed; was it out of memory?") from error
-            finally:
-                for child in multiprocessing.active_children():
-                    child.terminate()
-
-
-_device: list[str] = []
-
-
-def _take_device(free: "multiprocessing.SimpleQueue[str]") -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
-    _device.append(free.get())
-
-
-def _run_here(job: Job) -> TrafficResult | BoxCurves:
-    return job.run(_device[0], quiet=True)
+def _detector(model: str, device: str, stationary: bool, passes: int | None) -> Detector:
+    return Detector.load(model, device, stationary=stationary, threshold=LOWEST_SCORE, passes=passes)

@@ -3,12 +3,13 @@
 import logging
 
 from wamitrack.data.datasets import DataSet, Recording
+from wamitrack.data.datasets.drones import LAYOUTS_WITH_PARKED
 from wamitrack.data.datasets.wpafb import LAYOUT
 from wamitrack.data.sequences.areas import AREAS
 from wamitrack.data.sequences.wpafb import TEST_FRAMES, USUAL_LEVEL, WpafbFrames
 from wamitrack.errors import InputError
-from wamitrack.evaluation.scoring.jobs import Job, Settings
-from wamitrack.model_files.folder import SHIPPED, ModelFolder
+from wamitrack.evaluation.scoring.jobs import ScoringJob, ScoringOptions
+from wamitrack.model_files.folder import ModelFolder
 from wamitrack.preprocessing.areas import within_area
 
 log = logging.getLogger(__name__)
@@ -29,20 +30,24 @@ def choose_recordings(dataset: DataSet, split: str | None) -> list[Recording]:
                     "no test split has labels, so these are %s",
                     "the val sequences" if name == "val" else "all sequences",
                 )
+            if chosen[0].layout in LAYOUTS_WITH_PARKED:
+                log.warning(
+                    "%s labels parked vehicles too, so all are scored, as with --all", chosen[0].layout
+                )
             return chosen
     raise InputError(f"{dataset.root}: has no labelled sequences{f' in {split}' if split else ''} to score")
 
 
-def plan_jobs(recordings: list[Recording], settings: Settings, area: str | None) -> list[Job]:
-    _warn_if_trained_on(recordings, settings.model)
+def plan_jobs(recordings: list[Recording], options: ScoringOptions, area: str | None) -> list[ScoringJob]:
+    _warn_if_trained_on(recordings, options.model)
     if area and recordings[0].has_target:
         raise InputError("--area applies to sequences of many vehicles, and these have one target each")
-    if not settings.published:
-        return [Job(recording, settings, area) for recording in recordings]
+    if not options.published:
+        return [ScoringJob(recording, options, area) for recording in recordings]
     recording = recordings[0]
     sequence = recording.open()
     store = sequence.store
-    if not isinstance(store, WpafbFrames) or not recording.labels or recording.labels.layout != LAYOUT:
+    if not isinstance(store, WpafbFrames) or recording.layout != LAYOUT:
         raise InputError(
             f"{recording.footage}: --protocol wpafb needs WPAFB 2009's frames and its truth file"
         )
@@ -52,21 +57,21 @@ def plan_jobs(recordings: list[Recording], settings: Settings, area: str | None)
         raise InputError(
             f"{recording.footage}: has level r{store.level}, and --protocol wpafb is of r{USUAL_LEVEL}"
         )
-    if (scored := len(settings.frames.among(sequence.numbers))) < TEST_FRAMES:
+    if (scored := len(options.frames.among(sequence.numbers))) < TEST_FRAMES:
         log.warning("%d frames are scored, and the published figures are of all %d", scored, TEST_FRAMES)
     jobs = []
     for name in [area] if area else AREAS:
         try:
-            jobs.append(Job(recording, settings, str(within_area(recording.open(), name).area)))
+            jobs.append(ScoringJob(recording, options, str(within_area(recording.open(), name).area)))
         except InputError as error:
             if area:
                 raise
             log.warning("%s, so it is left out", error)
-    return jobs or [Job(recording, settings)]
+    return jobs or [ScoringJob(recording, options)]
 
 
-def _warn_if_trained_on(recordings: list[Recording], model: str | None) -> None:
-    folder = ModelFolder.open(model or SHIPPED, "tracker" if recordings[0].has_target else "detector")
+def _warn_if_trained_on(recordings: list[Recording], model: str) -> None:
+    folder = ModelFolder.open(model, "tracker" if recordings[0].has_target else "detector")
     names = {name for stage in folder.stages.values() for name in stage.get("trained_on", [])}
     seen = [
         each.name for each in recordings if each.split == "train" and each.footage.resolve().name in names
