@@ -6,10 +6,12 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.results.ground import FramePose
-from wamitrack.geometry.pixels import transform
+from wamitrack.geometry.pixels import Window
 from wamitrack.report.frame_tiles import TiledFrame
 
-# The stabilised view takes a new reference once a frame would be drawn so many times too large or too small.
+# The stabilised view takes a new reference once a frame has moved by this share of its width or height.
+MOST_SHIFT = 1 / 3
+# Or once it would be drawn so many times too large or too small.
 MOST_ZOOM = 2.0
 
 
@@ -26,17 +28,22 @@ def shown_frames(tiled: list[TiledFrame], poses: list[FramePose]) -> list[ShownF
     shown, references = [], dict[int, int]()
     for index, (tiles, pose) in enumerate(zip(tiled, poses, strict=True)):
         reference = references.setdefault(pose.segment, index)
-        if not _fits(tiles, np.linalg.inv(poses[reference].to_plane) @ pose.to_plane, tiled[reference]):
+        to_reference = np.linalg.inv(poses[reference].to_plane) @ pose.to_plane
+        if not _fits(tiles.window, to_reference, tiled[reference].window):
             references[pose.segment] = index
         shown.append(ShownFrame(tiles, pose, references[pose.segment]))
     return shown
 
 
-def _fits(frame: TiledFrame, to_reference: Array, reference: TiledFrame) -> bool:
-    """Whether a frame's middle lies in the reference, at much the same scale."""
-    window = frame.window
-    middle = np.array([window.left + window.width / 2, window.top + window.height / 2, 1])
-    depth = to_reference[2] @ middle
-    if depth <= 0 or not reference.window.contains(transform(to_reference, middle[None, :2]))[0]:
+def _fits(frame: Window, to_reference: Array, reference: Window) -> bool:
+    """Whether a frame's middle lies near the reference's, at much the same scale."""
+    x, y, depth = to_reference @ [*_middle(frame), 1]
+    if depth <= 0:
         return False
-    return bool(MOST_ZOOM**-2 < np.linalg.det(to_reference) / depth**3 < MOST_ZOOM**2)
+    shift = np.abs(np.array([x, y]) / depth - _middle(reference)) / (reference.width, reference.height)
+    area = np.linalg.det(to_reference) / depth**3
+    return bool(shift.max() <= MOST_SHIFT and MOST_ZOOM**-2 < area < MOST_ZOOM**2)
+
+
+def _middle(window: Window) -> tuple[float, float]:
+    return window.left + window.width / 2, window.top + window.height / 2

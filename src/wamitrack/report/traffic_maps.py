@@ -67,7 +67,7 @@ def write_maps(
     for name, (values, count, palette) in layers.items():
         file, colours = f"{MAPS_FOLDER}/{name}-{frames[0].pose.segment}.png", colormaps[palette]
         top = float(np.percentile(values[count > OPAQUE_ROWS / 2], TOP_PERCENTILE)) or 1.0
-        picture = colours(values / top, alpha=(count / OPAQUE_ROWS).clip(0, 0.9), bytes=True)
+        picture = colours(values / top, alpha=(count / OPAQUE_ROWS).clip(0, 1), bytes=True)
         save_picture(cv2.cvtColor(picture, cv2.COLOR_RGBA2BGRA), folder / file)
         ramp = ["#{:02x}{:02x}{:02x}".format(*step) for step in colours(np.linspace(0, 1, 9), bytes=True)]
         maps[name] = TrafficMap(file, edges, top, ramp)

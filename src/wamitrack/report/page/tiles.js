@@ -5,6 +5,8 @@
 const MOST_TILES = 160;
 // A canvas has no perspective, so a picture is drawn in pieces, each within so many pixels of its place.
 const PIECE_ERROR_PX = 0.75;
+// Pieces overlap by so many pixels on screen, or hairlines would show between them.
+const OVERLAP_PX = 1.5;
 // A picture is halved into pieces no more often than this, which ends the splitting at the horizon.
 const MOST_SPLITS = 10;
 const tileCache = new Map();
@@ -43,8 +45,7 @@ function tilesInView(frame, corners, zoom, onLoad) {
 }
 
 // Draws a picture whose top-left corner is at (x, y), and whose pixels are `step` wide, through the homography `toScreen`.
-// Opaque pieces overlap by a pixel, or hairlines would show between them.
-function drawWarped(context, image, x, y, step, toScreen, overlap = 1) {
+function drawWarped(context, image, x, y, step, toScreen) {
   const warp = multiply(toScreen, [step, 0, x, 0, step, y, 0, 0, 1]), screen = context.canvas;
   const outsides = [([u]) => u < 0, ([, v]) => v < 0, ([u, , w]) => u > screen.width * w, ([, v, w]) => v > screen.height * w];
 
@@ -59,11 +60,11 @@ function drawWarped(context, image, x, y, step, toScreen, overlap = 1) {
     if (!(error <= PIECE_ERROR_PX) && splits < MOST_SPLITS) {
       for (const u of [left, left + width / 2]) for (const v of [top, top + height / 2]) drawPiece(u, v, width / 2, height / 2, splits + 1);
     } else if (Number.isFinite(error)) {
-      context.setTransform(
-        (right[0] - origin[0]) / width, (right[1] - origin[1]) / width,
-        (below[0] - origin[0]) / height, (below[1] - origin[1]) / height, ...origin,
-      );
-      const w = Math.min(width + overlap, image.naturalWidth - left), h = Math.min(height + overlap, image.naturalHeight - top);
+      const across = [0, 1].map((axis) => (right[axis] - origin[axis]) / width);
+      const down = [0, 1].map((axis) => (below[axis] - origin[axis]) / height);
+      const w = Math.min(width + OVERLAP_PX / Math.hypot(...across), image.naturalWidth - left);
+      const h = Math.min(height + OVERLAP_PX / Math.hypot(...down), image.naturalHeight - top);
+      context.setTransform(...across, ...down, ...origin);
       context.drawImage(image, left, top, w, h, 0, 0, w, h);
     }
   }

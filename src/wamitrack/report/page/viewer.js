@@ -82,7 +82,7 @@ function drawTrafficMap({ file, edges: [left, top, right] }) {
   context.fillStyle = "#0007";
   context.fillRect(0, 0, canvas.width, canvas.height);
   context.imageSmoothingEnabled = true;
-  if (image.naturalWidth) drawWarped(context, image, left, top, (right - left) / image.naturalWidth, projection(planeToView()).matrix, 0);
+  if (image.naturalWidth) drawWarped(context, image, left, top, (right - left) / image.naturalWidth, projection(planeToView()).matrix);
 }
 
 function outline(path, shape, x, y, across, down = across) {
