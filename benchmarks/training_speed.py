@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from lightning.pytorch import Callback, LightningDataModule, LightningModule, Trainer
+from lightning.pytorch import Callback, LightningModule, Trainer
 
 from wamitrack.datamodules import RtDataModule, WamiDataModule
+from wamitrack.datamodules.footage import FootageDataModule
 from wamitrack.lightning_modules import KeypointTransformer, RoiRegressor, SiameseCvaeTracker
 from wamitrack.training.job import StageJob
 from wamitrack.training.runs import RunFolder
@@ -37,10 +38,8 @@ class Stopwatch(Callback):
             )
 
 
-def samples_a_second(module: LightningModule, data: LightningDataModule) -> float:
-    trainer = Trainer(accelerator="cpu", logger=False, enable_checkpointing=False)
-    trainer.strategy.connect(module)
-    data.trainer = trainer
+def samples_a_second(module: LightningModule, data: FootageDataModule) -> float:
+    data.sample_spec = module.sample_spec
     batches = iter(data.train_dataloader())
     for _ in range(WARM_UP_STEPS):
         next(batches)
@@ -60,7 +59,7 @@ def main() -> None:
     torch.set_num_threads(1)
     keypoints, tracker = KeypointTransformer("shipped"), SiameseCvaeTracker(cvae="shipped")
     one: dict[str, Any] = {"num_workers": 0, "stills": [options.stills] if options.stills else None}
-    sources: dict[str, tuple[LightningModule, LightningDataModule]] = {
+    sources: dict[str, tuple[LightningModule, FootageDataModule]] = {
         "simulated clips": (keypoints, WamiDataModule(**one)),
         "simulated clips, a new flight for each": (keypoints, WamiDataModule(flight_reuse=1, **one)),
         "simulated pairs": (tracker, RtDataModule(**one)),

@@ -44,7 +44,12 @@ class LogAttentionMaps(Callback):
         batch_idx: int,
         dataloader_idx: int = 0,
     ) -> None:
-        if batch is None or not trainer.is_global_zero or not isinstance(pl_module, Illustrated):
+        if (
+            not batch
+            or trainer.sanity_checking
+            or not trainer.is_global_zero
+            or not isinstance(pl_module, Illustrated)
+        ):
             return
         # Most of a wide area is empty, so look on until every row has a vehicle.
         if not self._rows or any(_marks(rows[-1]) == 0 for rows in self._rows.values()):

@@ -4,7 +4,7 @@ import math
 import signal
 import time
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import torch
 from lightning.pytorch import LightningModule, Trainer
@@ -12,6 +12,16 @@ from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.trainer.states import TrainerFn
 
 from wamitrack.errors import STOP_SIGNALS, InputError, Stopped
+
+from .loop_position import align_logged_steps, record_between_steps
+
+
+@runtime_checkable
+class GuardsBest(Protocol):
+    """A callback with a say in `best.ckpt`."""
+
+    admits_best: bool
+    """Whether the weights that were just validated may become the best."""
 
 
 class Checkpoints(Checkpoint):
@@ -25,7 +35,8 @@ class Checkpoints(Checkpoint):
             mode: Whether a lower or a higher one is better.
             every_seconds: The most work that a kill can lose, beyond the step in hand.
         """
-        self.monitor, self.sign, self.every_seconds = (monitor, 1 if mode == "max" else -1, every_seconds)
+        self.monitor, self.every_seconds = monitor, every_seconds
+        self.sign = 1 if mode == "max" else -1
         self.best = -math.inf
         self._due, self._signal = math.inf, 0
 
@@ -37,6 +48,8 @@ class Checkpoints(Checkpoint):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._due = time.monotonic() + self.every_seconds
+        if not trainer.strategy.broadcast(_path(trainer, "best").is_file()):
+            self.best = -math.inf  # the run began from another's checkpoint, and so has no best yet
         # Lightning's own handlers exit with 0, save nothing, and hang if only one rank is signalled.
         for number in STOP_SIGNALS:
             signal.signal(number, self._note_signal)
@@ -44,12 +57,13 @@ class Checkpoints(Checkpoint):
     def on_train_batch_start(
         self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
     ) -> None:
+        align_logged_steps(trainer)
         if batch_idx % trainer.accumulate_grad_batches:
             return
         wishes = torch.tensor([self._signal, time.monotonic() >= self._due], device=pl_module.device)
         stop_signal, due = trainer.strategy.reduce(wishes, reduce_op="max").tolist()
         if stop_signal or due:
-            self._save(trainer, "latest")
+            self.save(trainer, "latest")
             self._due = time.monotonic() + self.every_seconds
         if stop_signal:
             raise Stopped(stop_signal, f"saved at step {trainer.global_step}; the same command resumes")
@@ -57,7 +71,7 @@ class Checkpoints(Checkpoint):
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
-        if trainer.global_step == trainer.max_steps:
+        if trainer.global_step == trainer.estimated_stepping_batches:
             trainer.should_stop = True  # makes Lightning validate, whatever the interval
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -72,13 +86,15 @@ class Checkpoints(Checkpoint):
                 f" {', '.join(trainer.callback_metrics)}"
             )
         # A tie goes to the later weights, which have trained for longer.
-        if (score := self.sign * float(trainer.callback_metrics[self.monitor])) >= self.best:
+        score = self.sign * float(trainer.callback_metrics[self.monitor])
+        guards = [each for each in trainer.callbacks if isinstance(each, GuardsBest)]  # type: ignore[attr-defined]
+        if score >= self.best and all(guard.admits_best for guard in guards):
             self.best = score
-            self._save(trainer, "best")
+            self.save(trainer, "best")
         self._due = -math.inf
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._save(trainer, "latest")
+        self.save(trainer, "latest")
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
         # Before the first step the ranks cannot agree to stop, and the others would wait for this one.
@@ -88,25 +104,19 @@ class Checkpoints(Checkpoint):
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
-        """Record the position as "so many batches done, in one endless epoch", whenever it is saved."""
-        loop, done = (checkpoint["loops"]["fit_loop"], trainer.global_step * trainer.accumulate_grad_batches)
-        for scope in ("total", "current"):
-            loop["epoch_loop.batch_progress"][scope] = dict.fromkeys(
-                ("ready", "started", "processed", "completed"), done
-            )
-            loop["epoch_progress"][scope] = {"ready": 1, "started": 1, "processed": 0, "completed": 0}
-        loop["epoch_loop.state_dict"]["_batches_that_stepped"] = trainer.global_step
-        checkpoint["epoch"] = 0
+        record_between_steps(trainer, checkpoint)
         checkpoint["callbacks"].pop("Timer", None)  # `max_time` is for each sitting, not for the whole run
 
     def _note_signal(self, number: int, frame: object) -> None:
         self._signal = number
 
-    def _save(self, trainer: Trainer, name: str) -> None:
+    def save(self, trainer: Trainer, name: str) -> None:
         _require_finite(trainer)
-        trainer.save_checkpoint(
-            Path(trainer.default_root_dir) / "checkpoints" / f"{name}.ckpt", weights_only=False
-        )
+        trainer.save_checkpoint(_path(trainer, name), weights_only=False)
+
+
+def _path(trainer: Trainer, name: str) -> Path:
+    return Path(trainer.default_root_dir) / "checkpoints" / f"{name}.ckpt"
 
 
 def _require_finite(trainer: Trainer) -> None:

@@ -11,7 +11,10 @@ from wamitrack.io.progress import progress_bar
 
 
 class StepProgress(ProgressBar):
-    """Shows steps with a rate and a time left, and prints each validation's figures."""
+    """Shows steps with a rate and a time left, and prints each validation's figures.
+
+    `TQDMProgressBar` starts again at each epoch, and redraws at each batch, which floods a log file.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -27,9 +30,8 @@ class StepProgress(ProgressBar):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._enabled:
-            self._bar = progress_bar(
-                type(pl_module).__name__, "step", trainer.max_steps, trainer.global_step, delay=0
-            )
+            steps = int(trainer.estimated_stepping_batches)
+            self._bar = progress_bar(type(pl_module).__name__, "step", steps, trainer.global_step, delay=0)
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
@@ -42,6 +44,7 @@ class StepProgress(ProgressBar):
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._enabled:
             batches = trainer.num_test_batches if trainer.testing else trainer.num_val_batches
+            batches = trainer.num_sanity_val_batches if trainer.sanity_checking else batches
             self._scoring = progress_bar(
                 "test" if trainer.testing else "validate", "batch", int(sum(batches))
             )

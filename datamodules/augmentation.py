@@ -8,6 +8,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.vehicles import Vehicles
+from wamitrack.objectives.batches import ClipOrigin
 
 # A clip that will be turned and shrunk is cut this many times larger, so that its corners are seldom empty.
 ROOM_TO_TURN = 1.75
@@ -23,6 +24,7 @@ class LabelledClip:
     vehicles: Vehicles
     frame_of: Array
     """Which answered frame each vehicle is in."""
+    origin: ClipOrigin | None = None
 
 
 class ClipAugmenter:

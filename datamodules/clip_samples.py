@@ -12,7 +12,7 @@ from wamitrack.data.vehicles import Vehicles
 from wamitrack.errors import InputError
 from wamitrack.geometry.pixels import Window, grid_points, scaling, transform, translation
 from wamitrack.networks.architecture import ClipSpec
-from wamitrack.objectives.batches import ClipBatch, Points
+from wamitrack.objectives.batches import ClipBatch, ClipOrigin, Points
 from wamitrack.preprocessing.clips import ClipBuilder
 from wamitrack.simulation import Stills
 
@@ -79,14 +79,15 @@ class ClipSamples:
             )
         frame_of = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
         masks = np.stack([*clips.valid[0, answered], labelled])
-        return LabelledClip(clips.frames[0], masks, Vehicles.join(parts), frame_of)
+        number = scene.number(builder.views[builder.middle].index)
+        origin = ClipOrigin(scene.name, number, *corner.tolist(), spec.reduction / scene.scale)
+        return LabelledClip(clips.frames[0], masks, Vehicles.join(parts), frame_of, origin)
 
     def cut_at(self, scene: Scene, frame: int, corner: Array) -> LabelledClip:
         """A frame that does not register shows no motion, and its vehicles count as missed."""
         builder = ClipBuilder.around(scene, frame, self.spec.length, scene.spacing)
-        return self.cut(
-            scene, builder or ClipBuilder.still(scene, frame, self.spec.length), corner, self.spec.size
-        )
+        builder = builder or ClipBuilder.still(scene, frame, self.spec.length)
+        return self.cut(scene, builder, corner, self.spec.size)
 
     def collate(self, samples: list[LabelledClip]) -> ClipBatch:
         answered = len(samples[0].masks) - 1
@@ -98,6 +99,7 @@ class ClipSamples:
             torch.from_numpy(np.concatenate([sample.masks[:-1] for sample in samples])),
             torch.from_numpy(np.stack([sample.masks[-1] for sample in samples]).repeat(answered, axis=0)),
             Points(*map(torch.from_numpy, (image, xy, length_px, vehicles.moving, vehicles.doubtful))),
+            origins=tuple(sample.origin for sample in samples if sample.origin),
         )
 
 

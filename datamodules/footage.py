@@ -2,31 +2,41 @@
 
 import functools
 import hashlib
+import math
 import os
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
+from lightning.pytorch.trainer.states import TrainerFn
 from torch.utils.data import DataLoader
 
 from wamitrack.data.datasets import Recording, find_dataset
 from wamitrack.data.sequences.targets import Target
 from wamitrack.errors import InputError
+from wamitrack.geometry.boxes import present
 from wamitrack.simulation import Stills
 
-from .clip_samples import TRAINING
-from .loading import Samples, StepDataModule
+from .clip_samples import TRAINING, VALIDATION
+from .loading import Samples, SeededDataModule
 from .pair_samples import PairMixture, RandomPairs, WholeTargets
 
+# Clips or crops in a batch of validation, whatever training's, so that a figure does not depend on that.
 EVALUATION_BATCH = 8
+# Unless told otherwise, `predict` reads the first of these that the data has.
+PREDICTED_SPLITS = ("test", "val", "unlabelled", "train")
 
 
-class FootageDataModule(StepDataModule, ABC):
+class FootageDataModule(SeededDataModule, ABC):
+    default_sample_spec: Any
+    """What is made while no module has said: what the default networks take."""
+
     def __init__(
         self,
-        root: str | None = None,
+        root: str | Path | None = None,
         batch_size: int = 16,
         num_workers: int | None = None,
         seed: int | None = None,
@@ -37,7 +47,10 @@ class FootageDataModule(StepDataModule, ABC):
         absent_share: float = 0.18,
         augment: bool = True,
         val_samples: int = 512,
-        cache: str | None = None,
+        cache: str | Path | None = None,
+        samples_per_epoch: int | None = None,
+        val_pieces: int = 1,
+        predict_split: Literal["train", "val", "test", "unlabelled"] | None = None,
     ) -> None:
         """The module being trained says what kind of samples it needs, and how large.
 
@@ -54,19 +67,43 @@ class FootageDataModule(StepDataModule, ABC):
             augment: Whether training samples are augmented.
             val_samples: The most clips or crops that a validation scores.
             cache: Where prepared frames are kept; by default $WAMITRACK_CACHE, or the user's cache folder.
+            samples_per_epoch: Rounded up to whole optimiser steps; by default, 240 steps' worth. Each
+                epoch has new samples.
+            val_pieces: With fewer one-target sequences than this, validation cuts each into pieces, which
+                are followed from their own first box.
+            predict_split: What `Trainer.predict` reads; by default the first of test, val, unlabelled and
+                train that there is.
         """
-        super().__init__(batch_size, num_workers, seed)
+        super().__init__(batch_size, samples_per_epoch, num_workers, seed)
         require_shares(simulated_share=simulated_share, absent_share=absent_share)
         self.root, self.fps = Path(root) if root else None, fps
         self.simulated_share, self.absent_share = simulated_share if root else 1.0, absent_share
-        self.simulated_validation, self.augment, self.val_samples = (
-            simulated_validation or not root,
-            augment,
-            val_samples,
-        )
+        self.simulated_validation, self.augment = simulated_validation or not root, augment
+        self.val_samples, self.val_pieces, self.predict_split = val_samples, val_pieces, predict_split
+        self._sample_spec = self.default_sample_spec
         self.recordings = find_dataset(self.root).recordings if self.root else []
         self.cache = Path(cache) if cache else None
         self.stills = Stills([Path(folder) for folder in stills]) if stills else None
+
+    @property
+    def sample_spec(self) -> Any:
+        """What to make. Under a Trainer its module says; without one, set this to a module's."""
+        if trainer := self._running_trainer:
+            self._sample_spec = getattr(trainer.lightning_module, "sample_spec", self._sample_spec)
+        return self._sample_spec
+
+    @sample_spec.setter
+    def sample_spec(self, spec: Any) -> None:
+        self._sample_spec = spec
+
+    @property
+    def predicted_split(self) -> str:
+        """The split that `predict` reads. Without a root it is empty, and the simulator stands in."""
+        wanted = [self.predict_split] if self.predict_split else PREDICTED_SPLITS
+        found = next(filter(self.split, wanted), None)
+        if self.root and found is None:
+            raise InputError(f"{self.root}: has no {self.predict_split} sequences to predict")
+        return found or "test"
 
     def split(self, name: str) -> list[Recording]:
         return [recording for recording in self.recordings if recording.split == name]
@@ -76,23 +113,18 @@ class FootageDataModule(StepDataModule, ABC):
         """Return the sequences that are trained on."""
 
     def provenance(self) -> dict[str, Any]:
-        """Return what a model trained on this data must know of it."""
         names = [path.resolve().name for path in self.recorded_names()]
         if self.simulated_share:
-            names += [
-                "simulator",
-                *(
-                    f"stills: {folder.resolve().name}"
-                    for folder in (self.stills.folders if self.stills else [])
-                ),
-            ]
+            folders = self.stills.folders if self.stills else []
+            names += ["simulator", *(f"stills: {folder.resolve().name}" for folder in folders)]
         return {"trained_on": sorted(set(names))}
 
     def state_dict(self) -> dict[str, Any]:
         return {"fingerprint": self._fingerprint}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        if state_dict["fingerprint"] != self._fingerprint:
+        resuming = self._running_trainer is None or self._running_trainer.state.fn == TrainerFn.FITTING
+        if resuming and state_dict["fingerprint"] != self._fingerprint:
             raise InputError(
                 f"{self.root}: holds other sequences or labels than this run began with; use another"
                 " --run, and --init to start from this one"
@@ -127,9 +159,25 @@ class FootageDataModule(StepDataModule, ABC):
             RandomPairs(self.sample_spec, replace(mixture, simulated_share=0), 0, split, augment=False)
         )
 
-    def target_loader(self, targets: list[Target], fps: float | None) -> DataLoader[Any]:
+    def target_loader(self, targets: list[Target], fps: float | None, split: int) -> DataLoader[Any]:
+        if split == VALIDATION:
+            count = math.ceil(self.val_pieces / len(targets))
+            targets = [piece for target in targets for piece in _pieces(target, count)]
         # The module reads the frames itself, so workers would have nothing to do.
         return self.evaluation_loader(WholeTargets(targets, fps), len(targets), 1, workers=0)
+
+
+def _pieces(target: Target, count: int) -> list[Target]:
+    """Cut a target's footage into `count` pieces, or fewer, so that each has two boxes or more."""
+    boxed = np.flatnonzero(present(target.boxes))
+    count = min(count, len(boxed) // 2)
+    if count < 2:
+        return [target]
+    numbers, ends = target.sequence.numbers, [(part[0], part[-1]) for part in np.array_split(boxed, count)]
+    return [
+        Target(target.sequence.between(numbers[first], numbers[last]), target.boxes[first : last + 1])
+        for first, last in ends
+    ]
 
 
 @functools.lru_cache(8)  # one file may label every sequence

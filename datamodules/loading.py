@@ -1,24 +1,32 @@
 """Loaders that give the same samples on any number of ranks and workers, and after a resume."""
 
+import functools
 import gc
-import itertools
+import math
 import os
 import signal
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import cv2
 from lightning.fabric.plugins.environments.slurm import SLURMEnvironment
 from lightning.pytorch import LightningDataModule, Trainer
+from lightning.pytorch.trainer.states import TrainerStatus
 from torch.utils.data import DataLoader, Dataset
 
 from wamitrack.errors import STOP_SIGNALS, InputError
+from wamitrack.model_files.weights import as_plain_data
+
+from .sampling import AlreadyDistributed, EvaluationSampler, Rank, TrainingSampler
 
 # Steps this far apart go to the same worker, for any number of workers that divides it. So what a
 # worker has simulated for one step can serve it again.
 WORKER_CYCLE_STEPS = 30
+# The numbers of workers that divide that cycle.
 DEFAULT_WORKERS = (0, 1, 2, 3, 5, 6, 10, 15)
+# Optimiser steps in an epoch by default: about a minute on a CPU, and whole cycles of the workers.
+EPOCH_STEPS = 8 * WORKER_CYCLE_STEPS
 
 
 class Samples(Protocol):
@@ -29,120 +37,139 @@ class Samples(Protocol):
 
 
 @dataclass(frozen=True)
-class StepShares:
-    """One rank's share of each step's global batch, from `first_step` on and without end."""
+class SampleDataset(Dataset[Any]):
+    """An epoch's worth of samples. In training, the indices past its length are those of later epochs."""
 
-    batch_size: int
-    first_step: int
-    rank: int
-    ranks: int
+    samples: Samples
+    count: int
+    provenance: dict[str, Any] = field(default_factory=dict)
+    """For a module that is given the loader without its DataModule."""
 
-    def __iter__(self) -> Iterator[range]:
-        share = self.batch_size // self.ranks
-        for start in itertools.count(self.first_step * self.batch_size + self.rank * share, self.batch_size):
-            yield range(start, start + share)
+    def __len__(self) -> int:
+        return self.count
 
+    def __getitem__(self, index: int) -> Any:
+        return self.samples.sample(index)
 
-def evaluation_shares(count: int, batch_size: int, rank: int, ranks: int) -> list[range]:
-    """Deal whole batches to the ranks in turn. A rank that runs out idles on an empty one."""
-    starts = range(rank * batch_size, rank * batch_size + count, ranks * batch_size)
-    return [range(start, min(start + batch_size, count)) for start in starts]
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.samples.sample, range(self.count))
 
-
-class _Batches(Dataset[Any]):
-    def __init__(self, samples: Samples) -> None:
-        self.samples = samples
-
-    def __getitem__(self, indices: range) -> Any:
+    def __getitems__(self, indices: list[int | None]) -> list[Any] | InputError:
         try:
-            return (
-                self.samples.collate([self.samples.sample(index) for index in indices])
-                if indices
-                else _Idle()
-            )
+            return [self.samples.sample(index) for index in indices if index is not None]
         except InputError as error:
             # Raised in a worker, it would reach the user wrapped in that worker's traceback.
             return error
 
+    def collate(self, samples: list[Any] | InputError) -> Any:
+        """An idle rank's batch is an empty tuple, since Lightning takes None for the loader's end."""
+        if isinstance(samples, InputError):
+            return samples
+        return self.samples.collate(samples) if samples else ()
 
-class _Idle:
-    """Stands for an empty batch, since Lightning takes None for the loader's end."""
+
+class LazyLoader(DataLoader[Any]):
+    """Starts when the first batch is asked for: Lightning calls `iter` before it restores its counts."""
+
+    def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
+        for batch in super().__iter__():
+            if isinstance(batch, InputError):
+                raise batch
+            yield batch
 
 
-class StepDataModule(LightningDataModule):
-    """Loaders of global batches, counted in steps."""
+class SeededDataModule(LightningDataModule):
+    """Loaders of global batches, whose samples depend only on the seed and their index in the run."""
 
-    def __init__(self, batch_size: int, num_workers: int | None, seed: int | None) -> None:
+    def __init__(
+        self, batch_size: int, samples_per_epoch: int | None, num_workers: int | None, seed: int | None
+    ) -> None:
         super().__init__()
-        if batch_size < 1:
-            raise InputError(f"data.batch_size must be 1 or more, not {batch_size}")
+        for name, count in (("batch_size", batch_size), ("samples_per_epoch", samples_per_epoch)):
+            if count is not None and count < 1:
+                raise InputError(f"data.{name} must be 1 or more, not {count}")
+        self.save_hyperparameters()
+        self.save_hyperparameters(as_plain_data(self.hparams))
         # Samples are small, and OpenCV's threads do not survive the fork into a worker.
         cv2.setNumThreads(0)
-        self.batch_size, self.num_workers = batch_size, num_workers
+        self.batch_size, self.samples_per_epoch = int(batch_size), samples_per_epoch
+        self.num_workers = num_workers
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
+        # In prediction, a rank may have nothing to do.
+        self.allow_zero_length_dataloader_with_multiple_devices = True
 
-    @property
-    def attached(self) -> Trainer:
-        assert self.trainer is not None, "the DataModule asks its Trainer's module what samples to make"
-        return self.trainer
-
-    @property
-    def sample_spec(self) -> Any:
-        return self.attached.lightning_module.sample_spec
+    def provenance(self) -> dict[str, Any]:
+        """Return what a model trained on this data must know of it."""
+        return {}
 
     def training_loader(self, samples: Samples) -> DataLoader[Any]:
-        trainer = self.attached
-        if self.batch_size % trainer.world_size:
+        trainer, rank = self._running_trainer, self._rank
+        if self.batch_size % rank.world_size:
             raise InputError(
                 f"data.batch_size ({self.batch_size}) is global, and must divide among"
-                f" {trainer.world_size} ranks"
+                f" {rank.world_size} ranks"
             )
-        first_step = trainer.global_step * trainer.accumulate_grad_batches
-        return self._loader(
-            samples, StepShares(self.batch_size, first_step, trainer.global_rank, trainer.world_size)
-        )
+        batches_per_step = trainer.accumulate_grad_batches if trainer else 1
+        steps = EPOCH_STEPS
+        if self.samples_per_epoch:
+            steps = math.ceil(self.samples_per_epoch / (self.batch_size * batches_per_step))
+        sampler = TrainingSampler(self.batch_size, steps * batches_per_step, rank, trainer)
+        dataset = SampleDataset(samples, sampler.batches * self.batch_size, self.provenance())
+        return self._loader(dataset, sampler, sampler.share)
 
     def evaluation_loader(
         self, samples: Samples, count: int, batch_size: int, workers: int | None = None
     ) -> DataLoader[Any]:
-        trainer = self.attached
-        return self._loader(
-            samples, evaluation_shares(count, batch_size, trainer.global_rank, trainer.world_size), workers
-        )
+        predicting = self.trainer is not None and self.trainer.predicting
+        sampler = EvaluationSampler(count, batch_size, self._rank, idle_turns=not predicting)
+        return self._loader(SampleDataset(samples, count), sampler, batch_size, workers)
 
-    def on_before_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
-        if isinstance(batch, InputError):
-            raise batch
-        return None if isinstance(batch, _Idle) else batch
+    @property
+    def _running_trainer(self) -> Trainer | None:
+        """A Trainer stays attached when it has finished, and then has no say in a new loader."""
+        is_running = self.trainer is not None and self.trainer.state.status == TrainerStatus.RUNNING
+        return self.trainer if is_running else None
 
-    def _loader(self, samples: Samples, shares: Any, workers: int | None = None) -> DataLoader[Any]:
+    @property
+    def _rank(self) -> Rank:
+        trainer = self._running_trainer
+        return Rank(trainer.global_rank, trainer.world_size) if trainer else Rank()
+
+    def _loader(
+        self,
+        dataset: SampleDataset,
+        sampler: TrainingSampler | EvaluationSampler,
+        batch_size: int,
+        workers: int | None = None,
+    ) -> DataLoader[Any]:
+        trainer, rank = self._running_trainer, self._rank
         workers = self.num_workers if workers is None else workers
-        if workers is None:
-            # srun may already have bound each rank to cores of its own.
-            share = cv2.getNumberOfCPUs() // self.attached.num_devices
-            cores = int(os.environ.get("SLURM_CPUS_PER_TASK", share)) if SLURMEnvironment.detect() else share
-            workers = max(count for count in DEFAULT_WORKERS if count < max(cores, 1))
-        workers = max(workers, 0)
-        return DataLoader(
-            _Batches(samples),
-            sampler=shares,
-            batch_size=None,
-            collate_fn=_unchanged,
+        workers = _spare_cores(trainer.num_devices if trainer else 1) if workers is None else max(workers, 0)
+        return LazyLoader(
+            dataset,
+            batch_size=batch_size,
+            sampler=AlreadyDistributed(sampler, rank) if rank.world_size > 1 else sampler,
+            collate_fn=dataset.collate,
             num_workers=workers,
             persistent_workers=workers > 0,
-            worker_init_fn=_start_worker,
-            pin_memory=self.attached.strategy.root_device.type == "cuda",
+            worker_init_fn=functools.partial(_start_worker, ignore_signals=trainer is not None),
+            pin_memory=trainer is not None and trainer.strategy.root_device.type == "cuda",
         )
 
 
-def _unchanged(batch: Any) -> Any:
-    return batch
+def _spare_cores(ranks_here: int) -> int:
+    # srun may already have bound each rank to cores of its own.
+    share = cv2.getNumberOfCPUs() // ranks_here
+    cores = int(os.environ.get("SLURM_CPUS_PER_TASK", share)) if SLURMEnvironment.detect() else share
+    return max(count for count in DEFAULT_WORKERS if count < max(cores, 1))
 
 
-def _start_worker(_: int) -> None:
+def _start_worker(_: int, ignore_signals: bool) -> None:
     cv2.setNumThreads(0)
     # The rank's garbage may hold decoders, whose threads a forked worker would wait on for ever.
     gc.freeze()
-    # Ctrl-C and SLURM signal every process, and the rank needs its workers until it has saved.
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+    # Ctrl-C and SLURM signal every process, and the rank needs its workers until it has saved. A Trainer
+    # then shuts them down; without one, Python ends them by a signal as it exits.
+    if ignore_signals:
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)

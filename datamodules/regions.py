@@ -1,5 +1,7 @@
 """Choosing the regions of unlabelled footage that the ROI stage would pass on."""
 
+from pathlib import Path
+
 import numpy as np
 
 from wamitrack.arrays import Array
@@ -13,7 +15,7 @@ from .scenes import Scene
 class RoiScorer:
     """Scores regions by a trained ROI regressor's highest value in them."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str | Path) -> None:
         network = read_weights(source, "roi").network()
         self.spec, self.run = network.architecture.clips, TorchRunner(network, "cpu")
 

@@ -10,6 +10,7 @@ from wamitrack.data.sequences import Sequence
 from wamitrack.data.sequences.targets import Target
 from wamitrack.errors import InputError
 from wamitrack.networks.architecture import ClipSpec
+from wamitrack.networks.tracker_architecture import CvaeArchitecture
 from wamitrack.simulation.chase import Chase
 
 from .clip_samples import TEST, TRAINING, VALIDATION, Mixture, RandomClips
@@ -23,6 +24,8 @@ HELD_BACK_EVERY = 5
 
 
 class RtDataModule(FootageDataModule):
+    default_sample_spec = CvaeArchitecture().crops
+
     def __init__(self, sample_fps: float | None = None, val_fps: float | None = None, **kwargs: Any) -> None:
         """Sequences with the boxes of one target. Validation follows whole sequences.
 
@@ -52,6 +55,14 @@ class RtDataModule(FootageDataModule):
             raise self.no_test_split()
         return self._evaluation(targets, TEST)
 
+    def predict_dataloader(self) -> DataLoader[Any]:
+        targets = self._targets(self.predicted_split)
+        if self.root and not targets:
+            raise InputError(
+                f"{self.root}: no {self.predicted_split} sequence has a target's box to start from"
+            )
+        return self._evaluation(targets, TEST)
+
     def _evaluation(self, targets: list[Target], split: int) -> DataLoader[Any]:
         if isinstance(self.sample_spec, ClipSpec):
             return self.sampled_loader(self._clips(targets, split))
@@ -62,7 +73,7 @@ class RtDataModule(FootageDataModule):
             for n in range(min(self.val_samples // 4 + 1, 8))
         ]
         simulated = (Target(Sequence.of(chase, "simulated chase"), chase.boxes()) for chase in chases)
-        return self.target_loader(targets or list(simulated), self.val_fps)
+        return self.target_loader(targets or list(simulated), self.val_fps, split)
 
     def _mixture(self, targets: list[Target]) -> PairMixture:
         tracks = [CachedTrack(target, self.sample_spec, self.cache) for target in targets]
@@ -83,7 +94,8 @@ class RtDataModule(FootageDataModule):
             for index in target.sampled(self.sample_fps)
         ]
         training = split == TRAINING
-        mixture = Mixture(frames, (self.simulated_share if training else 0) if frames else 1, 1, self.stills)
+        simulated_share = self.simulated_share if training else 0
+        mixture = Mixture(frames, simulated_share if frames else 1, anywhere_share=1, stills=self.stills)
         return RandomClips(
             self.sample_spec, mixture, self.seed if training else 0, split, self.augment and training
         )
@@ -91,10 +103,8 @@ class RtDataModule(FootageDataModule):
     @cached_property
     def _split_training(self) -> tuple[list[Target], list[Target]]:
         """The targets to train on, and those to validate on."""
-        training, validation = (
-            self._targets("train"),
-            [] if self.simulated_validation else self._targets("val"),
-        )
+        training = self._targets("train")
+        validation = [] if self.simulated_validation else self._targets("val")
         if self.root and not training:
             raise InputError(
                 f"{self.root}: has no sequence with one target's boxes to train on; see `wamitrack inspect`"
@@ -106,9 +116,8 @@ class RtDataModule(FootageDataModule):
                 f"{self.root}: one sequence cannot be both trained on and validated on; add a val/"
                 " split, or --data.simulated_validation true"
             )
-        return [target for n, target in enumerate(training) if n % HELD_BACK_EVERY], training[
-            ::HELD_BACK_EVERY
-        ]
+        kept = [target for n, target in enumerate(training) if n % HELD_BACK_EVERY]
+        return kept, training[::HELD_BACK_EVERY]
 
     def _targets(self, split: str) -> list[Target]:
         return [recording.target(self.fps) for recording in self.split(split) if recording.has_target]

@@ -22,8 +22,12 @@ _NO_VEHICLES = Vehicles.at(np.empty((0, 2)), np.empty(0, bool), 0)
 
 
 class Scene(Footage, Protocol):
+    name: str
+    scale: float
+    """Working pixels for each of the frame's own."""
     spacing: int
 
+    def number(self, index: int) -> int: ...
     def vehicles(self, index: int) -> Vehicles: ...
     def fully_labelled(self, index: int) -> Array | bool:
         """Where in a frame the stationary vehicles are all labelled."""
@@ -43,9 +47,12 @@ class RecordedScene(PreparedFootage):
     ) -> None:
         super().__init__(sequence, working_scale(sequence.gsd, working_gsd), refine, cache)
         self.truth, self.spacing = truth, frame_spacing(sequence.selected_fps)
-        self.doubtful = doubtful
+        self.doubtful, self.name = doubtful, sequence.path.resolve().name
         # WPAFB's truth follows a vehicle through its stops, but has none that stays parked.
         self._parked_are_labelled = truth is not None and truth.lonlat is None and not truth.moving.all()
+
+    def number(self, index: int) -> int:
+        return self.sequence.numbers[index]
 
     def vehicles(self, index: int) -> Vehicles:
         parts, length = [_NO_VEHICLES], car_length_px(self.sequence.gsd) * self.scale
@@ -63,11 +70,13 @@ class RecordedScene(PreparedFootage):
 class SimulatedScene:
     """A very short, very small flight, with the faults that registration would leave in it."""
 
+    scale = 1.0
     spacing = 1
 
     def __init__(
         self, side_px: int, length: int, seed: list[int], stills: Stills | None, deserted_share: float
     ) -> None:
+        self.name = f"simulated {'-'.join(map(str, seed))}"
         rng = np.random.default_rng([*seed, 1])
         flight = Flight(
             replace(_draw_plan(rng, side_px, length), traffic=rng.random() >= deserted_share), seed, stills
@@ -104,6 +113,9 @@ class SimulatedScene:
 
     def __len__(self) -> int:
         return len(self._frames)
+
+    def number(self, index: int) -> int:
+        return index + 1
 
     def frame(self, index: int) -> Frame:
         return self._frames[index]

@@ -1,18 +1,18 @@
 """Footage of many tiny vehicles: labelled sequences, unlabelled ones and the simulator."""
 
-import itertools
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch.utils.data import DataLoader
 
+from wamitrack.data.datasets import Recording
 from wamitrack.data.labels import read_points
 from wamitrack.data.sequences.sequence import DOUBTFUL_FILE
 from wamitrack.data.sequences.targets import Target
 from wamitrack.errors import InputError
-from wamitrack.networks.architecture import ClipSpec
+from wamitrack.networks.architecture import ClipSpec, VqVaeArchitecture
 
 from .clip_samples import TEST, TRAINING, VALIDATION, Mixture, RandomClips, TiledClips
 from .footage import FootageDataModule, require_shares
@@ -25,12 +25,19 @@ from .vehicle_tracks import simulated_targets, vehicle_targets
 
 # Without a val split, this share at the end of each training sequence stands in for one.
 HELD_BACK = 0.2
-TRACKED_FLIGHTS, MOST_VALIDATION_TRACKS = 24, 64
+# Simulated flights whose vehicles the tracker trains on: some hundreds of tracks.
+TRAINING_FLIGHTS = 24
+# And those that it is scored on.
+EVALUATION_FLIGHTS = 4
+# Each track is followed from end to end, which takes far longer than a clip does.
+MOST_VALIDATION_TRACKS = 64
 
 SceneFrames = list[tuple[RecordedScene, int]]
 
 
 class WamiDataModule(FootageDataModule):
+    default_sample_spec = VqVaeArchitecture().clips
+
     def __init__(
         self,
         gsd: float | None = None,
@@ -39,7 +46,7 @@ class WamiDataModule(FootageDataModule):
         flight_reuse: int = 8,
         anywhere_share: float = 0.3,
         deserted_share: float = 0.15,
-        roi: str | None = None,
+        roi: str | Path | None = None,
         train_samples: int | None = None,
         pasted_share: float = 0.0,
         flicker_share: float = 0.0,
@@ -69,6 +76,7 @@ class WamiDataModule(FootageDataModule):
         )
         self.gsd, self.working_gsd, self.refine_registration = gsd, working_gsd, refine_registration
         self.roi, self.train_samples = roi, train_samples
+        self._scenes: dict[Recording, RecordedScene] = {}
         self.mixture = Mixture(
             [],
             self.simulated_share,
@@ -82,7 +90,7 @@ class WamiDataModule(FootageDataModule):
         )
 
     def recorded_names(self) -> list[Path]:
-        return [scene.sequence.path for scene in dict(self._training_frames[0])]
+        return [scene.sequence.path for scene in _by_scene(self.training_frames())]
 
     def provenance(self) -> dict[str, Any]:
         return super().provenance() | {
@@ -91,7 +99,7 @@ class WamiDataModule(FootageDataModule):
         }
 
     def train_dataloader(self) -> DataLoader[Any]:
-        frames = self._training_frames[0]
+        frames = self.training_frames()
         if not isinstance(self.sample_spec, ClipSpec):
             return self.pair_loader(self._pair_mixture(frames, TRAINING))
         mixture = replace(
@@ -102,15 +110,34 @@ class WamiDataModule(FootageDataModule):
         )
 
     def val_dataloader(self) -> DataLoader[Any]:
-        return self._evaluation(
-            [] if self.simulated_validation else self._frames("val") or self._training_frames[1], VALIDATION
-        )
+        return self._evaluation(self.validation_frames(), VALIDATION)
 
     def test_dataloader(self) -> DataLoader[Any]:
         frames = self._frames("test")
         if self.root and not frames:
             raise self.no_test_split()
         return self._evaluation(frames, TEST)
+
+    def predict_dataloader(self) -> DataLoader[Any]:
+        """Every frame of the split, whether or not it is labelled; the tracker needs labels to start from."""
+        split = self.predicted_split
+        if not isinstance(self.sample_spec, ClipSpec):
+            return self._evaluation(self._frames(split), TEST)
+        scenes = [self._scene(recording) for recording in self.split(split)]
+        return self._evaluation([(scene, index) for scene in scenes for index in range(len(scene))], TEST)
+
+    def training_frames(self) -> SceneFrames:
+        """Return the recorded frames that are trained on."""
+        if self.simulated_share == 1 and self.simulated_validation:
+            return []
+        frames = self._all_training_frames()
+        return frames if self.simulated_validation or self._frames("val") else self._hold_back(frames)[0]
+
+    def validation_frames(self) -> SceneFrames:
+        """Return the val split's frames, or else those held back; none if the simulator is scored."""
+        if self.simulated_validation:
+            return []
+        return self._frames("val") or self._hold_back(self._all_training_frames())[1]
 
     def _evaluation(self, frames: SceneFrames, split: int) -> DataLoader[Any]:
         """Score the given frames, or the simulator if there are none. A test leaves nothing out."""
@@ -119,20 +146,13 @@ class WamiDataModule(FootageDataModule):
             if spec.templates_only:
                 return self.crop_loader(self._pair_mixture(frames, split), split)
             most = None if frames and split == TEST else min(self.val_samples, MOST_VALIDATION_TRACKS)
-            return self.target_loader(self._targets(frames, split)[:most], None)
+            return self.target_loader(self._targets(frames, split)[:most], None, split)
         if frames:
             tiles = TiledClips(spec, frames, None if split == TEST else self.val_samples)
             return self.sampled_loader(tiles, len(tiles))
         # One seed for all runs, so that their figures can be compared.
-        return self.sampled_loader(
-            RandomClips(
-                spec,
-                replace(self.mixture, simulated_share=1, flight_reuse=1),
-                0,
-                split,
-                augment=False,
-            )
-        )
+        mixture = replace(self.mixture, simulated_share=1, flight_reuse=1)
+        return self.sampled_loader(RandomClips(spec, mixture, 0, split, augment=False))
 
     def _pair_mixture(self, frames: SceneFrames, split: int) -> PairMixture:
         tracks = [FrameTrack(target, self.sample_spec.template) for target in self._targets(frames, split)]
@@ -142,18 +162,13 @@ class WamiDataModule(FootageDataModule):
 
     def _targets(self, frames: SceneFrames, split: int) -> list[Target]:
         if not frames:
-            return simulated_targets(
-                [self.seed * (split == TRAINING), split],
-                TRACKED_FLIGHTS if split == TRAINING else 4,
-                self.stills,
-            )
+            seed, flights = (self.seed, TRAINING_FLIGHTS) if split == TRAINING else (0, EVALUATION_FLIGHTS)
+            return simulated_targets([seed, split], flights, self.stills)
         targets = []
-        for (scene, first), last in zip(
-            reversed(dict(reversed(frames)).items()), dict(frames).values(), strict=True
-        ):
+        for scene, indices in _by_scene(frames).items():
             assert scene.truth is not None
-            numbers = scene.sequence.numbers
-            inside = (scene.truth.frame >= numbers[first]) & (scene.truth.frame <= numbers[last])
+            first, last = scene.sequence.numbers[indices[0]], scene.sequence.numbers[indices[-1]]
+            inside = (scene.truth.frame >= first) & (scene.truth.frame <= last)
             targets += vehicle_targets(scene.sequence, scene.truth[inside])
         if not targets:
             raise InputError(
@@ -161,50 +176,64 @@ class WamiDataModule(FootageDataModule):
             )
         return targets
 
-    @cached_property
-    def _training_frames(self) -> tuple[SceneFrames, SceneFrames]:
-        """The frames to train on, and those held back for want of a val split."""
-        if self.simulated_share == 1 and self.simulated_validation:
-            return [], []
+    def _all_training_frames(self) -> SceneFrames:
         frames = self._frames("train") + ([] if self._needs_labels else self._frames("unlabelled"))
         if not frames:
             raise InputError(
                 f"{self.root}: has no sequence with labelled vehicles to train on; see `wamitrack inspect`"
             )
-        if self.simulated_validation or self._frames("val"):
-            return frames, []
-        usable = {
-            scene: [index for _, index in group]
-            for scene, group in itertools.groupby(frames, lambda pair: pair[0])
-        }
-        first_held = {
-            scene: indices[int(len(indices) * (1 - HELD_BACK))] for scene, indices in usable.items()
-        }
-        held = [(scene, index) for scene, index in frames if index >= first_held[scene]]
-        if len(held) == len(frames):
+        return frames
+
+    def _hold_back(self, frames: SceneFrames) -> tuple[SceneFrames, SceneFrames]:
+        """Split each sequence's frames into those to train on, and its last few."""
+        kept: SceneFrames = []
+        held: SceneFrames = []
+        for scene, indices in _by_scene(frames).items():
+            count = int(len(indices) * (1 - HELD_BACK))
+            kept += [(scene, index) for index in indices[:count]]
+            held += [(scene, index) for index in indices[count:]]
+        if not kept:
             raise InputError(f"{self.root}: with no val/ split, a sequence needs two labelled frames or more")
-        return [(scene, index) for scene, index in frames if index < first_held[scene]], held
+        return kept, held
 
     @property
     def _needs_labels(self) -> bool:
         return not isinstance(self.sample_spec, ClipSpec) or self.sample_spec.needs_labels
 
     def _frames(self, split: str) -> SceneFrames:
+        """Return a split's labelled frames; and all of an unlabelled sequence, if the stage can use it."""
         frames = []
         for recording in self.split(split):
             if self._needs_labels and not recording.has_traffic:
                 continue
+            scene = self._scene(recording)
+            sequence = scene.sequence
+            if scene.truth is None:
+                indices = list(range(len(scene)))
+            else:
+                indices = np.searchsorted(
+                    sequence.numbers, recording.labelled_frames(sequence, scene.truth)
+                ).tolist()
+            frames += [(scene, index) for index in indices]
+        return frames
+
+    def _scene(self, recording: Recording) -> RecordedScene:
+        """Open a recording once, whichever stages and splits ask for it."""
+        if recording not in self._scenes:
             sequence = recording.open(self.gsd, self.fps)
             if len(sequence) < 2:
                 raise InputError(f"{recording.footage}: has one frame, and motion needs two or more")
             truth = recording.truth(sequence) if recording.has_traffic else None
             doubts = recording.footage / DOUBTFUL_FILE
             doubtful = read_points(doubts, sequence) if truth is not None and doubts.is_file() else None
-            scene = RecordedScene(
+            self._scenes[recording] = RecordedScene(
                 sequence, truth, self.working_gsd, self.refine_registration, self.cache, doubtful
             )
-            numbers = (
-                sequence.numbers if truth is None else recording.labelled_frames(sequence, truth).tolist()
-            )
-            frames += [(scene, sequence.numbers.index(number)) for number in numbers]
-        return frames
+        return self._scenes[recording]
+
+
+def _by_scene(frames: SceneFrames) -> dict[RecordedScene, list[int]]:
+    indices: dict[RecordedScene, list[int]] = {}
+    for scene, index in frames:
+        indices.setdefault(scene, []).append(index)
+    return indices

@@ -1,27 +1,47 @@
 """Stage `keypoints`: learning a heatmap of vehicle centres from the VQ-VAE's codes."""
 
 from dataclasses import asdict
-from typing import Any, Literal
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import torch
+from lightning.pytorch.trainer.states import TrainerFn
 from torch import Tensor
 
-from wamitrack.detection.peaks import find_peaks
+from wamitrack.arrays import Array
+from wamitrack.detection.peaks import Peaks, find_peaks, non_maximum_suppression
 from wamitrack.errors import InputError
 from wamitrack.evaluation.validation import ClipFindings, Panel, ValidationOutput
 from wamitrack.geometry.pixels import Window
 from wamitrack.model_files.weights import CHECKPOINT_KEY
 from wamitrack.networks.architecture import ClipSpec, TransformerArchitecture, VqVaeArchitecture
 from wamitrack.networks.keypoints import KeypointNetwork, Prediction
-from wamitrack.objectives.batches import ClipBatch
+from wamitrack.objectives.batches import ClipBatch, frames_of
 from wamitrack.objectives.keypoint_losses import cross_entropy_loss, focal_loss, shape_prior
 from wamitrack.objectives.targets import keypoint_targets
 
-from .stage import StageModule, as_array
+from .scores import DetectionScore, SumMetric
+from .stage import StageModule, as_array, options_of
+from .vqvae import own_encoding
 
-# Peaks under this are below every threshold that validation tries.
-LEAST_SCORE = 0.05
+# The thresholds that validation tries: 0.1 to 0.7.
+THRESHOLDS = [round(0.1 + 0.02 * n, 2) for n in range(31)]
+# The threshold until the first validation.
 UNTUNED_THRESHOLD = 0.3
+# Working pixels. A detection this near to a vehicle may match it: 4 m at the default scale.
+MATCH_RADIUS_PX = 5.0
+
+
+class PredictedVehicles(NamedTuple):
+    """The moving vehicles of one tile."""
+
+    sequence: str | None
+    frame: int | None
+    xy: Array
+    """In the frame's own pixels; or in the tile's, if its batch does not say where it was cut."""
+    score: Array
 
 
 class KeypointTransformer(StageModule):
@@ -29,7 +49,7 @@ class KeypointTransformer(StageModule):
 
     def __init__(
         self,
-        vqvae: str | None = None,
+        vqvae: str | Path | None = None,
         architecture: TransformerArchitecture | None = None,
         encoding: VqVaeArchitecture | None = None,
         train_encoder: bool = True,
@@ -68,35 +88,56 @@ class KeypointTransformer(StageModule):
         self.object_threshold, self.largest_diameter = object_threshold, largest_diameter
         self.stationary_weight, self.unlabelled_weight = stationary_weight, unlabelled_weight
         self.tunes_threshold = threshold is None
-        self.threshold = threshold or (
-            self.initial.settings["threshold"] if self.initial else UNTUNED_THRESHOLD
-        )
+        self.threshold: float = threshold or self.initial_setting("threshold", UNTUNED_THRESHOLD)
+        self.match_radius_px = MATCH_RADIUS_PX
         self.adopt(
             self.initial.network()
             if self.initial
-            else self._build(vqvae, architecture or TransformerArchitecture(), encoding)
+            else self._build(vqvae, options_of(TransformerArchitecture, architecture), encoding)
         )
         has_codebook = self.network.codebook is not None
         self.train_encoder = train_encoder or not has_codebook
         self.network.encoder.requires_grad_(self.train_encoder).train(self.train_encoder)
-        self.measures = ("code_counts",) if has_codebook else ()
 
     def _build(
-        self, vqvae: str | None, architecture: TransformerArchitecture, encoding: VqVaeArchitecture | None
+        self,
+        vqvae: str | Path | None,
+        architecture: TransformerArchitecture,
+        encoding: VqVaeArchitecture | None,
     ) -> KeypointNetwork:
         if vqvae is None:
             if architecture.features == "vqvae":
                 raise InputError(
-                    "the keypoints stage needs the vqvae stage's weights: add --model.vqvae RUN (or shipped)"
+                    "the keypoints stage needs the vqvae stage's weights: add --model.vqvae RUN (or shipped);"
+                    ' in Python, vqvae="shipped"'
                 )
-            return KeypointNetwork(encoding or VqVaeArchitecture(), architecture)
-        upstream = self.read(vqvae, "vqvae").network()
+            return KeypointNetwork(own_encoding(encoding), architecture)
+        upstream = self.read_upstream(vqvae, "vqvae")
         network = KeypointNetwork(upstream.architecture, architecture)
         if architecture.features != "transformer":
             network.encoder = upstream.encoder
         if architecture.features == "vqvae":
             network.codebook = upstream.codebook
         return network
+
+    def forward(self, clips: Tensor | ClipBatch) -> Tensor:
+        """(batch, frames, tile, tile) clips to (batch, 2, tile, tile) heatmaps: moving, then stationary."""
+        return self.network(frames_of(clips))
+
+    def predict_step(
+        self, batch: Tensor | ClipBatch, batch_idx: int = 0, dataloader_idx: int = 0
+    ) -> list[PredictedVehicles]:
+        heatmaps = self(batch)[:, 0]
+        if not isinstance(batch, ClipBatch):
+            found = decode(as_array(heatmaps), self.threshold)
+            return [PredictedVehicles(None, None, peaks.xy, peaks.score) for peaks in found]
+        found = self._decode(heatmaps, batch, self.threshold)
+        return [
+            PredictedVehicles(origin.sequence, origin.frame, origin.to_frame(peaks.xy), peaks.score)
+            if origin
+            else PredictedVehicles(None, None, peaks.xy, peaks.score)
+            for peaks, origin in zip_longest(found, batch.origins)
+        ]
 
     @property
     def sample_spec(self) -> ClipSpec:
@@ -106,45 +147,51 @@ class KeypointTransformer(StageModule):
         return super().settings() | {"encoding": asdict(self.network.encoding), "threshold": self.threshold}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
         if self.tunes_threshold:
             self.threshold = checkpoint[CHECKPOINT_KEY]["settings"]["threshold"]
+
+    def scores(self) -> list[SumMetric]:
+        """Only a validation within training chooses the threshold; any other scores the one in hand."""
+        trainer = self.trainer
+        tuning = (
+            self.tunes_threshold and trainer.state.fn == TrainerFn.FITTING and not trainer.sanity_checking
+        )
+        thresholds = THRESHOLDS if tuning else [self.threshold]
+        return [*super().scores(), DetectionScore(thresholds, self.match_radius_px)]
+
+    def log_figures(self, figures: dict[str, float]) -> None:
+        self.threshold = figures["threshold"]
+        super().log_figures(figures)
 
     def losses(self, batch: ClipBatch) -> dict[str, Tensor]:
         prediction = self.network.predict(batch.frames)
         heatmap, shape, vehicles = self._loss_sums(prediction, batch)
-        vehicles = self.global_mean(vehicles).clamp(min=1 / self.trainer.world_size)
+        ranks = torch.distributed.get_world_size() if torch.distributed.is_initialized() else 1
+        vehicles = self.global_mean(vehicles).clamp(min=1 / ranks)
         terms = {"heatmap": heatmap / vehicles, "shape": shape / vehicles}
         loss = self.alpha * terms["heatmap"] + self.beta * terms["shape"]
         if prediction.quantised is not None:
             terms["commitment"] = prediction.quantised.commitment_loss
-            loss = (
-                loss
-                + self.commitment * terms["commitment"]
-                + prediction.quantised.codebook_loss * (not self.network.codebook.moving_average)
-            )
+            loss = loss + self.commitment * terms["commitment"]
+            if not self.network.codebook.moving_average:
+                loss = loss + prediction.quantised.codebook_loss
         return {"loss": loss} | terms
 
-    def evidence(self, batch: ClipBatch) -> ValidationOutput:
+    def validation_output(self, batch: ClipBatch) -> ValidationOutput:
         prediction = self.network.predict(batch.frames)
         heatmap, shape, vehicles = self._loss_sums(prediction, batch)
-        frames = self.network.frames
-        images = range(frames // 2, len(batch.valid), frames)
-        peaks = find_peaks(
-            as_array(self.network.heatmaps(prediction)[:, 0] * batch.valid[images]), LEAST_SCORE
-        )
-        findings = []
-        for n, image in enumerate(images):
+        least_score = min(THRESHOLDS[0], self.threshold)
+        found = self._decode(self.network.heatmaps(prediction)[:, 0], batch, least_score)
+        tile, findings = Window(0, 0, *batch.valid.shape[1:]), []
+        for peaks, image in zip(found, self._reference_images(batch), strict=True):
             points = batch.points.where(batch.points.image == image)
-            xy, here = as_array(points.xy), peaks.image == n
-            wanted = as_array(points.moving & ~points.doubtful) & Window(
-                0, 0, *batch.valid.shape[1:]
-            ).contains(xy)
-            findings.append(ClipFindings(peaks.xy[here], peaks.score[here], xy[wanted], xy[~wanted]))
-        codes = (
-            None
-            if prediction.quantised is None
-            else as_array(self.network.codebook.count(prediction.quantised.indices))
-        )
+            xy = as_array(points.xy)
+            wanted = as_array(points.moving & ~points.doubtful) & tile.contains(xy)
+            findings.append(ClipFindings(peaks.xy, peaks.score, xy[wanted], xy[~wanted]))
+        codes = None
+        if prediction.quantised is not None:
+            codes = as_array(self.network.codebook.count(prediction.quantised.indices))
         return ValidationOutput(
             float(self.alpha * heatmap + self.beta * shape), float(vehicles), findings, code_counts=codes
         )
@@ -172,6 +219,19 @@ class KeypointTransformer(StageModule):
             )
         return {"attention": rows}
 
+    def _reference_images(self, batch: ClipBatch) -> range:
+        """Return the place of each clip's reference frame among the frames that the batch labels."""
+        return range(self.network.frames // 2, len(batch.valid), self.network.frames)
+
+    def _decode(self, heatmaps: Tensor, batch: ClipBatch, threshold: float) -> list[Peaks]:
+        """Return each clip's detections, but for those in ignored regions."""
+        images = self._reference_images(batch)
+        valid = as_array(batch.valid[images])
+        ignored = np.zeros_like(valid) if batch.ignored is None else as_array(batch.ignored[images])
+        # Blanking a region first would leave false peaks along its edge.
+        found = decode(as_array(heatmaps) * (valid | ignored), threshold)
+        return [_outside(peaks, mask) for peaks, mask in zip(found, ignored, strict=True)]
+
     def _loss_sums(self, prediction: Prediction, batch: ClipBatch) -> tuple[Tensor, Tensor, Tensor]:
         """Return the heatmap loss and the shape prior, each summed, and the vehicles to divide by."""
         logits = prediction.logits.flatten(0, 1).float()
@@ -182,3 +242,21 @@ class KeypointTransformer(StageModule):
             moving = batch.points.where(batch.points.moving & ~batch.points.doubtful)
             shape = shape_prior(logits[:, 0].sigmoid(), moving, self.object_threshold, self.largest_diameter)
         return (self.heatmap_loss(logits, targets, weights), shape, torch.sum((targets == 1) * weights))
+
+
+def decode(heatmaps: Array, threshold: float) -> list[Peaks]:
+    """Return each heatmap's peaks, after the non-maximum suppression that `detect` applies."""
+    peaks, found = find_peaks(heatmaps, threshold), []
+    for image in range(len(heatmaps)):
+        own = _rows(peaks, peaks.image == image)
+        found.append(_rows(own, non_maximum_suppression(own.xy, own.score)))
+    return found
+
+
+def _outside(peaks: Peaks, mask: Array) -> Peaks:
+    column, row = np.rint(peaks.xy).astype(int).clip(0, len(mask) - 1).T
+    return _rows(peaks, ~mask[row, column])
+
+
+def _rows(peaks: Peaks, kept: Array) -> Peaks:
+    return Peaks(peaks.image[kept], peaks.xy[kept], peaks.score[kept])

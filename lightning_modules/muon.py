@@ -7,12 +7,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
+# Nesterov momentum, as published.
 MOMENTUM = 0.95
-NEWTON_SCHULZ, ITERATIONS = (3.4445, -4.7750, 2.0315), 5
+# The published coefficients of the quintic Newton-Schulz iteration.
+NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+# This many of its steps bring singular values near enough to 1.
+ITERATIONS = 5
 # Updates are scaled to the size of Adam's, so that one learning rate serves both (Liu et al. 2025).
 ADAM_RMS = 0.2
 # Thinner layers (depthwise kernels, and each network's last) are better left to Adam.
 THINNEST = 12
+# Elements. Up to this size, a matrix costs a GPU less than the call that handles it.
 SMALL_ON_A_GPU = 2**17
 
 

@@ -8,22 +8,25 @@ from torch.nn.functional import avg_pool2d, max_pool2d
 from wamitrack.evaluation.validation import Panel, RegionCounts, ValidationOutput
 from wamitrack.networks.architecture import ROI_STRIDE, ClipSpec, RoiArchitecture
 from wamitrack.networks.roi import RoiNetwork
-from wamitrack.objectives.batches import ClipBatch
+from wamitrack.objectives.batches import ClipBatch, frames_of
 from wamitrack.objectives.targets import density_targets
 
-from .stage import StageModule, as_array
+from .scores import RegionScore, SumMetric
+from .stage import StageModule, as_array, options_of
+
+# Of a lone vehicle's peak. It is low, since a region too many costs only time.
+DEFAULT_THRESHOLD = 0.2
 
 
 class RoiRegressor(StageModule):
     stage = "roi"
-    measures = ("regions",)
 
     def __init__(
         self,
         architecture: RoiArchitecture | None = None,
         sigma: float = 0.7,
         ceiling: float | None = 1.0,
-        threshold: float = 0.2,
+        threshold: float | None = None,
         **kwargs: Any,
     ) -> None:
         """Regresses summed Gaussians on the moving vehicles, by squared error.
@@ -33,10 +36,26 @@ class RoiRegressor(StageModule):
             sigma: Of each Gaussian, in heatmap cells.
             ceiling: Cap the sum at this many lone peaks, so that counting a queue is not the task.
             threshold: Ground is kept where the heatmap passes this share of a lone vehicle's peak.
+                By default, that of `init`, or else 0.2.
         """
         super().__init__(**kwargs)
-        self.sigma, self.ceiling, self.threshold = sigma, ceiling, threshold
-        self.adopt(self.initial.network() if self.initial else RoiNetwork(architecture or RoiArchitecture()))
+        self.sigma, self.ceiling = sigma, ceiling
+        self.threshold = (
+            self.initial_setting("threshold", DEFAULT_THRESHOLD) if threshold is None else threshold
+        )
+        self.adopt(
+            self.initial.network() if self.initial else RoiNetwork(options_of(RoiArchitecture, architecture))
+        )
+
+    def forward(self, clips: Tensor | ClipBatch) -> Tensor:
+        """(batch, frames, height, width) clips to (batch, height / 4, width / 4) heatmaps."""
+        return self.network(frames_of(clips))
+
+    def predict_step(self, batch: Tensor | ClipBatch, batch_idx: int = 0, dataloader_idx: int = 0) -> Tensor:
+        return self(batch)
+
+    def scores(self) -> list[SumMetric]:
+        return [*super().scores(), RegionScore()]
 
     @property
     def sample_spec(self) -> ClipSpec:
@@ -48,7 +67,7 @@ class RoiRegressor(StageModule):
     def losses(self, batch: ClipBatch) -> dict[str, Tensor]:
         return {"loss": self._errors(self.network(batch.frames), batch).mean()}
 
-    def evidence(self, batch: ClipBatch) -> ValidationOutput:
+    def validation_output(self, batch: ClipBatch) -> ValidationOutput:
         heatmaps = self.network(batch.frames)
         kept = max_pool2d(heatmaps, 3, stride=1, padding=1) > self.threshold
         points = batch.points.where(batch.points.moving & ~batch.points.doubtful)

@@ -1,25 +1,56 @@
-"""What every training stage shares: the optimiser, step seeds, and self-describing checkpoints."""
+"""What every training stage shares: the optimiser, step seeds, scores and self-describing checkpoints."""
 
 import math
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import asdict
-from typing import Any, Literal, Protocol, runtime_checkable
+from pathlib import Path
+from typing import IO, Any, Literal, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 import torch
 from lightning.pytorch import LightningModule
+from lightning.pytorch.trainer.states import TrainerFn
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 
 from wamitrack.evaluation.validation import Panel, ValidationOutput
-from wamitrack.model_files.folder import FORMAT_VERSION
-from wamitrack.model_files.weights import CHECKPOINT_KEY, StageWeights, misfit, read_weights
+from wamitrack.model_files.folder import FORMAT_VERSION, kind_of
+from wamitrack.model_files.weights import (
+    CHECKPOINT_KEY,
+    StageWeights,
+    as_plain_data,
+    misfit,
+    read_checkpoint,
+    read_weights,
+)
 
 from .muon import MuonAdamW, suits_muon
+from .scores import MeanLoss, SumMetric
 
+# The learning rate rises over this share of the steps.
 WARMUP_SHARE = 0.04
+# The cosine ends at this share of the highest learning rate.
 FINAL_LR_SHARE = 0.01
+# How a detector prepares frames, for one trained on a loader that does not say: as they come.
+FRAMES_AS_GIVEN = {"working_gsd": None, "refine_registration": True}
+
+Options = TypeVar("Options")
+
+_restored: ContextVar[StageWeights | None] = ContextVar("restored", default=None)
+
+
+@contextmanager
+def restoring(weights: StageWeights | None) -> Iterator[None]:
+    """A module built in here takes its network from these weights, and opens none that its arguments name."""
+    token = _restored.set(weights)
+    try:
+        yield
+    finally:
+        _restored.reset(token)
 
 
 @runtime_checkable
@@ -30,8 +61,6 @@ class KnowsProvenance(Protocol):
 class StageModule(LightningModule, ABC):
     stage: str
     network: Any
-    measures: tuple[str, ...] = ()
-    """Which of `regions`, `code_counts` and `boxes` its evidence holds."""
 
     def __init__(
         self,
@@ -39,22 +68,39 @@ class StageModule(LightningModule, ABC):
         optimiser: Literal["muon", "adam"] = "muon",
         weight_decay: float = 0.03,
         schedule: Literal["cosine", "constant"] = "cosine",
-        init: str | None = None,
+        init: str | Path | None = None,
     ) -> None:
         """
         Args:
             lr: The highest learning rate.
             optimiser: `muon` steps hidden layers by Muon, and the rest by Adam.
             weight_decay: Decoupled weight decay, on matrices and kernels.
-            schedule: `cosine` warms up and then decays over `trainer.max_steps`.
+            schedule: `cosine` warms up, and then decays until the trainer's last step.
             init: Weights to start from, which then set the architecture too: a run, a model
                 folder, a checkpoint or `shipped`.
         """
         super().__init__()
-        self.lr, self.weight_decay, self.schedule = lr, weight_decay, schedule
+        self.save_hyperparameters()
+        self.lr, self.weight_decay, self.schedule = float(lr), float(weight_decay), schedule
         self.muon = optimiser == "muon"
-        self.inherited: list[str] = []
-        self.initial = self.read(init, self.stage) if init else None
+        self.initial = _restored.get() or (read_weights(init, self.stage) if init else None)
+        self.inherited: list[str] = list(self.initial_setting("trained_on", []))
+        self._provenance: dict[str, Any] = {}
+        self._scores: list[SumMetric] = []
+
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: str | Path | IO[bytes], *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
+        """As Lightning's, from the checkpoint alone: the runs that it was built on need not exist."""
+        weights = StageWeights.of(read_checkpoint(checkpoint_path))
+        kwargs = cls.stage_arguments(weights, checkpoint_path) | kwargs
+        with restoring(weights):
+            return super().load_from_checkpoint(checkpoint_path, *args, **kwargs)
+
+    @classmethod
+    def stage_arguments(cls, weights: StageWeights, source: object) -> dict[str, Any]:
+        """Return the arguments that make this class the weights' stage; raise if none do."""
+        weights.require_stage(cls.stage, source)
+        return {}
 
     @property
     @abstractmethod
@@ -66,58 +112,117 @@ class StageModule(LightningModule, ABC):
         """Return the `loss` to descend, and any terms of it to log."""
 
     @abstractmethod
-    def evidence(self, batch: Any) -> ValidationOutput: ...
+    def validation_output(self, batch: Any) -> ValidationOutput: ...
 
     @abstractmethod
     def figures(self, batch: Any) -> dict[str, list[list[Panel]]]:
         """Return named figures of a validation batch, each as rows of panels."""
 
+    def scores(self) -> list[SumMetric]:
+        """Return new metrics for one validation or test."""
+        return [MeanLoss()]
+
     def settings(self) -> dict[str, Any]:
-        """Return what is needed to rebuild and use the network, as JSON would hold it."""
+        """Return what is needed to rebuild and use the network."""
         return {"architecture": asdict(self.network.architecture)}
 
     def lr_share(self, name: str) -> float:
         """Return the share of `lr` at which the named parameter learns."""
         return 1.0
 
-    def read(self, source: str, stage: str) -> StageWeights:
-        """Read weights to build on, and remember what they were trained on."""
+    def initial_setting(self, name: str, default: Any) -> Any:
+        """Return a setting that came with the initial weights, if any did."""
+        return self.initial.settings.get(name, default) if self.initial else default
+
+    def read_upstream(self, source: str | Path, stage: str) -> Any:
+        """Return an earlier stage's network, and remember what it was trained on."""
         weights = read_weights(source, stage)
         self.inherited += weights.settings.get("trained_on", [])
-        return weights
+        return weights.network()
 
     def adopt(self, network: nn.Module) -> None:
+        """Take this as the network to train, and put its real sizes among the hyperparameters."""
         for layer in network.modules():
             if isinstance(layer, nn.Conv2d):  # a sixth faster on a CPU, and what tensor cores want
                 layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.network = network.train()
+        self.save_hyperparameters(as_plain_data({**self.hparams, **self.network_arguments()}))
 
-    def global_mean(self, count: Tensor) -> Tensor:
-        """Return a count's mean over the ranks, so that a loss is the same on any number of them."""
-        return self.trainer.strategy.reduce(count.float(), reduce_op="mean")
+    def network_arguments(self) -> dict[str, Any]:
+        """Return the arguments that describe the network as it was built."""
+        return {
+            name: getattr(self.network, name) for name in ("architecture", "encoding") if name in self.hparams
+        }
+
+    def global_mean(self, values: Tensor) -> Tensor:
+        """Return the mean over the ranks, so that a loss is the same on any number of them."""
+        values = values.float()
+        if not torch.distributed.is_initialized():
+            return values
+        return self.trainer.strategy.reduce(values, reduce_op="mean")
+
+    def on_fit_start(self) -> None:
+        data = getattr(self.trainer, "datamodule", None)
+        self._provenance = data.provenance() if isinstance(data, KnowsProvenance) else {}
+
+    def on_train_start(self) -> None:
+        dataset = getattr(self.trainer.train_dataloader, "dataset", None)
+        self._provenance = self._provenance or getattr(dataset, "provenance", {})
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
-        # Checkpoints hold no random state, so each step draws from a seed of its own.
-        seed = [int(os.environ.get("PL_GLOBAL_SEED", 0)), batch_idx, self.global_rank]
+        # Checkpoints hold no random state, so each batch draws from a seed of its own.
+        seed = [
+            int(os.environ.get("PL_GLOBAL_SEED", 0)),
+            self.trainer.fit_loop.total_batch_idx,
+            self.global_rank,
+        ]
         torch.manual_seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
         losses = self.losses(batch)
-        if (self.global_step + 1) % self.trainer.log_every_n_steps == 0 or not self.global_step:  # type: ignore[attr-defined]
-            logged = {f"train/{name}": value.detach() for name, value in losses.items()}
-            self.log_dict(logged, sync_dist=True, batch_size=1)
-            self.log_dict(
-                {"train/lr": self.trainer.optimizers[0].param_groups[0]["lr"], "step": self.global_step + 1.0}
-            )
+        means = self.global_mean(torch.stack([value.detach().float() for value in losses.values()]))
+        for name, mean in zip(losses, means, strict=True):
+            self.log(f"train/{name}", mean, prog_bar=name == "loss", batch_size=1)
+        self.log("train/lr", self.trainer.optimizers[0].param_groups[0]["lr"], batch_size=1)
+        # Loggers count the steps done, as checkpoints do, in place of the steps done before this one.
+        self.log("step", self.global_step + 1.0, batch_size=1)
         return losses["loss"]
 
-    def validation_step(self, batch: Any, batch_idx: int) -> Any:
-        return None if batch is None else self.evidence(batch)
+    def on_validation_epoch_start(self) -> None:
+        self._scores = self.scores()
+        if self.device.type == "cuda":  # NCCL reduces nothing else
+            for score in self._scores:
+                score.to(self.device)
 
-    def test_step(self, batch: Any, batch_idx: int) -> Any:
+    def validation_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> Any:
+        output = self.validation_output(batch) if batch else None  # a rank may have run out of batches
+        for score in self._scores:
+            score.update(output)
+        return output
+
+    def on_validation_epoch_end(self) -> None:
+        self.log_figures({name: value for score in self._scores for name, value in score.compute().items()})
+
+    def on_test_epoch_start(self) -> None:
+        self.on_validation_epoch_start()
+
+    def test_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> Any:
         return self.validation_step(batch, batch_idx)
 
-    def configure_optimizers(self) -> OptimizerLRScheduler:
+    def on_test_epoch_end(self) -> None:
+        self.on_validation_epoch_end()
+
+    def log_figures(self, figures: dict[str, float]) -> None:
+        """Log a validation's or a test's figures, which must be the same on every rank."""
+        split = "test" if self.trainer.testing else "val"
+        # The maximum over the ranks leaves them exact. They are floats, which Lightning puts on the
+        # device, where NCCL needs them.
+        for name, value in figures.items():
+            self.log(f"{split}/{name}", value, prog_bar=name == "loss", sync_dist=True, reduce_fx="max")
+        if self.trainer.state.fn == TrainerFn.FITTING:
+            self.log("step", float(self.global_step), sync_dist=True, reduce_fx="max")
+
+    def build_optimizer(self) -> torch.optim.Optimizer:
         alike: dict[tuple[float, float, bool], list[Tensor]] = {}
         for name, weight in self.named_parameters():
             if weight.requires_grad:
@@ -129,16 +234,14 @@ class StageModule(LightningModule, ABC):
             {"params": weights, "lr": lr, "weight_decay": decay, "muon": muon}
             for (lr, decay, muon), weights in sorted(alike.items(), reverse=True)
         ]
-        optimiser = MuonAdamW(groups, self.lr, foreach=True)
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: self._schedule_at(step))
-        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+        return MuonAdamW(groups, self.lr, foreach=True)
 
-    def _schedule_at(self, step: int) -> float:
-        if self.schedule == "constant":
-            return 1.0
-        steps = self.trainer.max_steps
-        decay = FINAL_LR_SHARE + (1 - FINAL_LR_SHARE) * (1 + math.cos(math.pi * step / steps)) / 2
-        return min((step + 1) / (WARMUP_SHARE * steps), 1) * decay
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        optimiser = self.build_optimizer()
+        steps = self.trainer.estimated_stepping_batches if self.schedule == "cosine" else math.inf
+        # OneCycleLR would store its length, and so refuse a run that is resumed with more steps.
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: warm_cosine(step, steps))
+        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
         try:
@@ -147,14 +250,37 @@ class StageModule(LightningModule, ABC):
             raise misfit(self.stage, error) from error
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        data = getattr(self.trainer, "datamodule", None)
-        settings = self.settings() | (data.provenance() if isinstance(data, KnowsProvenance) else {})
-        settings["trained_on"] = sorted({*self.inherited, *settings.get("trained_on", [])})
+        settings = self.settings()
+        if kind_of(self.stage) == "detector":
+            settings |= {name: self.initial_setting(name, value) for name, value in FRAMES_AS_GIVEN.items()}
+        settings |= self._provenance
+        seen = settings.get("trained_on", []) if self.global_step else []
+        settings["trained_on"] = sorted({*self.inherited, *seen})
         checkpoint[CHECKPOINT_KEY] = {
             "format_version": FORMAT_VERSION,
             "stage": self.stage,
-            "settings": settings,
+            "settings": as_plain_data(settings),
         }
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.inherited += StageWeights.of(checkpoint).settings["trained_on"]
+
+    def on_train_end(self) -> None:
+        if self.global_step:  # the module may go on to other data
+            self.inherited += self._provenance.get("trained_on", [])
+
+
+def warm_cosine(step: int, steps: float) -> float:
+    """Return the share of the highest learning rate; 1 throughout a run whose length is not known."""
+    if not 0 < steps < math.inf:
+        return 1.0
+    cosine = (1 + math.cos(math.pi * min(step, steps) / steps)) / 2
+    return min((step + 1) / (WARMUP_SHARE * steps), 1) * (FINAL_LR_SHARE + (1 - FINAL_LR_SHARE) * cosine)
+
+
+def options_of(kind: type[Options], given: Options | Mapping[str, Any] | None) -> Options:
+    """Return a dataclass of options, given as one, as the dict that hyperparameters hold, or not at all."""
+    return given if isinstance(given, kind) else kind(**(given or {}))  # type: ignore[arg-type]
 
 
 def as_array(tensor: Tensor) -> Any:

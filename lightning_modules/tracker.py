@@ -1,11 +1,13 @@
 """Stages `cvae` and `tracker`: pre-training an encoder on crops, then matching with it."""
 
 from dataclasses import asdict, replace
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from torch import Tensor, cat
 
+from wamitrack.arrays import Array
 from wamitrack.errors import InputError
 from wamitrack.evaluation.metrics.boxes import score_boxes
 from wamitrack.evaluation.validation import Panel, ValidationOutput
@@ -14,6 +16,7 @@ from wamitrack.following.matching import Matcher
 from wamitrack.following.policy import FollowPolicy
 from wamitrack.model_files.pretrained import start_from_imagenet
 from wamitrack.model_files.runners import TorchRunner
+from wamitrack.model_files.weights import StageWeights
 from wamitrack.networks.backbones import MobileNet
 from wamitrack.networks.cvae import PIXEL_MEAN, PIXEL_SPREAD, CvaeNetwork
 from wamitrack.networks.siamese import SiameseNetwork
@@ -22,16 +25,26 @@ from wamitrack.objectives.batches import PairBatch, TargetBatch
 from wamitrack.objectives.matching_losses import box_loss, logistic_loss, presence_loss
 from wamitrack.preprocessing.crops import CropSpec, as_picture
 
-from .stage import StageModule, as_array
+from .scores import BoxScore, SumMetric
+from .stage import StageModule, as_array, options_of
 
 SHOWN_FRAMES = 4
+
+
+class PredictedBoxes(NamedTuple):
+    """One target, followed from its first box."""
+
+    sequence: str
+    frames: Array
+    boxes: Array
+    """(frames, 4): left, top, width and height."""
 
 
 class SiameseCvaeTracker(StageModule):
     def __init__(
         self,
         stage: Literal["cvae", "tracker"] = "tracker",
-        cvae: str | None = None,
+        cvae: str | Path | None = None,
         from_scratch: bool = False,
         encoding: CvaeArchitecture | None = None,
         pretrained: str | None = None,
@@ -54,6 +67,7 @@ class SiameseCvaeTracker(StageModule):
                 name on huggingface.co such as `timm/mobilenetv3_small_100.lamb_in1k`.
             architecture: The matching head.
             policy: The external memory and the search, in validation and in the trained model.
+                By default, that of `init`.
             kl_weight: Weight of the KL divergence against the reconstruction error.
             box_weight: Weight of the box loss against the presence loss.
             trunk_lr_share: MobileNet's trunk learns at this share of `lr`; lower it for ImageNet weights.
@@ -61,37 +75,75 @@ class SiameseCvaeTracker(StageModule):
         """
         self.stage = stage
         super().__init__(**kwargs)
-        self.kl_weight, self.box_weight, self.trunk_lr_share = kl_weight, box_weight, trunk_lr_share
-        self.policy = policy or FollowPolicy()
-        self.measures = ("boxes",) if stage == "tracker" else ()
+        self.kl_weight, self.box_weight, self.trunk_lr_share = kl_weight, box_weight, float(trunk_lr_share)
+        self.policy = options_of(FollowPolicy, policy or self.initial_setting("policy", None))
+        architecture = options_of(MatchingArchitecture, architecture)
         if self.initial:
-            self.adopt(self.initial.network())
+            network = self.initial.network()
         elif stage == "tracker" and not from_scratch:
-            if cvae is None:
-                raise InputError(
-                    "the tracker stage needs the cvae stage's weights: add --model.cvae RUN (or"
-                    " shipped), or --model.from_scratch true"
-                )
-            upstream = self.read(cvae, "cvae").network()
-            network = SiameseNetwork(upstream.architecture, architecture or MatchingArchitecture())
-            network.encoder = upstream.encoder
-            self.adopt(network)
+            network = self._on_pretrained_encoder(cvae, architecture)
         else:
-            encoding = encoding or CvaeArchitecture()
-            self.adopt(
-                CvaeNetwork(encoding)
-                if stage == "cvae"
-                else SiameseNetwork(encoding, architecture or MatchingArchitecture())
-            )
+            encoding = options_of(CvaeArchitecture, encoding)
+            network = CvaeNetwork(encoding) if stage == "cvae" else SiameseNetwork(encoding, architecture)
             if pretrained:
-                self.inherited.append(start_from_imagenet(self.network.encoder, pretrained))
+                self.inherited.append(start_from_imagenet(network.encoder, pretrained))
+        self.adopt(network)
         if freeze_stem and isinstance(backbone := self.network.encoder.backbone, MobileNet):
             backbone.trunk[0].requires_grad_(False).eval()
+
+    def _on_pretrained_encoder(
+        self, cvae: str | Path | None, architecture: MatchingArchitecture
+    ) -> SiameseNetwork:
+        if cvae is None:
+            raise InputError(
+                "the tracker stage needs the cvae stage's weights: add --model.cvae RUN (or shipped), or"
+                ' --model.from_scratch true; in Python, cvae="shipped" or from_scratch=True'
+            )
+        upstream = self.read_upstream(cvae, "cvae")
+        network = SiameseNetwork(upstream.architecture, architecture)
+        network.encoder = upstream.encoder
+        return network
+
+    @classmethod
+    def stage_arguments(cls, weights: StageWeights, source: object) -> dict[str, Any]:
+        weights.require_stage("cvae" if weights.stage == "cvae" else "tracker", source)
+        return {"stage": weights.stage}
+
+    def network_arguments(self) -> dict[str, Any]:
+        if self.stage == "cvae":
+            return {"encoding": self.network.architecture}
+        return super().network_arguments() | {"policy": self.policy}
+
+    def forward(self, template: Tensor | PairBatch, search: Tensor | None = None) -> Tensor:
+        """Return (batch, 5, cells, cells) responses of search fields; without any, the templates' embeddings.
+
+        Crops are (batch, side, side, 3) uint8 BGR. The `cvae` stage only embeds.
+        """
+        if isinstance(template, PairBatch):
+            template, search = template.first, template.search
+        embedding: Tensor = self.network.encoder(template)
+        return (
+            embedding
+            if search is None or self.stage == "cvae"
+            else self.network(search, embedding, embedding)
+        )
+
+    def predict_step(
+        self, batch: Tensor | PairBatch | TargetBatch, batch_idx: int = 0, dataloader_idx: int = 0
+    ) -> Tensor | PredictedBoxes:
+        if not isinstance(batch, TargetBatch):
+            return self(batch)
+        sequence, indices = batch.target.sequence, batch.target.sampled(batch.fps)
+        frames = np.array(sequence.numbers)[indices]
+        return PredictedBoxes(sequence.path.name, frames, self._follow(batch, indices))
 
     @property
     def sample_spec(self) -> CropSpec:
         spec: CropSpec = (self.network.architecture if self.stage == "cvae" else self.network.encoding).crops
         return replace(spec, templates_only=self.stage == "cvae")
+
+    def scores(self) -> list[SumMetric]:
+        return super().scores() + ([BoxScore()] if self.stage == "tracker" else [])
 
     def settings(self) -> dict[str, Any]:
         if self.stage == "cvae":
@@ -125,12 +177,11 @@ class SiameseCvaeTracker(StageModule):
         }
         return {"loss": terms["presence"] + self.box_weight * terms["box"]} | terms
 
-    def evidence(self, batch: PairBatch | TargetBatch) -> ValidationOutput:
+    def validation_output(self, batch: PairBatch | TargetBatch) -> ValidationOutput:
         if isinstance(batch, PairBatch):
             return ValidationOutput(float(self.losses(batch)["loss"]) * len(batch.first), len(batch.first))
-        target, indices = batch.target, batch.target.sampled(batch.fps)
-        followed = self._follower(batch).follow(map(target.read, indices), [target.boxes[indices[0]]])
-        curves = score_boxes(np.array([results[0].box for results in followed]), target.boxes[indices])
+        indices = batch.target.sampled(batch.fps)
+        curves = score_boxes(self._follow(batch, indices), batch.target.boxes[indices])
         return ValidationOutput(1 - curves.figures()["success"], 1, boxes=curves)
 
     def figures(self, batch: PairBatch | TargetBatch) -> dict[str, list[list[Panel]]]:
@@ -171,6 +222,11 @@ class SiameseCvaeTracker(StageModule):
                 )
             follower.update(image)
         return rows
+
+    def _follow(self, batch: TargetBatch, indices: Array) -> Array:
+        target = batch.target
+        followed = self._follower(batch).follow(map(target.read, indices), [target.boxes[indices[0]]])
+        return np.array([results[0].box for results in followed])
 
     def _follower(self, batch: TargetBatch) -> Follower:
         embed, respond = (

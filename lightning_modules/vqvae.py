@@ -7,18 +7,26 @@ from torch import Tensor
 
 from wamitrack.evaluation.validation import Panel, ValidationOutput
 from wamitrack.networks.architecture import ClipSpec, VqVaeArchitecture
-from wamitrack.networks.vqvae import VqVaeNetwork
-from wamitrack.objectives.batches import ClipBatch
+from wamitrack.networks.plugins import trust
+from wamitrack.networks.vqvae import Reconstruction, VqVaeNetwork
+from wamitrack.objectives.batches import ClipBatch, frames_of
 
-from .stage import StageModule, as_array
+from .stage import StageModule, as_array, options_of
 
 # Of the inputs. The reconstruction error is given as a share of it, as in the original VQ-VAE.
 TYPICAL_VARIANCE = 0.01
 
 
+def own_encoding(given: VqVaeArchitecture | None) -> VqVaeArchitecture:
+    """Return the sizes that the user gave. An encoder named there may be imported, unlike a checkpoint's."""
+    encoding = options_of(VqVaeArchitecture, given)
+    if encoding.encoder:
+        trust(encoding.encoder)
+    return encoding
+
+
 class VqVae(StageModule):
     stage = "vqvae"
-    measures = ("code_counts",)
 
     def __init__(
         self, architecture: VqVaeArchitecture | None = None, commitment: float = 0.25, **kwargs: Any
@@ -31,9 +39,15 @@ class VqVae(StageModule):
         """
         super().__init__(**kwargs)
         self.commitment = commitment
-        self.adopt(
-            self.initial.network() if self.initial else VqVaeNetwork(architecture or VqVaeArchitecture())
-        )
+        self.adopt(self.initial.network() if self.initial else VqVaeNetwork(own_encoding(architecture)))
+
+    def forward(self, clips: Tensor | ClipBatch) -> Reconstruction:
+        """(batch, frames, tile, tile) clips to the encoder's inputs, their reconstruction and their codes."""
+        return self.network(frames_of(clips))  # type: ignore[no-any-return]
+
+    def predict_step(self, batch: Tensor | ClipBatch, batch_idx: int = 0, dataloader_idx: int = 0) -> Tensor:
+        """Return the codes, as (batch, groups, tile / 4, tile / 4) indices."""
+        return self(batch).quantised.indices
 
     @property
     def sample_spec(self) -> ClipSpec:
@@ -52,7 +66,7 @@ class VqVae(StageModule):
             "commitment": quantised.commitment_loss,
         }
 
-    def evidence(self, batch: ClipBatch) -> ValidationOutput:
+    def validation_output(self, batch: ClipBatch) -> ValidationOutput:
         inputs, outputs, quantised = self.network(batch.frames)
         errors = (outputs - inputs).square().float() / TYPICAL_VARIANCE
         return ValidationOutput(

@@ -18,7 +18,11 @@ def test_empty_tiles_give_way_to_later_ones_with_vehicles(monkeypatch, tmp_path)
         return {"attention": [[Panel(batch, np.zeros((8, 8)), truth=truth)]] * 2}
 
     trainer = SimpleNamespace(
-        is_global_zero=True, state=SimpleNamespace(fn=None), default_root_dir=tmp_path, loggers=[]
+        is_global_zero=True,
+        sanity_checking=False,
+        state=SimpleNamespace(fn=None),
+        default_root_dir=tmp_path,
+        loggers=[],
     )
     callback, module = LogAttentionMaps(samples=3), SimpleNamespace(figures=figures)
     for number, batch in enumerate(["empty", "outside", "first", "second", "needless"]):

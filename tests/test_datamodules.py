@@ -1,3 +1,4 @@
+import math
 import shutil
 
 import cv2
@@ -15,8 +16,8 @@ from wamitrack.data.vehicles import Vehicles
 from wamitrack.datamodules import prepared
 from wamitrack.datamodules.augmentation import ClipAugmenter, LabelledClip
 from wamitrack.datamodules.clip_samples import Mixture, RandomClips
-from wamitrack.datamodules.loading import evaluation_shares
 from wamitrack.datamodules.pair_samples import PairMixture, RandomPairs
+from wamitrack.datamodules.sampling import EvaluationSampler, Rank
 from wamitrack.datamodules.scenes import RecordedScene
 from wamitrack.datamodules.tracks import CachedTrack
 from wamitrack.networks.architecture import ClipSpec
@@ -109,9 +110,9 @@ def test_a_pairs_target_is_where_its_label_says(tmp_path):
 
 @given(st.integers(1, 40), st.integers(1, 9), st.integers(1, 5))
 def test_validation_shards_are_neither_padded_nor_uneven(count, batch_size, ranks):
-    shares = [evaluation_shares(count, batch_size, rank, ranks) for rank in range(ranks)]
-    assert sorted(index for share in shares for batch in share for index in batch) == list(range(count))
-    assert len({len(share) for share in shares}) == 1
+    shares = [list(EvaluationSampler(count, batch_size, Rank(rank, ranks))) for rank in range(ranks)]
+    assert sorted(index for share in shares for index in share if index is not None) == list(range(count))
+    assert len({math.ceil(len(share) / batch_size) for share in shares}) == 1
 
 
 def test_registration_is_cached_until_the_footage_changes(tmp_path, monkeypatch):

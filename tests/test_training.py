@@ -207,7 +207,7 @@ def test_init_starts_from_the_shipped_weights_at_their_size(cli, tmp_path, stage
         (["--config=roi", "--model.rl=1"], "rl"),
         (["--config=roi", "--model.lr=fast"], "lr"),
         (["--config=roi", "--data.root=nowhere"], "nowhere: no such data folder"),
-        (["--config=roi", "--trainer.max_epochs=3"], "counts steps"),
+        (["--config=roi", "--trainer.max_steps=-1"], "max_epochs"),
         (["--config=roi", "--init=nowhere"], "nowhere: no such run"),
         (["--config=vqvae", "--model.architecture.tile=50"], "multiple of 8"),
     ],

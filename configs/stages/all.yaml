@@ -1,11 +1,9 @@
-# Under every stage. Training is one endless epoch, counted in steps, and the DataModules deal
-# samples to the ranks themselves.
+# Under every stage. A run is counted in steps unless `trainer.max_epochs` is given.
 seed_everything: 0
 trainer:
   devices: 1
   max_epochs: -1
   check_val_every_n_epoch: null
-  use_distributed_sampler: false
   num_sanity_val_steps: 0
   log_every_n_steps: 25
   enable_model_summary: false

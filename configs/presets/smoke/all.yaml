@@ -2,6 +2,7 @@
 data:
   init_args:
     batch_size: 4
+    samples_per_epoch: 16
     num_workers: 0
     val_samples: 8
 trainer:

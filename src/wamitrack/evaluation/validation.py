@@ -1,4 +1,4 @@
-"""What a validation step saw, for the callbacks that score it and draw it."""
+"""What a validation step saw, for the metrics that score it and the callback that draws it."""
 
 from dataclasses import dataclass
 

@@ -1,10 +1,13 @@
 """One stage's weights, read from wherever they are kept."""
 
+import os
 import pickle
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -28,6 +31,20 @@ class StageWeights:
     stage: str
     settings: dict[str, Any]
     tensors: dict[str, Tensor]
+
+    @staticmethod
+    def of(checkpoint: dict[str, Any]) -> "StageWeights":
+        about, state = checkpoint[CHECKPOINT_KEY], checkpoint["state_dict"]
+        tensors = {
+            name.removeprefix("network."): tensor
+            for name, tensor in state.items()
+            if name.startswith("network.")
+        }
+        return StageWeights(about["stage"], about["settings"], tensors)
+
+    def require_stage(self, stage: str, source: object) -> None:
+        if self.stage != stage:
+            raise InputError(f"{source}: holds {self.stage} weights, but {stage} weights are needed")
 
     def network(self) -> Any:
         """Return the stage's network with these weights, in evaluation mode."""
@@ -69,7 +86,9 @@ def read_weights(source: str | Path, stage: str) -> StageWeights:
     is_model = ModelFolder.find(source, kind_of(stage)) is not None
     for checkpoint in [path, *checkpoints]:
         if source != SHIPPED and checkpoint.is_file():
-            return _from_checkpoint(checkpoint, stage)
+            weights = StageWeights.of(read_checkpoint(checkpoint))
+            weights.require_stage(stage, checkpoint)
+            return weights
     if not is_model:
         raise InputError(
             f"{source}: " + (f"holds no {stage} weights" if path.exists() else "no such run or model folder")
@@ -82,10 +101,13 @@ def read_weights(source: str | Path, stage: str) -> StageWeights:
     return StageWeights(stage, folder.stages[stage], tensors)
 
 
-def read_checkpoint(path: Path) -> dict[str, Any]:
+def read_checkpoint(path: str | Path | IO[bytes]) -> dict[str, Any]:
+    """Read a checkpoint without running any code in it. An open file is left at its start."""
     try:
         checkpoint: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
         version = checkpoint.get(CHECKPOINT_KEY, {}).get("format_version")
+    except FileNotFoundError as error:
+        raise InputError(f"{path}: no such checkpoint") from error
     except (
         RuntimeError,
         OSError,
@@ -98,14 +120,20 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         raise InputError(
             f"{path}: not a readable checkpoint (damaged, or not written by wamitrack)"
         ) from error
-    check_version(version, path)
+    check_version(version, Path(str(path)))
+    if not isinstance(path, str | os.PathLike):
+        path.seek(0)
     return checkpoint
 
 
-def _from_checkpoint(path: Path, stage: str) -> StageWeights:
-    checkpoint = read_checkpoint(path)
-    about = checkpoint[CHECKPOINT_KEY]
-    if about["stage"] != stage:
-        raise InputError(f"{path}: holds {about['stage']} weights, but {stage} weights are needed")
-    tensors = {name.removeprefix("network."): tensor for name, tensor in checkpoint["state_dict"].items()}
-    return StageWeights(stage, about["settings"], tensors)
+def as_plain_data(value: Any) -> Any:
+    """Turn dataclasses, paths and NumPy's numbers into what loads with `weights_only=True`."""
+    if is_dataclass(value) and not isinstance(value, type):
+        value = asdict(value)
+    if isinstance(value, Mapping):
+        return {key: as_plain_data(each) for key, each in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(as_plain_data, value))
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

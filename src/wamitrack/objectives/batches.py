@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from torch import Tensor
 
+from wamitrack.arrays import Array
 from wamitrack.data.sequences.targets import Target
 
 
@@ -21,14 +23,37 @@ class Points(NamedTuple):
         return Points(*(column[rows] for column in self))
 
 
+class ClipOrigin(NamedTuple):
+    """Where a clip was cut."""
+
+    sequence: str
+    frame: int
+    left: float
+    top: float
+    """Of the clip, in pixels of the clip's size."""
+    pixel_size: float
+    """A pixel of the clip, in the frame's own."""
+
+    def to_frame(self, xy: Array) -> Array:
+        return (np.add(xy, (self.left, self.top)) + 0.5) * self.pixel_size - 0.5
+
+
 class ClipBatch(NamedTuple):
     frames: Tensor
     """(batch, frames, size, size)."""
     valid: Tensor
-    """(batch * answered frames, size, size): where the frame has pixels of its own."""
+    """(batch * answered frames, size, size): where the frame has pixels of its own, and is not ignored."""
     fully_labelled: Tensor
     """The same shape: where every stationary vehicle is labelled too."""
     points: Points
+    ignored: Tensor | None = None
+    """The shape of `valid`: pixels of the frame's own that lie in an ignored region."""
+    origins: tuple[ClipOrigin, ...] = ()
+    """One for each clip, unless they are augmented."""
+
+
+def frames_of(clips: Tensor | ClipBatch) -> Tensor:
+    return clips.frames if isinstance(clips, ClipBatch) else clips
 
 
 class PairBatch(NamedTuple):

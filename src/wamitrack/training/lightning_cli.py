@@ -1,20 +1,27 @@
 """`fit`, `validate` and `test`: a LightningCLI over layered configs and a run folder."""
 
 import logging
+import os
+import sys
 import warnings
 from argparse import ArgumentError
+from pathlib import Path
 from typing import Any
 
 from lightning.fabric.utilities.exceptions import MisconfigurationException
-from lightning.pytorch import LightningDataModule, LightningModule, Trainer
+from lightning.pytorch import Callback, LightningDataModule, LightningModule, Trainer
+from lightning.pytorch.callbacks import ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.plugins.io import CheckpointIO
 
 from wamitrack.callbacks import StepProgress
 from wamitrack.errors import InputError
-from wamitrack.model_files.weights import read_checkpoint
+from wamitrack.lightning_modules.stage import restoring
+from wamitrack.model_files.weights import StageWeights, read_checkpoint
 from wamitrack.networks.plugins import trust
-from wamitrack.training.config_names import STAGE_NAMES
+from wamitrack.training.config_names import CONFIGS, STAGE_NAMES, read_config
+from wamitrack.training.optimizers import ChosenOptimizer
 from wamitrack.training.run_files import MetricsCsv, WholeCheckpointIO
 from wamitrack.training.runs import RunFolder
 from wamitrack.training.wandb_runs import logger_arguments
@@ -25,6 +32,7 @@ NEEDLESS_WARNINGS = (
     "LightningCLI's args parameter is intended",
     ".*does not have many workers",
     ".*resuming from a checkpoint that ended before the epoch ended",
+    "The number of training batches .* is smaller than the logging interval",
     r"Found \d+ module\(s\) in eval mode",
     ".*isinstance.treespec, LeafSpec",
     "Grad strides do not match bucket view strides",
@@ -36,9 +44,8 @@ class StageCli(LightningCLI):
 
     def __init__(self, command: str, run: RunFolder, arguments: list[str]) -> None:
         self.command, self.run_folder = command, run
-        self.resumed = read_checkpoint(run.latest) if command == "fit" and run.latest.is_file() else {}
-        self.resumed_step = self.resumed.get("global_step", 0)
-        self.resume_path = run.latest if self.resumed_step else None
+        self.resume_path: Path | None = None
+        self.resumed: dict[str, Any] = {}
         super().__init__(
             LightningModule,
             LightningDataModule,
@@ -53,19 +60,56 @@ class StageCli(LightningCLI):
         )
 
     @property
+    def resumed_step(self) -> int:
+        return int(self.resumed.get("global_step", 0))
+
+    @property
     def is_finished(self) -> bool:
-        return bool(self.resumed_step >= self.trainer.max_steps)
+        """Whether the checkpoint to resume is at the run's end already."""
+        if not self.resumed:
+            return False
+        epochs = self.resumed["loops"]["fit_loop"]["epoch_progress"]["current"]["processed"]
+        return 0 < self.trainer.max_steps <= self.resumed_step or 0 < (self.trainer.max_epochs or 0) <= epochs
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--stage", choices=STAGE_NAMES, help="The stage that a config file is for.")
+        parser.add_argument(
+            "--ckpt_path",
+            type=str | None,
+            help="A checkpoint for a new run to go on from, optimiser and all.",
+        )
+        parser.add_optimizer_args()
+        parser.add_lr_scheduler_args()
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        """A length or an interval in epochs takes the place of the packaged configs' own, in steps."""
+        super().parse_arguments(parser, args)
+        trainer, unset = self.config.trainer, {}
+        if self._counts_epochs:
+            unset["max_steps"] = "-1"
+        if self._counts_epochs or trainer.check_val_every_n_epoch:
+            unset["val_check_interval"] = "null"
+        if unset:
+            super().parse_arguments(parser, _without_packaged(unset, args))
+        trainer = self.config.trainer
+        if isinstance(trainer.val_check_interval, float | None) and not trainer.check_val_every_n_epoch:
+            trainer.check_val_every_n_epoch = 1
+
+    @property
+    def _counts_epochs(self) -> bool:
+        return bool((self.config.trainer.max_epochs or 0) > 0)
 
     def before_instantiate_classes(self) -> None:
-        self.config_text = self.parser.dump(self.config, skip_unset=False)
         trainer = self.config.trainer
-        if self.command == "fit" and (trainer.max_steps < 1 or trainer.max_epochs not in (None, -1)):
-            raise InputError("training counts steps, not epochs: set --trainer.max_steps to 1 or more")
-        if self.resumed_step and self.run_folder.config.is_file():
+        if self.command == "fit":
+            if trainer.max_steps < 1 and not self._counts_epochs:
+                raise InputError("set --trainer.max_steps or --trainer.max_epochs to 1 or more")
+            self._find_checkpoint()
+        self.config_text = self.parser.dump(self.config, skip_unset=False)
+        if self.resume_path == self.run_folder.latest and self.run_folder.config.is_file():
             self.run_folder.check_resumable(self.config_text)
+        if isinstance(trainer.val_check_interval, int):  # Lightning counts batches
+            trainer.val_check_interval *= trainer.accumulate_grad_batches
         for sizes in ("architecture", "encoding"):
             # The tracker's encoders are chosen by a plain name.
             if "." in (encoder := self.config.get(f"model.init_args.{sizes}.encoder") or ""):
@@ -77,6 +121,32 @@ class StageCli(LightningCLI):
                 for name, value in logger_arguments(self.run_folder.path, logger.init_args.as_dict()).items():
                     logger.init_args[name] = value
 
+    def _find_checkpoint(self) -> None:
+        """`ckpt_path` is where a run begins. Once it has a checkpoint of its own, it goes on from that."""
+        run, given = self.run_folder, self.config.ckpt_path
+        began_from = read_config(run.config).get("ckpt_path") if run.config.is_file() else None
+        if given == "last" or (given and Path(given).resolve() == run.latest.resolve()):
+            self.config.ckpt_path = given = began_from
+        if run.latest.is_file():
+            if given not in (None, began_from):
+                raise InputError(
+                    f"{run.path}: holds a run already, so --ckpt_path {given} needs another --run"
+                )
+            self.config.ckpt_path, self.resume_path = began_from, run.latest
+        elif given:
+            self.resume_path = Path(given)
+        if self.resume_path:
+            self.resumed = read_checkpoint(self.resume_path)
+            StageWeights.of(self.resumed).require_stage(self.config.stage, self.resume_path)
+            if "optimizer_states" not in self.resumed:
+                raise InputError(f"{self.resume_path}: holds weights alone, which --init starts from")
+
+    def instantiate_classes(self) -> None:
+        # With `init`, the module may want to compare itself with those weights.
+        is_whole = self.resumed and not self.config.get("model.init_args.init")
+        with restoring(StageWeights.of(self.resumed) if is_whole else None):
+            super().instantiate_classes()
+
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         given = self.config_init.trainer
         loggers = [logger for logger in _as_list(given.logger) if logger is not True]
@@ -85,18 +155,33 @@ class StageCli(LightningCLI):
         plugins = _as_list(given.plugins)
         if not any(isinstance(plugin, CheckpointIO) for plugin in plugins):
             plugins.append(WholeCheckpointIO())
-        callbacks = _as_list(given.callbacks) + (
-            [] if given.enable_progress_bar is False else [StepProgress()]
-        )
+        callbacks = _as_list(given.callbacks) + (self._choose_optimizer() if self.command == "fit" else [])
+        if given.enable_progress_bar is not False and not any(
+            isinstance(each, ProgressBar) for each in callbacks
+        ):
+            callbacks.append(StepProgress())
+        # W&B is given the whole config under one key, since it hands a requeued trial every key as an option.
+        is_on_wandb = any(isinstance(logger, WandbLogger) for logger in loggers)
         try:
             return super().instantiate_trainer(
                 default_root_dir=self.run_folder.path,
                 logger=loggers or False,
                 plugins=plugins,
                 callbacks=callbacks,
+                enable_autolog_hparams=given.enable_autolog_hparams and not is_on_wandb,
             )
         except RuntimeError as error:  # it refuses the launcher or the devices
             raise InputError(str(error)) from error
+
+    def _choose_optimizer(self) -> list[Callback]:
+        optimizer, scheduler = (self.config_init.as_dict().get(key) for key in ("optimizer", "lr_scheduler"))
+        choice = ChosenOptimizer(optimizer, scheduler, self._counts_epochs)
+        if self.resume_path and not choice.can_load(self.model, self.resumed["optimizer_states"][0]):
+            raise InputError(
+                f"{self.resume_path}: was trained with another optimiser, or other layers frozen; give the"
+                " configs that it had, or start from its weights with --init"
+            )
+        return choice.apply(self.model)
 
 
 class _ParseOnly(StageCli):
@@ -118,10 +203,25 @@ def _build(kind: type[StageCli], command: str, run: RunFolder, arguments: list[s
         logging.getLogger(name).setLevel(logging.WARNING)
     for message in NEEDLESS_WARNINGS:
         warnings.filterwarnings("ignore", message)
+    before = sys.path
+    sys.path = [*before, os.getcwd()]  # for the user's callbacks and loggers; last, so that it hides nothing
     try:
         return kind(command, run, arguments)
     except (ArgumentError, ValueError, MisconfigurationException) as error:
         raise _as_input_error(error) from error
+    finally:
+        sys.path = before
+
+
+def _without_packaged(unset: dict[str, str], arguments: list[str]) -> list[str]:
+    """Follow each packaged config that sets one of these trainer options with a flag that unsets it."""
+    result = []
+    for argument in arguments:
+        result.append(argument)
+        if argument.startswith("--config=") and CONFIGS in (path := Path(argument.partition("=")[2])).parents:
+            trainer = read_config(path).get("trainer", {})
+            result += [f"--trainer.{name}={value}" for name, value in unset.items() if name in trainer]
+    return result
 
 
 def _as_input_error(error: Exception) -> InputError:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
+from wamitrack.errors import InputError
 from wamitrack.evaluation.metrics.detections import DetectionCounts, judge
 from wamitrack.evaluation.validation import ValidationOutput
 
@@ -21,11 +22,11 @@ class SumMetric(Metric):
         super().__init__(compute_with_cache=False)
         self.add_state("sums", torch.zeros(shape, dtype=torch.float64), dist_reduce_fx="sum")
 
-    def update(self, evidence: ValidationOutput | None) -> None:
-        if evidence is not None:
-            self.sums += torch.tensor(np.array(self.terms(evidence), float), device=self.sums.device)
+    def update(self, output: ValidationOutput | None) -> None:
+        if output is not None:
+            self.sums += torch.tensor(np.array(self.terms(output), float), device=self.sums.device)
 
-    def terms(self, evidence: ValidationOutput) -> object:
+    def terms(self, output: ValidationOutput) -> object:
         """Return what a batch adds to the sums."""
         raise NotImplementedError
 
@@ -34,8 +35,8 @@ class MeanLoss(SumMetric):
     def __init__(self) -> None:
         super().__init__(2)
 
-    def terms(self, evidence: ValidationOutput) -> object:
-        return evidence.loss_sum, evidence.loss_count
+    def terms(self, output: ValidationOutput) -> object:
+        return output.loss_sum, output.loss_count
 
     def compute(self) -> dict[str, float]:
         total, count = self.sums.tolist()
@@ -49,9 +50,9 @@ class DetectionScore(SumMetric):
         super().__init__(len(thresholds), 3)
         self.thresholds, self.radius = thresholds, radius
 
-    def terms(self, evidence: ValidationOutput) -> object:
+    def terms(self, output: ValidationOutput) -> object:
         totals = np.zeros(self.sums.shape)
-        for clip in evidence.findings or []:
+        for clip in output.findings or []:
             kept = [int((clip.scores > threshold).sum()) for threshold in self.thresholds]
             ranked = clip.found[np.argsort(-clip.scores, kind="stable")]
             counts = {
@@ -73,9 +74,10 @@ class BoxScore(SumMetric):
     def __init__(self) -> None:
         super().__init__(4)
 
-    def terms(self, evidence: ValidationOutput) -> object:
-        assert evidence.boxes is not None
-        return *evidence.boxes.figures().values(), 1
+    def terms(self, output: ValidationOutput) -> object:
+        if output.boxes is None:
+            raise InputError("the tracker is validated on whole sequences, which its DataModules give")
+        return *output.boxes.figures().values(), 1
 
     def compute(self) -> dict[str, float]:
         *totals, sequences = self.sums.tolist()
@@ -89,22 +91,10 @@ class RegionScore(SumMetric):
     def __init__(self) -> None:
         super().__init__(4)
 
-    def terms(self, evidence: ValidationOutput) -> object:
-        assert evidence.regions is not None
-        return astuple(evidence.regions)
+    def terms(self, output: ValidationOutput) -> object:
+        assert output.regions is not None
+        return astuple(output.regions)
 
     def compute(self) -> dict[str, float]:
         vehicles, vehicles_kept, cells, cells_kept = self.sums.tolist()
         return {"vehicles_kept": vehicles_kept / max(vehicles, 1), "area_kept": cells_kept / max(cells, 1)}
-
-
-class CodebookUse(SumMetric):
-    """The share of codes in use, and how many equally used codes that amounts to in each group."""
-
-    def terms(self, evidence: ValidationOutput) -> object:
-        return evidence.code_counts
-
-    def compute(self) -> dict[str, float]:
-        shares = self.sums / self.sums.sum(dim=1, keepdim=True).clamp(min=1)
-        perplexity = torch.special.entr(shares).sum(dim=1).exp().mean()
-        return {"codebook_use": float((self.sums > 0).double().mean()), "perplexity": float(perplexity)}
