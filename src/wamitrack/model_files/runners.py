@@ -1,6 +1,8 @@
 """Running a network on arrays: ONNX Runtime on a CPU, torch anywhere else."""
 
+import logging
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -12,6 +14,8 @@ from wamitrack.model_files.folder import INT8_SUFFIX, ModelFolder
 
 if TYPE_CHECKING:
     from torch import nn
+
+log = logging.getLogger(__name__)
 
 # On rows as short as our tokens, the fused kernel takes five times as long as its two parts.
 SLOW_FUSIONS = ["SkipLayerNormFusion"]
@@ -57,31 +61,47 @@ class TorchRunner:
 
 
 def choose_device(device: str) -> str:
-    """Turn `auto` into `cuda` or `cpu`, and refuse a device that is not there."""
-    # Importing torch takes longer than a short clip does, so do not where there is no NVIDIA driver.
-    if device == "cpu" or (device == "auto" and not shutil.which("nvidia-smi")):
-        return "cpu"
-    import torch
-
+    """Turn `auto` into the first GPU that works, or else `cpu`, and refuse a device that does not."""
     if device == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(
-            f"--device {device}: not available; use cpu, cuda or cuda:N ({str(error).splitlines()[0][:80]})"
-        ) from error
+        first = next(_working_gpus(), "cpu")
+        return "cuda" if first == "cuda:0" else first
+    if fault := device_fault(device):
+        raise InputError(f"--device {device}: not available; use cpu, cuda or cuda:N ({fault})")
     return device
 
 
 def choose_devices(devices: str) -> list[str]:
-    """Read a list with commas. `auto` is every GPU, or else the CPU."""
-    chosen = [choose_device(device.strip()) for device in devices.split(",")]
-    if devices != "auto" or chosen == ["cpu"]:
-        return chosen
+    """Read a list with commas. `auto` is every GPU that works, or else the CPU."""
+    if devices == "auto":
+        return list(_working_gpus()) or ["cpu"]
+    return [choose_device(device.strip()) for device in devices.split(",")]
+
+
+def device_fault(device: str) -> str | None:
+    """Return why torch cannot compute on a device, if it cannot."""
+    if device == "cpu":
+        return None
     import torch
 
-    return [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+    try:
+        # A GPU that this torch has no kernels for counts as available, and even allocates.
+        (torch.ones(1, device=device) + 1).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        return str(error).partition("\n")[0][:80]
+    return None
+
+
+def _working_gpus() -> Iterator[str]:
+    # Importing torch takes longer than a short clip does, so do not where there is no NVIDIA driver.
+    if not shutil.which("nvidia-smi"):
+        return
+    import torch
+
+    for number in range(torch.cuda.device_count() if torch.cuda.is_available() else 0):
+        if fault := device_fault(gpu := f"cuda:{number}"):
+            log.warning("%s is passed over, since this torch cannot run on it (%s)", gpu, fault)
+        else:
+            yield gpu
 
 
 def open_runner(folder: ModelFolder, stage: str, device: str, part: str | None = None) -> Runner:
