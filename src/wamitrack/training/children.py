@@ -35,7 +35,7 @@ def run_child(
     try:
         while child.poll() is None:
             if passed_on < len(received):
-                child.send_signal(received[passed_on])
+                _pass_on(received[passed_on], child)
                 passed_on += 1
             elif not was_stopped and not received and stop_when():
                 child.terminate()
@@ -48,8 +48,16 @@ def run_child(
         for number, handler in previous.items():
             signal.signal(number, handler)
     if received:
+        # A launcher answers the first rank's exit with SIGTERM, which must not replace this one's status.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         raise Stopped(received[0], "the same command resumes")
     return ChildExit(
         child.returncode if child.returncode >= 0 else 128 - child.returncode,
         was_stopped and child.returncode != 0,
     )
+
+
+def _pass_on(number: int, child: "subprocess.Popen[bytes]") -> None:
+    # Windows cannot send SIGINT to a process, and its console has already given Ctrl-C to the child.
+    if not (sys.platform == "win32" and number == signal.SIGINT):
+        child.send_signal(number)
