@@ -21,7 +21,7 @@ from wamitrack.training.config_names import (
     stage_paths,
 )
 from wamitrack.training.option_help import section_help
-from wamitrack.training.overrides import as_flags, flag_values, with_nested_nulls
+from wamitrack.training.overrides import as_flags, take_flag, with_nested_nulls
 from wamitrack.training.runs import NO_RUN, RunFolder
 
 # A run is scored on whatever is here, not on the cluster that trained it.
@@ -54,7 +54,7 @@ class StageJob:
     """LightningCLI's own, which layer over the configs."""
 
     def run(self) -> None:
-        job = self if self.command == "fit" else self._within_pipeline()
+        job = self if self.command == "fit" else self._within_pipeline()._with_checkpoint_as_init()
         if job.questions:
             print(job.answers())
             return
@@ -141,7 +141,8 @@ class StageJob:
         if not self._repeats_another_releases_command():
             return callbacks
         # The saved config holds what the command's flags appended, and they are about to do so again.
-        appended = {value.rpartition(".")[2] for value in flag_values(self.flags, "--trainer.callbacks+")}
+        values, _ = take_flag(self.flags, "--trainer.callbacks+")
+        appended = {value.rpartition(".")[2] for value in values}
         return [each for each in callbacks if each["class_path"].rpartition(".")[2] not in appended]
 
     def _within_pipeline(self) -> "StageJob":
@@ -150,6 +151,16 @@ class StageJob:
         runs = [RunFolder(self.folder.path / stage) for stage in STAGE_NAMES if named in (None, stage)]
         folder = next((run for run in [self.folder, *reversed(runs)] if run.config.is_file()), self.folder)
         return replace(self, folder=folder)
+
+    def _with_checkpoint_as_init(self) -> "StageJob":
+        """To `validate` and `test`, LightningCLI's `--ckpt_path` names the weights, as `--init` does."""
+        paths, flags = take_flag(self.flags, "--ckpt_path")
+        if not paths:
+            return self
+        if self.init:
+            raise InputError("--init and --ckpt_path both name the weights to score; give one of them")
+        own = {"best": self.folder.best, "last": self.folder.latest}
+        return replace(self, init=str(own.get(paths[-1], paths[-1])), flags=flags)
 
     def _inherited(self, stage: str) -> list[str]:
         """Return flags for the settings that belong with the weights of `init`."""

@@ -1,6 +1,6 @@
 """`--config '{"model.lr": 0.001}'`: single values as JSON, which is how a sweep passes them."""
 
-import itertools
+import argparse
 import json
 import re
 from typing import Any
@@ -33,10 +33,15 @@ def split_overrides(configs: list[str]) -> tuple[list[str], list[str]]:
     return names, flags
 
 
-def flag_values(flags: list[str], name: str) -> list[str]:
-    """Return what an option is given, as `--name=value` or as `--name value`."""
-    words = [part for flag in flags for part in (flag.split("=", 1) if flag.startswith("--") else [flag])]
-    return [value for word, value in itertools.pairwise(words) if word == name]
+def take_flag(flags: list[str], name: str) -> tuple[list[str], list[str]]:
+    """Return the values that one option is given, and the other flags."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument(name, action="append", default=[], dest="values")
+    try:
+        taken, others = parser.parse_known_args(flags)
+    except argparse.ArgumentError as error:
+        raise InputError(str(error)) from error
+    return taken.values, others
 
 
 def with_nested_nulls(flags: list[str]) -> list[str]:

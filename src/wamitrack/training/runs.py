@@ -17,6 +17,10 @@ from wamitrack.errors import InputError
 from wamitrack.io.atomic import whole_file
 from wamitrack.training.config_names import read_config
 
+# The first line of a saved config, and what stands for the release in one that lacks it.
+RELEASE_LINE = "# Begun by wamitrack "
+UNRECORDED = "before releases were recorded"
+
 # Settings that may change when a run resumes: hardware, logging, where files are, and its length.
 FREE_TO_CHANGE = re.compile(
     r"trainer\.(accelerator|devices|num_nodes|strategy|precision|sync_batchnorm|plugins|benchmark|logger|profiler"
@@ -53,11 +57,17 @@ class RunFolder:
         return self.path / "metrics.csv"
 
     @property
-    def began_in_another_release(self) -> bool:
-        """Whether there is a run to resume, which began under packaged defaults that may differ from ours."""
+    def began_in(self) -> str:
+        """Return the release that began the run that there is to resume, or else this one."""
         if not (self.latest.is_file() and self.config.is_file()):
-            return False
-        return not self.config.read_text(encoding="utf-8").startswith(_release_line())
+            return version("wamitrack")
+        first_line = self.config.read_text(encoding="utf-8", errors="replace").partition("\n")[0]
+        return first_line.removeprefix(RELEASE_LINE) if first_line.startswith(RELEASE_LINE) else UNRECORDED
+
+    @property
+    def began_in_another_release(self) -> bool:
+        """Whether it began under packaged defaults that may differ from ours."""
+        return self.began_in != version("wamitrack")
 
     def logged(self, name: str) -> list[float]:
         """Return the values of one figure so far."""
@@ -108,17 +118,13 @@ class RunFolder:
             )
 
     def save_config(self, config_text: str) -> None:
-        heading = "" if self.began_in_another_release else _release_line()
+        heading = f"{RELEASE_LINE}{self.began_in}\n"
         with whole_file(self.config) as draft:
             draft.write_text(heading + config_text, encoding="utf-8")
 
 
 # For commands that only print their options.
 NO_RUN = RunFolder(Path(os.devnull))
-
-
-def _release_line() -> str:
-    return f"# Begun by wamitrack {version('wamitrack')}\n"
 
 
 def _flatten(config: Any, prefix: str = "") -> dict[str, Any]:
