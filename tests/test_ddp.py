@@ -26,29 +26,50 @@ def torchrun(words):
     ]
 
 
-def launch(launcher, words, folder):
+def launch(launcher, words, folder, status=0, **environment):
+    """Run two ranks to their end, and return their output."""
     if launcher == "devices":
-        run(["wamitrack", *words, "--trainer.devices=2"], folder)
-    elif launcher == "torchrun":
-        run(torchrun([*words, "--trainer.devices=2"]), folder)
-    else:  # two SLURM nodes of one task each
-        job = {
-            "SLURM_NTASKS": 2,
-            "SLURM_NNODES": 2,
-            "SLURM_NTASKS_PER_NODE": 1,
-            "SLURM_JOB_NAME": "train",
-            "SLURM_LOCALID": 0,
-            "MASTER_ADDR": "127.0.0.1",
-            "MASTER_PORT": free_port(),
-        }
-        tasks = [
-            start(
-                ["wamitrack", *words, "--trainer.num_nodes=2"], folder, SLURM_PROCID=n, SLURM_NODEID=n, **job
-            )
-            for n in range(2)
-        ]
+        return run(["wamitrack", *words, "--trainer.devices=2"], folder, status, **environment)
+    if launcher == "torchrun":  # whose own status is 1 for any failure
+        return run(torchrun([*words, "--trainer.devices=2"]), folder, min(status, 1), **environment)
+    # Two SLURM nodes of one task each, and no srun that would kill one for the other.
+    environment |= {
+        "SLURM_NTASKS": 2,
+        "SLURM_NNODES": 2,
+        "SLURM_NTASKS_PER_NODE": 1,
+        "SLURM_JOB_NAME": "train",
+        "SLURM_LOCALID": 0,
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": free_port(),
+    }
+    command = ["wamitrack", *words, "--trainer.num_nodes=2"]
+    tasks = [start(command, folder, SLURM_PROCID=n, SLURM_NODEID=n, **environment) for n in range(2)]
+    try:
+        return [finish(task, folder, status) for task in tasks][-1]
+    finally:
         for task in tasks:
-            finish(task, folder)
+            task.kill()
+
+
+@pytest.mark.parametrize(
+    ("launcher", "rank", "kind"),
+    [
+        ("devices", 1, "input"),
+        ("slurm", 0, "bug"),
+        pytest.param("devices", 0, "bug", marks=pytest.mark.slow),
+        pytest.param("slurm", 1, "input", marks=pytest.mark.slow),
+        pytest.param("torchrun", 0, "input", marks=pytest.mark.slow),
+        pytest.param("torchrun", 1, "bug", marks=pytest.mark.slow),
+    ],
+)
+def test_a_rank_that_raises_ends_the_job_though_the_other_is_busy(tmp_path, launcher, rank, kind):
+    words = ["fit", "--config=roi", "--config=smoke", f"--run={tmp_path}", "--trainer.accelerator=cpu"]
+    words += ["--trainer.callbacks+=rank_probes.Fail", "--data.num_workers=1"]
+    output = launch(launcher, words, tmp_path, 2 if kind == "input" else 1, FAIL=f"{rank},{kind}")
+    cause = "0007.png: is damaged" if kind == "input" else "ZeroDivisionError: a bug"
+    assert f"wamitrack: rank {rank}: {cause}" in output
+    if launcher != "torchrun":  # which adds one of its own
+        assert output.count("Traceback") == (kind == "bug")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
-srun wamitrack pipeline detector --config large --config ddp --data "$1" --run "$2" \
+# Without --kill-on-bad-exit, a rank that fails as it starts would leave the others waiting on their GPUs.
+srun --kill-on-bad-exit=1 wamitrack pipeline detector --config large --config ddp --data "$1" --run "$2" \
     --trainer.num_nodes "$SLURM_NNODES" --trainer.devices "$SLURM_NTASKS_PER_NODE"
 status=$?
 
