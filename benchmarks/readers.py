@@ -1,6 +1,7 @@
 """Each reader on a usual input and on one ten times its size; frames beside the bare library call."""
 
 import argparse
+import functools
 import json
 import tempfile
 import time
@@ -19,7 +20,12 @@ from wamitrack import open_sequence
 from wamitrack.data.labels import read_boxes, read_points
 from wamitrack.simulation.ground import coloured_ground
 
-FRAMES, ROWS_A_FRAME = 6, 1000
+# Of each form: enough that opening the footage does not outweigh reading it.
+FRAMES = 6
+# Vehicles in each frame of labels, about as in WPAFB.
+ROWS_A_FRAME = 1000
+# The usual video is 100 s long.
+VIDEO_FRAMES = [3000, 30_000]
 
 
 def seconds(work: Callable[[], object], repeats: int = 5) -> float:
@@ -134,10 +140,22 @@ def frame_readers(folder: Path, side: int) -> dict[str, tuple[Path, Callable[[],
     return forms | {"mp4": (video, by_pyav)}
 
 
+def long_video(path: Path, frames: int) -> Path:
+    """Write tiny frames: the time to open a video goes with their number, and not their size."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 30, {"preset": "ultrafast"}, width=32, height=32)
+        for number in range(frames):
+            image = np.full((32, 32), number % 256, np.uint8)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "gray")))
+        container.mux(stream.encode())
+    return path
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="*", default=[150_000, 1_500_000])
     parser.add_argument("--sides", type=int, nargs="*", default=[1264, 4000])
+    parser.add_argument("--video-frames", type=int, nargs="*", default=VIDEO_FRAMES)
     options = parser.parse_args()
 
     warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
@@ -148,6 +166,10 @@ def main() -> None:
                     f"{name:20} {count:9} rows  {seconds(read, 1):6.2f} s  {peak_mb(read):6.0f} MB",
                     flush=True,
                 )
+    for frames in options.video_frames:
+        with tempfile.TemporaryDirectory() as scratch:
+            opening = functools.partial(open_sequence, long_video(Path(scratch, "a.mp4"), frames))
+            print(f"opening a video {frames:9} frames  {seconds(opening):6.2f} s  {peak_mb(opening):6.0f} MB")
     for side in options.sides:
         with tempfile.TemporaryDirectory() as scratch:
             for name, (source, bare) in frame_readers(Path(scratch), side).items():

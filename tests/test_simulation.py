@@ -53,7 +53,7 @@ def test_a_queue_stops_and_starts_and_nobody_collides():
     lane = Lane(world, lay_road(world).middle, top_speed=10, headway=1.0, stops=True)
     speeds = []
     for seconds in range(60):
-        seen = lane.sightings(seconds, world.blank(0.3))
+        seen = lane.vehicles_at(seconds, world.blank(0.3))
         speeds += [vehicle.metres_per_second for vehicle in seen]
         for ahead, behind in itertools.pairwise(seen):
             assert (

@@ -65,11 +65,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     if options["format"] == "mp4" and any(side % 2 or side > LONGEST_SIDE_PX for side in sides):
         raise InputError(f"--format mp4 needs an even --width and --height, of at most {LONGEST_SIDE_PX}")
     stills = Stills(options["stills"]) if options["stills"] else None
-    seeds = {
-        f"{split}/{'chase' if options['chase'] else 'flight'}_{n + 1:03d}": [kind, n]
-        for kind, split in enumerate(SPLITS, 1)
-        for n in range(options[split])
-    } or {"": []}
+    seeds = _seeds("chase" if options["chase"] else "flight", [options[split] for split in SPLITS])
     with whole_folder(out) as folder, progress_bar("simulate", "frame", len(seeds) * plan.frames) as bar:
         for name, seed in seeds.items():
             if options["chase"]:
@@ -77,3 +73,12 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
             else:
                 flight = Flight(plan, [options["seed"], *seed], stills)
                 write_flight(flight, folder / name, bar.update, options["format"])
+
+
+def _seeds(kind: str, counts: list[int]) -> dict[str, list[int]]:
+    """Return each sequence's folder, and what it adds to the seed. With no split, DIR is the one folder."""
+    seeds = {}
+    for split_number, (split, count) in enumerate(zip(SPLITS, counts, strict=True), 1):
+        for index in range(count):
+            seeds[f"{split}/{kind}_{index + 1:03d}"] = [split_number, index]
+    return seeds or {"": []}

@@ -12,11 +12,18 @@ from wamitrack.simulation.sprites import Sprite
 from wamitrack.simulation.world import World
 
 # Bodies are painted at this size, whatever their real one, and then shrunk to the canvas's scale.
-ALONG, ACROSS = 48, 20
-LONGEST_CAR_METRES, LONGEST_VAN_METRES, LONGEST_LORRY_METRES = 5.2, 7.5, 22
+PAINT_LENGTH_PX = 48
+PAINT_WIDTH_PX = 20
+# A vehicle's length decides what it is painted as.
+LONGEST_CAR_METRES = 5.2
+LONGEST_VAN_METRES = 7.5
+LONGEST_LORRY_METRES = 22
+# The shortest tram and the longest.
 TRAM_METRES = (28, 42)
-_ALONG, _ACROSS = np.meshgrid(np.linspace(-1, 1, ALONG), np.linspace(-1, 1, ACROSS))
-_ROUNDED = (np.abs(_ALONG) ** 6 + np.abs(_ACROSS) ** 4 < 1.25).astype(np.float32)
+# A car's outline is a superellipse.
+_X = np.linspace(-1, 1, PAINT_LENGTH_PX)
+_Y = np.linspace(-1, 1, PAINT_WIDTH_PX)[:, None]
+_ROUNDED = (np.abs(_X) ** 6 + np.abs(_Y) ** 4 < 1.25).astype(np.float32)
 
 
 def draw_lengths(world: World, count: int, lorry_share: float, tram_share: float = 0.0) -> Array:
@@ -62,7 +69,7 @@ def build_body(world: World, metres: float, road_brightness: float, rng: np.rand
     else:
         colour = road_brightness * 1.3 + rng.uniform(0.05, 0.75)
     glass = min(colour, road_brightness) * rng.uniform(0.2, 0.8)
-    paint = np.full((ACROSS, ALONG), colour, np.float32)
+    paint = np.full((PAINT_WIDTH_PX, PAINT_LENGTH_PX), colour, np.float32)
     (_paint_car if is_car else _paint_lorry)(paint, glass, metres, rng)
     wide = rng.uniform(1.65, 2.0) if is_car else rng.uniform(2.0, 2.7)
     size = max(round(metres * world.px_per_metre), 2), max(round(wide * world.px_per_metre), 2)
@@ -74,19 +81,19 @@ def build_body(world: World, metres: float, road_brightness: float, rng: np.rand
 
 def _paint_car(paint: Array, glass: float, metres: float, rng: np.random.Generator) -> None:
     boot, rear, windscreen, bonnet = rng.integers((1, 3, 5, 8), (9, 8, 10, 14))
-    roof = np.s_[3:-3, boot + rear : ALONG - bonnet - windscreen]
+    roof = np.s_[3:-3, boot + rear : PAINT_LENGTH_PX - bonnet - windscreen]
     colour = paint[0, 0] * rng.uniform(0.85, 1.3)
-    paint[1:-1, boot : ALONG - bonnet] = glass
+    paint[1:-1, boot : PAINT_LENGTH_PX - bonnet] = glass
     paint[roof] = glass if rng.random() < 0.1 else colour
     paint[: rng.integers(1, 5)] *= rng.uniform(0.5, 1)
     if rng.random() < 0.15:  # the sun on a window or a bonnet
-        at = rng.integers(4, ALONG - 10)
+        at = rng.integers(4, PAINT_LENGTH_PX - 10)
         paint[5:-5, at : at + 6] += rng.uniform(0.2, 1.5)
 
 
 def _paint_lorry(paint: Array, glass: float, metres: float, rng: np.random.Generator) -> None:
-    per_metre = ALONG / metres
-    cab = ALONG - round(rng.uniform(1.2, 2.6) * per_metre)
+    per_metre = PAINT_LENGTH_PX / metres
+    cab = PAINT_LENGTH_PX - round(rng.uniform(1.2, 2.6) * per_metre)
     if rng.random() < 0.5:
         paint[:, cab:] *= rng.uniform(0.3, 1.6)
     if rng.random() < 0.7:
@@ -94,7 +101,7 @@ def _paint_lorry(paint: Array, glass: float, metres: float, rng: np.random.Gener
     for at in rng.integers(0, cab - 4, rng.integers(4 if metres < 11 else 8)):
         paint[4:-4, at : at + rng.integers(2, 8)] *= rng.uniform(0.35, 1.5)
     if metres > 15 and rng.random() < 0.6:  # bellows, or the gap before a trailer
-        for at in np.linspace(0, ALONG, round(metres / 8) + 1).astype(int)[1:-1]:
+        for at in np.linspace(0, PAINT_LENGTH_PX, round(metres / 8) + 1).astype(int)[1:-1]:
             paint[:, at : at + 2] *= rng.uniform(0.2, 0.8)
     if rng.random() < 0.3:  # one side's windows, or its edge in the sun
         paint[: rng.integers(2, 6)] *= rng.uniform(0.3, 1.8)

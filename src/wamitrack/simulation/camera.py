@@ -26,15 +26,16 @@ class Camera:
         self.exposure, self.haze = world.log_uniform(0.45, 1.25), world.uniform(0, 0.15)
         self.gain_jitter = hardship * world.uniform(0, 0.1)
         self.jpeg_quality = int(world.uniform(95 - 55 * hardship, 96)) if world.chance(0.3) else None
-        self.seam = world.direction() if world.chance(0.25 * hardship) else None
+        self.seam = world.random_direction() if world.chance(0.25 * hardship) else None
         self.cloud = world.noise(world.uniform(40, 150)) if world.chance(0.12 * hardship) else None
-        self.cloud_brightness, self.wind = (world.uniform(0, 1), world.direction() * world.uniform(2, 25))
-        specks = world.how_many(3 * hardship) if world.chance(0.35) else 0
+        self.cloud_brightness = world.uniform(0, 1)
+        self.wind = world.random_direction() * world.uniform(2, 25)
+        specks = world.poisson_count(3 * hardship) if world.chance(0.35) else 0
         self.dust = [
-            (blob(size, size, 0), world.place(), world.uniform(0.82, 0.97))
+            (blob(size, size, 0), world.random_point(), world.uniform(0.82, 0.97))
             for size in world.rng.uniform(7, 22, specks)
         ]
-        self.dust_drift = world.direction() * world.uniform(6, 70)
+        self.dust_drift = world.random_direction() * world.uniform(6, 70)
         self.shimmer_px = hardship * world.uniform(0.1, 0.7) if world.chance(0.4) else 0
         self.shimmer_grain_px = world.log_uniform(3, 14)
 
@@ -44,15 +45,15 @@ class Camera:
         x, y, turn, zoom = np.sin(self.phases + self.rates * index)
         # Turning and zooming each move a corner by at most a quarter of the drift.
         slack = plan.drift_px / 2 / math.hypot(plan.width, plan.height)
+        # A hash of the index, so that any frame's jitter is known without the others'.
         shake = np.modf(np.sin(self.phases[:2] + index) * 1e4)[0] * min(plan.drift_px, 0.5)
         middle = (world.width - 1) / 2, (world.height - 1) / 2
-        turned = np.vstack(
-            [cv2.getRotationMatrix2D(middle, math.degrees(turn * slack), 1 + zoom * slack), [0, 0, 1]]
-        )
+        rotation = cv2.getRotationMatrix2D(middle, math.degrees(turn * slack), 1 + zoom * slack)
+        turned = np.vstack([rotation, [0, 0, 1]])
         shift = np.array([x, y]) * plan.drift_px + shake - world.margin_px
         return np.asarray(translation(*shift) @ scaling(1 / SUPERSAMPLING) @ turned)
 
-    def veil(self, canvas: Array, index: int, cover: Array) -> None:
+    def draw_dust_and_cloud(self, canvas: Array, index: int, cover: Array) -> None:
         """Paint dust on the sensor, and any cloud or its shadow; add the cloud's opacity to `cover`."""
         # Dust is fixed in a mosaic's cameras, and so sweeps over the ground as they turn.
         for speck, xy, light in self.dust:

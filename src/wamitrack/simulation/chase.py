@@ -1,4 +1,4 @@
-"""A simulated drone video: one car to follow, among look-alikes, under a wandering camera."""
+"""A simulated drone video: one car to follow, among distractors, under a wandering camera."""
 
 import math
 from collections.abc import Sequence
@@ -13,9 +13,13 @@ from wamitrack.geometry.pixels import Window
 from wamitrack.simulation.ground import coloured_ground
 from wamitrack.simulation.solids import Car, Look, Pose
 
-SIZE = np.array([480, 320])
+# Width and height.
+FRAME_SIZE_PX = np.array([480, 320])
+# How far the view wanders from its middle.
 CAMERA_REACH_PX = 60
-LOOK_ALIKES = 4
+# Cars besides the target, so that a tracker has to tell them apart.
+DISTRACTORS = 4
+# Frames a second: half of video's usual rate, so that a short chase covers some ground.
 FPS = 15.0
 
 
@@ -26,9 +30,9 @@ class Chase(FrameStore):
         rng = np.random.default_rng(seed)
         super().__init__([], FPS)
         self.frames = frames
-        self.ground = coloured_ground(rng, *(SIZE + 2 * CAMERA_REACH_PX))
+        self.ground = coloured_ground(rng, *(FRAME_SIZE_PX + 2 * CAMERA_REACH_PX))
         target = Car.draw(rng)
-        self.cars = [target, *(target.look_alike(rng) for _ in range(LOOK_ALIKES))]
+        self.cars = [target, *(target.look_alike(rng) for _ in range(DISTRACTORS))]
         self.phases = rng.uniform(0, math.tau, (len(self.cars) + 1, 2))
         self.rates = rng.uniform(0.015, 0.04, self.phases.shape)
         self.elevation = rng.uniform(0.5, 1.2)
@@ -38,11 +42,13 @@ class Chase(FrameStore):
 
     def read(self, index: int, window: Window | None = None) -> Array:
         left, top = self._camera(index) + CAMERA_REACH_PX
-        image = cv2.getRectSubPix(self.ground, SIZE.tolist(), (left + SIZE[0] / 2, top + SIZE[1] / 2))
-        for look, box in sorted(
-            (self._place(n, index) for n in range(len(self.cars))), key=lambda seen: seen[1][1] + seen[1][3]
-        ):
-            look.paste(image, box)
+        image = cv2.getRectSubPix(
+            self.ground, FRAME_SIZE_PX.tolist(), (left + FRAME_SIZE_PX[0] / 2, top + FRAME_SIZE_PX[1] / 2)
+        )
+        looks, boxes = zip(*(self._place(car, index) for car in range(len(self.cars))), strict=True)
+        # A car whose box ends lower in the frame is nearer, and hides the others.
+        for car in np.argsort([box[1] + box[3] for box in boxes], kind="stable"):
+            looks[car].paste(image, boxes[car])
         noise = np.random.default_rng(index).integers(0, 5, image.shape, np.uint8)
         image = cv2.add(cv2.GaussianBlur(image, (3, 3), 0.6), noise)
         return window.cut(image) if window else image
@@ -54,10 +60,13 @@ class Chase(FrameStore):
         return np.asarray(np.sin(self.phases[-1] + 2 * self.rates[-1] * index) * (CAMERA_REACH_PX - 2))
 
     def _place(self, number: int, index: int) -> tuple[Look, Array]:
-        angle, reach = self.phases[number] + self.rates[number] * index, SIZE / 2 - CAMERA_REACH_PX - 25
-        xy, (across, down) = np.sin(angle) * reach, np.cos(angle) * self.rates[number] * reach
-        look = self.cars[number].look(
-            Pose(math.atan2(down / math.sin(self.elevation), across), self.elevation)
+        angle, reach = (
+            self.phases[number] + self.rates[number] * index,
+            FRAME_SIZE_PX / 2 - CAMERA_REACH_PX - 25,
         )
+        xy = np.sin(angle) * reach
+        across, down = np.cos(angle) * self.rates[number] * reach
+        heading = math.atan2(down / math.sin(self.elevation), across)
+        look = self.cars[number].look(Pose(heading, self.elevation))
         nearness = 0.55 + 0.15 * xy[1] / reach[1]
-        return look, around(xy + SIZE / 2 - self._camera(index), look.box[2:] * nearness)
+        return look, around(xy + FRAME_SIZE_PX / 2 - self._camera(index), look.box[2:] * nearness)

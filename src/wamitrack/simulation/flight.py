@@ -15,17 +15,21 @@ from wamitrack.simulation.bodies import LONGEST_LORRY_METRES
 from wamitrack.simulation.camera import Camera
 from wamitrack.simulation.ground import Stills, photographed_ground, procedural_ground
 from wamitrack.simulation.roads import lay_road, pave
-from wamitrack.simulation.traffic import Sighting, draw_vehicles, driving_lanes, parked_vehicles
+from wamitrack.simulation.traffic import VehicleState, draw_vehicles, driving_lanes, parked_vehicles
 from wamitrack.simulation.world import FlightPlan, World
 
 # WPAFB's protocol calls a vehicle stationary under 0.8 m a frame, which is 1 m/s.
 MOVING_METRES_PER_SECOND = 1.0
 # A vehicle that moves by less than this in a frame cannot be told from a roof that slides.
 CLEAR_MOTION_PX = 0.8
-# Shares of a vehicle under a roof, a tree or cloud, beyond which it is doubtful, and then unlabelled.
-HALF_HIDDEN, HIDDEN = 0.35, 0.9
-# A vehicle whose contrast is under this many times the noise, or this share of white, is doubtful.
-FAINT_IN_NOISE, FAINTEST = 2.0, 0.016
+# With more than this share under a roof, a tree or cloud, a vehicle is doubtful.
+DOUBTFUL_OCCLUSION = 0.35
+# With more than this share it cannot be seen, and has no label.
+UNLABELLED_OCCLUSION = 0.9
+# A vehicle whose contrast is under this many times the noise is doubtful.
+LEAST_CONTRAST_TO_NOISE = 2.0
+# So is one whose contrast is under this share of white, which is four grey levels.
+LEAST_CONTRAST = 0.016
 # Even with stills at hand, some ground is procedural: only there is every parked car labelled.
 PROCEDURAL_SHARE = 0.15
 
@@ -53,8 +57,9 @@ class Flight:
             self.ground, self._drawn = photographed_ground(world, stills), world.blank()
         else:
             self.ground, self._drawn = procedural_ground(world), world.blank(1)
-        roads = [lay_road(world) for _ in range(round(world.uniform(0.55, 2.4) * math.sqrt(world.plots)))]
-        self.tall = (
+        road_count = round(world.uniform(0.55, 2.4) * math.sqrt(world.plots))
+        roads = [lay_road(world) for _ in range(road_count)]
+        self.structures = (
             clutter.buildings(world, self.ground, roads) + clutter.trees(world, roads) + clutter.poles(world)
         )
         for road in roads:
@@ -63,12 +68,12 @@ class Flight:
         self.parked, self._with_parked = parked_vehicles(world, self.ground, roads), self.ground.copy()
         draw_vehicles(self._with_parked, self.parked)
         self.lanes = [lane for road in roads if plan.traffic for lane in driving_lanes(world, road)]
-        self.walkers, self.glints = clutter.walkers(world, roads), clutter.glints(world)
+        self.pedestrians, self.glints = clutter.pedestrians(world, roads), clutter.glints(world)
         self.light = self._daylight()
         self.camera = Camera(world)
-        self._lean, self._orbit_start = world.uniform(0.1, 0.4), world.uniform(0, math.tau)
+        self._obliquity, self._orbit_start = world.uniform(0.1, 0.4), world.uniform(0, math.tau)
         slide_per_second = plan.hardship * world.uniform(0.03, 0.45) ** 2
-        self._orbit_rate = min(slide_per_second / self._lean, 0.3 * plan.fps)
+        self._orbit_rate = min(slide_per_second / self._obliquity, 0.3 * plan.fps)
         self._relief = self._hills() if world.chance(0.5) else None
         self._seed = int(world.rng.integers(2**62))
 
@@ -77,22 +82,22 @@ class Flight:
         world, seconds = self.world, index / self.plan.fps
         rng = np.random.default_rng([self._seed, index])
         canvas, cover = self._with_parked.copy(), world.blank()
-        by_lane = [self.parked, *(lane.sightings(seconds, self.ground) for lane in self.lanes)]
+        by_lane = [self.parked, *(lane.vehicles_at(seconds, self.ground) for lane in self.lanes)]
         seen = [vehicle for lane in by_lane for vehicle in lane]
         draw_vehicles(canvas, seen[len(self.parked) :])
         contrast = cv2.absdiff(canvas, self.ground) * self.light
-        for walker in self.walkers:
-            walker.draw(world, canvas, seconds)
+        for pedestrian in self.pedestrians:
+            pedestrian.draw(world, canvas, seconds)
         canvas *= self.light
-        lean = self._lean_at(seconds)
-        for thing in self.tall:
-            thing.draw(canvas, lean, cover)
+        parallax = self._parallax_at(seconds)
+        for structure in self.structures:
+            structure.draw(canvas, parallax, cover)
         for sprite, xy in self.glints:
             if rng.random() < 0.35:
                 sprite.draw(canvas, xy)
-        self.camera.veil(canvas, index, cover)
+        self.camera.draw_dust_and_cloud(canvas, index, cover)
         # Hills lean like buildings, measured from the middle of the flight.
-        tilt = lean - self._lean_at((self.plan.frames - 1) / 2 / self.plan.fps)
+        tilt = parallax - self._parallax_at((self.plan.frames - 1) / 2 / self.plan.fps)
         image, gain = self.camera.film(self._over_hills(canvas, tilt), index, rng)
         first_ids = np.cumsum([1, len(self.parked), *map(len, self.lanes)])
         ids = [
@@ -107,22 +112,22 @@ class Flight:
 
     def _daylight(self) -> Array:
         sunlit = self.world.blank(1)
-        for thing in self.tall:
-            thing.cast_shadow(self.world, sunlit)
+        for structure in self.structures:
+            structure.cast_shadow(self.world, sunlit)
         return np.asarray(self.world.shade + (1 - self.world.shade) * cv2.blur(sunlit, (3, 3)))
 
-    def _lean_at(self, seconds: float) -> Array:
+    def _parallax_at(self, seconds: float) -> Array:
         """Return how far a thing is displaced, in canvas pixels for each metre of its height."""
         angle = self._orbit_start + self._orbit_rate * seconds
-        return np.array([math.cos(angle), math.sin(angle)]) * self._lean * self.world.px_per_metre
+        return np.array([math.cos(angle), math.sin(angle)]) * self._obliquity * self.world.px_per_metre
 
     def _hills(self) -> Array:
         """Return heights in metres: slopes, and steps that make the stills' own roofs slide."""
         world = self.world
         steps = np.clip(world.noise(world.uniform(25, 70)) * 4 - 2, 0, 1)
-        return world.noise(150) * world.uniform(0, 4) + steps * (self._drawn < 0.5) * np.float32(
-            world.uniform(0, 14)
-        )
+        slopes = world.noise(150) * world.uniform(0, 4)
+        step_metres = np.float32(world.uniform(0, 14))
+        return slopes + steps * (self._drawn < 0.5) * step_metres
 
     def _over_hills(self, canvas: Array, tilt: Array) -> Array:
         if self._relief is None:
@@ -132,7 +137,7 @@ class Flight:
         return cv2.remap(canvas, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
     def _truth(
-        self, seen: list[Sighting], ids: Array, cover: Array, contrast: Array, tilt: Array, pose: Array
+        self, seen: list[VehicleState], ids: Array, cover: Array, contrast: Array, tilt: Array, pose: Array
     ) -> Vehicles:
         plan = self.plan
         xy = np.array([vehicle.xy for vehicle in seen]).reshape(-1, 2)
@@ -141,15 +146,14 @@ class Flight:
         columns, rows = xy.round().astype(int).T
         side = math.ceil(3 * self.world.px_per_metre)
         hidden, signal = (cv2.blur(layer, (side, side))[rows, columns] for layer in (cover, contrast))
-        faint = signal < max(FAINT_IN_NOISE * self.camera.noise, FAINTEST)
+        faint = signal < max(LEAST_CONTRAST_TO_NOISE * self.camera.noise, LEAST_CONTRAST)
         if self._relief is not None:
             xy = xy + self._relief[rows, columns, None] * tilt
         xy = transform(pose, xy)
         moving = speed >= MOVING_METRES_PER_SECOND
-        creeping = (speed > MOVING_METRES_PER_SECOND / 4) & (
-            ~moving | (speed / plan.fps / plan.gsd < CLEAR_MOTION_PX)
-        )
-        vehicles = Vehicles(xy, moving, ids, length_px, creeping | faint | (hidden > HALF_HIDDEN))
+        moves_clearly = moving & (speed / plan.fps / plan.gsd >= CLEAR_MOTION_PX)
+        creeping = (speed > MOVING_METRES_PER_SECOND / 4) & ~moves_clearly
+        vehicles = Vehicles(xy, moving, ids, length_px, creeping | faint | (hidden > DOUBTFUL_OCCLUSION))
         # Trams are not road traffic, and the public sets leave them unlabelled.
-        is_wanted = (hidden < HIDDEN) & (length_px * plan.gsd <= LONGEST_LORRY_METRES)
+        is_wanted = (hidden < UNLABELLED_OCCLUSION) & (length_px * plan.gsd <= LONGEST_LORRY_METRES)
         return vehicles[Window(0, 0, plan.width, plan.height).contains(xy) & is_wanted]

@@ -13,6 +13,7 @@ from wamitrack.errors import InputError
 from wamitrack.preprocessing.frames import to_grey
 from wamitrack.simulation.world import SUPERSAMPLING, FlightPlan, World
 
+# So many decoded stills are kept, since each flight takes dozens.
 CACHED_STILLS = 1024
 # A larger still is used in part, so that the cache stays within a few gigabytes.
 LARGEST_STILL_PX = 1024
@@ -62,9 +63,9 @@ def photographed_ground(world: World, stills: Stills) -> Array:
 def procedural_ground(world: World) -> Array:
     """Return fields and yards under texture of every grain."""
     ground = world.blank(world.uniform(0.15, 0.5))
-    for _ in range(world.how_many(8)):
+    for _ in range(world.poisson_count(8)):
         sides = world.rng.uniform(4, 70, 2) * world.px_per_metre
-        corners = cv2.boxPoints((world.place().tolist(), sides.tolist(), world.uniform(0, 180)))
+        corners = cv2.boxPoints((world.random_point().tolist(), sides.tolist(), world.uniform(0, 180)))
         cv2.fillConvexPoly(ground, corners.astype(np.int32), world.uniform(0.1, 0.6))
     rough = np.clip(world.noise(60) + world.uniform(0, 1), 0.15, 1)
     texture = sum(world.noise(grain) * world.uniform(0.02, 0.14) for grain in (3, 6, 14, 40))

@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.simulation.world import World
+from wamitrack.simulation.world import SUBPIXEL_BITS, World
 
+# Between the points of a curve: fine enough for the sharpest corner.
 STEP_METRES = 2.0
-SUBPIXEL_BITS = 4
 
 
 @dataclass(frozen=True)
-class Course:
+class Curve:
     """A curve on the canvas, with a point and a heading every `STEP_METRES`."""
 
     xy: Array
@@ -24,13 +24,13 @@ class Course:
     def metres(self) -> float:
         return (len(self.xy) - 1) * STEP_METRES
 
-    def beside(self, offset_px: float) -> "Course":
+    def beside(self, offset_px: float) -> "Curve":
         """Return the parallel curve to the right."""
         right = np.stack([-np.sin(self.heading), np.cos(self.heading)], axis=1)
-        return Course(self.xy + offset_px * right, self.heading)
+        return Curve(self.xy + offset_px * right, self.heading)
 
-    def backwards(self) -> "Course":
-        return Course(self.xy[::-1], self.heading[::-1] + math.pi)
+    def backwards(self) -> "Curve":
+        return Curve(self.xy[::-1], self.heading[::-1] + math.pi)
 
     def at(self, metres: Array) -> tuple[Array, Array]:
         """Return the positions and headings at these distances along the curve."""
@@ -41,7 +41,7 @@ class Course:
 
 @dataclass(frozen=True)
 class Road:
-    middle: Course
+    middle: Curve
     lane_count: int
     lane_px: float
     one_way: bool
@@ -50,7 +50,7 @@ class Road:
     def width_px(self) -> float:
         return self.lane_count * self.lane_px
 
-    def lanes(self) -> list[Course]:
+    def lanes(self) -> list[Curve]:
         offsets = (np.arange(self.lane_count) + 0.5) * self.lane_px - self.width_px / 2
         return [
             self.middle.beside(offset)
@@ -59,7 +59,7 @@ class Road:
             for offset in offsets
         ]
 
-    def kerbs(self, beyond_px: float) -> list[Course]:
+    def kerbs(self, beyond_px: float) -> list[Curve]:
         return [self.middle.beside(side * (self.width_px / 2 + beyond_px)) for side in (-1, 1)]
 
 
@@ -72,10 +72,13 @@ def lay_road(world: World) -> Road:
     if lane_count <= 3 and world.chance(0.35):
         heading += np.clip(along / world.uniform(18, 45), -0.5, 0.5) * world.uniform(-1.8, 1.8)
     xy = np.cumsum(np.stack([np.cos(heading), np.sin(heading)], axis=1), axis=0)
-    middle = (world.place() - (world.width / 2, world.height / 2)) * 0.8 + (world.width / 2, world.height / 2)
+    middle = (world.random_point() - (world.width / 2, world.height / 2)) * 0.8 + (
+        world.width / 2,
+        world.height / 2,
+    )
     xy = (xy - xy[len(xy) // 2]) * STEP_METRES * world.px_per_metre + middle
     return Road(
-        Course(xy, heading), lane_count, world.uniform(2.9, 3.9) * world.px_per_metre, world.chance(0.35)
+        Curve(xy, heading), lane_count, world.uniform(2.9, 3.9) * world.px_per_metre, world.chance(0.35)
     )
 
 

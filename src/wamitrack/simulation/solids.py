@@ -8,11 +8,17 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.simulation.world import SUBPIXEL_BITS
 
+# The side of the picture that a target is drawn in, before it is scaled to its box.
 CANVAS_PX = 112
-SUBPIXEL_BITS = 4
+# The corners of a box's five visible faces, as `_frustum` orders them.
 _FACES = ((4, 5, 6, 7), (0, 1, 5, 4), (1, 2, 6, 5), (2, 3, 7, 6), (3, 0, 4, 7))
-_ROOF, _FRONT, _BACK = 0, 2, 4
+# Places in `_FACES`.
+_ROOF = 0
+_FRONT = 2
+_BACK = 4
+# An octagon of radius 1.
 _WHEEL = np.stack([np.cos(np.arange(8) * math.tau / 8), np.sin(np.arange(8) * math.tau / 8)], axis=1)
 
 
@@ -39,17 +45,14 @@ class Look:
         zoom = box[2:] / self.box[2:]
         origin = box[:2] - self.box[:2] * zoom
         left, top = np.maximum(np.floor(origin), 0).astype(int)
-        right, bottom = np.minimum(
-            np.ceil(origin + zoom * self.image.shape[1::-1]), canvas.shape[1::-1]
-        ).astype(int)
+        far_corner = np.ceil(origin + zoom * self.image.shape[1::-1])
+        right, bottom = np.minimum(far_corner, canvas.shape[1::-1]).astype(int)
         if left >= right or top >= bottom:
             return
         shift = origin + (zoom - 1) / 2 - (left, top)
-        image = (
-            cv2.blur(self.image, np.clip(1 / zoom, 1, 15).round().astype(int).tolist())
-            if zoom.min() < 0.67
-            else self.image
-        )
+        image = self.image
+        if zoom.min() < 0.67:  # shrinking this much would alias
+            image = cv2.blur(image, np.clip(1 / zoom, 1, 15).round().astype(int).tolist())
         placed = cv2.warpAffine(
             image, np.array([[zoom[0], 0, shift[0]], [0, zoom[1], shift[1]]]), (right - left, bottom - top)
         )
@@ -85,26 +88,20 @@ class Car:
     def draw(rng: np.random.Generator) -> "Car":
         kind, uniform = rng.random(), rng.uniform
         if kind < 0.7:
-            size, cabin = (
-                uniform((3.6, 1.6, 0.75, 1.25), (5, 1.95, 1.05, 1.7)),
-                uniform((-1, 0.3, 0.1, 0.15), (-0.5, 0.6, 0.35, 0.35)),
-            )
+            size = uniform((3.6, 1.6, 0.75, 1.25), (5, 1.95, 1.05, 1.7))
+            cabin = uniform((-1, 0.3, 0.1, 0.15), (-0.5, 0.6, 0.35, 0.35))
         elif kind < 0.85:
-            size, cabin = (
-                uniform((4, 1.7, 1, 1.8), (6, 2.1, 1.25, 2.5)),
-                uniform((-1, 0.6, 0, 0.1), (-0.97, 0.95, 0.05, 0.25)),
-            )
+            size = uniform((4, 1.7, 1, 1.8), (6, 2.1, 1.25, 2.5))
+            cabin = uniform((-1, 0.6, 0, 0.1), (-0.97, 0.95, 0.05, 0.25))
         else:
-            size, cabin = (
-                uniform((6, 2.2, 1.1, 2.6), (12, 2.6, 2, 3.6)),
-                uniform((-1, 0.5, 0, 0), (-0.97, 1, 0.02, 0.03)),
-            )
+            size = uniform((6, 2.2, 1.1, 2.6), (12, 2.6, 2, 3.6))
+            cabin = uniform((-1, 0.5, 0, 0), (-0.97, 1, 0.02, 0.03))
         sun = rng.normal(0, 0.5, 2)
         return Car(
             size,
             np.array([cabin[0], cabin[1], cabin[0] + cabin[2], cabin[1] - cabin[3]]),
             0.8 if kind < 0.7 else float(rng.choice([0, 0.45])),
-            _draw_paint(rng),
+            _sample_paint(rng),
             uniform(10, 80) + rng.normal(0, 5, 3),
             np.array([*sun, 1]) / math.hypot(*sun, 1),
             uniform(30, 190),
@@ -119,16 +116,11 @@ class Car:
 
     def look(self, pose: Pose) -> Look:
         length, width, waist, height = self.size.tolist()
-        cos, sin, up, level = (
-            math.cos(pose.heading),
-            math.sin(pose.heading),
-            math.sin(pose.elevation),
-            math.cos(pose.elevation),
-        )
+        cos, sin = math.cos(pose.heading), math.sin(pose.heading)
+        up, level = math.sin(pose.elevation), math.cos(pose.elevation)
         toward = np.array([sin * level, -cos * level, up])
-        view = np.array([[cos, sin * up], [sin, -cos * up], [0, -level]]) * (
-            0.62 * CANVAS_PX / math.hypot(length, height)
-        )
+        px_per_metre = 0.62 * CANVAS_PX / math.hypot(length, height)
+        view = np.array([[cos, sin * up], [sin, -cos * up], [0, -level]]) * px_per_metre
         middle = CANVAS_PX / 2 - view[2] * height / 2
         image: Array = np.zeros((CANVAS_PX, CANVAS_PX, 4), np.uint8)
 
@@ -160,6 +152,7 @@ class Car:
             for face, indices in enumerate(_FACES):
                 quad = part[list(indices)]
                 (ax, ay, az), (bx, by, bz) = (quad[1] - quad[0]).tolist(), (quad[3] - quad[0]).tolist()
+                # The cross product, written out: `np.cross` is slow on one pair.
                 normal = np.array([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])
                 if normal @ toward > 0:
                     light = 0.55 + 0.5 * max(normal @ self.sun / math.hypot(*normal), 0)
@@ -208,10 +201,11 @@ class Shape:
     @staticmethod
     def draw(rng: np.random.Generator, texture: Array) -> "Shape":
         texture = cv2.resize(texture, (CANVAS_PX, CANVAS_PX))
-        tint = _draw_paint(rng) * (share := rng.uniform(0, 0.8))
+        paint, share = _sample_paint(rng), rng.uniform(0, 0.8)
+        tint = paint * share
         for _ in range(rng.integers(4)):  # patches of colour, like clothes
             centre, axes = rng.integers(25, CANVAS_PX - 25, 2).tolist(), rng.integers(5, 35, 2).tolist()
-            cv2.ellipse(texture, centre, axes, rng.uniform(0, 180), 0, 360, _draw_paint(rng).tolist(), -1)
+            cv2.ellipse(texture, centre, axes, rng.uniform(0, 180), 0, 360, _sample_paint(rng).tolist(), -1)
         texture = np.clip(texture * np.float32(1 - share) + tint.astype(np.float32), 0, 255).astype(np.uint8)
         corners = rng.integers(4, 14)
         return Shape(
@@ -243,7 +237,7 @@ class Shape:
         return Look(image, np.concatenate([outline.min(axis=0), np.ptp(outline, axis=0)]))
 
 
-def _draw_paint(rng: np.random.Generator) -> Array:
+def _sample_paint(rng: np.random.Generator) -> Array:
     if rng.random() < 0.65:  # most cars are white, grey or black
         return np.asarray(rng.choice([25, 50, 100, 160, 210, 240]) + rng.normal(0, 7, 3)).clip(0, 255)
     return rng.uniform(0, 1, 3) ** 1.7 * 215 + 15

@@ -15,7 +15,9 @@ from wamitrack.simulation.flight import Flight
 
 FORMATS = ("png", "mp4", "geotiff")
 # The ground lies by Dayton, Ohio, where WPAFB 2009 was filmed: a UTM zone, and metres east and north in it.
-CRS, EASTING, NORTHING = "EPSG:32616", 746_000, 4_408_000
+CRS = "EPSG:32616"
+EASTING = 746_000
+NORTHING = 4_408_000
 
 
 @contextmanager
@@ -29,7 +31,8 @@ def frame_writer(flight: Flight, folder: Path, format: str) -> Iterator[Callable
     indices = itertools.count()
 
     def write(image: Array) -> None:
-        stem = folder / f"frames/{(index := next(indices)) + 1:06d}"
+        index = next(indices)
+        stem = folder / f"frames/{index + 1:06d}"
         if format == "geotiff":
             _write_geotiff(stem.with_suffix(".tif"), image, flight, index)
         else:
@@ -44,6 +47,7 @@ def _write_geotiff(path: Path, image: Array, flight: Flight, index: int) -> None
     metres = 1 / flight.world.px_per_metre
     # A raster's pixels are counted from the corner of the first, and not from its centre.
     to_canvas = np.linalg.inv(flight.camera.pose(index)) @ translation(-0.5, -0.5)
-    placed = rasterio.Affine(*(np.array([[metres, 0, EASTING], [0, -metres, NORTHING]]) @ to_canvas).ravel())
+    to_map = np.array([[metres, 0, EASTING], [0, -metres, NORTHING]])
+    placed = rasterio.Affine(*(to_map @ to_canvas).ravel())
     with rasterio.open(path, "w", "GTiff", *image.shape[::-1], 1, CRS, placed, image.dtype) as raster:
         raster.write(image, 1)

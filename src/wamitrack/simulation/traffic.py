@@ -8,16 +8,17 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.simulation.bodies import Body, build_body, draw_lengths
-from wamitrack.simulation.roads import Course, Road
+from wamitrack.simulation.roads import Curve, Road
 from wamitrack.simulation.world import World
 
 # The leader's speed is tabulated at this interval; it changes over tens of seconds.
 TICK_SECONDS = 0.5
+# The width of a parking bay.
 BAY_METRES = 2.7
 
 
 @dataclass(frozen=True)
-class Sighting:
+class VehicleState:
     """One vehicle at one moment, on the canvas."""
 
     number: int
@@ -35,12 +36,12 @@ class Lane:
     form and clear, nobody collides, and any moment is known without stepping through the others.
     """
 
-    def __init__(self, world: World, course: Course, top_speed: float, headway: float, stops: bool) -> None:
+    def __init__(self, world: World, curve: Curve, top_speed: float, headway: float, stops: bool) -> None:
         """`top_speed` is in metres a second; `headway` is the mean gap in seconds."""
         rng, duration = world.rng, world.plan.frames / world.plan.fps
-        self.world, self.course = world, course
+        self.world, self.curve = world, curve
         spacing = 6 + (0 if stops else 0.7 * top_speed * headway)
-        count = math.ceil((course.metres + top_speed * duration) / spacing) + 2
+        count = math.ceil((curve.metres + top_speed * duration) / spacing) + 2
         trams = 0.25 if top_speed < 14 and world.chance(0.07) else 0
         self.metres = draw_lengths(world, count, rng.choice([0.02, 0.1, 0.3]), trams)
         self.behind = np.cumsum(self.metres + rng.uniform(0.8, 3, count)) - self.metres / 2
@@ -52,7 +53,7 @@ class Lane:
             np.clip(wave + world.uniform(0.2, 0.8), 0, 1) if stops else 1 + 0.12 * wave
         )
         journey = (np.cumsum(self.speeds) - self.speeds / 2) * TICK_SECONDS
-        self.journey = journey - np.interp(0, self.times, journey) + course.metres
+        self.trajectory = journey - np.interp(0, self.times, journey) + curve.metres
         self.seed = int(rng.integers(2**62))
         self.bodies: dict[int, Body] = {}
 
@@ -62,26 +63,26 @@ class Lane:
     def keep_abreast_of(self, other: "Lane") -> None:
         """Drive as the next lane does, so that vehicles pass side by side, or nearly."""
         rng, count = self.world.rng, min(len(self), len(other))
-        self.times, self.speeds, self.journey = other.times, other.speeds, other.journey
+        self.times, self.speeds, self.trajectory = other.times, other.speeds, other.trajectory
         kept = np.flatnonzero(rng.random(count) < 0.6)
         self.metres, self.delay, self.sideways = other.metres[kept], other.delay[kept], self.sideways[kept]
         self.behind = other.behind[kept] + rng.normal(0, 2, len(kept))
 
-    def sightings(self, seconds: float, ground: Array) -> list[Sighting]:
+    def vehicles_at(self, seconds: float, ground: Array) -> list[VehicleState]:
         """Return the vehicles that are on the canvas at a moment."""
-        along = np.interp(seconds - self.delay, self.times, self.journey) - self.behind
+        along = np.interp(seconds - self.delay, self.times, self.trajectory) - self.behind
         speed = np.interp(seconds - self.delay, self.times, self.speeds)
-        xy, heading = self.course.at(along)
+        xy, heading = self.curve.at(along)
         xy += self.sideways
-        on_canvas = self.world.holds(xy)
+        on_canvas = self.world.contains(xy)
         return [
-            Sighting(n, xy[n], heading[n], self.metres[n], speed[n], self._body(n, ground))
-            for n in np.flatnonzero(on_canvas & (along > 0) & (along < self.course.metres)).tolist()
+            VehicleState(n, xy[n], heading[n], self.metres[n], speed[n], self._body(n, ground))
+            for n in np.flatnonzero(on_canvas & (along > 0) & (along < self.curve.metres)).tolist()
         ]
 
     def _body(self, number: int, ground: Array) -> Body:
         if number not in self.bodies:
-            road = _brightness(ground, self.course.xy[len(self.course.xy) // 2])
+            road = _brightness(ground, self.curve.xy[len(self.curve.xy) // 2])
             rng = np.random.default_rng([self.seed, number])
             self.bodies[number] = build_body(self.world, self.metres[number], road, rng)
         return self.bodies[number]
@@ -94,15 +95,15 @@ def driving_lanes(world: World, road: Road) -> list[Lane]:
     stops = 3 < speed < 16 and world.chance(0.5)
     lanes = [Lane(world, lane, speed * world.uniform(0.8, 1.2), headway, stops) for lane in road.lanes()]
     for lane, beside in itertools.pairwise(lanes):
-        same_way = lane.course.heading[0] == beside.course.heading[0]
+        same_way = lane.curve.heading[0] == beside.curve.heading[0]
         if same_way and world.chance(0.12):
             beside.keep_abreast_of(lane)
     return lanes
 
 
-def parked_vehicles(world: World, ground: Array, roads: list[Road]) -> list[Sighting]:
+def parked_vehicles(world: World, ground: Array, roads: list[Road]) -> list[VehicleState]:
     """Park rows of vehicles at some kerbs: nose to tail, or side by side in bays."""
-    rng, parked = world.rng, list[Sighting]()
+    rng, parked = world.rng, list[VehicleState]()
     for road, side in itertools.product(roads, (0, 1)):
         if not world.chance(0.35):
             continue
@@ -121,13 +122,13 @@ def parked_vehicles(world: World, ground: Array, roads: list[Road]) -> list[Sigh
         # Taken places come in runs.
         taken = rng.random(len(xy)).repeat(3)[: len(xy)] * rng.random(len(xy)) < world.log_uniform(0.04, 0.8)
         road_brightness = _brightness(ground, road.middle.xy[len(road.middle.xy) // 2])
-        for n in np.flatnonzero(taken & world.holds(xy) & (along < kerb.metres)).tolist():
+        for n in np.flatnonzero(taken & world.contains(xy) & (along < kerb.metres)).tolist():
             body = build_body(world, metres[n], road_brightness, rng)
-            parked.append(Sighting(len(parked), xy[n], heading[n], metres[n], 0, body))
+            parked.append(VehicleState(len(parked), xy[n], heading[n], metres[n], 0, body))
     return parked
 
 
-def draw_vehicles(canvas: Array, vehicles: list[Sighting]) -> None:
+def draw_vehicles(canvas: Array, vehicles: list[VehicleState]) -> None:
     for vehicle in vehicles:
         vehicle.body.cast_shadow(canvas, vehicle.xy, vehicle.heading)
     for vehicle in vehicles:

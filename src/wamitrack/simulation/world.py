@@ -13,6 +13,8 @@ from wamitrack.errors import InputError
 SUPERSAMPLING = 2
 # Amounts of roads and clutter are given for a square of this many camera pixels.
 PLOT_PX = 100
+# OpenCV draws at fixed-point positions: with this many bits, to a sixteenth of a pixel.
+SUBPIXEL_BITS = 4
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class World:
         self.shade = self.uniform(0.8, 0.95) if overcast else self.uniform(0.22, 0.7)
         # A low sun's shadow looks like a dark car in the next lane.
         reach = self.uniform(1.3, 2.8) if self.chance(0.35) else self.uniform(0.2, 1.5)
-        self.shadow_per_metre = self.direction() * reach * self.px_per_metre
+        self.shadow_per_metre = self.random_direction() * reach * self.px_per_metre
 
     def uniform(self, low: float, high: float) -> float:
         return low + (high - low) * self.rng.random()
@@ -71,17 +73,17 @@ class World:
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
 
-    def direction(self) -> Array:
+    def random_direction(self) -> Array:
         angle = self.uniform(0, math.tau)
         return np.array([math.cos(angle), math.sin(angle)])
 
-    def place(self) -> Array:
+    def random_point(self) -> Array:
         return self.rng.random(2) * (self.width, self.height)
 
-    def holds(self, xy: Array) -> Array:
+    def contains(self, xy: Array) -> Array:
         return np.asarray(((xy > 0) & (xy < (self.width - 1, self.height - 1))).all(axis=1))
 
-    def how_many(self, per_plot: float) -> int:
+    def poisson_count(self, per_plot: float) -> int:
         return int(self.rng.poisson(per_plot * self.plots))
 
     def blank(self, value: float = 0.0) -> Array:

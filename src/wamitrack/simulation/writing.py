@@ -23,9 +23,9 @@ def write_flight(
     with (folder / TRUTH_FILE).open("w", newline="") as truth, frame_writer(flight, folder, format) as add:
         truth.write("frame,id,x,y,moving\n")
         for number in range(1, flight.plan.frames + 1):
-            shot = flight.shoot(number - 1)
-            add(shot.image)
-            rows = zip(shot.vehicles.ids, shot.vehicles.xy, shot.vehicles.moving, strict=True)
+            frame = flight.shoot(number - 1)
+            add(frame.image)
+            rows = zip(frame.vehicles.ids, frame.vehicles.xy, frame.vehicles.moving, strict=True)
             truth.writelines(
                 f"{number},{id_},{x:.2f},{y:.2f},{int(moving)}\n" for id_, (x, y), moving in rows
             )
