@@ -123,6 +123,10 @@ def test_a_list_of_images_or_of_folders_is_one_sequence(tmp_path):
         sequence = open_sequence(source, fps=2)
         assert [image[0, 0] for _, image in sequence.read_each(sequence.read)] == [20, 25, 30, 35, 40]
         assert (sequence.file(3), sequence.seconds(5)) == (second / "0001.png", 2)
+    for folder, gsd in ((first, 0.5), (second, 0.2)):
+        (folder / "sequence.json").write_text(f'{{"gsd": {gsd}}}')
+    with pytest.raises(InputError, match=r"b: states gsd 0\.2, and an earlier part 0\.5"):
+        open_sequence([first, second])
 
 
 def test_a_sequence_folder_states_its_scale_unless_the_user_does(flight):

@@ -60,6 +60,10 @@ class Joined(FrameStore):
         part, inner = self._locate(index)
         return part.georeference(inner)
 
+    def gsd(self, index: int) -> float | None:
+        part, inner = self._locate(index)
+        return part.gsd(inner)
+
     def seconds(self, index: int) -> float | None:
         if not self.fps:
             return None

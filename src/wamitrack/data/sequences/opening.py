@@ -62,8 +62,7 @@ def open_frames(
         )
     indices = range(numbers.start - whole.start, numbers.stop - whole.start, numbers.step)
     store.require(indices)
-    is_whole = path.is_dir() or (len(paths) == 1 and path.exists())
-    facts = stated_facts(sequence_folder(path if is_whole else store.files[0].parent))
+    facts = _facts(paths, store)
     try:
         resolution = Resolution.of(gsd, fps).or_else(
             Resolution.of(facts.get("gsd"), facts.get("fps"), Source.SEQUENCE_FILE)
@@ -101,6 +100,22 @@ def footage_among(entries: list[Path]) -> tuple[list[Path], list[Path]]:
 
 def _is_tiff(path: Path) -> bool:
     return path.suffix.lower() in (".tif", ".tiff")
+
+
+def _facts(paths: list[Path], store: FrameStore) -> dict[str, float]:
+    """Return what is stated beside the footage. The parts of a flight must not disagree."""
+    if len(paths) == 1 and paths[0].exists():
+        return stated_facts(sequence_folder(paths[0]))
+    folders = [path if path.is_dir() else path.parent for path in paths if path.exists()]
+    facts: dict[str, float] = {}
+    for folder in dict.fromkeys(folders or [store.files[0].parent]):
+        for key, value in stated_facts(sequence_folder(folder)).items():
+            if facts.setdefault(key, value) != value:
+                raise InputError(
+                    f"{folder}: states {key} {value:g}, and an earlier part {facts[key]:g}, so they are not"
+                    " parts of one recording; give each to a command of its own"
+                )
+    return facts
 
 
 def _has_several_pages(tiff: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +54,8 @@ class Video(FrameStore):
     def size(self, index: int) -> tuple[int, int]:
         """Return that of the first readable frame."""
         if self._size is None:
-            # A decoder of its own, since another thread may be reading ahead.
-            frame = next(filter(None, map(copy.copy(self)._decode, range(len(self)))), None)
+            with self._aside() as video:
+                frame = next(filter(None, map(video._decode, range(len(self)))), None)
             if frame is None:
                 raise InputError(f"{self.files[0]}: none of its frames can be decoded")
             is_turned = frame.rotation // 90 % 2
@@ -66,11 +67,18 @@ class Video(FrameStore):
             return None
         if self._times is None:
             is_stream = self._index.packets.is_stream
-            self._times = frame_times(self._index.intervals, self.fps, is_stream, copy.copy(self)._grey)
+            with self._aside() as video:
+                self._times = frame_times(self._index.intervals, self.fps, is_stream, video._grey)
         return round(float(self._times[index]), 9)  # without what summing has added
 
     def close(self) -> None:
+        if self._decoder:
+            self._decoder.close()
         self._decoder = None
+
+    def _aside(self) -> "closing[Video]":
+        """Return the same video with a decoder of its own, since another thread may be reading ahead."""
+        return closing(copy.copy(self))
 
     def _decode(self, index: int) -> av.VideoFrame | None:
         # A forked loader worker must not share its parent's position in the file.

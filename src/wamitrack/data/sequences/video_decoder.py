@@ -10,7 +10,7 @@ import numpy as np
 from av.container import InputContainer
 
 from wamitrack.data.sequences.video_index import MISSING, VideoIndex
-from wamitrack.data.sequences.video_packets import demux, open_container
+from wamitrack.data.sequences.video_packets import Packet, demux, open_container
 
 # Opening the file again, to seek, costs about as much as decoding so many frames.
 SEEK_COST_FRAMES = 4
@@ -122,6 +122,7 @@ class VideoDecoder:
     def _decode(self, key: int) -> Generator[tuple[int, av.VideoFrame]]:
         """Yield frames with their indices, from a key frame on."""
         decoded = self._decode_packets(key)
+        numbered: Iterator[tuple[int, av.VideoFrame]]
         if self._index.is_ordered:
             numbered = ((self._index_of[ordinal], frame) for ordinal, frame in decoded if frame)
         else:
@@ -179,7 +180,7 @@ class VideoDecoder:
 
     def _packets_from(
         self, container: InputContainer, key: int, aim: int
-    ) -> Iterator[tuple[int, av.Packet]] | None:
+    ) -> Iterator[tuple[int, Packet]] | None:
         """Seek to key frame `aim`, and return the numbered packets from `key` on; None if it landed past."""
         stream = container.streams.video[0]
         packets = (packet for packet in demux(container) if packet.stream_index == stream.index)

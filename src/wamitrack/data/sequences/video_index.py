@@ -70,7 +70,7 @@ def _shown(packets: Packets) -> Array:
         is_earlier = (later["pts"] < key["pts"]) & ~(later["dts"] < key["dts"])
         is_shown[first + 1 :] &= ~np.logical_and.accumulate(is_earlier)
     # What is left of a packet whose header was destroyed has no time, and so no place among the rest.
-    untimed = np.flatnonzero(np.isnan(rows["pts"][:-1]))
+    untimed = np.flatnonzero(np.isnan(rows["pts"][:-1])).tolist()
     if packets.container == "mpegts" and len(untimed) < len(rows) / 2:
         is_shown[[ordinal for ordinal in untimed if packets.destroyed_bytes(ordinal + 1)]] = False
     return np.flatnonzero(is_shown)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import av
 import numpy as np
@@ -16,6 +17,8 @@ from wamitrack.arrays import Array
 from wamitrack.data.sequences.h264_fields import FieldPairing
 from wamitrack.errors import InputError
 from wamitrack.limits import MOST_FRAMES
+
+Packet: TypeAlias = "av.Packet[Any]"
 
 # AVI stores no display times, and MPEG-PS only some. FFmpeg's guesses at them can be out of order.
 GUESSED_DISPLAY_TIMES = ("avi", "mpeg")
@@ -54,7 +57,7 @@ def open_container(path: Path) -> InputContainer:
     return av.open(str(path.absolute()), metadata_errors="replace")
 
 
-def demux(container: InputContainer) -> Iterator[av.Packet]:
+def demux(container: InputContainer) -> Iterator[Packet]:
     """Yield every stream's packets, up to the end or to damage that FFmpeg cannot get past."""
     with contextlib.suppress(av.FFmpegError):
         for packet in container.demux():
@@ -132,8 +135,9 @@ def _list_packets(path: Path, container: InputContainer) -> Packets:
     stream, kind = container.streams.video[0], container.format.name.partition(",")[0]
     tick = float(stream.time_base or 1)
     rates = tuple(float(rate) for rate in (stream.average_rate, stream.guessed_rate) if rate)
-    is_raw = bool(container.format.flags & av.format.Flags.no_timestamps.value)
-    is_stream = is_raw or bool(container.format.flags & av.format.Flags.ts_discont.value)
+    flags = av.format.Flags(container.format.flags & sum(flag.value for flag in av.format.Flags))
+    is_raw = av.format.Flags.no_timestamps in flags
+    is_stream = is_raw or av.format.Flags.ts_discont in flags
     avi_index = [(entry.pos, entry.timestamp) for entry in stream.index_entries] if kind == "avi" else []
 
     ends: dict[int, float] = {}
@@ -158,7 +162,14 @@ def _list_packets(path: Path, container: InputContainer) -> Packets:
         if seconds > LENGTH_SLACK_SECONDS + LENGTH_SLACK_FRAMES / max(rates, default=1):
             missing = seconds / tick
     return Packets(
-        path, rows, tick, rates, kind, is_stream, stream.codec_context.has_b_frames, max(missing, 0)
+        path,
+        rows,
+        tick,
+        rates,
+        kind,
+        is_stream,
+        stream.codec_context.has_b_frames,
+        missing if missing > 0 else 0,
     )
 
 
@@ -207,7 +218,7 @@ def _lacks_its_end(avi: Path, rows: Array, index: list[tuple[int, int]]) -> bool
     return at > size or (bool(index) and index[-1][0] > rows["position"][-1])
 
 
-def _frame_beginnings(stream: av.VideoStream) -> Callable[[av.Packet], bool]:
+def _frame_beginnings(stream: av.VideoStream) -> Callable[[Packet], bool]:
     """Return what says, of each packet in turn, whether a frame comes of it."""
     codec = stream.codec_context
     if codec.name == "h264" and (pairing := FieldPairing.of(codec.extradata or b"")):
