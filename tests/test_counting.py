@@ -14,6 +14,7 @@ from wamitrack.counting.tracks_file import TracksFile
 from wamitrack.counting.trajectories import Trajectories
 from wamitrack.data.labels import PointTable
 from wamitrack.data.resolution import Resolution
+from wamitrack.data.results.ground import Ground
 from wamitrack.data.results.ground_file import ground_path
 from wamitrack.data.results.tracks import Tracks, write_tracks
 
@@ -164,7 +165,8 @@ def test_a_tracks_files_own_columns_stay_with_their_rows(tmp_path, suffix):
             one,
         )
 
-    write_tracks(map(in_frame, (3, 1, 2)), "px_per_frame", path := tmp_path / f"tracks{suffix}", None, None)
+    write_tracks(map(in_frame, (3, 1, 2)), path := tmp_path / f"tracks{suffix}", Ground.still(Resolution()))
+    ground_path(path).unlink()
     found = Trajectories.of(TracksFile.read(path), Resolution())
     assert (found.xy[:, 0].tolist(), found.speed.tolist()) == ([10, 20, 30], [1, 2, 3])
     assert (found.time.tolist(), found.time_unit) == ([1, 2, 3], "frame")

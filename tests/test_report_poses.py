@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from surveys import SIZE, edit_rows, film, hovering, view, write_survey
 
-from footage import rows_of
+from footage import rows_of, texture, write_video
 from wamitrack.data.results.ground_file import ground_path
 from wamitrack.geometry.pixels import transform
 from wamitrack.preprocessing.ground import Stabiliser
@@ -84,6 +84,13 @@ def test_frames_that_track_did_not_read_are_tied_to_its_ground(report, footage, 
     assert [frame["stored"] for frame in data["frames"]] == [True] * 7 + [False] * 3
 
 
+def test_rows_that_all_have_one_ground_position_still_make_a_page(report, footage, tmp_path):
+    tracks = write_survey(tmp_path / "tracks.csv", VIEWS)
+    ground_path(tracks).unlink()
+    edit_rows(tracks, lambda row: row | {"ground_x": 7, "ground_y": 7} if row["frame"] in "145" else row)
+    assert error_px(report(footage, tracks), VIEWS) < 1
+
+
 @given(st.integers(0, 10**6), st.integers(1, 8))
 def test_a_fitted_frame_puts_its_rows_on_their_ground_positions(seed, count):
     rng = np.random.default_rng(seed)
@@ -102,12 +109,18 @@ def test_cars_on_one_road_do_not_fix_a_frame():
     assert not fix_a_frame(np.column_stack([np.arange(9) * 25.0, np.arange(9) * 10.0]), SIZE[0])
 
 
-def test_density_is_of_the_time_that_a_place_was_in_view(report, tmp_path):
-    tops = []
-    for name, views in (("still", [view()] * 40), ("travelling", [view(y=20 * n) for n in range(40)])):
-        data = report(film(tmp_path / name, views), write_survey(tmp_path / "tracks.csv", views))
-        tops.append(data["maps"]["1"]["density"]["top"])
-    assert 0.7 < tops[1] / tops[0] < 2
+@pytest.mark.parametrize("has_ground_file", [True, False])
+def test_density_is_of_the_time_and_the_ground_that_were_in_view(report, tmp_path, has_ground_file):
+    tops, still = [], [view()] * 24
+    flights = still, [view(y=20 * n) for n in range(24)], [view(zoom=1.6), view(zoom=1.3), *still]
+    for number, views in enumerate(flights):
+        tracks = write_survey(tmp_path / "tracks.csv", views)
+        if not has_ground_file:
+            ground_path(tracks).unlink()
+        tops.append(
+            report(film(tmp_path / str(number), views), tracks, "--gsd=0.5")["maps"]["1"]["density"]["top"]
+        )
+    assert 0.7 * tops[0] < min(tops) <= max(tops) < 2 * tops[0]
 
 
 @pytest.mark.parametrize("room", [0, 20, 24], ids=["the page", "a tile", "the gallery"])
@@ -128,3 +141,11 @@ def test_a_full_disk_gets_one_line_and_leaves_the_earlier_report(cli, footage, t
     (line,) = (line for line in cli(*command, status=1).err.splitlines() if line and "%|" not in line)
     assert line.startswith(f"wamitrack: {out}: No space left on device")
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_a_flight_in_several_files_is_one_report(cli, tmp_path):
+    images = [texture(*SIZE)] * 3
+    parts = [write_video(tmp_path / f"{name}.mp4", images, 2) for name in "ab"]
+    tracks = write_survey(tmp_path / "tracks.csv", [view()] * 6)
+    cli("report", *parts, "--results", tracks, "--out", tmp_path / "report")
+    assert sorted(path.name for path in (tmp_path / "report/tiles").iterdir()) == list("123456")

@@ -83,11 +83,12 @@ def _results(
         columns |= _trajectory_columns(trajectories)
         data |= _counting(sources, file, trajectories)
     placed, speed = np.isfinite(plane[:, 0]), columns.get("speed")
+    is_flat = file.ground is not None or not file.is_placed
     for segment in [] if marks.followed else np.unique(segments[placed]).tolist():
         rows = placed & (segments == segment)
         if showing := [frame for frame in frames if frame.pose.segment == segment]:
             speeds = None if speed is None else speed[rows]
-            maps = write_maps(plane[rows], speeds, showing, resolution.gsd, folder)
+            maps = write_maps(plane[rows], speeds, showing, resolution.gsd, is_flat, folder)
             data["maps"][segment] = {name: asdict(each) for name, each in maps.items()}
     return data | {"marks": _packed(columns)}
 

@@ -70,9 +70,8 @@ class PoseFinder:
             at = np.searchsorted(ground.frames, number)
             return ground.pose(number) if ground.is_still or number in ground.frames[at : at + 1] else None
         xy, ground_xy, segment = self._rows(number)
-        if not fix_a_frame(xy, self._side):
-            return None
-        return FramePose(number, segment, fit_to_rows(xy, ground_xy, self._side))
+        fitted = fit_to_rows(xy, ground_xy, self._side) if fix_a_frame(xy, self._side) else None
+        return None if fitted is None else FramePose(number, segment, fitted)
 
     def _rows(self, number: int) -> tuple[Array, Array, int]:
         """Of a frame's rows that have ground positions, return x,y, those positions, and the segment."""
@@ -89,7 +88,8 @@ class PoseFinder:
         if not len(xy):
             return expected
         start = expected.to_plane if expected and expected.segment == segment else np.eye(3)
-        return FramePose(number, segment, fit_to_rows(xy, ground_xy, self._side, start))
+        fitted = fit_to_rows(xy, ground_xy, self._side, start)
+        return expected if fitted is None else FramePose(number, segment, fitted)
 
     def _register(self, picture: _Picture) -> None:
         assert self._stabiliser is not None

@@ -11,6 +11,8 @@ MOST_ERROR_GAIN = 30.0
 # Where rows leave a frame free, this is what changing it costs, against a pixel's error at a row.
 # A camera shifts for nothing, turns and zooms easily, and seldom shears or tilts.
 CHANGE_COSTS = np.array([0, 0, 0.002, 0.002, 0.02, 0.02, 0.02, 0.02])
+# A frame that is squeezed so many times fits in a few steps of a file's rounding, and has no inverse.
+MOST_SQUEEZE = 1e4
 
 
 def fix_a_frame(xy: Array, side: float) -> bool:
@@ -21,10 +23,11 @@ def fix_a_frame(xy: Array, side: float) -> bool:
     return bool(np.linalg.svd(_design(centred, centred), compute_uv=False)[-1] * MOST_ERROR_GAIN > 1)
 
 
-def fit_to_rows(xy: Array, ground_xy: Array, side: float, expected: Array | None = None) -> Array:
+def fit_to_rows(xy: Array, ground_xy: Array, side: float, expected: Array | None = None) -> Array | None:
     """Return the homography that takes `xy` to `ground_xy`; of those that do, the nearest to `expected`.
 
     Without `expected`, the rows must fix the frame. It is the direct linear transform, with a ridge.
+    It is None if no camera sees the ground so, as when rounding has put all the rows in one place.
     """
     costs = np.diag(CHANGE_COSTS * (expected is not None))
     expected = np.eye(3) if expected is None else expected
@@ -39,6 +42,8 @@ def fit_to_rows(xy: Array, ground_xy: Array, side: float, expected: Array | None
     change = np.array(
         [[1 + zoom + stretch, shear - turn, right], [shear + turn, 1 + zoom - stretch, down], [*tilt, 1]]
     )
+    if not np.linalg.cond(change) < MOST_SQUEEZE:
+        return None
     fitted = expected @ np.linalg.inv(from_target) @ change @ from_source
     return np.asarray(fitted / (fitted[2] @ [*xy.mean(axis=0), 1]))
 

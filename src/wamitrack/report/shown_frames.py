@@ -6,7 +6,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.results.ground import FramePose
-from wamitrack.geometry.pixels import Window
+from wamitrack.geometry.pixels import Window, transform
 from wamitrack.report.frame_tiles import TiledFrame
 
 # The stabilised view takes a new reference once a frame has moved by this share of its width or height.
@@ -21,6 +21,13 @@ class ShownFrame:
     pose: FramePose
     reference: int
     """The index of the frame in whose pixels the stabilised view shows this one."""
+
+    @property
+    def pixel_on_plane(self) -> Array:
+        """The longest and the shortest axis of what the pixel in its middle covers of the plane."""
+        middle = np.array(_middle(self.tiles.window))
+        places = transform(self.pose.to_plane, middle + np.array([[0, 0], [1, 0], [0, 1]]))
+        return np.asarray(np.linalg.svd(places[1:] - places[0], compute_uv=False))
 
 
 def shown_frames(tiled: list[TiledFrame], poses: list[FramePose]) -> list[ShownFrame]:

@@ -38,13 +38,15 @@ class TrafficMap:
 
 
 def write_maps(
-    xy: Array, speed: Array | None, frames: list[ShownFrame], gsd: float, folder: Path
+    xy: Array, speed: Array | None, frames: list[ShownFrame], gsd: float, is_flat: bool, folder: Path
 ) -> dict[str, TrafficMap]:
     """Map one segment, given its frames and its rows' places on the plane.
 
     Density is the mean number of vehicles around a cell while it was in view, per million square pixels.
+    Unless the plane `is_flat`, it is the first frame's pixels, and each frame has a scale of its own on it.
     """
-    cell = max(CELL_METRES / gsd, float(np.ptp(xy, axis=0).max()) / MOST_CELLS)
+    pixels = np.array([np.ones(2) if is_flat else frame.pixel_on_plane for frame in frames])
+    cell = max(CELL_METRES / gsd * pixels.min(), float(np.ptp(xy, axis=0).max()) / MOST_CELLS)
     low = xy.min(axis=0) - MARGIN_CELLS * cell
     columns, rows = ((xy - low) // cell).astype(int).T
     shape = (rows.max() + MARGIN_CELLS + 1, columns.max() + MARGIN_CELLS + 1)
@@ -56,8 +58,9 @@ def write_maps(
         return blurred(np.bincount(rows * shape[1] + columns, weights, shape[0] * shape[1]).reshape(shape))
 
     cell_to_plane = translation(*(low + cell / 2)) @ np.diag([cell, cell, 1])
-    count, views = summed(None), blurred(_times_in_view(frames, cell_to_plane, shape))
-    layers = {"density": (count / np.maximum(views, 1) / cell**2 * 1e6, count, "inferno")}
+    cell_areas = cell**2 / pixels.prod(axis=1)
+    count, watched = summed(None), blurred(_summed_in_view(frames, cell_areas, cell_to_plane, shape))
+    layers = {"density": (count / np.maximum(watched, cell_areas.min()) * 1e6, count, "inferno")}
     if speed is not None and (known := np.isfinite(speed)).any():
         count = summed(known)
         layers["speed"] = summed(np.where(known, speed, 0)) / np.maximum(count, 1e-9), count, "viridis"
@@ -74,10 +77,12 @@ def write_maps(
     return maps
 
 
-def _times_in_view(frames: list[ShownFrame], cell_to_plane: Array, shape: tuple[int, int]) -> Array:
-    """Count the frames that show each cell: a camera that travels sees it in few of them."""
-    views = np.zeros(shape, np.float32)
-    for frame in frames:
+def _summed_in_view(
+    frames: list[ShownFrame], values: Array, cell_to_plane: Array, shape: tuple[int, int]
+) -> Array:
+    """Add each frame's value to the cells that it shows: a camera that travels sees each in few frames."""
+    sums = np.zeros(shape, np.float32)
+    for frame, value in zip(frames, values.astype(np.float32), strict=True):
         window = frame.tiles.window
         to_plane = frame.pose.to_plane @ translation(window.left - 0.5, window.top - 0.5)
         # From a square of side 1, which stands for the window.
@@ -89,5 +94,6 @@ def _times_in_view(frames: list[ShownFrame], cell_to_plane: Array, shape: tuple[
             low, high = (np.ceil(end).clip(0, size).astype(int) for end in (reach.min(0), reach.max(0)))
         rows, columns = (side.astype(np.float32) for side in np.ogrid[low[1] : high[1], low[0] : high[0]])
         x, y, depth = (a * columns + (b * rows + c) for a, b, c in np.linalg.inv(to_cells).tolist())
-        views[low[1] : high[1], low[0] : high[0]] += (np.minimum(x, y) >= 0) & (np.maximum(x, y) < depth)
-    return views
+        in_view = (np.minimum(x, y) >= 0) & (np.maximum(x, y) < depth)
+        sums[low[1] : high[1], low[0] : high[0]] += value * in_view
+    return sums
