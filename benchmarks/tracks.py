@@ -13,9 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack import Tracker
-from wamitrack.counting.crossings import Line, find_crossings
-from wamitrack.counting.journeys import journeys_of
+from wamitrack.counting.crossings import find_crossings
+from wamitrack.counting.lines import Line
+from wamitrack.counting.trajectories import Trajectories
 from wamitrack.data.labels import PointTable, read_points
+from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.detections import as_table
 from wamitrack.evaluation.metrics.tracks import score_tracks
 
@@ -61,7 +63,7 @@ def bytetrack(found: PointTable, gsd: float, fps: float) -> Callable[[], PointTa
 def count_error(tracks: PointTable, truth: PointTable, gsd: float, fps: float) -> str:
     """Lay 30 m lines at random angles on the true tracks, and compare each direction's count."""
     rng, errors, total = np.random.default_rng(0), 0, 0
-    both = [journeys_of(table, gsd, fps) for table in (tracks, truth)]
+    both = [Trajectories.of(table, Resolution.of(gsd, fps)) for table in (tracks, truth)]
     for middle, angle in zip(rng.choice(truth.xy, LINES), rng.uniform(0, np.pi, LINES), strict=True):
         reach = 15 / gsd * np.array([np.cos(angle), np.sin(angle)])
         line = Line(middle - reach, middle + reach)

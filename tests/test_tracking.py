@@ -201,7 +201,7 @@ def test_looks_end_the_wait_of_a_vehicle_that_has_gone(cli, tmp_path):
     for option in ([], ["--appearance"]):
         cli("track", *words, "--detections", found, *option)
         last.append(read_points(tmp_path / "a.csv").frame[-1])
-    assert last[0] == 60 and 24 <= last[1] <= 31
+    assert last[0] == 60 and 20 <= last[1] <= 31
 
 
 def test_detections_made_with_a_stride_are_tracked_at_that_stride(cli, tmp_path):

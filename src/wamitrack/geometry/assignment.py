@@ -19,8 +19,9 @@ def near_pairs(a: Array, b: Array, radius: float | Array) -> tuple[Array, Array,
     """Return the rows of `a` and of `b` that lie within a radius (one, or each of `a`'s), and how far."""
     if len(a) * len(b) <= LARGEST_DENSE:
         distances = cdist(a, b)
-        rows, columns = (distances <= np.asarray(radius)[..., None]).nonzero()
-        return rows, columns, distances[rows, columns]
+        near = (distances <= np.asarray(radius)[..., None]).ravel().nonzero()[0]
+        rows, columns = np.divmod(near, len(b))
+        return rows, columns, distances.take(near)
     tree, radii, parts = KDTree(b, balanced_tree=False), np.broadcast_to(radius, len(a)), []
     # Rows of like radius go together, so that a few wide searches do not widen them all.
     octaves = np.ceil(np.log2(np.maximum(radii, 1e-9)))
@@ -35,18 +36,26 @@ def near_pairs(a: Array, b: Array, radius: float | Array) -> tuple[Array, Array,
 
 def assign(rows: Array, columns: Array, gains: Array) -> Array:
     """Return which of the distinct pairs make the one-to-one choice of most gain."""
-    if not (worthwhile := gains > 0).all():
-        return worthwhile.nonzero()[0][assign(rows[worthwhile], columns[worthwhile], gains[worthwhile])]
-    alone = (np.bincount(rows)[rows] == 1) & (np.bincount(columns)[columns] == 1)
-    if alone.all():
-        return np.arange(len(rows))
-    if (rows.max() + 1) * (columns.max() + 1) <= LARGEST_DENSE:
-        return _assign_dense(rows, columns, gains)
+    worthwhile = (gains > 0).nonzero()[0]
+    rows, columns = rows[worthwhile], columns[worthwhile]
+    in_row, in_column = np.bincount(rows), np.bincount(columns)
+    if np.count_nonzero(in_row) == np.count_nonzero(in_column) == len(rows):  # none is contested
+        return worthwhile
+    shape = len(in_row), len(in_column)
+    if shape[0] * shape[1] <= LARGEST_DENSE:
+        return np.asarray(worthwhile[_assign_dense(rows, columns, gains[worthwhile], shape)])
+    alone = (in_row[rows] == 1) & (in_column[columns] == 1)
+    return np.asarray(worthwhile[_assign_by_cluster(rows, columns, gains[worthwhile], alone)])
+
+
+def _assign_by_cluster(rows: Array, columns: Array, gains: Array, alone: Array) -> Array:
+    """Take the pairs that stand alone, and solve the others a few connected components at a time."""
     contested, offset = np.flatnonzero(~alone), rows.max() + 1
     edges = rows[contested], offset + columns[contested]
     graph = coo_array((np.ones(len(contested)), edges), (offset + columns.max() + 1,) * 2)
     clusters = connected_components(graph, directed=False)[1][rows[contested]]
-    contested, clusters = contested[order := np.argsort(clusters, kind="stable")], clusters[order]
+    order = np.argsort(clusters, kind="stable")
+    contested, clusters = contested[order], clusters[order]
     cuts = np.unique(np.searchsorted(clusters, clusters[::PAIRS_AT_ONCE]))[1:]
     parts = (
         part[_assign_sparse(rows[part], columns[part], gains[part])] for part in np.split(contested, cuts)
@@ -54,12 +63,12 @@ def assign(rows: Array, columns: Array, gains: Array) -> Array:
     return np.sort(np.concatenate([np.flatnonzero(alone), *parts]))
 
 
-def _assign_dense(rows: Array, columns: Array, gains: Array) -> Array:
-    matrix = np.zeros((rows.max() + 1, columns.max() + 1))
+def _assign_dense(rows: Array, columns: Array, gains: Array, shape: tuple[int, int]) -> Array:
+    matrix = np.zeros(shape)
     matrix[rows, columns] = gains
-    chosen = np.zeros(matrix.shape, bool)
+    chosen = np.zeros(shape, bool)
     chosen[linear_sum_assignment(matrix, maximize=True)] = True
-    return np.flatnonzero(chosen[rows, columns])
+    return chosen[rows, columns].nonzero()[0]
 
 
 def _assign_sparse(rows: Array, columns: Array, gains: Array) -> Array:

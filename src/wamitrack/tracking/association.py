@@ -1,10 +1,9 @@
-"""Giving each frame's detections to vehicles: those that drive, those that wait, and new ones.
+"""Data association: giving each frame's detections to tracks that drive, are hidden or wait, or to new ones.
 
-Each link is judged from both of its ends: the vehicle's past, and the detection's future.
+Each link is judged from both of its ends: the track's past, and the detection's future.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,197 +11,270 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.geometry.assignment import assign, near_pairs
-from wamitrack.tracking.kalman import (
-    COVARIANCE,
-    GATE_SIGMAS,
-    PLACE,
-    PLACE_VARIANCE,
-    STATE_COLUMNS,
-    UNKNOWN_SPEED,
-    VELOCITY,
-    VELOCITY_VARIANCE,
-    KalmanFilter,
-    log_density,
-)
-from wamitrack.tracking.measurements import ID, STANDING, WHERE
+from wamitrack.tracking.columns import ColumnTable
+from wamitrack.tracking.kalman import GATE_SIGMAS, INITIAL_SPEED_SIGMA, KalmanFilter, KalmanStates, lengths
+from wamitrack.tracking.measurements import NO_TRACKLET
+from wamitrack.tracking.projection import Projection
 from wamitrack.tracking.stationary import SAME_PLACE_METRES
-from wamitrack.tracking.tracklets import LookAheadFrame
+from wamitrack.tracking.tracklets import LookAheadScan
 
-TRACK_ID, TRACKLET_ID, STOOD, SEEN_AT, HELD_AT, SEEN_SPEED = range(STATE_COLUMNS, STATE_COLUMNS + 6)
-SEEN_PLACE, COURSE = slice(SEEN_SPEED + 1, SEEN_SPEED + 3), slice(SEEN_SPEED + 3, SEEN_SPEED + 5)
-TRACK_COLUMNS = COURSE.stop
-
-# A vehicle that drives is looked for this long after it was last seen, whichever is longer.
-COAST_FRAMES, COAST_SECONDS = 4, 0.8
-# Over that time, the odds that it is still in view fall by this much, as a logarithm.
-LEAVING = 3.0
-# On each square metre of road in a frame: vehicles that appear, and detections that lead nowhere.
-BIRTH_DENSITY, FALSE_ALARM_DENSITY = 2e-6, 5e-5
-SAME_TRACKLET = 0.5
-# One that vanishes under this speed, in m/s, may have stopped: a detector of motion cannot see it.
-STOPPING_SPEED = 7.0
-# Longer than any red light.
-LONGEST_WAIT_SECONDS = 150.0
-WAITING_LOG_ODDS = -3.0
-# How fast a vehicle comes to be thought of as parked, or stops being so.
-STOOD_RATE = 0.3
-# Where it is next seen, in metres along its course and across it: a queue creeps on unseen.
-CREEP, CREEP_SIGMA, SIDEWAYS_SIGMA, FURTHEST_CREEP = 3.0, 3.5, 2.2, 20.0
-# How fast it then is, in m/s along its course.
-PULLING_AWAY, PULLING_AWAY_SIGMA = 3.0, 2.5
+# However slow the footage, a track coasts to a detection this many frames after its last.
+COAST_FRAMES = 4
+# While it coasts, the log odds that its vehicle is still in view fall by this much.
+LEAVING_LOG_ODDS = 3.0
+# What staying in one tracklet adds to a link's log odds.
+SAME_TRACKLET_LOG_ODDS = 0.5
+# After an occlusion, position and velocity must agree within this squared Mahalanobis distance.
+OCCLUSION_GATE = 6.0
+# After a long one, another vehicle is a rival within this many times the distance that was hidden.
+RIVAL_REACH = 3.0
+# The log odds that a slow vehicle which vanished has stopped.
+WAITING_LOG_ODDS = -1.5
+# The weight of the newest detection in a track's running share of stationary ones.
+PARKED_RATE = 0.3
+# No vehicle stands this near to another, so a stationary detection there starts no track.
+VEHICLE_WIDTH_METRES = 2.0
+# A vehicle that waited is next seen this many metres further along its course: a queue creeps on unseen.
+CREEP_METRES = 3.0
+# The standard deviation of that, in metres.
+CREEP_SIGMA = 3.5
+# It is this many times wider beyond the usual creep, and as many times narrower short of it.
+CREEP_SKEW = 1.5
+# The standard deviation across its course, in metres.
+SIDEWAYS_SIGMA = 2.2
+# The standard deviation of its course itself, in radians.
+COURSE_SIGMA = 0.2
+# Its speed along its course when it is next seen, in m/s.
+PULLING_AWAY_SPEED = 3.0
+# The standard deviation of that velocity on each axis, in m/s.
+PULLING_AWAY_SIGMA = 2.5
 # A course is the direction of about this many metres of travel.
 COURSE_METRES = 6.0
 
 
 class AppearanceModel(Protocol):
-    """What the frames show, where they are at hand."""
+    """What one frame shows, where the frames are at hand."""
 
     def log_odds(self, ids: Array, detections: Array) -> Array:
-        """Return how alike each pair of a vehicle and a detection of this frame looks."""
+        """Return how alike each pair of a track and a detection of this frame looks."""
 
-    def remember(self, ids: Array, detections: Array, alive: Array) -> None: ...
+    def remember(self, ids: Array, detections: Array, alive: Array) -> None:
+        """Note these detections as those tracks' looks, and forget the tracks that are not alive."""
+
     def still_there(self, ids: Array, places: Array) -> Array:
         """Return 1 for each waiting vehicle that is seen in its place, -1 if it has gone, or else 0."""
 
 
-@dataclass(frozen=True)
-class FrameContext:
-    """What is known of a frame besides its detections."""
+@dataclass
+class LiveTracks(ColumnTable):
+    states: KalmanStates
+    ids: Array
+    tracklet: Array
+    """That of the last detection."""
+    parked: Array
+    """The running share of its detections that were stationary."""
+    seen_at: Array
+    """The time of the last detection."""
+    held_at: Array
+    """The last time that it was detected, or seen by its appearance to be waiting still."""
+    seen_position: Array
+    seen_speed: Array
+    course: Array
+    """(n, 2): the last few metres of its travel."""
 
-    shows: Callable[[Array], Array] | None = None
-    """Tells which places on the ground are in it."""
-    looks: AppearanceModel | None = None
+    @staticmethod
+    def of(states: KalmanStates, parked: Array, first_id: int) -> "LiveTracks":
+        """Return tracks that are about to get their first detections."""
+        count = len(states)
+        return LiveTracks(
+            states,
+            ids=first_id + np.arange(count),
+            tracklet=np.full(count, NO_TRACKLET),
+            parked=parked.astype(float),
+            seen_at=np.full(count, -np.inf),
+            held_at=np.full(count, -np.inf),
+            seen_position=states.position - states.velocity,
+            seen_speed=np.zeros(count),
+            course=np.zeros((count, 2)),
+        )
+
+    def direction(self, rows: Array) -> Array:
+        """Return unit vectors along the courses; shorter ones for vehicles that have hardly moved."""
+        course = self.course.take(rows, 0)
+        return np.asarray(course / np.maximum(lengths(course), COURSE_METRES / 3)[:, None])
 
 
 class Associator:
-    def __init__(self, kalman: KalmanFilter, frame_seconds: float) -> None:
-        self.kalman, self.frame_seconds = kalman, frame_seconds
-        self.coast = max(COAST_FRAMES * frame_seconds, COAST_SECONDS) + frame_seconds / 2
-        self.tracks, self._next_id, self._now = np.empty((0, TRACK_COLUMNS)), 0, math.nan
+    def __init__(self, kalman: KalmanFilter, frame_seconds: float, first_id: int) -> None:
+        self.kalman, self.config = kalman, kalman.config
+        # Both are times from one detection to the next, with half a frame to spare for uneven clocks.
+        self.coast = max(COAST_FRAMES * frame_seconds, self.config.coast_seconds) + frame_seconds / 2
+        self.longest_gap = max(self.coast, self.config.occlusion_seconds + 1.5 * frame_seconds)
+        self.tracks, self.next_id = LiveTracks.of(KalmanStates.empty(), np.empty(0), 0), first_id
+        self._now = math.nan
 
     @property
     def waiting_ids(self) -> Array:
-        return self.tracks[self._may_wait() & (self._now - self.tracks[:, SEEN_AT] > self.coast), TRACK_ID]
+        tracks = self.tracks
+        is_held = self._now - tracks.held_at <= self.config.longest_wait_seconds
+        is_late = self._now - tracks.seen_at > self.coast
+        return np.asarray(tracks.ids[self._may_wait() & is_late & is_held])
 
-    def step(self, frame: LookAheadFrame, now: float, fewest_later_hits: int, view: FrameContext) -> Array:
-        """Return the measurements that are of a vehicle, with its id."""
-        self.kalman.predict(self.tracks, now - self._now if len(self.tracks) else 0)
-        self._now, looks = now, view.looks
-        starts = (frame.later_hits >= fewest_later_hits) & (frame.measurements[:, ID] >= 0)
-        starts |= frame.measurements[:, STANDING] > 0
-        rows, columns = self._match(frame, starts, looks)
-        starts[columns] = False
-        if starts.any():
-            born = np.flatnonzero(starts)
+    def step(
+        self,
+        scan: LookAheadScan,
+        min_later_hits: int,
+        projection: Projection,
+        appearance: AppearanceModel | None,
+    ) -> tuple[Array, Array]:
+        """Return the ids of the tracks that were detected, and their rows in the scan."""
+        frame = scan.measurements
+        if len(self.tracks):
+            self.kalman.predict(self.tracks.states, scan.seconds - self._now)
+        self._now = scan.seconds
+        may_start = ((scan.later_hits >= min_later_hits) & (frame.tracklet != NO_TRACKLET)) | frame.stationary
+        rows, columns, crowded = self._match(scan, may_start, appearance)
+        may_start[columns] = may_start[crowded] = False
+        if len(starting := may_start.nonzero()[0]):
+            born = LiveTracks.of(scan.states.take(starting), frame.stationary[starting], self.next_id)
             rows = np.concatenate([rows, len(self.tracks) + np.arange(len(born))])
-            self._begin(frame.states[born])
-            columns = np.concatenate([columns, born])
-        claimed = frame.measurements[columns]
-        self.tracks[rows] = found = self._corrected(self.tracks[rows], claimed, frame.states[columns])
-        claimed[:, ID] = found[:, TRACK_ID]
-        self._retire(view)
-        if looks:
-            looks.remember(claimed[:, ID], columns, self.tracks[:, TRACK_ID])
-        return claimed
+            columns = np.concatenate([columns, starting])
+            self.tracks = LiveTracks.concatenate([self.tracks, born])
+            self.next_id += len(born)
+        self._update(rows, columns, scan)
+        ids = self.tracks.ids[rows]
+        self._retire(projection, appearance)
+        if appearance:
+            appearance.remember(ids, columns, self.tracks.ids)
+        return ids, columns
 
     def _may_wait(self) -> Array:
-        return np.asarray(self.tracks[:, SEEN_SPEED] < STOPPING_SPEED)
+        return np.asarray(self.tracks.seen_speed < self.config.stopping_speed)
 
     def _match(
-        self, frame: LookAheadFrame, starts: Array, looks: AppearanceModel | None
-    ) -> tuple[Array, Array]:
-        tracks, places = self.tracks, frame.states[:, PLACE]
-        unseen = self._now - tracks[:, SEEN_AT]
-        waits, drives = self._may_wait() & (unseen > self.coast / COAST_FRAMES), unseen < self.coast
-        reach = GATE_SIGMAS * np.sqrt(tracks[:, PLACE_VARIANCE] + self.kalman.noise)
-        centres = np.where(waits[:, None], tracks[:, SEEN_PLACE], tracks[:, PLACE])
-        rows, columns, distances = near_pairs(centres, places, np.where(waits, FURTHEST_CREEP, reach))
-        past, future = tracks[rows], frame.states[columns]
-        gains = np.where(drives[rows], _drove_on(past, future) - LEAVING * unseen[rows] / self.coast, -np.inf)
-        if len(waiting := np.flatnonzero(waits[rows])):
-            gains[waiting] = np.logaddexp(gains[waiting], _waited(past[waiting], future[waiting]))
-        gains -= np.where(starts[columns], math.log(BIRTH_DENSITY), math.log(FALSE_ALARM_DENSITY)) - math.log(
-            math.tau * UNKNOWN_SPEED**2
-        )
-        tracklets = frame.measurements[columns, ID]
-        gains += SAME_TRACKLET * ((past[:, TRACKLET_ID] == tracklets) & (tracklets >= 0))
-        # A parked car does not hop into the next bay: it leaves its place only on a way that goes on.
-        drives_off = starts & (frame.measurements[:, STANDING] == 0)
-        gains[(past[:, STOOD] > 0.5) & ~drives_off[columns] & (distances > SAME_PLACE_METRES)] = 0
-        if looks:
-            gains += looks.log_odds(past[:, TRACK_ID], columns)
+        self, scan: LookAheadScan, may_start: Array, appearance: AppearanceModel | None
+    ) -> tuple[Array, Array, Array]:
+        """Return the rows of the tracks and of their detections; and the detections that stand on a track."""
+        tracks, frame = self.tracks, scan.measurements
+        unseen = self._now - tracks.seen_at
+        waits = self._may_wait() & (unseen > self.coast / COAST_FRAMES)
+        rows, columns, distances = self._near_pairs(scan, unseen, waits)
+        future = scan.states.take(columns)
+        gains = self._log_density_of_driving(rows, future, unseen[rows], may_start[columns])
+        if len(waiting := (waits[rows] & (distances <= self.config.max_creep_metres)).nonzero()[0]):
+            waited = self._log_density_of_waiting(rows[waiting], future.take(waiting))
+            gains[waiting] = np.logaddexp(gains[waiting], waited)
+        gains -= self._log_density_of_newcomers(may_start)[columns]
+        same_tracklet = tracks.tracklet[rows] == frame.tracklet[columns]
+        gains += SAME_TRACKLET_LOG_ODDS * (same_tracklet & (frame.tracklet != NO_TRACKLET)[columns])
+        if (parked := tracks.parked > 0.5).any():
+            # A parked car does not hop into the next bay: it leaves its place only on a way that goes on.
+            drives_off = may_start & ~frame.stationary
+            gains[parked[rows] & ~drives_off[columns] & (distances > SAME_PLACE_METRES)] = 0
+        if appearance:
+            gains += appearance.log_odds(tracks.ids[rows], columns)
         chosen = assign(rows, columns, gains)
-        return rows[chosen], columns[chosen]
+        if len(hidden := (unseen[rows[chosen]] >= self.coast).nonzero()[0]):
+            lost = self._lost_in_traffic(rows[chosen[hidden]], future.take(chosen[hidden]))
+            chosen = np.delete(chosen, hidden[lost])
+        crowded = frame.stationary[columns] & (distances < VEHICLE_WIDTH_METRES)
+        return rows[chosen], columns[chosen], columns[crowded]
 
-    def _begin(self, states: Array) -> None:
-        born = np.zeros((len(states), TRACK_COLUMNS))
-        born[:, TRACK_ID], born[:, SEEN_AT] = self._next_id + np.arange(len(states)), -np.inf
-        born[:, SEEN_PLACE] = states[:, PLACE] - states[:, VELOCITY]
-        self.tracks, self._next_id = np.concatenate([self.tracks, born]), self._next_id + len(born)
+    def _lost_in_traffic(self, rows: Array, future: KalmanStates) -> Array:
+        """Return which tracks were hidden for a long way, among others that they could be taken for."""
+        states = self.tracks.states
+        hidden_metres = lengths(future.position - self.tracks.seen_position[rows])
+        pairs, others, _ = near_pairs(future.position, states.position, RIVAL_REACH * hidden_metres)
+        same_way = _dot(states.velocity[others], future.velocity[pairs]) > 0
+        rivals = np.bincount(pairs[same_way & (others != rows[pairs])], minlength=len(rows))
+        return np.asarray((hidden_metres > self.config.occlusion_metres) & (rivals > 0))
 
-    def _corrected(self, found: Array, claimed: Array, future: Array) -> Array:
-        places, unseen = claimed[:, WHERE], self._now - found[:, SEEN_AT]
-        self.kalman.update(found, places)
-        # A new vehicle has no past, and that of one that has waited says nothing of its velocity.
-        afresh = (unseen > self.coast) | ((found[:, SEEN_SPEED] < STOPPING_SPEED) & (unseen > self.coast / 2))
-        if afresh.any():
-            found[afresh, :STATE_COLUMNS] = future[afresh]
-            found[afresh, COVARIANCE] = 0
-            found[afresh, VELOCITY_VARIANCE] = np.minimum(
-                2 * future[afresh, VELOCITY_VARIANCE], PULLING_AWAY_SIGMA**2 * 2
-            )
-        moved = found[:, PLACE] - found[:, SEEN_PLACE]
-        found[:, COURSE] = found[:, COURSE] * np.exp(-np.hypot(*moved.T) / COURSE_METRES)[:, None] + moved
-        found[:, SEEN_PLACE], found[:, SEEN_SPEED] = found[:, PLACE], np.hypot(*found[:, VELOCITY].T)
-        found[:, TRACKLET_ID], found[:, SEEN_AT : HELD_AT + 1] = claimed[:, ID], self._now
-        found[:, STOOD] += np.where(unseen < np.inf, STOOD_RATE, 1) * (claimed[:, STANDING] - found[:, STOOD])
-        return found
+    def _near_pairs(self, scan: LookAheadScan, unseen: Array, waits: Array) -> tuple[Array, Array, Array]:
+        """Search around each track's prediction; or, if it may be waiting, around where it vanished."""
+        tracks, states = self.tracks, self.tracks.states
+        sigmas = np.where(unseen < self.coast, GATE_SIGMAS, math.sqrt(OCCLUSION_GATE))
+        reach = sigmas * np.sqrt(states.position_variance + states.noise)
+        driven = (tracks.seen_speed * unseen + reach) * (unseen < self.longest_gap)
+        reach = np.where(waits, np.maximum(driven, self.config.max_creep_metres), reach)
+        centres = np.where(waits[:, None], tracks.seen_position, states.position)
+        return near_pairs(centres, scan.states.position, reach)
 
-    def _retire(self, view: FrameContext) -> None:
+    def _log_density_of_driving(
+        self, rows: Array, future: KalmanStates, unseen: Array, may_start: Array
+    ) -> Array:
+        squared_sigmas, spread = self.tracks.states.take(rows).difference(future)
+        density = self.kalman.log_density(squared_sigmas, spread, dimensions=4)
+        density -= LEAVING_LOG_ODDS * np.minimum(unseen / self.coast, 1)
+        # An occlusion ends only on a tracklet, since a lone detection has no speed to agree with.
+        emerges = (unseen < self.longest_gap) & may_start & (squared_sigmas < OCCLUSION_GATE)
+        return np.where((unseen < self.coast) | emerges, density, -np.inf)
+
+    def _log_density_of_waiting(self, rows: Array, future: KalmanStates) -> Array:
+        direction = self.tracks.direction(rows)
+        moved = future.position - self.tracks.seen_position.take(rows, 0)
+        along = _dot(moved, direction)
+        across = lengths(moved - along[:, None] * direction)
+        along_sigma = np.where(along > CREEP_METRES, CREEP_SIGMA * CREEP_SKEW, CREEP_SIGMA / CREEP_SKEW)
+        across_sigma = np.hypot(SIDEWAYS_SIGMA, COURSE_SIGMA * along)
+        velocity_variance = PULLING_AWAY_SIGMA**2 + future.velocity_variance
+        squared_sigmas = ((along - CREEP_METRES) / along_sigma) ** 2 + (across / across_sigma) ** 2
+        squared_sigmas += lengths(future.velocity - PULLING_AWAY_SPEED * direction) ** 2 / velocity_variance
+        spread = CREEP_SIGMA * across_sigma * velocity_variance
+        density = self.kalman.log_density(squared_sigmas, spread, dimensions=4) + WAITING_LOG_ODDS
+        # One that seems to come back is another, which enters the view where this one left it.
+        turned = _dot(future.velocity, direction) < -PULLING_AWAY_SPEED
+        return np.where(turned, -np.inf, density)
+
+    def _log_density_of_newcomers(self, may_start: Array) -> Array:
+        """Of each detection's being a new vehicle or a false alarm, with any velocity."""
+        velocities = math.tau * INITIAL_SPEED_SIGMA**2
+        birth, false_alarm = self.config.birth_density, self.config.false_alarm_density
+        return np.where(may_start, math.log(birth / velocities), math.log(false_alarm / velocities))
+
+    def _update(self, rows: Array, columns: Array, scan: LookAheadScan) -> None:
+        tracks, frame = self.tracks, scan.measurements
+        states = tracks.states.take(rows)
+        states.update(frame.position.take(columns, 0), frame.noise[columns])
+        # A new track has no past, and that of one that has waited says nothing of its velocity.
+        memory = np.where(self._may_wait()[rows], self.coast / 2, self.coast)
+        if len(afresh := (self._now - tracks.seen_at[rows] > memory).nonzero()[0]):
+            states[afresh] = _restarted(scan.states.take(columns[afresh]))
+        tracks.states[rows] = states
+        moved = states.position - tracks.seen_position.take(rows, 0)
+        fading = np.exp(lengths(moved) / -COURSE_METRES)
+        tracks.course[rows] = tracks.course.take(rows, 0) * fading[:, None] + moved
+        tracks.seen_position[rows] = states.position
+        tracks.seen_speed[rows] = states.speed
+        tracks.seen_at[rows] = tracks.held_at[rows] = self._now
+        tracks.tracklet[rows] = frame.tracklet[columns]
+        tracks.parked[rows] += PARKED_RATE * (frame.stationary[columns] - tracks.parked[rows])
+
+    def _retire(self, projection: Projection, appearance: AppearanceModel | None) -> None:
+        """End the tracks that can be neither hidden nor waiting."""
         tracks, now = self.tracks, self._now
-        late = now - tracks[:, SEEN_AT] > self.coast
-        if not late.any():
-            return
-        waiting = np.flatnonzero(late & self._may_wait())
-        if view.shows:
-            ahead = tracks[waiting, SEEN_PLACE] + _course(tracks[waiting]) * tracks[waiting, SEEN_SPEED, None]
-            waiting = waiting[view.shows(ahead)]
-        if view.looks and len(waiting):
-            there = view.looks.still_there(tracks[waiting, TRACK_ID], tracks[waiting, SEEN_PLACE])
-            tracks[waiting[there > 0], HELD_AT], tracks[waiting[there < 0], HELD_AT] = now, -np.inf
-        late[waiting] = now - tracks[waiting, HELD_AT] > LONGEST_WAIT_SECONDS
-        self.tracks = tracks[~late]
+        unseen = now - tracks.seen_at
+        waiting = ((unseen > self.coast) & self._may_wait()).nonzero()[0]
+        if len(waiting) and projection.searched:
+            a_second_on = tracks.direction(waiting) * tracks.seen_speed[waiting, None]
+            in_view = projection.shows(projection.to_pixels(tracks.seen_position[waiting] + a_second_on))
+            tracks.held_at[waiting[~in_view]] = -np.inf
+            waiting = waiting[in_view]
+        if len(waiting) and appearance:
+            there = appearance.still_there(tracks.ids[waiting], tracks.seen_position[waiting])
+            tracks.held_at[waiting[there > 0]] = now
+            tracks.held_at[waiting[there < 0]] = -np.inf
+        alive = unseen <= self.longest_gap
+        alive[waiting] |= now - tracks.held_at[waiting] <= self.config.longest_wait_seconds
+        if not alive.all():
+            self.tracks = tracks.where(alive)
 
 
-def _drove_on(past: Array, future: Array) -> Array:
-    """Return the log density of the two estimates' difference, in place and in velocity."""
-    errors = future[:, :4] - past[:, :4]
-    a, b, c = (future[:, PLACE_VARIANCE:STATE_COLUMNS] + past[:, PLACE_VARIANCE:STATE_COLUMNS]).T
-    place, velocity, determinant = errors[:, PLACE], errors[:, VELOCITY], a * c - b * b
-    squared = (place * (c[:, None] * place - 2 * b[:, None] * velocity) + a[:, None] * velocity**2).sum(
-        axis=1
-    )
-    return log_density(squared / determinant, determinant, 4)
+def _restarted(future: KalmanStates) -> KalmanStates:
+    """Turn the look-ahead's estimates into pasts. They are trusted less, as their detections come again."""
+    future.covariance[:] = 0
+    future.velocity_variance[:] = 2 * np.minimum(future.velocity_variance, PULLING_AWAY_SIGMA**2)
+    return future
 
 
-def _course(tracks: Array) -> Array:
-    """Return unit vectors; shorter ones for vehicles that have hardly moved."""
-    return np.asarray(
-        tracks[:, COURSE] / np.maximum(np.hypot(*tracks[:, COURSE].T), COURSE_METRES / 3)[:, None]
-    )
-
-
-def _waited(past: Array, future: Array) -> Array:
-    course = _course(past)
-    moved = future[:, PLACE] - past[:, SEEN_PLACE]
-    along = (moved * course).sum(axis=1)
-    across = np.hypot(*(moved - along[:, None] * course).T)
-    along_variance = np.where(along > CREEP, CREEP_SIGMA * 1.5, CREEP_SIGMA / 1.5) ** 2
-    across_variance = SIDEWAYS_SIGMA**2 + (0.2 * along) ** 2
-    speed_variance = PULLING_AWAY_SIGMA**2 + future[:, VELOCITY_VARIANCE]
-    squared = (along - CREEP) ** 2 / along_variance + across**2 / across_variance
-    squared += ((future[:, VELOCITY] - PULLING_AWAY * course) ** 2).sum(axis=1) / speed_variance
-    spread = CREEP_SIGMA * np.sqrt(across_variance) * speed_variance
-    # One that seems to come back is another, which enters the view where this one left it.
-    turned = (future[:, VELOCITY] * course).sum(axis=1) < -PULLING_AWAY
-    return np.where(turned, -np.inf, log_density(squared, spread, 4) + WAITING_LOG_ODDS)
+def _dot(a: Array, b: Array) -> Array:
+    return np.asarray(a[:, 0] * b[:, 0] + a[:, 1] * b[:, 1])

@@ -1,7 +1,4 @@
-"""Kalman filters of constant velocity, a row for each vehicle.
-
-Both axes share one covariance, so a state is seven numbers and a whole frame's are one matrix.
-"""
+"""Kalman filters of constant velocity, a row for each vehicle."""
 
 import functools
 import math
@@ -11,86 +8,154 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.geometry.assignment import near_pairs
+from wamitrack.tracking.columns import ColumnTable
+from wamitrack.tracking.config import TrackerConfig
 
-PLACE, VELOCITY = slice(0, 2), slice(2, 4)
-PLACE_VARIANCE, COVARIANCE, VELOCITY_VARIANCE = 4, 5, 6
-STATE_COLUMNS = 7
-
-# How fast a velocity wanders, in m^2/s^3: braking and turning in town.
-PROCESS_NOISE = 2.5
-# Of a vehicle seen once, in m/s on each axis; and the fastest that is looked for, 180 km/h.
-UNKNOWN_SPEED, FASTEST = 16.0, 50.0
-# Sudden turns are commoner than a Gaussian allows, so errors follow Student's t with these degrees.
-DEGREES_OF_FREEDOM = 20.0
+# The velocity of a vehicle that was seen once, as a standard deviation on each axis, in m/s.
+INITIAL_SPEED_SIGMA = 16.0
+# A detection further than this many standard deviations from a prediction is not considered.
 GATE_SIGMAS = 5.5
-# New vehicles and false alarms on each square metre of road, in a frame.
-CLUTTER_DENSITY = 3e-4
-DETECTION_PROBABILITY = 0.9
-LOG_MISSED = math.log(1 - DETECTION_PROBABILITY)
+# A position's variance, in square metres, that any detection overrules.
+UNINFORMED_VARIANCE = 1e6
+
+
+@dataclass
+class KalmanStates(ColumnTable):
+    """Both axes share one covariance, so a prediction is one product of matrices. Properties are views."""
+
+    matrix: Array
+
+    @staticmethod
+    def at(position: Array, noise: Array, speed_sigma: float = INITIAL_SPEED_SIGMA) -> "KalmanStates":
+        """Return the states of vehicles that were each seen once."""
+        states = KalmanStates(np.zeros((len(position), 8)))
+        states.position[:] = position
+        states.position_variance[:] = states.noise[:] = noise
+        states.velocity_variance[:] = speed_sigma**2
+        return states
+
+    @staticmethod
+    def empty() -> "KalmanStates":
+        return KalmanStates.at(np.empty((0, 2)), np.empty(0))
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def take(self, rows: Array, axis: int = 0) -> "KalmanStates":
+        return KalmanStates(self.matrix.take(rows, axis))
+
+    @property
+    def position(self) -> Array:
+        return self.matrix[:, 0:2]
+
+    @property
+    def velocity(self) -> Array:
+        return self.matrix[:, 2:4]
+
+    @property
+    def position_variance(self) -> Array:
+        return self.matrix[:, 4]
+
+    @property
+    def covariance(self) -> Array:
+        """Between position and velocity."""
+        return self.matrix[:, 5]
+
+    @property
+    def velocity_variance(self) -> Array:
+        return self.matrix[:, 6]
+
+    @property
+    def noise(self) -> Array:
+        """The measurement noise of the last detection, which the next is expected to have too."""
+        return self.matrix[:, 7]
+
+    @property
+    def speed(self) -> Array:
+        return lengths(self.velocity)
+
+    def update(self, position: Array, noise: Array) -> None:
+        """Take in a detection for each row."""
+        # Whole columns at a time, which on a few dozen rows is twice as quick as broadcasting.
+        x, y, vx, vy, position_variance, covariance, velocity_variance, last_noise = self.matrix.T
+        innovation_x, innovation_y = position[:, 0] - x, position[:, 1] - y
+        innovation_variance = position_variance + noise
+        position_gain, velocity_gain = (
+            position_variance / innovation_variance,
+            covariance / innovation_variance,
+        )
+        x += position_gain * innovation_x
+        y += position_gain * innovation_y
+        vx += velocity_gain * innovation_x
+        vy += velocity_gain * innovation_y
+        velocity_variance -= velocity_gain * covariance
+        covariance[:] = velocity_gain * noise
+        position_variance[:] = position_gain * noise
+        last_noise[:] = noise
+
+    def reverse_time(self) -> None:
+        self.velocity[:] *= -1
+        self.covariance[:] *= -1
+
+    def difference(self, other: "KalmanStates") -> tuple[Array, Array]:
+        """Compare two independent estimates of each row, in position and velocity.
+
+        Return the squared Mahalanobis distances, and the square roots of their covariances' determinants.
+        """
+        x, y, vx, vy = (other.matrix - self.matrix).T[:4]
+        position_variance, covariance, velocity_variance = (other.matrix + self.matrix).T[4:7]
+        weighted = velocity_variance * (x * x + y * y) + position_variance * (vx * vx + vy * vy)
+        weighted -= 2 * covariance * (x * vx + y * vy)
+        spread = position_variance * velocity_variance - covariance * covariance
+        return weighted / spread, spread
 
 
 @dataclass(frozen=True)
-class Candidates:
-    """Pairs of a state and a detection."""
+class GatedPairs:
+    """The states (rows) and the detections (columns) that are near enough to be one vehicle."""
 
     rows: Array
     columns: Array
     squared_sigmas: Array
     log_odds: Array
-    """That the detection is that vehicle, against its being a newcomer."""
+    """That the detection is that vehicle's, against its being clutter."""
 
 
 @dataclass(frozen=True)
 class KalmanFilter:
-    noise: float
-    """The variance of a detection's place on each axis, in square metres."""
+    config: TrackerConfig
 
-    def start(self, places: Array, columns: int = STATE_COLUMNS) -> Array:
-        states = np.zeros((len(places), columns))
-        states[:, PLACE], states[:, PLACE_VARIANCE] = places, self.noise
-        states[:, VELOCITY_VARIANCE] = UNKNOWN_SPEED**2
-        return states
+    def predict(self, states: KalmanStates, seconds: float) -> None:
+        transition, added = _motion_model(round(seconds, 6), self.config.process_noise)
+        states.matrix = states.matrix @ transition
+        states.matrix += added
 
-    def unknown(self, places: Array) -> Array:
-        """Return states that the first detection will overrule, wherever near these places it is."""
-        states = self.start(places)
-        states[:, PLACE_VARIANCE] = 1e6
-        return states
-
-    def predict(self, states: Array, seconds: float) -> None:
-        step, added = _motion_model(round(seconds, 6))
-        states[:, :STATE_COLUMNS] = states[:, :STATE_COLUMNS] @ step + added
-
-    def candidates(self, states: Array, places: Array, furthest: float | Array = math.inf) -> Candidates:
-        variance = states[:, PLACE_VARIANCE] + self.noise
+    def gate(self, states: KalmanStates, position: Array, furthest: float | Array = math.inf) -> GatedPairs:
+        variance = states.position_variance + states.noise
         reach = np.minimum(GATE_SIGMAS * np.sqrt(variance), furthest)
-        rows, columns, distances = near_pairs(states[:, PLACE], places, reach)
-        squared_sigmas = distances**2 / variance[rows]
-        density = log_density(squared_sigmas, variance[rows], 2)
-        return Candidates(
-            rows, columns, squared_sigmas, density + math.log(DETECTION_PROBABILITY / CLUTTER_DENSITY)
-        )
+        rows, columns, distances = near_pairs(states.position, position, reach)
+        variance = variance[rows]
+        squared_sigmas = distances**2 / variance
+        prior = math.log(self.config.detection_probability / self.config.clutter_density)
+        log_odds = self.log_density(squared_sigmas, variance, dimensions=2) + prior
+        return GatedPairs(rows, columns, squared_sigmas, log_odds)
 
-    def update(self, states: Array, places: Array) -> None:
-        weights = states[:, PLACE_VARIANCE : COVARIANCE + 1] / (states[:, PLACE_VARIANCE, None] + self.noise)
-        errors = places - states[:, PLACE]
-        states[:, :4] += (weights[:, :, None] * errors[:, None]).reshape(-1, 4)
-        states[:, VELOCITY_VARIANCE] -= weights[:, 1] * states[:, COVARIANCE]
-        states[:, PLACE_VARIANCE : COVARIANCE + 1] *= 1 - weights[:, :1]
+    def log_density(self, squared_sigmas: Array, spread: Array, dimensions: int) -> Array:
+        """Of Student's t. `spread` is the square root of the covariance's determinant."""
+        freedom = self.config.degrees_of_freedom
+        peak = -dimensions / 2 * math.log(math.tau) - np.log(spread)
+        return np.asarray(peak - (freedom + dimensions) / 2 * np.log1p(squared_sigmas / freedom))
+
+
+def lengths(vectors: Array) -> Array:
+    """Of (n, 2) vectors; several times quicker than `np.linalg.norm`."""
+    return np.asarray(np.hypot(vectors[:, 0], vectors[:, 1]))
 
 
 @functools.lru_cache(16)
-def _motion_model(t: float) -> tuple[Array, Array]:
-    """Return the matrix that takes a row of state on by so many seconds, and the uncertainty that adds."""
-    step = np.eye(STATE_COLUMNS)
-    step[2, 0] = step[3, 1] = step[VELOCITY_VARIANCE, COVARIANCE] = t
-    step[COVARIANCE, PLACE_VARIANCE], step[VELOCITY_VARIANCE, PLACE_VARIANCE] = 2 * t, t * t
-    return step, PROCESS_NOISE * np.array([0, 0, 0, 0, t**3 / 3, t**2 / 2, t])
-
-
-def log_density(squared_sigmas: Array, spread: Array, dimensions: int) -> Array:
-    """`spread` is the square root of the covariance's determinant."""
-    peak = -np.log(spread) - dimensions / 2 * math.log(math.tau)
-    return np.asarray(
-        peak - (DEGREES_OF_FREEDOM + dimensions) / 2 * np.log1p(squared_sigmas / DEGREES_OF_FREEDOM)
-    )
+def _motion_model(t: float, process_noise: float) -> tuple[Array, Array]:
+    """Return the matrix that takes a row of `KalmanStates` on by `t` seconds, and the uncertainty added."""
+    transition = np.eye(8)
+    transition[2:4, 0:2] = t * np.eye(2)
+    transition[4:7, 4:7] = [[1, 0, 0], [2 * t, 1, 0], [t * t, t, 1]]
+    return transition, process_noise * np.array([0, 0, 0, 0, t**3 / 3, t**2 / 2, t, 0])

@@ -1,9 +1,13 @@
-"""Detections in, tracks out, a stated number of frames later."""
+"""Detections in, tracks out, a stated number of frames later.
 
-import functools
+Each frame passes through the look-ahead, then data association, and then the trajectories.
+"""
+
+import itertools
 import math
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -12,61 +16,116 @@ from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.ground import FramePose
 from wamitrack.data.results.tracks import Tracks
-from wamitrack.geometry.pixels import Window, transform
-from wamitrack.tracking.association import COAST_FRAMES, TRACK_ID, AppearanceModel, Associator, FrameContext
+from wamitrack.geometry.pixels import Window
+from wamitrack.tracking.association import AppearanceModel, Associator, LiveTracks
 from wamitrack.tracking.config import TrackerConfig
-from wamitrack.tracking.kalman import KalmanFilter
+from wamitrack.tracking.initiation import TentativeTracks, TrackInitiator
+from wamitrack.tracking.kalman import KalmanFilter, KalmanStates, lengths
 from wamitrack.tracking.lookahead import LookAhead
-from wamitrack.tracking.measurements import FRAME, MEASUREMENT_COLUMNS, MOVING, SCORE, SECONDS, WHERE
-from wamitrack.tracking.tracklets import LookAheadFrame
-from wamitrack.tracking.trails import Trails
+from wamitrack.tracking.measurements import Measurements, Scan
+from wamitrack.tracking.projection import Projection, headings, is_on_plane
+from wamitrack.tracking.snapshot import from_arrays, to_arrays
+from wamitrack.tracking.stationary import Recurrences, StationaryFinder
+from wamitrack.tracking.tracklets import LookAheadScan, TrackletBuilder, Tracklets
+from wamitrack.tracking.trajectories import TrackHits, TrackPoints, TrackSummaries, TrajectoryBuilder
 
-# Time enough for a slow vehicle to show that it is going somewhere.
-LEAST_LAG_SECONDS = 2.0
-# Frames are finished in blocks this long, which shares the cost among those of fast video.
-BLOCK_SECONDS = 0.5
+# Frames are finished this long after association at the least: a slow vehicle has then gone somewhere.
+MIN_DELAY_SECONDS = 2.0
+# Frames are finished in blocks, which shares the cost among them. A block lasts this long.
+BLOCK_SECONDS = 1.0
+# Or this many frames, in slow footage.
+MIN_BLOCK_FRAMES = 3
 # A detection starts a track if its tracklet goes on through this many of the frames ahead.
-FEWEST_LATER_HITS = 2
+MIN_LATER_HITS = 2
 # Under this speed, in m/s, a vehicle is at a standstill, and its heading is noise.
-SLOWEST_MOVING = 0.5
+STANDSTILL_SPEED = 0.5
+# A video may stamp two frames with one time. They are taken to be this many seconds apart.
+MIN_STEP_SECONDS = 1e-4
+# Goes up whenever a stored state would mean something else.
+STATE_VERSION = 1
 
 
-@dataclass(frozen=True)
-class Moment:
+@dataclass
+class PendingFrame:
     number: int
     seconds: float
-    pose: FramePose
-    searched: Window | None
+    search: int
+    """How many frames of its segment were searched before it."""
+    projection: Projection
+    appearance: AppearanceModel | None
 
-    def shows(self, places: Array, metres: float) -> Array:
-        if self.searched is None:
-            return np.ones(len(places), bool)
-        return self.searched.contains(self.own_pixels(places / metres))
 
-    def own_pixels(self, plane: Array) -> Array:
-        return transform(np.linalg.inv(self.pose.to_plane), plane)
+class SegmentLinker:
+    """Links the frames of one segment, which share a plane."""
+
+    def __init__(
+        self,
+        config: TrackerConfig,
+        frame_seconds: float,
+        stationary: bool,
+        previous: "SegmentLinker | None" = None,
+    ) -> None:
+        """Ids go on from those of the `previous` segment."""
+        kalman = KalmanFilter(config)
+        self._lookahead = LookAhead(kalman, frame_seconds)
+        self._associator = Associator(kalman, frame_seconds, previous._associator.next_id if previous else 0)
+        first_id = previous._trajectories.next_id if previous else 1
+        self._trajectories = TrajectoryBuilder(config, frame_seconds, stationary, first_id)
+        # A gap's first frame waits until the detections after the gap have confirmed the track again.
+        gap = math.floor(max(self._associator.longest_gap, MIN_DELAY_SECONDS) / frame_seconds)
+        self._block = max(round(BLOCK_SECONDS / frame_seconds), MIN_BLOCK_FRAMES)
+        self.lag = self._lookahead.lag + gap + self._trajectories.confirming_hits + self._block - 2
+        self._unassociated, self._unfinished = deque[PendingFrame](), deque[PendingFrame]()
+        self.searches = 0
+
+    def add(
+        self, frame: PendingFrame, measurements: Measurements
+    ) -> tuple[list[PendingFrame], TrackPoints] | None:
+        self._unassociated.append(frame)
+        self._associate(self._lookahead.add(Scan(frame.seconds, measurements)))
+        is_due = len(self._unassociated) + len(self._unfinished) > self.lag
+        return self._finish(self._block) if is_due else None
+
+    def flush(self) -> tuple[list[PendingFrame], TrackPoints] | None:
+        self._associate(self._lookahead.flush())
+        return self._finish(len(self._unfinished)) if self._unfinished else None
+
+    def _associate(self, scans: list[LookAheadScan]) -> None:
+        min_later_hits = min(MIN_LATER_HITS, self._lookahead.key_frames - 1)
+        for scan in scans:
+            frame, found = self._unassociated.popleft(), scan.measurements
+            ids, rows = self._associator.step(scan, min_later_hits, frame.projection, frame.appearance)
+            hits = TrackHits(
+                track=ids,
+                seconds=np.full(len(ids), frame.seconds),
+                search=np.full(len(ids), frame.search),
+                registered=np.full(len(ids), frame.projection.registered),
+                position=found.detected.take(rows, 0),
+                score=found.score[rows],
+                moving=found.moving[rows],
+                stationary=found.stationary[rows],
+            )
+            self._trajectories.add(hits)
+            frame.appearance = None  # it holds the frame's pixels
+            self._unfinished.append(frame)
+
+    def _finish(self, count: int) -> tuple[list[PendingFrame], TrackPoints]:
+        frames = [self._unfinished.popleft() for _ in range(count)]
+        times = np.array([frame.seconds for frame in frames])
+        alive, waiting = self._associator.tracks.ids, self._associator.waiting_ids
+        return frames, self._trajectories.finish(times, self.searches, alive, waiting)
 
 
 class Linker:
     def __init__(self, resolution: Resolution, config: TrackerConfig, stationary: bool) -> None:
-        self.resolution, self.metres = resolution, resolution.gsd
-        frame_seconds = resolution.stride / resolution.fps
-        kalman = KalmanFilter(
-            config.measurement_noise_metres**2 + (config.measurement_noise_px * self.metres) ** 2
-        )
-        self._lookahead = LookAhead(kalman, frame_seconds)
-        self._associator = Associator(kalman, frame_seconds)
-        self._trails = Trails(frame_seconds, stationary)
-        self._wait = self._lookahead.lag + max(COAST_FRAMES, math.ceil(LEAST_LAG_SECONDS / frame_seconds))
-        self._block = max(round(BLOCK_SECONDS / frame_seconds), 1)
-        self._pending, self._count = deque[Moment](), 0
-        self._first_number = 1
-        self._undecided = deque[tuple[float, FrameContext]]()
+        """With `stationary`, vehicles that stand or wait have rows too."""
+        self.resolution, self.config, self.stationary = resolution, config, stationary
+        self._stream = _Stream(self._new_segment(None))
 
     @property
     def lag(self) -> int:
-        """The most frames that come in after a frame before its tracks go out."""
-        return self._wait + self._block - 1
+        """The most frames that are added after a frame before its tracks are returned."""
+        return self._stream.linker.lag
 
     def add(
         self,
@@ -76,57 +135,106 @@ class Linker:
         searched: Window | None = None,
         appearance: AppearanceModel | None = None,
     ) -> list[Tracks]:
-        self._first_number = min(self._first_number, detections.frame)  # some detectors count from 0
-        seconds = (
-            (detections.frame - self._first_number) / self.resolution.fps if seconds is None else seconds
-        )
-        if self._pending:  # a video may stamp two frames with one time
-            seconds = max(seconds, self._pending[-1].seconds + 1e-4)
-        pose = pose or FramePose(detections.frame)
-        measurements = np.empty((len(detections), MEASUREMENT_COLUMNS))
-        measurements[:, FRAME], measurements[:, SECONDS] = self._count, seconds
-        measurements[:, WHERE] = transform(pose.to_plane, detections.xy) * self.metres
-        measurements[:, SCORE], measurements[:, MOVING] = detections.score, detections.moving
-        self._pending.append(Moment(detections.frame, seconds, pose, searched))
-        shows = functools.partial(self._pending[-1].shows, metres=self.metres)
-        self._undecided.append((seconds, FrameContext(shows, appearance)))
-        self._count += 1
-        self._associate(self._lookahead.add(measurements, seconds))
-        return self._finish(self._block) if len(self._pending) > self.lag else []
+        """Take the next frame, and return those whose tracks are now final. Frames may be left out.
+
+        Without `seconds`, its number and the rate give its time. Without a `pose`, the camera is still.
+        `searched` is the part of the frame that the detections are of.
+        """
+        stream, finished = self._stream, []
+        projection, segment = Projection(self.resolution.gsd, pose, searched), pose.segment if pose else 1
+        if segment != stream.segment:
+            finished = self.flush()
+            stream.segment, stream.up_heading = segment, projection.up_heading()
+        stream.first_number = min(stream.first_number, detections.frame)
+        if seconds is None:
+            seconds = (detections.frame - stream.first_number) / self.resolution.fps
+        stream.seconds = max(seconds, stream.seconds + MIN_STEP_SECONDS)
+        frame = PendingFrame(detections.frame, stream.seconds, stream.linker.searches, projection, appearance)
+        stream.linker.searches += bool(detections.registered or len(detections))
+
+        position, pixel_squared = projection.to_metres(np.asarray(detections.xy, float))
+        noise = self.config.measurement_noise_metres**2 + self.config.measurement_noise_px**2 * pixel_squared
+        measurements = Measurements.of(position, noise, detections.score, detections.moving)
+        return finished + self._as_tracks(stream.linker.add(frame, measurements))
 
     def flush(self) -> list[Tracks]:
-        if not self._pending:
+        """End every track, and return the frames that were waiting for later ones."""
+        finished = self._as_tracks(self._stream.linker.flush())
+        self._stream.linker = self._new_segment(self._stream.linker)
+        return finished
+
+    def state(self) -> dict[str, Array]:
+        """Return a copy of all that it holds, for `np.savez`. Appearance cannot be stored."""
+        return to_arrays([self._settings(), self._stream], STORED_TYPES)
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        """Go on from the `state` of a linker that was made with the same arguments, or raise `ValueError`."""
+        try:
+            settings, stream = from_arrays(state, STORED_TYPES)
+        except KeyError as error:
+            raise ValueError(f"the tracker's state is incomplete, or another version's: {error}") from error
+        if settings != self._settings():
+            raise ValueError("the tracker's state was stored with other settings, or by another version")
+        self._stream = stream
+
+    def _settings(self) -> list[object]:
+        return [STATE_VERSION, asdict(self.resolution), asdict(self.config), self.stationary]
+
+    def _new_segment(self, previous: SegmentLinker | None) -> SegmentLinker:
+        frame_seconds = self.resolution.stride / self.resolution.fps
+        return SegmentLinker(self.config, frame_seconds, self.stationary, previous)
+
+    def _as_tracks(self, finished: tuple[list[PendingFrame], TrackPoints] | None) -> list[Tracks]:
+        """Put the rows in each frame's pixels, and in the units that are known."""
+        if finished is None:
             return []
-        self._associate(self._lookahead.flush())
-        return self._finish(len(self._pending))
-
-    def _associate(self, frames: list[LookAheadFrame]) -> None:
-        for frame in frames:
-            seconds, view = self._undecided.popleft()
-            fewest = min(FEWEST_LATER_HITS, self._lookahead.drafted - 1)
-            self._trails.add(self._associator.step(frame, seconds, fewest, view))
-
-    def _finish(self, count: int) -> list[Tracks]:
-        first, associator = self._count - len(self._pending), self._associator
-        moments = [self._pending.popleft() for _ in range(count)]
-        seconds = np.array([moment.seconds for moment in moments])
-        trails = self._trails.finish(first, seconds, associator.tracks[:, TRACK_ID], associator.waiting_ids)
+        frames, points = finished
+        registered = np.array([frame.projection.registered for frame in frames])[points.frame]
+        speed = np.where(registered & is_on_plane(points.position), lengths(points.velocity), np.nan)
+        heading = (headings(points.velocity) - self._stream.up_heading) % 360
+        heading = np.where(speed >= STANDSTILL_SPEED, heading, np.nan)
+        moving = points.moving & ~(speed < STANDSTILL_SPEED)
+        speed *= self.resolution.speed_factor
+        bounds = points.frame.searchsorted(np.arange(len(frames) + 1)).tolist()
         results = []
-        for moment, trail in zip(moments, trails, strict=True):
-            trail = trail.where(~trail.filled | moment.shows(trail.place, self.metres))
-            plane, (east, south) = trail.place / self.metres, trail.velocity.T
-            xy, ground = moment.own_pixels(plane), transform(moment.pose.plane_to_ground, plane)
-            speed = np.hypot(east, south)
-            heading = np.where(speed < SLOWEST_MOVING, np.nan, np.degrees(np.arctan2(east, -south)) % 360)
-            time = moment.seconds if self.resolution.known_fps else None
-            motion = (
-                ground,
-                speed * self.resolution.speed_factor,
-                heading,
-                trail.filled,
-                trail.moving & (speed >= SLOWEST_MOVING),
+        for frame, (start, stop) in zip(frames, itertools.pairwise(bounds), strict=True):
+            projection = frame.projection
+            xy = projection.to_pixels(points.position[start:stop])
+            shown = (~points.filled[start:stop] | projection.shows(xy)).nonzero()[0]
+            xy, rows = xy.take(shown, 0), start + shown
+            tracks = Tracks(
+                frame=frame.number,
+                time=frame.seconds if self.resolution.known_fps else None,
+                ids=points.ids[rows],
+                xy=xy,
+                score=points.score[rows],
+                ground=projection.to_ground(xy),
+                speed=speed[rows],
+                heading=heading[rows],
+                filled=points.filled[rows],
+                moving=moving[rows],
+                segment=self._stream.segment,
             )
-            results.append(
-                Tracks(moment.number, time, trail.ids, xy, trail.score, *motion, moment.pose.segment)
-            )
+            results.append(tracks)
         return results
+
+
+@dataclass
+class _Stream:
+    """All that changes as frames are added."""
+
+    linker: SegmentLinker
+    segment: int = 0
+    up_heading: float = 0.0
+    """The heading on the plane of the way that is up in the segment's first frame."""
+    first_number: int = 1
+    """The frame whose time is 0. Some detectors count from 0."""
+    seconds: float = -math.inf
+
+
+STORED_TYPES = (
+    *(_Stream, SegmentLinker, PendingFrame, Projection, FramePose, Window),
+    *(TrackerConfig, KalmanFilter, KalmanStates, Measurements, Scan),
+    *(LookAhead, StationaryFinder, Recurrences, TrackletBuilder, Tracklets, TrackInitiator, TentativeTracks),
+    *(Associator, LiveTracks, TrajectoryBuilder, TrackHits, TrackSummaries),
+)

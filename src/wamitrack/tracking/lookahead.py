@@ -1,72 +1,74 @@
-"""Where each detection goes next. In fast video, only every few frames are worth drafting."""
+"""The look-ahead: where each detection goes next. In fast video, tracklets link only key frames."""
 
 import math
 from collections import deque
 
 import numpy as np
 
-from wamitrack.arrays import Array
 from wamitrack.geometry.assignment import assign
-from wamitrack.tracking.kalman import PLACE, VELOCITY, KalmanFilter
-from wamitrack.tracking.measurements import ID, MOVING, STANDING, WHERE
+from wamitrack.tracking.kalman import KalmanFilter, KalmanStates
+from wamitrack.tracking.measurements import Scan
 from wamitrack.tracking.stationary import StationaryFinder
-from wamitrack.tracking.tracklets import LookAheadFrame, TrackletBuilder
+from wamitrack.tracking.tracklets import LookAheadScan, TrackletBuilder
 
-# Drafted frames are at least this many seconds apart.
-LEAST_STEP_SECONDS = 0.15
+# Key frames are at least this far apart. Over less time, a vehicle's step is mostly noise.
+KEY_FRAME_SECONDS = 0.15
 
 
 class LookAhead:
     def __init__(self, kalman: KalmanFilter, frame_seconds: float) -> None:
-        self.kalman, self._step = kalman, math.ceil(LEAST_STEP_SECONDS / frame_seconds)
-        self._standing, self._builder = StationaryFinder(frame_seconds * self._step), TrackletBuilder(kalman)
-        self.lag = (self._standing.lag + self._builder.lag + 1) * self._step - 1
-        self._waiting, self._count = deque[tuple[Array, float]](), 0
+        self.kalman, self._step = kalman, math.ceil(KEY_FRAME_SECONDS / frame_seconds)
+        self._stationary = StationaryFinder(frame_seconds * self._step)
+        self._builder = TrackletBuilder(kalman)
+        self.lag = (self._stationary.lag + self._builder.lag + 1) * self._step - 1
+        self._between, self._count = deque[Scan](), 0
 
     @property
-    def drafted(self) -> int:
-        """How many frames have been drafted, or will be."""
+    def key_frames(self) -> int:
+        """How many there have been."""
         return math.ceil(self._count / self._step)
 
-    def add(self, measurements: Array, seconds: float) -> list[LookAheadFrame]:
-        """Take the next frame, and return those that are now foreseen, in order."""
-        is_drafted, self._count = not self._count % self._step, self._count + 1
-        self._waiting.append((measurements, seconds))
-        return self._release(self._draft(self._standing.add(measurements, seconds))) if is_drafted else []
+    def add(self, scan: Scan) -> list[LookAheadScan]:
+        """Take the next frame, and return those whose way ahead is now known, in order."""
+        is_key = self._count % self._step == 0
+        self._count += 1
+        if is_key:
+            return self._with_those_between(self._build(self._stationary.add(scan)))
+        self._between.append(scan)
+        return []
 
-    def flush(self) -> list[LookAheadFrame]:
-        released = self._release(self._draft(self._standing.flush()) + self._builder.flush())
-        return released + [self._unforeseen(self._waiting.popleft()[0]) for _ in range(len(self._waiting))]
+    def flush(self) -> list[LookAheadScan]:
+        released = self._with_those_between(self._build(self._stationary.flush()) + self._builder.flush())
+        return released + [_without_future(self._between.popleft()) for _ in range(len(self._between))]
 
-    def _draft(self, frames: list[tuple[Array, float]]) -> list[LookAheadFrame]:
-        return [foreseen for frame in frames for foreseen in self._builder.add(*frame)]
+    def _build(self, scans: list[Scan]) -> list[LookAheadScan]:
+        return [released for scan in scans for released in self._builder.add(scan)]
 
-    def _release(self, drafted: list[LookAheadFrame]) -> list[LookAheadFrame]:
+    def _with_those_between(self, keys: list[LookAheadScan]) -> list[LookAheadScan]:
         released = []
-        for later in drafted:
-            between = []
-            while (frame := self._waiting.popleft())[0] is not later.measurements:
-                between.append(frame)
-            released += [
-                self._borrowed(measurements, later, frame[1] - seconds) for measurements, seconds in between
-            ]
-            released.append(later)
+        for key in keys:
+            while self._between and self._between[0].seconds < key.seconds:
+                released.append(self._borrow_future(self._between.popleft(), key))
+            released.append(key)
         return released
 
-    def _unforeseen(self, measurements: Array) -> LookAheadFrame:
-        measurements[:, ID], measurements[:, STANDING] = -1, 1 - measurements[:, MOVING]
-        return LookAheadFrame(
-            measurements, self.kalman.start(measurements[:, WHERE]), np.zeros(len(measurements), int)
-        )
-
-    def _borrowed(self, measurements: Array, later: LookAheadFrame, seconds: float) -> LookAheadFrame:
-        """Give each detection the future of the one that it becomes in the next drafted frame."""
-        frame, earlier = self._unforeseen(measurements), later.states.copy()
-        earlier[:, PLACE] -= seconds * earlier[:, VELOCITY]
-        pairs = self.kalman.candidates(earlier, measurements[:, WHERE])
+    def _borrow_future(self, scan: Scan, key: LookAheadScan) -> LookAheadScan:
+        """Give each detection the future of the one that it becomes in the next key frame."""
+        frame, result = scan.measurements, _without_future(scan)
+        earlier = KalmanStates(key.states.matrix.copy())
+        earlier.position[:] -= (key.seconds - scan.seconds) * earlier.velocity
+        pairs = self.kalman.gate(earlier, frame.position)
         chosen = assign(pairs.rows, pairs.columns, pairs.log_odds)
         rows, columns = pairs.rows[chosen], pairs.columns[chosen]
-        frame.states[columns, VELOCITY.start :] = earlier[rows, VELOCITY.start :]
-        frame.later_hits[columns] = later.later_hits[rows]
-        measurements[columns, ID:] = later.measurements[rows, ID:]
-        return frame
+        result.states[columns] = earlier.take(rows)
+        result.states.position[:] = frame.position
+        result.later_hits[columns] = key.later_hits[rows]
+        frame.tracklet[columns] = key.measurements.tracklet[rows]
+        frame.stationary[columns] = key.measurements.stationary[rows]
+        return result
+
+
+def _without_future(scan: Scan) -> LookAheadScan:
+    frame = scan.measurements
+    states = KalmanStates.at(frame.position, frame.noise)
+    return LookAheadScan(scan.seconds, frame, states, np.zeros(len(frame), int))

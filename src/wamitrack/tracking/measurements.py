@@ -1,10 +1,41 @@
-"""The columns of a matrix of detections, as association and the trails pass them along."""
+"""A frame's detections on the ground plane, as the stages of tracking pass them along."""
 
-FRAME, SECONDS = 0, 1
-"""The frame's place in the stream, from 0, and its time."""
-WHERE = slice(2, 4)
-"""On the ground, in metres."""
-SCORE, MOVING, ID = 4, 5, 6
-STANDING = 7
-"""`MOVING` is what the detector says, and this what the frames around say."""
-MEASUREMENT_COLUMNS = 8
+from dataclasses import dataclass
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.tracking.columns import ColumnTable
+
+NO_TRACKLET = -1
+
+
+@dataclass
+class Measurements(ColumnTable):
+    detected: Array
+    """(n, 2): where each was detected, in metres."""
+    position: Array
+    """The same, until the look-ahead takes out an error that the whole frame shares."""
+    noise: Array
+    """The variance of a position on each axis, in square metres."""
+    score: Array
+    moving: Array
+    """What the detector says."""
+    stationary: Array
+    """What the detector says, until the look-ahead adds what the frames around say."""
+    tracklet: Array
+    """The id of the tracklet that the look-ahead put each in, or `NO_TRACKLET`."""
+
+    @staticmethod
+    def of(position: Array, noise: Array, score: Array, moving: Array) -> "Measurements":
+        moving = np.array(moving, bool)
+        tracklet = np.full(len(position), NO_TRACKLET)
+        return Measurements(position, position, noise, np.array(score, float), moving, ~moving, tracklet)
+
+
+@dataclass(frozen=True)
+class Scan:
+    """The measurements of one frame, and its time."""
+
+    seconds: float
+    measurements: Measurements

@@ -1,4 +1,4 @@
-"""Detections that recur in one place. Chains would hop along a row of parked cars, so they take no part."""
+"""Detections that recur in one place. Tracklets would hop along a row of parked cars, so these start none."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -7,46 +7,50 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.geometry.assignment import near_pairs
-from wamitrack.tracking.measurements import MOVING, STANDING, WHERE
+from wamitrack.tracking.measurements import Scan
 
+# Two detections this near are in one place: half the width of a parking bay.
 SAME_PLACE_METRES = 1.3
-# A place is looked at this many times before and after, about so many seconds apart.
-LOOKS_EACH_WAY, STEP_SECONDS = 3, 0.4
+# A place is compared with this many frames before it, and as many after.
+COMPARISONS_EACH_WAY = 3
+# Those frames are about this far apart, in which a moving car leaves its place.
+STEP_SECONDS = 0.4
 # In slow footage another car is often there by chance, but seldom this many times.
-FEWEST_RECURRENCES = 3
+MIN_RECURRENCES = 3
 
 
 @dataclass
-class _Frame:
-    seconds: float
-    measurements: Array
-    recurrences: Array
-    looks: int = 0
+class Recurrences:
+    scan: Scan
+    counts: Array
+    comparisons: int = 0
 
 
 class StationaryFinder:
     def __init__(self, frame_seconds: float) -> None:
         self._step = max(round(STEP_SECONDS / frame_seconds), 1)
-        self.lag, self._frames = LOOKS_EACH_WAY * self._step, deque[_Frame]()
+        self.lag, self._frames = COMPARISONS_EACH_WAY * self._step, deque[Recurrences]()
 
-    def add(self, measurements: Array, seconds: float) -> list[tuple[Array, float]]:
-        """Return the frames whose `STANDING` column is now filled in."""
-        new = _Frame(seconds, measurements, np.zeros(len(measurements)))
-        for old in (self._frames[-back] for back in range(self._step, len(self._frames) + 1, self._step)):
+    def add(self, scan: Scan) -> list[Scan]:
+        """Return the scans whose stationary measurements are now marked."""
+        new = Recurrences(scan, np.zeros(len(scan.measurements), int))
+        for back in range(self._step, len(self._frames) + 1, self._step):
+            old = self._frames[-back]
             rows, columns, _ = near_pairs(
-                old.measurements[:, WHERE], measurements[:, WHERE], SAME_PLACE_METRES
+                old.scan.measurements.position, scan.measurements.position, SAME_PLACE_METRES
             )
             for frame, recurring in ((old, rows), (new, columns)):
-                frame.recurrences[recurring] += 1
-                frame.looks += 1
+                frame.counts[recurring] += 1
+                frame.comparisons += 1
         self._frames.append(new)
-        return [self._settle()] if len(self._frames) > self.lag else []
+        return [self._release()] if len(self._frames) > self.lag else []
 
-    def flush(self) -> list[tuple[Array, float]]:
-        return [self._settle() for _ in range(len(self._frames))]
+    def flush(self) -> list[Scan]:
+        return [self._release() for _ in range(len(self._frames))]
 
-    def _settle(self) -> tuple[Array, float]:
+    def _release(self) -> Scan:
         frame = self._frames.popleft()
-        recurs = frame.recurrences >= (FEWEST_RECURRENCES if frame.looks > FEWEST_RECURRENCES else 2)
-        frame.measurements[:, STANDING] = recurs | (frame.measurements[:, MOVING] == 0)
-        return frame.measurements, frame.seconds
+        # At either end of a stream there is less to compare with.
+        needed = MIN_RECURRENCES if frame.comparisons > MIN_RECURRENCES else MIN_RECURRENCES - 1
+        frame.scan.measurements.stationary |= frame.counts >= needed
+        return frame.scan

@@ -1,4 +1,4 @@
-"""A first, hasty pass over the detections, so that the second knows where each one goes next."""
+"""Tracklets: a first, hasty pass over the detections, so that the second knows where each one goes next."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -7,106 +7,163 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.geometry.assignment import assign
-from wamitrack.tracking.initiation import DEPTH, FEWEST_HITS, Confirmed, TrackInitiator
-from wamitrack.tracking.kalman import COVARIANCE, PLACE, STATE_COLUMNS, VELOCITY, KalmanFilter
-from wamitrack.tracking.measurements import ID, STANDING, WHERE
+from wamitrack.tracking.columns import ColumnTable
+from wamitrack.tracking.initiation import DEPTH, MIN_HITS, MISSED, TentativeTracks, TrackInitiator
+from wamitrack.tracking.kalman import UNINFORMED_VARIANCE, KalmanFilter, KalmanStates
+from wamitrack.tracking.measurements import NO_TRACKLET, Measurements, Scan
 
-TRACKLET_ID, MISSES, MISFIT = range(STATE_COLUMNS, STATE_COLUMNS + 3)
-MOST_MISSES = 2
+# A tracklet ends after more misses in a row than this.
+MAX_MISSES = 2
+# What each of those misses adds to the log odds of its next link.
 MISS_LOG_ODDS = -1.5
-# In dense traffic a wrong tracklet always finds some detection, but it fits them badly. A tracklet's misfit
-# is the running mean of its squared errors, in sigmas; it is given up above this.
-MISFIT_RATE, WORST_MISFIT, MISFIT_LOG_ODDS = 0.4, 3.5, -1.0
-# Over this, new chains may compete for its detections.
+# In dense traffic a wrong tracklet always finds some detection, but it fits them badly. Its misfit is the
+# running mean of its squared errors, in sigmas, in which the newest has this weight.
+MISFIT_RATE = 0.4
+# What each unit of misfit adds to the log odds of its next link.
+MISFIT_LOG_ODDS = -1.0
+# Over this misfit, tentative tracks may compete for its detections.
 DOUBTED_MISFIT = 1.9
-STANDING_SIGMA = 1.0  # m/s
+# At this misfit it ends.
+MAX_MISFIT = 3.5
+# The velocity of a stationary detection, as a standard deviation in m/s.
+STATIONARY_SPEED_SIGMA = 1.0
+# A frame that is badly registered shifts all its detections alike. It takes this many tracklets to tell.
+MIN_JOLT_TRACKLETS = 8
+# Their mean error is such a jolt over this many squared sigmas, which chance gives in 1 frame of 20.
+JOLT_GATE = 6.0
+# This share of a jolt is taken out. The filters learn from the rest, in case all vehicles did turn.
+JOLT_SHARE = 0.8
 # A detection's way ahead is taken from this many later frames.
 STEPS_AHEAD = 4
 
 
 @dataclass(frozen=True)
-class LookAheadFrame:
-    """One frame's detections, each with what later frames say of it."""
+class LookAheadScan(Scan):
+    """A frame's measurements, each with what later frames say of it."""
 
-    measurements: Array
-    """Their ids are of tracklets, and -1 where a detection is in none."""
-    states: Array
-    """Place and velocity, filtered backwards in time."""
+    states: KalmanStates
+    """Filtered backwards in time, along its tracklet."""
     later_hits: Array
+    """In how many of the frames ahead its tracklet has a detection."""
+
+
+@dataclass
+class Tracklets(ColumnTable):
+    states: KalmanStates
+    ids: Array
+    misses: Array
+    misfit: Array
+
+    @staticmethod
+    def of(states: KalmanStates, first_id: int) -> "Tracklets":
+        count = len(states)
+        return Tracklets(states, first_id + np.arange(count), np.zeros(count, int), np.ones(count))
 
 
 class TrackletBuilder:
+    lag = max(DEPTH - 1, STEPS_AHEAD)
+
     def __init__(self, kalman: KalmanFilter) -> None:
-        self.kalman, self.initiator = kalman, TrackInitiator(kalman)
-        self.lag = max(DEPTH - 1, STEPS_AHEAD)
-        self._tracklets, self._next_id = np.empty((0, MISFIT + 1)), 0
-        self._frames, self._count = deque[tuple[float, Array]](), 0
+        self.kalman, self._initiator = kalman, TrackInitiator(kalman)
+        self._tracklets, self._next_id = Tracklets.of(KalmanStates.empty(), 0), 0
+        self._scans, self._count = deque[Scan](), 0
 
-    def add(self, measurements: Array, now: float) -> list[LookAheadFrame]:
-        seconds, tracklets = now - self._frames[-1][0] if self._frames else 0, self._tracklets
-        self._frames.append((now, measurements))
+    def add(self, scan: Scan) -> list[LookAheadScan]:
+        seconds = scan.seconds - self._scans[-1].seconds if self._scans else 0
+        self._scans.append(scan)
         self._count += 1
-        self.kalman.predict(tracklets, seconds)
-        pairs = self.kalman.candidates(tracklets, measurements[:, WHERE])
-        gains = pairs.log_odds + MISS_LOG_ODDS * (tracklets[pairs.rows, MISSES] - 1)
+        self.kalman.predict(self._tracklets.states, seconds)
+        free = self._extend(scan.measurements)
+        self._adopt(self._initiator.step(scan.measurements, free, seconds))
+        return [self._release()] if len(self._scans) > self.lag else []
+
+    def flush(self) -> list[LookAheadScan]:
+        self._adopt(self._initiator.flush(min(self._count, MIN_HITS)))
+        return [self._release() for _ in range(len(self._scans))]
+
+    def _extend(self, frame: Measurements) -> Array:
+        """Give the tracklets their detections, and return the rows that may start new ones."""
+        tracklets = self._tracklets
+        rows, columns, squared_sigmas = self._match(frame)
+        if (jolt := _jolt(tracklets.states, rows, frame.position.take(columns, 0))) is not None:
+            frame.position = frame.position - JOLT_SHARE * jolt
+            rows, columns, squared_sigmas = self._match(frame)
+
+        states = tracklets.states.take(rows)
+        states.update(frame.position.take(columns, 0), frame.noise[columns])
+        tracklets.states[rows] = states
+        tracklets.misses += 1
+        tracklets.misses[rows] = 0
+        tracklets.misfit[rows] += MISFIT_RATE * (squared_sigmas - tracklets.misfit[rows])
+        self._tracklets = tracklets.where((tracklets.misses <= MAX_MISSES) & (tracklets.misfit < MAX_MISFIT))
+
+        frame.stationary[columns] = False
+        frame.tracklet[columns] = tracklets.ids[rows]
+        free = ~frame.stationary
+        free[columns] = tracklets.misfit[rows] > DOUBTED_MISFIT
+        return free.nonzero()[0]
+
+    def _match(self, frame: Measurements) -> tuple[Array, Array, Array]:
+        """Return the rows of the tracklets and of their detections, and the squared errors in sigmas."""
+        tracklets = self._tracklets
+        pairs = self.kalman.gate(tracklets.states, frame.position)
+        gains = pairs.log_odds + MISS_LOG_ODDS * (tracklets.misses[pairs.rows] - 1)
+        gains += MISFIT_LOG_ODDS * tracklets.misfit[pairs.rows]
         # In a crawling queue a place recurs by chance, so a tracklet that drives and fits well may take it.
-        drives = np.hypot(*tracklets[pairs.rows, VELOCITY].T) > 2 * STANDING_SIGMA
-        gains[
-            (measurements[pairs.columns, STANDING] > 0) & ~(drives & (pairs.squared_sigmas < DOUBTED_MISFIT))
-        ] = 0
-        gains += MISFIT_LOG_ODDS * tracklets[pairs.rows, MISFIT]
+        drives = tracklets.states.speed[pairs.rows] > 2 * STATIONARY_SPEED_SIGMA
+        fits = pairs.squared_sigmas < DOUBTED_MISFIT
+        gains[frame.stationary[pairs.columns] & ~(drives & fits)] = 0
         chosen = assign(pairs.rows, pairs.columns, gains)
-        rows, columns = pairs.rows[chosen], pairs.columns[chosen]
-        found = tracklets[rows]
-        self.kalman.update(found, measurements[columns, WHERE])
-        tracklets[:, MISSES] += 1
-        measurements[columns, STANDING] = 0
-        found[:, MISFIT] += MISFIT_RATE * (pairs.squared_sigmas[chosen] - found[:, MISFIT])
-        found[:, MISSES], measurements[:, ID] = 0, -1
-        tracklets[rows], measurements[columns, ID] = found, found[:, TRACKLET_ID]
-        self._tracklets = tracklets[
-            (tracklets[:, MISSES] <= MOST_MISSES) & (tracklets[:, MISFIT] < WORST_MISFIT)
-        ]
-        contested = (measurements[:, ID] < 0) & (measurements[:, STANDING] == 0)
-        contested[columns] = found[:, MISFIT] > DOUBTED_MISFIT
-        self._adopt(self.initiator.step(measurements, np.flatnonzero(contested), seconds))
-        return [self._foresee()] if len(self._frames) > self.lag else []
+        return pairs.rows[chosen], pairs.columns[chosen], pairs.squared_sigmas[chosen]
 
-    def flush(self) -> list[LookAheadFrame]:
-        self._adopt(self.initiator.flush(min(self._count, FEWEST_HITS)))
-        return [self._foresee() for _ in range(len(self._frames))]
-
-    def _adopt(self, confirmed: Confirmed | None) -> None:
+    def _adopt(self, confirmed: TentativeTracks | None) -> None:
+        """Make tracklets of these, and end those that they took a detection from."""
         if confirmed is None:
             return
-        ids, ousted = self._next_id + np.arange(len(confirmed.states)), []
-        for (_, measurements), rows in zip(reversed(self._frames), confirmed.rows.T, strict=False):
-            ousted.append(measurements[rows[rows >= 0], ID])
-            measurements[rows[rows >= 0], ID] = ids[rows >= 0]
-        kept = self._tracklets[~np.isin(self._tracklets[:, TRACKLET_ID], np.concatenate(ousted))]
-        born = np.column_stack([confirmed.states, ids, np.zeros(len(ids)), np.ones(len(ids))])
-        self._tracklets, self._next_id = np.concatenate([kept, born]), self._next_id + len(ids)
+        born, ousted = Tracklets.of(confirmed.states, self._next_id), []
+        self._next_id += len(born)
+        for scan, rows in zip(reversed(self._scans), confirmed.history.T, strict=False):
+            hit = rows != MISSED
+            ousted.append(scan.measurements.tracklet[rows[hit]])
+            scan.measurements.tracklet[rows[hit]] = born.ids[hit]
+        if (ended := np.concatenate(ousted)).max() != NO_TRACKLET:
+            self._tracklets = self._tracklets.where(~np.isin(self._tracklets.ids, ended))
+        self._tracklets = Tracklets.concatenate([self._tracklets, born])
 
-    def _foresee(self) -> LookAheadFrame:
-        now, measurements = self._frames.popleft()
-        later = list(self._frames)[:STEPS_AHEAD]
-        ids, kalman = measurements[:, ID], self.kalman
-        states, hits = kalman.unknown(measurements[:, WHERE]), np.zeros(len(ids), int)
-        order = np.argsort(ids)
-        order = order[ids[order] >= 0]
-        after = later[-1][0] if later else now
-        for then, others in reversed(later) if len(order) else ():
-            kalman.predict(states, after - then)
-            rows = order[np.searchsorted(ids[order], others[:, ID]).clip(max=len(order) - 1)]
-            same = ids[rows] == others[:, ID]
-            seen, after = states[rows[same]], then
-            kalman.update(seen, others[same, WHERE])
-            states[rows[same]] = seen
-            hits[rows[same]] += 1
-        kalman.predict(states, after - now)
-        kalman.update(states, measurements[:, WHERE])
-        states[:, VELOCITY] *= -1
-        states[:, COVARIANCE] *= -1
-        standing = measurements[:, STANDING] > 0
-        states[standing, PLACE.stop :] = 0, 0, kalman.noise, 0, STANDING_SIGMA**2
-        return LookAheadFrame(measurements, states, hits)
+    def _release(self) -> LookAheadScan:
+        """Filter each tracklet backwards through the frames ahead, to the oldest one."""
+        scan = self._scans.popleft()
+        frame = scan.measurements
+        states, hits = KalmanStates.at(frame.position, frame.noise), np.zeros(len(frame), int)
+        states.position_variance[:] = UNINFORMED_VARIANCE
+        order = np.argsort(frame.tracklet)
+        order = order[frame.tracklet[order] != NO_TRACKLET]
+        ids = frame.tracklet[order]
+        ahead = list(self._scans)[:STEPS_AHEAD] if len(ids) else []
+        now = ahead[-1].seconds if ahead else scan.seconds
+        for later in reversed(ahead):
+            self.kalman.predict(states, now - later.seconds)
+            now, others = later.seconds, later.measurements
+            slots = np.minimum(ids.searchsorted(others.tracklet), len(ids) - 1)
+            columns = (ids[slots] == others.tracklet).nonzero()[0]
+            rows = order[slots[columns]]
+            seen = states.take(rows)
+            seen.update(others.position.take(columns, 0), others.noise[columns])
+            states[rows] = seen
+            hits[rows] += 1
+        self.kalman.predict(states, now - scan.seconds)
+        states.update(frame.position, frame.noise)
+        states.reverse_time()
+        if len(rows := frame.stationary.nonzero()[0]):
+            states[rows] = KalmanStates.at(states.position[rows], frame.noise[rows], STATIONARY_SPEED_SIGMA)
+        return LookAheadScan(scan.seconds, frame, states, hits)
+
+
+def _jolt(states: KalmanStates, rows: Array, detected: Array) -> Array | None:
+    """Return the error that these rows' predictions share, in metres, if it is more than chance."""
+    if len(rows) < MIN_JOLT_TRACKLETS:
+        return None
+    weights = 1 / (states.position_variance[rows] + states.noise[rows])
+    total = weights.sum()
+    mean: Array = weights @ (detected - states.position[rows]) / total
+    return mean if total * (mean @ mean) > JOLT_GATE else None

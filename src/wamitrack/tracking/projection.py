@@ -1,0 +1,93 @@
+"""Between one frame's pixels and the ground plane, in metres, on which vehicles are tracked."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.data.results.ground import FramePose
+from wamitrack.geometry.pixels import Window, transform
+
+# The plane ends where a pixel covers ground this many times as long as it is wide: about 7° under the
+# horizon. From there on, a degree of error in the camera's tilt puts a speed out by a quarter or more.
+MAX_FORESHORTENING = 8.0
+# Detections beyond that are still tracked, in the frame's pixels times the scale. They are laid this many
+# metres to one side, further than any flight, so that they meet nothing that is on the plane.
+OFF_PLANE_METRES = 1e8
+
+
+@dataclass(frozen=True)
+class Projection:
+    gsd: float
+    pose: FramePose | None
+    """None for a still camera that looks straight down."""
+    searched: Window | None
+
+    @property
+    def registered(self) -> bool:
+        return self.pose is None or self.pose.registered
+
+    def to_metres(self, xy: Array) -> tuple[Array, Array]:
+        """Return the pixels' positions, and the mean square of each one's sides in square metres."""
+        if self.pose is None:
+            return xy * self.gsd, np.full(len(xy), self.gsd**2)
+        homography = self.pose.to_plane
+        plane, depth = _mapped(homography, xy)
+        # The Jacobian, times the depth. Its singular values a and b are a pixel's sides on the plane.
+        jacobian = (homography[:2, :2] - plane[:, :, None] * homography[2, :2]).reshape(-1, 4)
+        squares = np.einsum("ij,ij->i", jacobian, jacobian)
+        foreshortening = squares * depth / cv2.determinant(homography)  # a / b + b / a
+        position, side_squared = plane * self.gsd, squares / depth**2 * (self.gsd**2 / 2)
+        on_plane = foreshortening < MAX_FORESHORTENING + 1 / MAX_FORESHORTENING
+        if len(beyond := (~on_plane).nonzero()[0]):
+            position[beyond] = xy[beyond] * self.gsd + OFF_PLANE_METRES
+            side_squared[beyond] = self.gsd**2
+        return position, side_squared
+
+    def to_pixels(self, position: Array) -> Array:
+        """Return NaN for a position that is behind the camera."""
+        if self.pose is None:
+            return position / self.gsd
+        xy, _ = _mapped(cv2.invert(self.pose.to_plane)[1], position / self.gsd)
+        if len(beyond := (~is_on_plane(position)).nonzero()[0]):
+            xy[beyond] = (position[beyond] - OFF_PLANE_METRES) / self.gsd
+        return xy
+
+    def to_ground(self, xy: Array) -> Array:
+        """Return the same places in the first frame's pixels; NaN for those behind its camera."""
+        return xy.copy() if self.pose is None else _mapped(self.pose.to_ground, xy)[0]
+
+    def shows(self, xy: Array) -> Array:
+        """Return which of the pixels were searched for vehicles."""
+        return self.searched.contains(xy) if self.searched else np.asarray(~np.isnan(xy[:, 0]))
+
+    def up_heading(self) -> float:
+        """Return the heading on the plane of the way that is up at the middle of this frame."""
+        if self.pose is None:
+            return 0.0
+        window = self.searched or Window(0, 0, 1, 1)
+        middle = np.array([window.left + (window.width - 1) / 2, window.top + (window.height - 1) / 2])
+        # A step to the right, since in a tilted frame upright lines converge and level ones do not.
+        start, end = transform(self.pose.to_plane, np.array([middle, middle + np.array([1, 0])]))
+        depth = middle @ self.pose.to_plane[2, :2] + self.pose.to_plane[2, 2]
+        rightwards = (end - start) * np.sign(depth * np.linalg.det(self.pose.to_plane))
+        return float(headings(rightwards[None])[0]) - 90
+
+
+def is_on_plane(position: Array) -> Array:
+    return np.asarray(position[:, 0] < OFF_PLANE_METRES / 2)
+
+
+def headings(vectors: Array) -> Array:
+    """Return degrees clockwise from up, where y points down."""
+    return np.asarray(np.degrees(np.arctan2(vectors[:, 0], -vectors[:, 1])))
+
+
+def _mapped(homography: Array, xy: Array) -> tuple[Array, Array]:
+    """Return the points through a homography, and their third coordinates; NaN beyond its horizon."""
+    mapped = xy @ homography[:, :2].T + homography[:, 2]
+    depth = mapped[:, 2]
+    # Beyond the horizon the picture is mirrored, whichever sign the matrix was given.
+    depth[depth * cv2.determinant(homography) <= 0] = np.nan
+    return mapped[:, :2] / depth[:, None], depth

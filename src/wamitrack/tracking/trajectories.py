@@ -1,0 +1,203 @@
+"""From tracks' detections to finished frames: tracks confirmed, paths smoothed, gaps filled, speeds found."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.tracking.columns import ColumnTable
+from wamitrack.tracking.config import TrackerConfig
+from wamitrack.tracking.kalman import lengths
+from wamitrack.tracking.timeline import Timeline
+
+# However slow the footage, a track needs this many detections: any two make a straight line.
+MIN_CONFIRMING_HITS = 3
+# A gap was spent waiting if it lasted longer than this, in seconds.
+SHORTEST_WAIT = 1.0
+# And if it was crossed more slowly than this, in m/s.
+CREEPING_SPEED = 2.5
+
+
+@dataclass
+class TrackHits(ColumnTable):
+    """Detections that were given to tracks."""
+
+    track: Array
+    seconds: Array
+    search: Array
+    """How many frames had been searched before. One that was not searched is no miss."""
+    registered: Array
+    position: Array
+    score: Array
+    moving: Array
+    stationary: Array
+
+
+@dataclass
+class TrackSummaries(ColumnTable):
+    """What is remembered of each track's past, in order of their ids."""
+
+    shown_id: Array
+    """The id that users see, or 0 until it is confirmed."""
+    origin: Array
+    hits: Array
+    """Before the first detection that is still kept."""
+    misses: Array
+    """Likewise, and only while it drove."""
+
+    @staticmethod
+    def of(origin: Array) -> "TrackSummaries":
+        shown_id, hits, misses = np.zeros((3, len(origin)), int)
+        return TrackSummaries(shown_id, origin, hits, misses)
+
+
+@dataclass
+class TrackPoints(ColumnTable):
+    """Finished rows on the plane, in order of their frames and then of their ids."""
+
+    frame: Array
+    """An index into the frames that were asked for."""
+    ids: Array
+    position: Array
+    velocity: Array
+    """NaN where the frames around were not registered."""
+    score: Array
+    filled: Array
+    moving: Array
+
+
+class TrajectoryBuilder:
+    def __init__(self, config: TrackerConfig, frame_seconds: float, stationary: bool, first_id: int) -> None:
+        self.config, self.stationary, self.next_id = config, stationary, first_id
+        self.confirming_hits = max(round(config.confirmation_seconds / frame_seconds), MIN_CONFIRMING_HITS)
+        self._velocity_reach = max(config.velocity_seconds, frame_seconds)
+        self._smoothing_reach = config.smoothing_seconds if config.smoothing_seconds >= frame_seconds else 0
+        self._confirming_reach = 2 * self.confirming_hits * frame_seconds
+        self._hits, self._summaries = list[TrackHits](), TrackSummaries.of(np.empty((0, 2)))
+
+    def add(self, hits: TrackHits) -> None:
+        self._hits.append(hits)
+
+    def finish(self, times: Array, searches: int, alive: Array, waiting: Array) -> TrackPoints:
+        """Return the rows of the next frames, which have these times, and forget what only they needed.
+
+        `searches` counts the frames searched so far. `alive` and `waiting` are ids of tracks.
+        """
+        hits = TrackHits.concatenate(self._hits)
+        hits = hits.take(np.argsort(hits.track, kind="stable"))
+        timeline = Timeline(hits.track, hits.seconds)
+        # Ids only grow, so new tracks come last.
+        born = TrackSummaries.of(hits.position[timeline.first[len(self._summaries) :]])
+        self._summaries = summaries = TrackSummaries.concatenate([self._summaries, born])
+
+        waited = _follows_a_wait(hits, timeline)
+        missed = np.diff(hits.search, prepend=0) - 1
+        missed[timeline.first] = 0
+        total_hits = summaries.hits[timeline.owner] + timeline.running_total(np.ones(len(hits), int))
+        total_misses = summaries.misses[timeline.owner] + timeline.running_total(missed * ~waited)
+
+        first, last = self._confirm(hits, timeline, waited, times[-1], searches)
+        ends = np.where(last >= timeline.first, hits.seconds[last], -np.inf)
+        ends[np.isin(timeline.ids, waiting) & self.stationary] = np.inf
+        shown = np.flatnonzero(summaries.shown_id)
+        shown = shown[np.argsort(summaries.shown_id[shown])]
+        frame, track = np.nonzero(
+            (hits.seconds[first[shown]] <= times[:, None]) & (times[:, None] <= ends[shown])
+        )
+        track, now = shown[track], times[frame]
+
+        before, after = timeline.around(track, now)
+        filled = hits.seconds[before] != now
+        waits = filled & ((before == after) | waited[after])
+        moving = ~waits & hits.moving[before]
+        # No track has more rows that were guessed while it drove than rows that were detected.
+        overdrawn = filled & ~waits & (total_misses[after] > total_hits[last[track]])
+        smoothed = self._smoothed(hits, timeline, times)
+        velocity = self._velocity(hits, timeline, smoothed, track, now)
+        velocity[filled & (before == after)] = 0
+        score = np.where(filled, np.minimum(hits.score[before], hits.score[after]), hits.score[before])
+        position = timeline.interpolate(smoothed, track, now)
+        points = TrackPoints(frame, summaries.shown_id[track], position, velocity, score, filled, moving)
+
+        self._forget(hits, timeline, total_hits, total_misses, times[-1], np.isin(timeline.ids, alive))
+        return points.where((moving | self.stationary) & ~overdrawn)
+
+    def _confirm(
+        self, hits: TrackHits, timeline: Timeline, waited: Array, until: float, searches: int
+    ) -> tuple[Array, Array]:
+        """Give ids to the tracks that are confirmed and begin by `until`, in the order that they begin.
+
+        Return each track's first and last hit to report. A sparse head or tail is left out.
+        """
+        summaries = self._summaries
+        # M-of-N confirmation: runs of M hits in under 2 M frames. A very short stream needs fewer.
+        needed = min(self.confirming_hits, max(math.ceil(searches / 2), 1))
+        run_end = np.arange(needed - 1, len(hits))
+        run_start = run_end - (needed - 1)
+        dense = hits.track[run_start] == hits.track[run_end]
+        dense &= hits.search[run_end] - hits.search[run_start] < 2 * needed - 1
+        first, has_run = timeline.first_of(run_start[dense])
+        supported = waited | hits.stationary
+        supported[run_end[dense]] = True
+        last = timeline.last_of(supported.nonzero()[0])
+
+        travel = lengths(hits.position - summaries.origin.take(timeline.owner, 0))
+        _, is_vehicle = timeline.first_of(
+            ((travel >= self.config.min_travel_metres) | ~hits.moving).nonzero()[0]
+        )
+        was_shown = summaries.shown_id > 0
+        new = np.flatnonzero(~was_shown & has_run & is_vehicle & (hits.seconds[first] <= until))
+        new = new[np.argsort(hits.seconds[first[new]], kind="stable")]
+        summaries.shown_id[new] = self.next_id + np.arange(len(new))
+        self.next_id += len(new)
+        return np.where(was_shown, timeline.first, first), last
+
+    def _smoothed(self, hits: TrackHits, timeline: Timeline, times: Array) -> Array:
+        """Return the hits' positions, smoothed wherever the frames at these times will read them."""
+        start, _ = timeline.around_all(times[0] - self._velocity_reach)
+        _, end = timeline.around_all(times[-1] + self._velocity_reach)
+        rows = np.arange(len(hits))
+        rows = rows[(rows >= start[timeline.owner]) & (rows <= end[timeline.owner])]
+        return timeline.smooth(hits.position, hits.registered, rows, self._smoothing_reach)
+
+    def _velocity(
+        self, hits: TrackHits, timeline: Timeline, position: Array, track: Array, now: Array
+    ) -> Array:
+        """Measure between registered frames alone, since the others may lie anywhere on the plane."""
+        if hits.registered.all():
+            return timeline.slope(position, track, now, self._velocity_reach)
+        rows, ids = hits.registered.nonzero()[0], timeline.ids[track]
+        registered = Timeline(hits.track[rows], hits.seconds[rows])
+        known = np.isin(ids, registered.ids[registered.last > registered.first])
+        velocity = np.full((len(track), 2), np.nan)
+        track = registered.ids.searchsorted(ids[known])
+        velocity[known] = registered.slope(position[rows], track, now[known], self._velocity_reach)
+        return velocity
+
+    def _forget(
+        self,
+        hits: TrackHits,
+        timeline: Timeline,
+        total_hits: Array,
+        total_misses: Array,
+        now: float,
+        alive: Array,
+    ) -> None:
+        """Keep the hits that the frames after `now` need; of a track that may return, always its last few."""
+        needed, _ = timeline.around_all(now - self._velocity_reach)
+        reach = max(self._smoothing_reach, self._confirming_reach)
+        first = timeline.earliest_within(needed, reach)
+        goes_on = alive | (hits.seconds[timeline.last] > now)
+        self._summaries.hits, self._summaries.misses = total_hits[first] - 1, total_misses[first]
+        self._summaries = self._summaries.where(goes_on)
+        self._hits = [hits.where(goes_on[timeline.owner] & (np.arange(len(hits)) >= first[timeline.owner]))]
+
+
+def _follows_a_wait(hits: TrackHits, timeline: Timeline) -> Array:
+    gap = np.diff(hits.seconds, prepend=0)
+    gap[timeline.first] = 0
+    waited = gap > SHORTEST_WAIT
+    rows = waited.nonzero()[0]
+    waited[rows] = lengths(hits.position[rows] - hits.position[rows - 1]) < CREEPING_SPEED * gap[rows]
+    return waited
