@@ -1,21 +1,32 @@
 """Model-labelling, pasted vehicles, and `adapt`."""
 
+import shutil
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
 from footage import texture, write_frames
-from wamitrack import Detector, open_sequence
+from wamitrack import open_sequence
 from wamitrack.data.labels import PointTable, read_points
 from wamitrack.datamodules.clip_samples import Mixture, RandomClips
 from wamitrack.datamodules.scenes import RecordedScene
+from wamitrack.detection import frame_buffer
+from wamitrack.detection.model import DetectorModel
+from wamitrack.evaluation.gains import Gain
 from wamitrack.evaluation.metrics.detections import DetectionCounts
+from wamitrack.io.video_writer import video_writer
 from wamitrack.model_files.folder import ModelFolder
 from wamitrack.networks.architecture import ClipSpec
-from wamitrack.training.adaptation import excerpts, rounds
-from wamitrack.training.adaptation.comparing import Standing, compare
-from wamitrack.training.adaptation.confirming import ModelLabels, apart_from, label_vehicles
+from wamitrack.training.adaptation import excerpts, registered, rounds
+from wamitrack.training.adaptation.comparing import LabelComparison, compare
+from wamitrack.training.adaptation.confirming import (
+    ModelLabels,
+    apart_from,
+    label_vehicles,
+    parked_candidates,
+)
 
 FRAMES, STEP_PX = 10, 9
 NOTHING = PointTable.of(np.empty(0), np.empty((0, 2)))
@@ -50,12 +61,21 @@ def flashing(tmp_path_factory):
 
 
 def test_tracks_confirm_vehicles_and_refute_flashes(flashing):
-    labels = label_vehicles(Detector.load(), open_sequence(flashing, 0.8, 2))
+    model = DetectorModel.load()
+    labels = label_vehicles(model, registered.RegisteredExcerpt.of(open_sequence(flashing, 0.8, 2), model))
     cars, flashes = table(cars_at), table(flashes_at)
     assert len(apart_from(flashes, labels.proposed)) < len(flashes) / 2
     assert len(apart_from(cars, labels.confirmed)) <= 2
     assert not len(apart_from(labels.confirmed, cars))
     assert len(apart_from(apart_from(flashes, labels.doubtful), labels.unrefuted)) > 0.8 * len(flashes)
+
+
+def test_labelling_registers_nothing_again(flashing, monkeypatch):
+    model = DetectorModel.load()
+    excerpt = registered.RegisteredExcerpt.of(open_sequence(flashing, 0.8, 2, frames="1:5"), model)
+    monkeypatch.setattr(frame_buffer, "register", lambda *_: pytest.fail("a pair was registered again"))
+    assert len(label_vehicles(model, excerpt).confirmed)
+    assert not parked_candidates(model, excerpt).moving.any()
 
 
 def test_a_detector_beats_another_only_by_a_clear_gain_on_held_back_frames():
@@ -68,8 +88,7 @@ def test_a_detector_beats_another_only_by_a_clear_gain_on_held_back_frames():
         return [ModelLabels(replace(found, score=np.ones(len(found))), cars, NOTHING, NOTHING)]
 
     def gains(before, after):
-        first, second = compare(detector(before), detector(after), [7])
-        return second.clearly_beats(first)
+        return compare(detector(before), detector(after), [range(8, 11)], [(900, 900)]).gain.is_clear
 
     assert gains([8, 9, 10], [])
     assert not gains([], [8, 9, 10])
@@ -109,7 +128,7 @@ def test_large_and_long_footage_gives_excerpts_of_its_traffic(tmp_path, monkeypa
     frames = write_frames(
         tmp_path / "in", [draw(cars_at(n) + np.array([620, 260]), ground) for n in range(FRAMES)]
     )
-    written = excerpts.write_excerpts(Detector.load(), open_sequence(frames, 0.8, 2), tmp_path)
+    written = excerpts.write_excerpts(DetectorModel.load(), open_sequence(frames, 0.8, 2), tmp_path)
     images = [[part.read(number) for number in part.numbers] for part in map(open_sequence, written)]
     assert np.shape(images) == (2, 3, 256, 256)
     assert ((np.array(images) == 250).sum(axis=(2, 3)) >= 4 * 15).all()
@@ -121,6 +140,29 @@ def test_label_writes_a_data_folder_and_leaves_a_full_one_alone(cli, refused, fl
     (folder,) = (tmp_path / "data").iterdir()
     assert not len(apart_from(read_points(folder / "truth.csv"), table(cars_at)))
     assert "is not empty" in refused(*words)
+
+
+def test_damaged_frames_are_passed_over(cli, flashing, tmp_path):
+    damaged = shutil.copytree(flashing, tmp_path / "damaged")
+    for path in sorted(damaged.iterdir())[:: FRAMES - 1]:
+        path.write_bytes(b"")
+    words = damaged, "--gsd=0.8", "--fps=2"
+    assert "2 frames were unreadable" in cli("label", *words, f"--out={tmp_path / 'data'}").err
+    (folder,) = (tmp_path / "data").iterdir()
+    assert len(open_sequence(folder)) == FRAMES - 2
+    assert not len(apart_from(read_points(folder / "truth.csv"), table(lambda index: cars_at(index + 1))))
+    assert "too few to learn" in cli("adapt", *words, "--frames=1:5", f"--run={tmp_path / 'run'}").err
+
+
+def test_a_flight_in_several_files_is_labelled_as_one(cli, flashing, tmp_path):
+    frames, parts = open_sequence(flashing), [tmp_path / "a.mp4", tmp_path / "b.mp4"]
+    for path, numbers in zip(parts, (frames.numbers[:5], frames.numbers[5:]), strict=True):
+        with video_writer(path, 2) as add:
+            for number in numbers:
+                add(cv2.cvtColor(frames.read(number), cv2.COLOR_GRAY2BGR))
+    cli("label", *parts, "--gsd=0.8", f"--out={tmp_path / 'data'}")
+    (path,) = tmp_path.glob("data/*/truth.csv")
+    assert set(read_points(path).frame) == set(frames.numbers)
 
 
 def test_adapt_keeps_the_original_weights_where_nothing_moves(cli, refused, tmp_path):
@@ -146,7 +188,7 @@ def test_excerpts_keep_to_the_area_and_find_traffic_after_a_blank_frame(tmp_path
 
     def second_frame(name, **selection):
         sequence = open_sequence(f"{frames}/*.png", 0.8, 2, **selection)
-        (path,) = excerpts.write_excerpts(Detector.load(), sequence, tmp_path / name)
+        (path,) = excerpts.write_excerpts(DetectorModel.load(), sequence, tmp_path / name)
         assert path.name == "in-model-labelled-1"
         return open_sequence(path).read(2)
 
@@ -164,11 +206,13 @@ def test_footage_that_cannot_be_learned_from_is_named(cli, refused, flashing, tm
 
 
 def test_a_better_model_is_kept_with_its_threshold(cli, flashing, tmp_path, monkeypatch):
-    standings = Standing(0.3, DetectionCounts(50, 90, 10)), Standing(0.44, DetectionCounts(55, 5, 5))
-    monkeypatch.setattr(rounds, "compare", lambda *_: standings)
+    counts = DetectionCounts(50, 90, 10), DetectionCounts(55, 5, 5)
+    monkeypatch.setattr(
+        rounds, "compare", lambda *_: LabelComparison(Gain("F1", 0.5, 0.92, ""), *counts, 0.44)
+    )
     words = "adapt", flashing, "--gsd=0.8", "--fps=2", f"--run={tmp_path}", "--config=smoke", "--rounds=1"
     assert "Adapted" in cli(*words).err
-    assert Detector.load(tmp_path).model_threshold == 0.44
+    assert DetectorModel.load(tmp_path).threshold == 0.44
     kept, trained = (folder / "model/keypoints.safetensors" for folder in (tmp_path, tmp_path / "round-1"))
     assert kept.read_bytes() == trained.read_bytes()
     assert read_points(next(tmp_path.glob("round-1/data/*/truth.csv"))).frame.max() == 7

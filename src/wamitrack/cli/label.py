@@ -6,10 +6,11 @@ from pathlib import Path
 
 from wamitrack.cli.options import add_footage, add_gsd, add_model, check_empty, open_footage
 from wamitrack.data.sequences import open_frames
-from wamitrack.detection.detector import Detector
+from wamitrack.detection.model import DetectorModel
 from wamitrack.io.atomic import whole_folder
 from wamitrack.training.adaptation.confirming import label_vehicles
 from wamitrack.training.adaptation.excerpts import check_outside, write_excerpts
+from wamitrack.training.adaptation.registered import RegisteredExcerpt
 from wamitrack.training.adaptation.writing import write_labels
 
 
@@ -28,8 +29,12 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     sequence, out = open_footage(options, options.gsd), options.out
     check_empty(out)
     check_outside(out, sequence)
-    detector, count = Detector.load(options.model, options.device), 0
+    model, count = DetectorModel.load(options.model, options.device), 0
     with whole_folder(out) as folder:
-        for excerpt in map(open_frames, write_excerpts(detector, sequence, folder)):
-            count += write_labels(detector, label_vehicles(detector, excerpt), excerpt.path, len(excerpt))
-    print(f"{out}: {count} model-labelled positions of moving vehicles", file=sys.stderr)
+        for path in write_excerpts(model, sequence, folder):
+            excerpt = RegisteredExcerpt.of(open_frames(path), model)
+            count += write_labels(model, excerpt, label_vehicles(model, excerpt), path, len(excerpt.sequence))
+    print(
+        f"{out}: {count} model-labelled positions of moving vehicles{sequence.lost.summary()}",
+        file=sys.stderr,
+    )

@@ -1,6 +1,5 @@
 """Sorting a detector's proposals by their tracks: confirmed, doubtful, or refuted and left out."""
 
-import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,27 +8,31 @@ from scipy.spatial import KDTree
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
 from wamitrack.data.results.detections import as_table
-from wamitrack.data.sequences import Sequence
-from wamitrack.detection.detector import Detector
+from wamitrack.data.results.ground import Ground
+from wamitrack.detection.model import DetectorModel
 from wamitrack.geometry.assignment import near_pairs
 from wamitrack.geometry.pixels import Window, transform
-from wamitrack.io.progress import with_progress
-from wamitrack.preprocessing.shots import read_shots
-from wamitrack.preprocessing.stabiliser import Stabiliser
 from wamitrack.tracking.tracker import Tracker
+from wamitrack.training.adaptation.registered import RegisteredExcerpt
 
-# Both stages propose down to this share of their thresholds, and tracks are made down to the next.
-PROPOSED_SHARE, TRACKED_SHARE = 0.35, 0.5
-# Each detection on a steady course counts for its score, in thresholds, less this. So much confirms a track.
-USUAL_CLUTTER, ENOUGH_EVIDENCE = 0.8, 1.0
+# Both stages propose down to this share of their thresholds.
+PROPOSED_SHARE = 0.35
+# Tracks are made of the proposals above this share of the threshold.
+TRACKED_SHARE = 0.5
+# A detection on a steady course counts for its score, in thresholds, less what clutter usually scores.
+USUAL_CLUTTER = 0.8
+# A track is confirmed once its detections count for this much.
+CONFIRMING_SCORE = 1.0
 # A detection is on a steady course if it is this near to midway between those before and after it.
 STEADY_PX = 1.2
 # Roofs that slide from parallax make steady tracks too, but slower ones than this, in pixels a frame.
 SLOWEST_PX = 2.0
 # A track with so many detections over the threshold may be a vehicle that creeps or turns.
 LASTING_FRAMES = 4
-# A shadow or a trailer keeps as steady a course as its vehicle, but scores under this share of it.
-ECHO_PX, ECHO_SHARE = 7.0, 0.75
+# A shadow or a trailer, this near to its vehicle, keeps as steady a course.
+ECHO_PX = 7.0
+# But it scores under this share of the vehicle.
+ECHO_SHARE = 0.75
 # A vehicle this near to the edge may leave before it has a track.
 EDGE_PX = 10
 # Ground this near to a confirmed vehicle of any frame is road, where nothing is refuted.
@@ -50,16 +53,18 @@ class ModelLabels:
     """On no such track, but on a road or at the edge, where the lack of one proves little."""
 
 
-def label_vehicles(detector: Detector, sequence: Sequence) -> ModelLabels:
-    """Label the moving vehicles of footage that is at the detector's scale and spacing."""
-    threshold = detector.model_threshold
-    proposed = as_table(with_progress(_keen(detector).detect(sequence), "label", "frame", len(sequence)))
+def label_vehicles(model: DetectorModel, excerpt: RegisteredExcerpt) -> ModelLabels:
+    """Label the moving vehicles."""
+    sequence, threshold = excerpt.sequence, model.threshold
+    keen = model.with_thresholds(PROPOSED_SHARE * threshold, PROPOSED_SHARE * model.cascade.roi.threshold)
+    proposed = excerpt.detect(keen)
+    grounded = replace(proposed, xy=excerpt.ground.on_plane(proposed.frame, proposed.xy))
+    on_ground = np.isfinite(grounded.xy).all(axis=1)  # nothing above the horizon is a vehicle
+    proposed, grounded = proposed[on_ground], grounded[on_ground]
     assert proposed.score is not None
-    stabiliser = Stabiliser(1)
-    to_ground = {shot.number: stabiliser.place(shot) for shot in read_shots(sequence, 1)}
-    grounded = _mapped(proposed, to_ground)
     strong = _without_echoes(grounded[proposed.score > TRACKED_SHARE * threshold])
-    tracks = list(Tracker(sequence.gsd, sequence.fps).track_table(strong, sequence.numbers))
+    tracker = Tracker(sequence.resolution.gsd, sequence.resolution.fps)
+    tracks = list(tracker.track_table(strong, sequence.numbers))
     tracked, filled = as_table(tracks), np.concatenate([each.filled for each in tracks])
     steady, is_vehicle, lasts = _judge_tracks(tracked, filled, threshold)
     confirmed = is_vehicle & steady
@@ -67,18 +72,16 @@ def label_vehicles(detector: Detector, sequence: Sequence) -> ModelLabels:
     on_road = KDTree(tracked.xy[is_vehicle]).query(grounded.xy)[0] < ROAD_PX
     inside = Window(EDGE_PX, EDGE_PX, *(side - 2 * EDGE_PX for side in sequence.size(sequence.numbers[0])))
     at_edge = ~inside.contains(proposed.xy) & (proposed.score > threshold)
-    tracked = _mapped(tracked, {number: np.linalg.inv(each) for number, each in to_ground.items()})
+    tracked = _in_own_pixels(tracked, excerpt.ground)
     sure, doubtful = tracked[confirmed], tracked[~confirmed & (is_vehicle | (lasts & ~filled))]
     return ModelLabels(
         proposed, sure, doubtful, apart_from(proposed[on_road | at_edge], joined(sure, doubtful), 1)
     )
 
 
-def parked_candidates(detector: Detector, sequence: Sequence) -> PointTable:
+def parked_candidates(model: DetectorModel, excerpt: RegisteredExcerpt) -> PointTable:
     """No track can confirm a vehicle that stands, so these are only ever doubtful."""
-    session = copy.copy(detector)
-    session.stationary = True
-    found = as_table(with_progress(session.detect(sequence), "label parked", "frame", len(sequence)))
+    found = excerpt.detect(model, stationary=True)
     return found[~found.moving]
 
 
@@ -97,18 +100,8 @@ def apart_from(points: PointTable, others: PointTable, within_px: float = SAME_P
     return points[kept]
 
 
-def _keen(detector: Detector) -> Detector:
-    keen, cascade = copy.copy(detector), copy.copy(detector.cascade)
-    cascade.roi, cascade.keypoints = (
-        replace(stage, threshold=stage.threshold * PROPOSED_SHARE)
-        for stage in (cascade.roi, cascade.keypoints)
-    )
-    keen.cascade = cascade
-    return keen
-
-
-def _mapped(table: PointTable, homographies: dict[int, Array]) -> PointTable:
-    moved = (transform(each, table.in_frame(number).xy) for number, each in homographies.items())
+def _in_own_pixels(table: PointTable, ground: Ground) -> PointTable:
+    moved = (transform(np.linalg.inv(pose.to_plane), table.in_frame(pose.frame).xy) for pose in ground)
     return replace(table, xy=np.concatenate(list(moved)))
 
 
@@ -134,7 +127,7 @@ def _judge_tracks(tracked: PointTable, filled: Array, threshold: float) -> tuple
     middle[order[1:-1][triples]] = True
     for shift in range(3):
         steady[order[shift : len(triples) + shift][triples]] = True
-    # Any two points make a course, so only the middles of three are evidence.
-    evidence = np.bincount(tracked.ids, middle * (tracked.score / threshold - USUAL_CLUTTER))
+    # Any two points make a course, so only the middles of three count.
+    track_score = np.bincount(tracked.ids, middle * (tracked.score / threshold - USUAL_CLUTTER))
     plain = np.bincount(tracked.ids, ~filled & (tracked.score > threshold))
-    return steady, evidence[tracked.ids] >= ENOUGH_EVIDENCE, plain[tracked.ids] >= LASTING_FRAMES
+    return steady, track_score[tracked.ids] >= CONFIRMING_SCORE, plain[tracked.ids] >= LASTING_FRAMES

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,52 +10,47 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.data.resolution import ASSUMED_FPS, ASSUMED_GSD
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.sequences import Sequence
 from wamitrack.data.sequences.facts import FACTS_FILE
+from wamitrack.data.sequences.spreading import spread_ranges
 from wamitrack.detection.detector import Detector
+from wamitrack.detection.model import DetectorModel
 from wamitrack.errors import InputError
 from wamitrack.geometry.pixels import Window, transform
 from wamitrack.preprocessing.frames import SMALLEST_SIDE_PX
-from wamitrack.preprocessing.shots import Shot
+from wamitrack.preprocessing.shots import Shot, read_shot
 
-# So much is labelled in about a minute on two cores, and is more than a short training gets through.
-MOST_PIXELS, MOST_FRAMES, LARGEST_SIDE_PX = 48_000_000, 160, 1024
+# So many working pixels are labelled in about a minute on two cores.
+MOST_PIXELS = 48_000_000
+# So many frames are more than a short training gets through.
+MOST_FRAMES = 160
+# Of a larger frame, a square of this many working pixels a side is kept.
+LARGEST_SIDE_PX = 1024
 # Longer footage gives several excerpts of this many frames, spread over it.
 EXCERPT_FRAMES = 40
+# The busiest square is sought in steps of this many working pixels.
 WINDOW_STEP_PX = 128
 
 
-def write_excerpts(detector: Detector, sequence: Sequence, folder: Path) -> list[Path]:
+def write_excerpts(model: DetectorModel, sequence: Sequence, folder: Path) -> list[Path]:
     """Write sequence folders to be labelled, and return them. Of large frames they show the busiest part."""
-    session = detector.for_sequence(sequence)
-    assert session.calibration is not None
-    spacing, rate_is_known = session.spacing, session.fps and not session.calibration.fps_is_false
-    gsd = session.calibration.apparent_gsd or session.gsd
-    facts = {
-        "gsd": gsd / session.scale if gsd else detector.working_gsd or ASSUMED_GSD,
-        "fps": session.fps / spacing if session.fps and rate_is_known else ASSUMED_FPS,
-    }
-    area = sequence.area_at(sequence.numbers[0])
-    size = (area.width, area.height) if area else sequence.size(sequence.numbers[0])
-    sides = (min(side * session.scale, LARGEST_SIDE_PX) for side in size)
-    affordable = min(int(MOST_PIXELS / math.prod(sides)), MOST_FRAMES)
+    detector = Detector(model).for_sequence(sequence)
+    resolution, scale, spacing = detector.resolution, detector.scale, detector.spacing
+    facts = {"gsd": resolution.gsd / scale, "fps": resolution.selected_fps / spacing}
     if len(sequence.numbers[::spacing]) < 2:
         raise InputError(f"{sequence.path}: is too short; at its rate, frames are compared {spacing} apart")
     name, written = _base(sequence).resolve().stem.lstrip("."), list[Path]()
-    for numbers in _spread(sequence.numbers[::spacing], affordable):
-        samples = _samples(session, sequence, numbers)
+    for numbers in spread_ranges(sequence.numbers[::spacing], _affordable(sequence, scale), EXCERPT_FRAMES):
+        samples = _samples(detector, sequence, numbers)
         if not any(found.registered for found in samples):
             continue
-        out, window = folder / f"{name}-model-labelled-{len(written) + 1}", None
-        (out / "frames").mkdir(parents=True)
+        out = folder / f"{name}-model-labelled-{len(written) + 1}"
+        traffic = np.vstack([found.xy for found in samples])
+        if _write_frames(replace(sequence, numbers=numbers), scale, traffic, out / "frames") < 2:
+            shutil.rmtree(out)
+            continue
         (out / FACTS_FILE).write_text(json.dumps(facts) + "\n")
-        for index, shot in enumerate(session.read(replace(sequence, numbers=numbers)), 1):
-            pixels, corner = _searched(sequence, shot)
-            window = window or _busiest(np.vstack([each.xy for each in samples]), corner, shot, pixels)
-            suffix = ".tif" if pixels.dtype == np.float32 else ".png"
-            cv2.imencode(suffix, window.cut(pixels))[1].tofile(out / f"frames/{index:04d}{suffix}")
         written.append(out)
     if not written:
         raise InputError(
@@ -75,22 +71,38 @@ def _base(sequence: Sequence) -> Path:
     return next(path for path in (sequence.path, *sequence.path.parents) if path.exists())
 
 
-def _spread(numbers: range, affordable: int) -> list[range]:
-    if len(numbers) <= affordable:
-        return [numbers]
-    parts = max(affordable // EXCERPT_FRAMES, 1)
-    length = affordable // parts
-    starts = (np.arange(parts) + 0.5) / parts * (len(numbers) - length)
-    return [numbers[start : start + length] for start in starts.astype(int).tolist()]
+def _affordable(sequence: Sequence, scale: float) -> int:
+    """Return how many frames all the excerpts may hold."""
+    if area := sequence.area_at(sequence.numbers[0]):
+        size = area.width, area.height
+    else:
+        size = next(filter(None, (sequence.attempt(sequence.size, number) for number in sequence.numbers)))
+    pixels = math.prod(min(side * scale, LARGEST_SIDE_PX) for side in size)
+    return min(int(MOST_PIXELS / pixels), MOST_FRAMES)
 
 
-def _samples(session: Detector, sequence: Sequence, numbers: range) -> list[Detections]:
-    """Return the detections of a few frames, since any one may be blank."""
+def _samples(detector: Detector, sequence: Sequence, numbers: range) -> list[Detections]:
+    """Return the detections of a few frames, since any one may be blank or damaged."""
     chosen = sorted({numbers[0], numbers[len(numbers) // 2], numbers[-1]})
     step = sequence.numbers.step
     return [
-        found for n in chosen for found in session.detect(replace(sequence, numbers=range(n, n + 1, step)))
+        found for n in chosen for found in detector.detect(replace(sequence, numbers=range(n, n + 1, step)))
     ]
+
+
+def _write_frames(sequence: Sequence, scale: float, traffic: Array, folder: Path) -> int:
+    """Write the readable frames, where they show the most of the traffic, and return how many there are."""
+    folder.mkdir(parents=True)
+    count, window = 0, None
+    for _, shot in sequence.read_each(lambda number: read_shot(sequence, number, scale)):
+        if shot is None:
+            continue
+        count += 1
+        pixels, corner = _searched(sequence, shot)
+        window = window or _busiest(traffic, corner, shot, pixels)
+        suffix = ".tif" if pixels.dtype == np.float32 else ".png"
+        cv2.imencode(suffix, window.cut(pixels))[1].tofile(folder / f"{count:04d}{suffix}")
+    return count
 
 
 def _searched(sequence: Sequence, shot: Shot) -> tuple[Array, Array]:

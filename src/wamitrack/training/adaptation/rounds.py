@@ -4,36 +4,35 @@ import hashlib
 import json
 import shutil
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from wamitrack.data.sequences import Sequence, open_frames
-from wamitrack.detection.detector import Detector
+from wamitrack.detection.model import DetectorModel
 from wamitrack.errors import InputError
 from wamitrack.io.atomic import whole_file, whole_folder
 from wamitrack.model_files.folder import ModelFolder
-from wamitrack.training.adaptation.comparing import Standing, compare
+from wamitrack.model_files.outcome import Outcome
+from wamitrack.training.adaptation.comparing import compare
 from wamitrack.training.adaptation.confirming import ModelLabels, label_vehicles
 from wamitrack.training.adaptation.excerpts import check_outside, write_excerpts
+from wamitrack.training.adaptation.registered import RegisteredExcerpt
 from wamitrack.training.adaptation.writing import write_labels
+from wamitrack.training.config_names import WARM_START
 from wamitrack.training.pipeline import Pipeline
 from wamitrack.training.runs import RunFolder
 
-REQUEST_FILE, OUTCOME_FILE = "request.json", "outcome.json"
+REQUEST_FILE = "request.json"
 # This share at the end of each excerpt is never a training clip's reference frame.
 HELD_BACK = 0.25
 # With fewer model-labelled points than this, no gain could be told from chance.
 FEWEST_CONFIRMED = 30
 # After the first round the model labels are fuller, and only they show what the sensor does to a vehicle.
 LATER_SIMULATED_SHARE = 0.4
-# A model scores high on the frames that it has learned, so it labels them at a higher threshold.
-STRICTER, HIGHEST_THRESHOLD = 1.3, 0.6
-
-
-@dataclass(frozen=True)
-class Outcome:
-    adapted: bool
-    reason: str
+# A model scores high on the frames that it has learned, so it labels them at so many times the threshold.
+STRICTER = 1.3
+# But no higher than this, above which even plain vehicles are missed.
+HIGHEST_THRESHOLD = 0.6
 
 
 @dataclass(frozen=True)
@@ -49,18 +48,19 @@ class Adaptation:
 
     def run(self) -> Outcome:
         """Leave a model in the run folder: the adapted one, or else a copy of the original."""
-        original = Detector.load(self.model, self.device)
+        original = DetectorModel.load(self.model, self.device)
         self._pipeline(1, original).check()
         self._check_folder()
         with RunFolder(self.folder).claimed():
-            _write_json(self.folder / REQUEST_FILE, self._request())
-            if not (self.folder / OUTCOME_FILE).is_file():
-                _write_json(self.folder / OUTCOME_FILE, asdict(self._adapt(original)))
-            return Outcome(**json.loads((self.folder / OUTCOME_FILE).read_bytes()))
+            with whole_file(self.folder / REQUEST_FILE) as draft:
+                draft.write_text(json.dumps(self._request(), indent=2) + "\n", "utf-8")
+            outcome = Outcome.read(self.folder) or self._adapt(original)
+            outcome.write(self.folder)
+            return outcome
 
-    def _adapt(self, original: Detector) -> Outcome:
-        excerpts = self._excerpts(original)
-        last_trained = [int(len(excerpt) * (1 - HELD_BACK)) for excerpt in excerpts]
+    def _adapt(self, original: DetectorModel) -> Outcome:
+        excerpts = [RegisteredExcerpt.of(each, original) for each in self._excerpts(original)]
+        last_trained = [int(len(excerpt.sequence) * (1 - HELD_BACK)) for excerpt in excerpts]
         teacher = original
         labels = first_labels = [label_vehicles(original, excerpt) for excerpt in excerpts]
         for number in range(1, self.rounds + 1):
@@ -77,43 +77,47 @@ class Adaptation:
             if not pipeline.model.is_dir():
                 _write_data(pipeline.folder / "data", teacher, excerpts, labels, last_trained)
                 pipeline.train()
-            teacher = Detector.load(pipeline.model, self.device)
+            teacher = DetectorModel.load(pipeline.model, self.device)
             labels = [label_vehicles(teacher, excerpt) for excerpt in excerpts]
-        before, after = compare(first_labels, labels, last_trained)
-        if not after.clearly_beats(before):
-            return self._keep_original(f"no clear gain: {_summary(before, after)}")
-        ModelFolder.open(pipeline.model, "detector").copy_to(self.folder / "model", after.threshold)
-        return Outcome(True, _summary(before, after))
+        held_back = [each.sequence.numbers[last:] for each, last in zip(excerpts, last_trained, strict=True)]
+        comparison = compare(first_labels, labels, held_back, [each.sequence.size(1) for each in excerpts])
+        if not comparison.gain.is_clear:
+            return self._keep_original(f"no clear gain: {comparison}")
+        ModelFolder.open(pipeline.model, "detector").copy_to(self.folder / "model", comparison.threshold)
+        return Outcome(True, str(comparison))
 
     def _keep_original(self, reason: str) -> Outcome:
         ModelFolder.open(self.model, "detector").copy_to(self.folder / "model")
         return Outcome(False, reason)
 
-    def _excerpts(self, detector: Detector) -> list[Sequence]:
+    def _excerpts(self, model: DetectorModel) -> list[Sequence]:
         folder = self.folder / "excerpts"
         if not folder.is_dir():
             with whole_folder(folder) as draft:
-                write_excerpts(detector, self.sequence, draft)
+                write_excerpts(model, self.sequence, draft)
         return [open_frames(path) for path in sorted(folder.iterdir())]
 
-    def _pipeline(self, number: int, original: Detector) -> Pipeline:
+    def _pipeline(self, number: int, original: DetectorModel) -> Pipeline:
         folder = self.folder / f"round-{number}"
         flags = [
             f"--data.root={folder / 'data'}",
             f"--data.cache={self.folder / 'cache'}",
-            f"--keypoints.model.threshold={min(STRICTER * original.model_threshold, HIGHEST_THRESHOLD):.3f}",
+            f"--keypoints.model.threshold={min(STRICTER * original.threshold, HIGHEST_THRESHOLD):.3f}",
             *_device_flags(self.device),
         ]
         flags += [f"--data.simulated_share={LATER_SIMULATED_SHARE}"] if number > 1 else []
         init = self.model if number == 1 else str(self.folder / f"round-{number - 1}/model")
-        return Pipeline("detector", folder, ["adapt", *self.configs], init, flags + self.flags)
+        # A round's result is judged here, since its validation is on the simulator.
+        return Pipeline("detector", folder, [WARM_START, "adapt", *self.configs], init, flags + self.flags)
 
     def _request(self) -> dict[str, object]:
         sequence = self.sequence
+        frames = (sequence.attempt(sequence.read_area, number) for number in sequence.numbers)
+        first, _ = next(filter(None, frames))
         return {
             "footage": sequence.path.resolve().name,
             "bytes": sum(file.stat().st_size for file in sequence.store.files),
-            "first frame": hashlib.sha256(sequence.read_area(sequence.numbers[0])[0].tobytes()).hexdigest(),
+            "first frame": hashlib.sha256(first.tobytes()).hexdigest(),
             "frames": str(sequence.numbers),
             "area": str(sequence.area_at(sequence.numbers[0])),
             "gsd": sequence.gsd,
@@ -138,27 +142,20 @@ class Adaptation:
 
 
 def _write_data(
-    out: Path, teacher: Detector, excerpts: list[Sequence], labels: list[ModelLabels], last_trained: list[int]
+    out: Path,
+    teacher: DetectorModel,
+    excerpts: list[RegisteredExcerpt],
+    labels: list[ModelLabels],
+    last_trained: list[int],
 ) -> None:
     if out.is_dir():  # a stopped round resumes on the labels that it began with
         return
     with whole_folder(out) as draft:
         for excerpt, each, last in zip(excerpts, labels, last_trained, strict=True):
-            write_labels(teacher, each, shutil.copytree(excerpt.path, draft / excerpt.path.name), last)
+            folder = shutil.copytree(excerpt.sequence.path, draft / excerpt.sequence.path.name)
+            write_labels(teacher, excerpt, each, folder, last)
 
 
 def _device_flags(device: str) -> list[str]:
     kind, _, number = device.partition(":")
     return [f"--trainer.accelerator={kind}", *([f"--trainer.devices=[{number}]"] if number else [])]
-
-
-def _summary(before: Standing, after: Standing) -> str:
-    return (
-        f"on held-back frames, against {after.counts.hits + after.counts.misses} model-labelled points,"
-        f" errors went from {before.counts.errors} to {after.counts.errors}"
-    )
-
-
-def _write_json(path: Path, content: dict[str, object]) -> None:
-    with whole_file(path) as draft:
-        draft.write_text(json.dumps(content, indent=2) + "\n", "utf-8")
