@@ -14,15 +14,16 @@ import torch
 import yaml
 
 from wamitrack import Detector, open_sequence
-from wamitrack.callbacks.scores import DetectionScore
-from wamitrack.data.labels import read_points
+from wamitrack.data.labels import read_truth
 from wamitrack.data.results.detections import as_table
 from wamitrack.data.sequences.sequence import TRUTH_FILE
 from wamitrack.datamodules.clip_samples import TEST, Mixture, RandomClips
-from wamitrack.detection.cascade import OnHost, Stage
+from wamitrack.detection.cascade import CascadeStage, OnHost
+from wamitrack.detection.model import DetectorModel
 from wamitrack.evaluation.metrics.tables import Ranking, Rules
 from wamitrack.io.text_tables import format_table
 from wamitrack.lightning_modules import KeypointTransformer
+from wamitrack.lightning_modules.scores import DetectionScore
 from wamitrack.model_files.runners import TorchRunner
 from wamitrack.networks.architecture import ClipSpec
 from wamitrack.objectives.batches import ClipBatch
@@ -31,7 +32,9 @@ from wamitrack.training.config_names import CONFIGS
 
 SWEEPS = ("clip_length", "codebook_size", "features", "loss")
 DEFAULTS = ("frames=5", "features=vqvae", "loss=focal", "beta=0.01")
-VQVAE_STEPS, TEST_BATCHES, BATCH = 100, 40, 16
+VQVAE_STEPS = 100
+TEST_BATCHES = 40
+BATCH = 16
 THRESHOLDS = [0.06 + 0.03 * n for n in range(12)]
 
 
@@ -100,15 +103,14 @@ def score(trial: Trial, options: argparse.Namespace) -> dict[str, float]:
     simulated = DetectionScore(THRESHOLDS, radius=5)
     with torch.inference_mode():
         for batch in simulated_batches(module.sample_spec, options.stills):
-            simulated.update(module.evidence(batch))
-    figures, detector = {"simulated": simulated.compute()["f1"]}, Detector.load(device="cpu")
-    detector.cascade.keypoints = Stage(
-        OnHost(TorchRunner(module.network, "cpu")), module.sample_spec, THRESHOLDS[0]
-    )
+            simulated.update(module.validation_output(batch))
+    figures, shipped = {"simulated": simulated.compute()["f1"]}, DetectorModel.load(device="cpu")
+    keypoints = CascadeStage(OnHost(TorchRunner(module.network, "cpu")), module.sample_spec, THRESHOLDS[0])
+    detector = Detector(replace(shipped, cascade=replace(shipped.cascade, keypoints=keypoints)))
     for path, gsd, radius in options.on:
         found = as_table(detector.detect(open_sequence(path, float(gsd), fps=2)))
         _, precision, recall = Ranking.of(
-            found, read_points(Path(path, TRUTH_FILE)), Rules(float(radius))
+            found, read_truth(Path(path, TRUTH_FILE)), Rules(float(radius))
         ).curve()
         figures[Path(path).name] = (2 * precision * recall / (precision + recall + 1e-9)).max(initial=0)
     return figures

@@ -12,7 +12,7 @@ import numpy as np
 from sensors import SENSORS, film
 
 from wamitrack import Detector, open_sequence
-from wamitrack.data.labels import read_points
+from wamitrack.data.labels import read_truth
 from wamitrack.data.results.detections import as_table
 from wamitrack.data.sequences.sequence import TRUTH_FILE
 from wamitrack.evaluation.metrics.tables import Rules, score_detections, usual_radius
@@ -26,7 +26,7 @@ def measure(footage: Path, gsd: float, radius: float, run: Path, model: str, opt
     command = ["adapt", str(footage), f"--gsd={gsd}", f"--run={run}", f"--model={model}", *options]
     subprocess.run([sys.executable, "-m", "wamitrack", *command], check=True)
     minutes = (time.perf_counter() - started) / 60
-    sequence, truth, rules = open_sequence(footage, gsd), read_points(footage / TRUTH_FILE), Rules(radius)
+    sequence, truth, rules = open_sequence(footage, gsd), read_truth(footage / TRUTH_FILE), Rules(radius)
     found = as_table(Detector.load(model, threshold=THRESHOLDS[0]).detect(sequence))
     best = min(
         (score_detections(found[found.score > least], truth, rules) for least in THRESHOLDS),
