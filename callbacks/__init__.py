@@ -5,5 +5,13 @@ from .checkpoints import Checkpoints
 from .distributed_metrics import DistributedMetrics
 from .freeze_codebook import FreezeCodebook
 from .progress import StepProgress
+from .starting_weights import KeepStartingWeights
 
-__all__ = ["Checkpoints", "DistributedMetrics", "FreezeCodebook", "LogAttentionMaps", "StepProgress"]
+__all__ = [
+    "Checkpoints",
+    "DistributedMetrics",
+    "FreezeCodebook",
+    "KeepStartingWeights",
+    "LogAttentionMaps",
+    "StepProgress",
+]

@@ -43,6 +43,16 @@ def check_replaceable(folder: Path, kind: str) -> None:
         raise InputError(f"{folder}: holds something other than a {kind} model, so it is left alone")
 
 
+def write_description(folder: Path, stages: dict[str, dict[str, Any]]) -> None:
+    description = {
+        "format_version": FORMAT_VERSION,
+        "kind": kind_of(next(iter(stages))),
+        "trained_on": sorted({name for settings in stages.values() for name in settings["trained_on"]}),
+        "stages": stages,
+    }
+    (folder / DESCRIPTION_FILE).write_text(json.dumps(description, indent=2) + "\n")
+
+
 @dataclass(frozen=True)
 class ModelFolder:
     path: Path
@@ -90,6 +100,16 @@ class ModelFolder:
             for file in (*self.path.glob("*.safetensors"), *self.path.glob("*.onnx")):
                 shutil.copyfile(file, folder / file.name)
             (folder / DESCRIPTION_FILE).write_text(json.dumps(description, indent=2) + "\n")
+
+    def combined(self, other: "ModelFolder", out: Path) -> "ModelFolder":
+        """Write a detector of these stages, but with those that `other` holds in place of their namesakes."""
+        stages = self.stages | other.stages
+        with whole_folder(out) as folder:
+            for stage in stages:
+                for file in (other if stage in other.stages else self).path.glob(f"{stage}.*"):
+                    shutil.copyfile(file, folder / file.name)
+            write_description(folder, stages)
+        return ModelFolder(out, stages)
 
     def damaged(self, error: Exception) -> InputError:
         return InputError(f"{self.path / DESCRIPTION_FILE}: is damaged or incomplete ({error})")

@@ -1,7 +1,6 @@
 """The one function that writes a model folder."""
 
 import io
-import json
 import logging
 import warnings
 from contextlib import redirect_stderr
@@ -16,11 +15,10 @@ from wamitrack.errors import InputError
 from wamitrack.io.atomic import whole_folder
 from wamitrack.io.progress import with_progress
 from wamitrack.model_files.folder import (
-    DESCRIPTION_FILE,
-    FORMAT_VERSION,
     INT8_SUFFIX,
     check_replaceable,
     kind_of,
+    write_description,
 )
 from wamitrack.model_files.weights import StageWeights
 from wamitrack.training.int8 import write_int8
@@ -49,13 +47,7 @@ def write_model(stages: list[StageWeights], out: Path) -> None:
             # ONNX Runtime's 8-bit convolutions are quicker only in two dimensions.
             if weights.stage == "keypoints" and (encoding := weights.network().encoding).temporal_contrast:
                 write_int8(folder / "keypoints.onnx", encoding.clips, folder / f"keypoints{INT8_SUFFIX}")
-        description = {
-            "format_version": FORMAT_VERSION,
-            "kind": kind_of(stages[0].stage),
-            "trained_on": sorted({name for weights in stages for name in weights.settings["trained_on"]}),
-            "stages": {weights.stage: weights.settings for weights in stages},
-        }
-        (folder / DESCRIPTION_FILE).write_text(json.dumps(description, indent=2) + "\n")
+        write_description(folder, {weights.stage: weights.settings for weights in stages})
 
 
 def _graphs(weights: StageWeights) -> list[Graph]:

@@ -2,16 +2,18 @@
 
 import os
 import sys
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from wamitrack.errors import InputError
 from wamitrack.model_files.folder import STAGES, check_replaceable
+from wamitrack.model_files.outcome import Outcome
 from wamitrack.training.children import run_child
-from wamitrack.training.config_names import STAGE_NAMES, stage_of
+from wamitrack.training.config_names import STAGE_NAMES, WARM_START, stage_of
 from wamitrack.training.job import StageJob
 from wamitrack.training.runs import RunFolder
-from wamitrack.training.wandb_runs import log_model, stage_environment
+from wamitrack.training.wandb_runs import before_the_trials_run, log_model, stage_environment
 
 # Stage: the option by which it is given an earlier stage's run, and that stage.
 UPSTREAM = {
@@ -38,7 +40,9 @@ class Pipeline:
             return
         self.check()
         if self.train():
-            print(f"The model is ready: use it with --model {self.folder}", file=sys.stderr)
+            outcome = Outcome.read(self.folder)
+            verdict = f"== model\n{outcome}\nUse the model" if outcome else "The model is ready: use it"
+            print(f"{verdict} with --model {self.folder}", file=sys.stderr)
 
     def train(self) -> bool:
         """Run the stages; return whether this is the process that then wrote the model."""
@@ -47,7 +51,9 @@ class Pipeline:
         for number, (stage, job) in enumerate(jobs.items()):
             environment = stage_environment(self.folder, stage == last) | _rendezvous(number)
             print(f"== {stage}", file=sys.stderr)
-            if status := run_child(job.words(), environment).status:
+            with nullcontext() if stage == last else before_the_trials_run(self.folder):
+                status = run_child(job.words(), environment).status
+            if status:
                 sys.exit(status)
         # torchrun and SLURM start this command once for each rank.
         if is_first := int(os.environ.get("RANK", os.environ.get("SLURM_PROCID", 0))) == 0:
@@ -63,11 +69,19 @@ class Pipeline:
         """A stage that did not run is copied from `init`."""
         from wamitrack.model_files.weights import read_weights
         from wamitrack.training.export import write_model  # torch takes seconds to import
+        from wamitrack.training.fine_tuned_detector import FineTunedDetector
 
-        sources = {
-            stage: jobs[stage].folder.path if stage in jobs else str(self.init) for stage in STAGES[self.kind]
-        }
-        write_model([read_weights(source, stage) for stage, source in sources.items()], self.model)
+        outcome = Outcome.read(jobs[STAGES[self.kind][-1]].folder.path)
+        if self.init and outcome and self.kind == "detector":
+            outcome = FineTunedDetector(self.init, self.folder).write(self.model)
+        else:  # a tracker's validation follows whole sequences, so its stage has judged the whole model
+            sources = {
+                stage: jobs[stage].folder.path if stage in jobs else str(self.init)
+                for stage in STAGES[self.kind]
+            }
+            write_model([read_weights(source, stage) for stage, source in sources.items()], self.model)
+        if outcome:
+            outcome.write(self.folder)
 
     def check(self) -> None:
         """Raise if any stage's options are wrong, before the first one trains."""
@@ -86,6 +100,7 @@ class Pipeline:
     def _job(self, stage: str) -> StageJob:
         """A config file that names a stage goes to that one alone."""
         configs = [name for name in self.configs if stage_of([name]) in (None, stage)]
+        configs += [WARM_START] if self.init and self._began_as_warm_start() else []
         option, upstream = UPSTREAM.get(stage, (None, ""))
         wiring = [f"--{option}={self.folder / upstream}"] if option and not self.init else []
         return StageJob(
@@ -95,6 +110,11 @@ class Pipeline:
             self.init,
             wiring + self._flags_for(stage),
         )
+
+    def _began_as_warm_start(self) -> bool:
+        """Earlier releases had no other `--init`, and a pipeline's later stages go on as its first began."""
+        first = RunFolder(self.folder / STAGES[self.kind][0])
+        return first.latest.is_file() and "KeepStartingWeights" not in first.config.read_text("utf-8")
 
     def _flags_for(self, stage: str) -> list[str]:
         """Return the flags for all stages, then this stage's own without its name."""

@@ -1,0 +1,104 @@
+"""Labelled footage that training did not use, on which whole detectors are compared."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wamitrack.data.labels import PointTable, read_truth
+from wamitrack.data.results.detections import as_table
+from wamitrack.data.sequences import Sequence, open_frames
+from wamitrack.data.sequences.sequence import TRUTH_FILE
+from wamitrack.data.sequences.spreading import spread_ranges
+from wamitrack.datamodules import WamiDataModule
+from wamitrack.datamodules.scenes import RecordedScene
+from wamitrack.detection.detector import Detector
+from wamitrack.evaluation.gains import THRESHOLDS, LabelledFrames, with_neutral
+from wamitrack.evaluation.metrics.tables import Rules, usual_radius
+from wamitrack.io.progress import with_progress
+from wamitrack.model_files.folder import ModelFolder
+from wamitrack.simulation import Flight, FlightPlan
+from wamitrack.simulation.writing import write_flight
+
+# Working pixels that each model is run on. They take about a minute on two cores.
+MOST_PIXELS = 100_000_000
+# However small they are, no more frames are scored: reading them takes longer than detection.
+MOST_FRAMES = 1000
+# A longer sequence is scored in runs of about this many frames, spread over it.
+RUN_FRAMES = 25
+# The simulator's stand-in for ordinary footage: small flights, over enough kinds of scene to average out.
+FLIGHTS = 8
+FLIGHT_PLAN = FlightPlan(256, 192, frames=5, gsd=0.8, fps=2)
+# Keeps these flights apart from those that training and validation draw.
+FLIGHT_SEED = 7
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    sequences: list[Sequence]
+    parts: list[LabelledFrames]
+    """One for each sequence."""
+    name: str
+    is_simulated: bool = False
+
+    def __str__(self) -> str:
+        labels = sum(
+            int(part.truth.moving[np.isin(part.truth.frame, part.numbers)].sum()) for part in self.parts
+        )
+        return f"{self.name} ({labels} labels)"
+
+    def detect(self, model: ModelFolder) -> list[PointTable]:
+        """Return what `detect` finds in each sequence, down to the lowest threshold worth trying."""
+        detector = Detector.load(
+            model.path, threshold=min(THRESHOLDS[0], model.stages["keypoints"]["threshold"])
+        )
+        sequences = with_progress(self.sequences, "compare", "run", len(self.sequences))
+        return [as_table(detector.detect(sequence)) for sequence in sequences]
+
+
+def validation_footage(config: dict[str, Any], scratch: Path) -> HeldOut | None:
+    """Return what the DataModule of a run's config validates on; None if it is not one of ours."""
+    if not config["class_path"].endswith(f".{WamiDataModule.__name__}"):
+        return None
+    data = WamiDataModule(**config["init_args"])
+    indices = defaultdict[RecordedScene, list[int]](list)
+    for scene, index in data.validation_frames():
+        indices[scene].append(index)
+    if not indices:
+        return simulated_flights(scratch)
+    pixels = sum(len(each) * math.prod(scene.frame(each[0]).size) for scene, each in indices.items())
+    share = min(MOST_PIXELS / pixels, MOST_FRAMES / sum(map(len, indices.values())))
+    sequences, parts = [], []
+    for scene, each in indices.items():
+        assert scene.truth is not None
+        truth = scene.truth if scene.doubtful is None else with_neutral(scene.truth, scene.doubtful)
+        numbers = [scene.sequence.numbers[index] for index in each]
+        for run in _runs(numbers, math.ceil(share * len(numbers))):
+            sequences.append(scene.sequence.between(run[0], run[-1]))
+            parts.append(_labelled(sequences[-1], truth, run, scene.spacing))
+    name = "the val split" if data.split("val") else "the held-back end of each training sequence"
+    return HeldOut(sequences, parts, name)
+
+
+def simulated_flights(scratch: Path) -> HeldOut:
+    sequences, parts = [], []
+    for number in range(FLIGHTS):
+        write_flight(Flight(FLIGHT_PLAN, [FLIGHT_SEED, number]), folder := scratch / str(number))
+        sequences.append(sequence := open_frames(folder))
+        parts.append(_labelled(sequence, read_truth(folder / TRUTH_FILE), list(sequence.numbers), 1))
+    return HeldOut(sequences, parts, "simulated daylight flights", is_simulated=True)
+
+
+def _runs(numbers: list[int], affordable: int) -> list[list[int]]:
+    """Return runs of labelled frames, evenly spread. A run never spans a long stretch without labels."""
+    spread = spread_ranges(range(len(numbers)), affordable, RUN_FRAMES)
+    chosen = np.array([numbers[index] for run in spread for index in run])
+    return [run.tolist() for run in np.split(chosen, np.flatnonzero(np.diff(chosen) > RUN_FRAMES) + 1)]
+
+
+def _labelled(sequence: Sequence, truth: PointTable, numbers: list[int], spacing: int) -> LabelledFrames:
+    rules = Rules(usual_radius(sequence.resolution.gsd))
+    return LabelledFrames(truth, np.array(numbers), sequence.size(numbers[0]), rules, spacing)
