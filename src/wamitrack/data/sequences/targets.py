@@ -1,23 +1,13 @@
 """Footage with the true boxes of one target."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.data.resolution import Resolution, Source
 from wamitrack.data.sequences.sequence import Sequence
 from wamitrack.geometry.boxes import present
 from wamitrack.geometry.pixels import Window
-
-# The usual rate of the public one-target sets, whose folders of frames do not state one.
-USUAL_VIDEO_FPS = 30.0
-
-
-def video_resolution(sequence: Sequence) -> Resolution:
-    """Return the resolution of one-target footage, which is taken to be video if nothing states its rate."""
-    resolution = sequence.resolution
-    return replace(resolution, fps=USUAL_VIDEO_FPS) if resolution.fps_source is Source.ASSUMED else resolution
 
 
 @dataclass(frozen=True)
@@ -29,7 +19,7 @@ class Target:
     @property
     def fps(self) -> float:
         """Before any stride."""
-        return video_resolution(self.sequence).fps
+        return self.sequence.resolution.as_video().fps
 
     def sampled(self, fps: float | None) -> Array:
         """Return the indices of the frames nearest to a rate, none twice, from the first with a box."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import av
 import numpy as np
@@ -135,7 +135,7 @@ def _list_packets(path: Path, container: InputContainer) -> Packets:
     stream, kind = container.streams.video[0], container.format.name.partition(",")[0]
     tick = float(stream.time_base or 1)
     rates = tuple(float(rate) for rate in (stream.average_rate, stream.guessed_rate) if rate)
-    flags = av.format.Flags(container.format.flags & sum(flag.value for flag in av.format.Flags))
+    flags = [flag for flag in av.format.Flags if container.format.flags & cast(int, flag.value)]
     is_raw = av.format.Flags.no_timestamps in flags
     is_stream = is_raw or av.format.Flags.ts_discont in flags
     avi_index = [(entry.pos, entry.timestamp) for entry in stream.index_entries] if kind == "avi" else []
