@@ -204,9 +204,9 @@ class SiameseCvaeTracker(StageModule):
         template = Panel("first crop", crops.cut(image, box, crops.template)[..., ::-1])
         follower.init(image, box)
         for step, index in enumerate(indices[1:]):
-            image, (pursuit,) = as_picture(target.read(index)), follower.pursuits
+            image, (followed,) = as_picture(target.read(index)), follower.targets
             if step % max(len(indices) // SHOWN_FRAMES, 1) == 0:
-                query = pursuit.query(pursuit.box)
+                query = followed.query(followed.box)
                 (field,), (response,) = follower.matcher.respond(image, [query])
                 truth = crops.locate(target.boxes[index], query.box)[None, :2] + (crops.search - 1) / 2
                 heat = np.pad(
