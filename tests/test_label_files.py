@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from wamitrack import Detections, InputError
 from wamitrack.data.labels import read_boxes, read_points
 from wamitrack.data.labels.columns import Table
+from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.detections import write_detections
 
 
@@ -73,6 +74,7 @@ def test_detections_survive_being_written_and_read(tmp_path_factory, frames):
     write_detections(
         (Detections(n, a[:, :2] / 100, np.ones(len(a)), a[:, 2] == 1, True) for n, a in enumerate(arrays, 1)),
         path,
+        Resolution(),
     )
     table = read_points(path)
     for n, rows in enumerate(arrays, 1):

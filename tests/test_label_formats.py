@@ -50,7 +50,7 @@ def test_any_results_survive_each_export(tmp_path_factory, footage, suffix, rows
         tmp_path_factory.mktemp("out") / f"a{suffix}",
     )
     frames = (Rows(n, list(values[values[:, 0] == n, 1:].T)) for n in footage.numbers)
-    write_results(frames, {"id": 0, "x": 2, "y": 2, "score": 3}, path, footage)
+    write_results(frames, {"id": 0, "x": 2, "y": 2, "score": 3}, path, footage.resolution, footage)
     table = read_points(path)
     np.testing.assert_allclose(rows_of(table, np.c_[table.xy, table.score]), values, atol=0.011)
 

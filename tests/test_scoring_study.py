@@ -1,6 +1,7 @@
 """What a study reports: tracking figures, intervals, seeds and plots."""
 
 import json
+import shutil
 from statistics import fmean, stdev
 
 import numpy as np
@@ -207,3 +208,21 @@ def test_score_refuses_mistakes_before_it_runs_a_model(refused, traffic_data, tm
     assert "inside the data folder" in refused("score", traffic_data, "--plots", traffic_data / "plots")
     assert "cannot be a folder" in refused("score", traffic_data, "--plots", write_text(tmp_path / "a", []))
     assert "none of the frames" in refused("score", traffic_data, "--frames=50:")
+
+
+def test_score_and_inspect_pass_over_a_damaged_frame_and_an_ignored_region(cli, flight, tmp_path):
+    data = shutil.copytree(flight, tmp_path / "data")
+    sorted((data / "frames").iterdir())[3].write_bytes(b"")
+    write_text(
+        data / "ignore.csv", ["frame,left,top,width,height", *(f"{n},0,0,160,240" for n in range(1, 9))]
+    )
+    labels = [row for row in rows_of(data / "truth.csv") if float(row["x"]) > 159.5]
+    (row,) = json.loads(cli("score", data, "--json").out)
+    assert row["hits"] + row["misses"] == sum(
+        each["moving"] == "1" and each["frame"] != "4" for each in labels
+    )
+    assert row["unreadable_frames"] == 1 and row["precision"] > 0.8 and row["idf1"] > 0.6
+    report = json.loads(cli("inspect", data, "--out", tmp_path / "sheet.png", "--json").out)
+    (facts,) = report["sequences"]
+    assert (facts["labels"], facts["ignored_regions"]) == (len(labels), 8)
+    assert report["problems"] == ["data: 1 of 8 frames are unreadable (4)"] and report["sheet"]

@@ -1,6 +1,5 @@
 """The vehicles of a label or result file, whatever its format."""
 
-import logging
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,8 +15,6 @@ from wamitrack.data.vehicles import CAR_LENGTH_METRES
 from wamitrack.errors import InputError
 from wamitrack.geometry.boxes import around
 from wamitrack.geometry.pixels import Window
-
-log = logging.getLogger(__name__)
 
 ChooseExtras = Callable[[Collection[str]], list[str]]
 """Given the names of a file's columns, returns those to read besides the usual ones."""
@@ -97,22 +94,6 @@ class PointTable:
         assert self.ids is not None
         order = np.lexsort((self.ids, self.frame))
         return int(((np.diff(self.ids[order]) == 0) & (np.diff(self.frame[order]) == 0)).sum())
-
-    def require_frames(self, footage: range, path: Path, some_suffice: bool = False) -> None:
-        """Refuse a file with rows outside the footage: it is of other footage, or counts frames otherwise.
-
-        With `some_suffice`, for merely looking at a file, that is a warning unless no row is inside.
-        """
-        inside = (self.frame >= footage[0]) & (self.frame <= footage[-1])
-        if inside.all():
-            return
-        message = (
-            f"{path}: is of frames {self.frame[0]} to {self.frame[-1]}, but the footage has"
-            f" {footage[0]} to {footage[-1]}"
-        )
-        if not (some_suffice and inside.any()):
-            raise InputError(message)
-        log.warning("%s, so the others are left out", message)
 
     def within(self, sequence: Sequence, path: Path, frames: str | None = None) -> "PointTable":
         """Return the rows of the file at `path` that are in a sequence's selected frames and area.

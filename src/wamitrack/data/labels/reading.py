@@ -20,8 +20,6 @@ from wamitrack.errors import InputError
 
 log = logging.getLogger(__name__)
 
-__all__ = ["BOX_HEADER", "holds_one_target", "read_points", "read_truth"]
-
 _HEADERS = (mot.BOX_COLUMNS, wpafb.HEADER, POINT_HEADER, BOX_HEADER)
 
 

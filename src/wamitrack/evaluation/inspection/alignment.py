@@ -8,7 +8,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
 from wamitrack.data.sequences import Sequence
-from wamitrack.detection.stream import Stream
+from wamitrack.detection.frame_buffer import FrameBuffer
 from wamitrack.evaluation.inspection.contact_sheet import busiest_window
 from wamitrack.geometry.pixels import Window, transform
 from wamitrack.preprocessing.clips import ClipBuilder, frame_spacing
@@ -56,12 +56,12 @@ class Alignment:
         images = {n: image for n in around if (image := sequence.attempt(read, n)) is not None}
         if number not in images or len(images) < 2:
             return
-        stream = Stream(refine=True)
+        frames = FrameBuffer(refine=True)
         for n, image in images.items():
             with sequence.blamed(n):
-                stream.add(Shot(n, Frame(image, self.scale), (window.left, window.top)))
-        stream.ended, index = True, list(images).index(number)
-        builder = ClipBuilder.around(stream, index, 3)
+                frames.add(Shot(n, Frame(image, self.scale), (window.left, window.top)))
+        frames.ended, index = True, list(images).index(number)
+        builder = ClipBuilder.around(frames, index, 3)
         if builder is None:
             self.failed.append(number)
             return
@@ -71,7 +71,7 @@ class Alignment:
                 misses = (tracks.end - view.from_reference(tracks.start))[tracks.found]
                 self.errors_px.append(float(np.median(np.linalg.norm(misses, axis=1))) / self.scale)
         for shift in FRAME_SHIFTS if self.truth else ():
-            self._collect(builder, stream.shots[index], shift)
+            self._collect(builder, frames.shots[index], shift)
 
     def _collect(self, builder: ClipBuilder, shot: Shot, shift: int) -> None:
         assert self.truth is not None

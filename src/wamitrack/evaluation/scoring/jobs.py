@@ -105,8 +105,11 @@ class ScoringJob:
         result = score_traffic(found[np.isin(found.frame, frames)], threshold, truth, frames, rules)
         if has_tracks and options.tracks:
             assert found.score is not None
-            tracker = Tracker(stationary=rules.score_all)
-            tracks = gathered(tracker.track(sequence, found[found.score > threshold]), "track")
+            tracker, settled = (
+                Tracker(stationary=rules.score_all),
+                replace(sequence, resolution=detector.resolution),
+            )
+            tracks = gathered(tracker.track(settled, found[found.score > threshold]), "track")
             result = replace(
                 result, tracks=track_sums(tracks[np.isin(tracks.frame, frames)], truth, frames, rules)
             )
