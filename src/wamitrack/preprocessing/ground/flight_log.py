@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.preprocessing.ground.adjustment import SURE_SHIFT, adjust, adjust_locally
 from wamitrack.preprocessing.ground.camera import (
     CAMERA_SIZE,
     LOG_FOCAL,
@@ -14,7 +15,7 @@ from wamitrack.preprocessing.ground.camera import (
     nearest_cameras,
     similarities,
 )
-from wamitrack.preprocessing.ground.pose_graph import LINK, SURE_REACH, adjust, adjust_locally, link, travel
+from wamitrack.preprocessing.ground.pose_graph import LINK, link
 
 UNPLACED = -1
 # Homographies, points and lengths here are in frame widths from the frame's middle, as cameras' are.
@@ -100,7 +101,8 @@ class FlightLog:
         """Only the first link of a pair is kept, so that going round and round adds nothing."""
         if not np.isin(self.links["keys"], new["keys"]).all(axis=1).any():
             self.links.append(**{name: new[name] for name in LINK.names or ()})
-            self.segment_of(new["keys"][0])["travel"] += travel(new[None])
+            start, end = new["points"]
+            self.segment_of(new["keys"][0])["travel"] += np.linalg.norm(end - start, axis=1).mean()
 
     def guess_camera(self, parent: int, to_parent: Array) -> Array:
         """Return a camera for a frame, with the tilt and the lens of the key frame that it lies on."""
@@ -135,7 +137,7 @@ class FlightLog:
         """Adjust a key frame's segment if it has hardly travelled, each time that its frames have doubled."""
         segment = self.segment_of(key)
         frames = int(segment["frames"])
-        is_due = frames >= FIRST_LOOK_FRAMES and frames.bit_count() == 1 and segment["travel"] < SURE_REACH
+        is_due = frames >= FIRST_LOOK_FRAMES and frames.bit_count() == 1 and segment["travel"] < SURE_SHIFT
         if is_due:
             self._readjust(self.keys[key]["segment"])
         return bool(is_due)
@@ -150,15 +152,17 @@ class FlightLog:
         links = self.links[self.keys["segment"][self.links["keys"][:, 0]] == segment]
         links["keys"] = np.searchsorted(keys, links["keys"])
         longest = int(self.keys["frames"][keys].argmax())
+        cameras = list(self.keys["camera"][keys])
         # A camera may move enough to show its tilt, and too little to need another key frame.
-        extremes, points = self._extremes(keys[longest]), self.keys[keys[longest]]["points"]
-        more_links = [
-            link(longest, len(keys) + index, points, np.linalg.inv(frame["to_key"]), frame["noise"])
-            for index, frame in enumerate(extremes)
-        ]
-        more_cameras = [self.guess_camera(keys[longest], frame["to_key"]) for frame in extremes]
-        cameras = np.vstack([self.keys["camera"][keys], *more_cameras])
-        return adjust(cameras, np.append(links, np.array(more_links, LINK)), longest)[: len(keys)]
+        for place in sorted({longest, len(keys) - 1}):
+            key = keys[place]
+            for frame in self._extremes(key):
+                from_key = np.linalg.inv(frame["to_key"])
+                links = np.append(
+                    links, link(place, len(cameras), self.keys[key]["points"], from_key, frame["noise"])
+                )
+                cameras.append(self.guess_camera(key, frame["to_key"]))
+        return adjust(np.array(cameras), links, longest)[: len(keys)]
 
     def _extremes(self, key: int) -> Array:
         """Return the records of the frames that moved furthest from a key frame, in several directions."""
