@@ -121,7 +121,7 @@ def test_a_users_threshold_does_not_change_the_choice(detector, fine):
 def test_the_scale_is_found_after_blank_first_frames(detector, fine, tmp_path):
     images = read_frames(fine)
     write_frames(tmp_path, [np.full_like(images[0], 16)] * 4 + images)
-    assert detector.for_sequence(open_sequence(tmp_path, fps=2)).scale == 1  # only one clip is held
+    assert detector.for_sequence(open_sequence(tmp_path, fps=2)).scale < 1
     assert detector.for_sequence(open_sequence(tmp_path)).scale < 1
 
 

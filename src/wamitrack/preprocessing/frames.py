@@ -118,11 +118,16 @@ class Frame:
         """False for footage so dark that its ground reaches 0 too."""
         return not 0 <= self.percentiles[0] < CLIPPED_BLACK * self.spread
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether it is of one shade, and no picture of anything."""
+        return self.percentiles[0] == self.percentiles[2]
+
     def repeats(self, other: "Frame") -> bool:
         """Whether this is the same picture again, as a stalled camera or a change of rate gives."""
         if self.pixels.shape != other.pixels.shape or self.pixels.dtype != other.pixels.dtype:
             return False
-        if self.percentiles[0] == self.percentiles[2]:  # blank, and no picture of anything
+        if self.is_blank:
             return False
         tolerance, step = REPEAT_TOLERANCE * self.spread, math.ceil(max(self.size) / 48)
         # Nearly all frames differ on this sample, which spares a large one from being read whole.

@@ -46,7 +46,7 @@ IMPOSSIBLE_SPEED = 45.0
 DOUBTFUL_SPEED = 25.0
 # The frames that wait for the choice may fill this much: 49 frames of 40 megapixels.
 MOST_HELD_BYTES = 2**31
-# So many unreadable frames are passed over: those of a video up to its second key frame.
+# So many unreadable or blank frames are passed over at the start: ten seconds of video.
 MOST_TRIED_FRAMES = 300
 
 
@@ -127,7 +127,7 @@ class Calibrator:
         return self.result, FirstFrames(shots, prober.cache.successes() if prober else ClipCache())
 
     def read(self, footage: Sequence) -> tuple[Calibration, FirstFrames]:
-        """Add as many frames as the choice needs, and `finish`. A damaged one is passed over."""
+        """Add as many frames as the choice needs, and `finish`. Damaged and blank ones are passed over."""
         ahead: dict[int, Shot] = {}
 
         def read(number: int) -> None:
@@ -138,8 +138,9 @@ class Calibrator:
 
         opening = replace(footage, numbers=footage.numbers[: MOST_TRIED_FRAMES + self._most_frames])
         for number, _ in () if self.result else opening.read_ahead(read, self.cascade.readers):
-            if number in ahead:
-                self.add(ahead.pop(number))
+            shot = ahead.pop(number, None)
+            if shot and (len(self._buffer) or not shot.frame.is_blank):
+                self.add(shot)
             if self.result:
                 break
         calibration, first = self.finish()
