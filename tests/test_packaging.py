@@ -83,8 +83,8 @@ def test_the_import_check_catches_each_wrong_direction(tmp_path):
             "from . import pixels",
             "cycles are allowed in wamitrack.geometry",
         ),
-        ("callbacks/scores.py", "from .. import datamodules", "scores -> wamitrack.datamodules"),
-        ("callbacks/progress.py", "from callbacks import scores", "progress -> callbacks"),
+        ("callbacks/checkpoints.py", "from .. import datamodules", "checkpoints -> wamitrack.datamodules"),
+        ("callbacks/progress.py", "from callbacks import checkpoints", "progress -> callbacks"),
     ]
     for path, line, _ in faults:
         with (tmp_path / path).open("a") as file:

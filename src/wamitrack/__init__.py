@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from wamitrack.data.results.followed import Followed
     from wamitrack.data.results.tracks import Tracks
     from wamitrack.detection.detector import Detector
-    from wamitrack.errors import InputError
+    from wamitrack.errors import InputError, UnreadableFrameError
     from wamitrack.following.follower import Follower
     from wamitrack.preprocessing.opening import open_sequence
     from wamitrack.tracking.config import TrackerConfig
@@ -23,6 +23,7 @@ __all__ = [
     "Tracker",
     "TrackerConfig",
     "Tracks",
+    "UnreadableFrameError",
     "open_sequence",
 ]
 
@@ -35,6 +36,7 @@ _HOMES = {
     "Tracker": "tracking.tracker",
     "TrackerConfig": "tracking.config",
     "Tracks": "data.results.tracks",
+    "UnreadableFrameError": "errors",
     "open_sequence": "preprocessing.opening",
 }
 

@@ -11,6 +11,8 @@ from wamitrack.io.atomic import whole_file
 WRITTEN_VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov")
 # Most players stop at 4K.
 LONGEST_SIDE_PX = 3840
+# Without `cpu-independent`, the same frames give other bytes from run to run.
+X264_OPTIONS = {"preset": "veryfast", "crf": "20", "x264-params": "cpu-independent=1"}
 
 
 @contextmanager
@@ -19,9 +21,7 @@ def video_writer(path: Path, fps: float) -> Iterator[Callable[[Array], None]]:
     import av  # slow, and most commands write no video
 
     with whole_file(path) as draft, av.open(str(draft), "w") as container:
-        stream = container.add_stream(
-            "libx264", Fraction(fps).limit_denominator(1001), options={"preset": "veryfast", "crf": "20"}
-        )
+        stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options=X264_OPTIONS)
 
         def add(image: Array) -> None:
             if not stream.codec_context.is_open:

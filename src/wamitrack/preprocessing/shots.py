@@ -1,6 +1,5 @@
 """A sequence as working frames, each with its place in the whole frame."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from wamitrack.arrays import Array
@@ -45,8 +44,3 @@ def read_shot(sequence: Sequence, number: int, scale: float) -> Shot:
         if area and (area.left >= origin[0] + image.shape[1] or area.top >= origin[1] + image.shape[0]):
             raise InputError(f"the area {area} is outside the frame")
         return Shot(number, Frame(image, scale), origin, area)
-
-
-def read_shots(sequence: Sequence, scale: float) -> Iterator[Shot]:
-    """Read ahead on a thread."""
-    return (shot for _, shot in sequence.read_ahead(lambda number: read_shot(sequence, number, scale)))
