@@ -133,6 +133,8 @@ def coco(*box):
         ("gt.txt", "1,1,5,5,4,4\n2,1,nan,5,4,4", "line 2: bb_left is nan"),
         ("gt.txt", "n/a,1,5,5,4,4\n2,1,5,5,4,4", "line 1: frame is 'n/a'"),
         ("gt.txt", "1,1,5,5,4,4\n2,1,5,5", "line 2: bb_width is missing"),
+        ("uav0000013_00000_v.txt", "1,1,5,5,4,4,1,4,0,0\n2,1,5,5,4,4,1,,0,0", "line 2: column 8 is missing"),
+        ("annotations/a.txt", "1,1,5,5,4,4,1,12,0,0", "categories are 0 to 11, not 12"),
         ("a.json", coco(1, 1, -2, 2), "annotation 4: .* negative size"),
         ("a.json", coco(1, float("nan"), 2, 2), "annotation 4: .* finite"),
         ("a.json", coco(1, 1, 2, 2)[:-5], "not whole JSON .* line 2"),
@@ -153,7 +155,7 @@ def coco(*box):
 def test_a_faulty_label_is_named_with_its_place_and_cause(tmp_path, footage, name, text, message):
     path = write_text(tmp_path / name, [text])
     with pytest.raises(InputError, match=f"{name}.*{message}"):
-        read_points(path.parent if "/" in name else path, footage)
+        read_points(path.parent if "labels/" in name else path, footage)
 
 
 @pytest.mark.parametrize(("line", "message"), [("1,2,-3,4", "negative size"), ("1,nan,3,4", "finite")])

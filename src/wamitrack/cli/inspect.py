@@ -16,6 +16,7 @@ from wamitrack.evaluation.inspection.survey import survey
 from wamitrack.io.progress import with_progress
 from wamitrack.io.text_tables import format_table
 
+# A row each, spread over the data set; more would not fit a screen.
 SEQUENCES_ON_SHEET = 8
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.data.resolution import ASSUMED_GSD
 
+# A usual family car.
 CAR_LENGTH_METRES = 4.5
 
 

@@ -27,27 +27,34 @@ _SEQUENCE_NAME = re.compile(r"uav\d{7}_\d{5}_v", re.IGNORECASE)
 def is_visdrone(table: Table) -> bool:
     """Tell its rows from MOT's, which are as long: by the file's name or place, or by the last columns."""
     path = table.path.absolute()
-    if len(table.names) != COLUMN_COUNT or mot.CLASS_COLUMN not in table.names or mot.is_named_gt(path):
+    if mot.CLASS_COLUMN not in table.names or mot.is_named_gt(path):
         return False
     first_row = split_cells(first_lines(path)[table.lines_before], table.separator)
-    if (
-        first_row[table.names.index(mot.CLASS_COLUMN)].strip().startswith("-")
-    ):  # MOT's -1 spares a second reading
+    if first_row[table.names.index(mot.CLASS_COLUMN)].strip().startswith("-"):  # MOT's -1: no class
         return False
+    if _SEQUENCE_NAME.fullmatch(path.stem):
+        return True
+    if len(table.names) != COLUMN_COUNT:
+        return False
+    if path.parent.name.casefold() == "annotations":
+        return True
     try:
         kinds, *degrees = table.read(mot.CLASS_COLUMN, TRUNCATION_COLUMN, OCCLUSION_COLUMN).values()
     except InputError:  # MOT's reader needs none of these, and will name any fault in the others
         return False
-    if not np.isin(kinds, CATEGORIES).all():
-        return False
-    is_named = bool(_SEQUENCE_NAME.fullmatch(path.stem)) or path.parent.name.casefold() == "annotations"
-    return is_named or bool(np.isin(degrees, DEGREES).all() and np.isin(kinds, VEHICLES).any())
+    return bool(
+        np.isin(kinds, CATEGORIES).all()
+        and np.isin(kinds, VEHICLES).any()
+        and np.isin(degrees, DEGREES).all()
+    )
 
 
 def read_visdrone(table: Table) -> PointTable:
     """Its boxes begin at 0. People and bicycles are left out."""
     columns = table.read(*mot.COLUMNS, mot.CLASS_COLUMN)
     kinds, score = columns[mot.CLASS_COLUMN], columns["conf"]
+    if len(unknown := np.setdiff1d(kinds, CATEGORIES)):
+        raise InputError(f"{table.path}: VisDrone's categories are 0 to {CATEGORIES[-1]}, not {unknown[0]:g}")
     vehicles, ignored = np.isin(kinds, VEHICLES), np.isin(kinds, IGNORED)
     if np.isin(score, (0, 1)).all():  # in the truth it is a flag
         ignored |= vehicles & (score == 0)

@@ -26,6 +26,8 @@ THUMBNAIL_PX = 640
 THUMBNAIL_INCHES = 5
 # A row for each sequence's three frames.
 COLUMNS = 3
+# In characters: more would run past a thumbnail's edge.
+LONGEST_NAME = 48
 # Okabe and Ito's yellow, sky blue and purple.
 MOVING_COLOUR = "#F0E442"
 STATIONARY_COLOUR = "#56B4E9"
@@ -66,6 +68,7 @@ def cut_thumbnail(sequence: Sequence, number: int, truth: PointTable | None, nam
         image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
     shown = window.contains(labels.xy)
     boxes, ignored = around(labels.xy + 0.5, sizes), labels.ignored.in_frame(number)
+    name = name if len(name) <= LONGEST_NAME else "\N{HORIZONTAL ELLIPSIS}" + name[1 - LONGEST_NAME :]
     return Thumbnail(f"{name}, frame {number}", image, window, boxes[shown], labels.moving[shown], ignored)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from wamitrack.evaluation.inspection.survey import Survey
 
+# One block of a disk: enough to tell two pictures apart.
 SAMPLE_BYTES = 4096
 
 
