@@ -12,6 +12,7 @@ from wamitrack.objectives.batches import ClipOrigin
 
 # A clip that will be turned and shrunk is cut this many times larger, so that its corners are seldom empty.
 ROOM_TO_TURN = 1.75
+# The least and the most that a clip is magnified: the error of a scale that was only measured.
 ZOOMS = (0.68, 1.4)
 
 
@@ -31,7 +32,8 @@ class ClipAugmenter:
     """Flips and quarter turns; with `resample`, any angle and zoom too. Then contrast and noise."""
 
     def __init__(self, size: int, resample: bool) -> None:
-        self.size, self.input_size = size, round(size * ROOM_TO_TURN / 2) * 2 if resample else size
+        self.size = size
+        self.input_size = round(size * ROOM_TO_TURN / 2) * 2 if resample else size
         steps = [albumentations.D4(p=1)]
         if resample:
             turn = albumentations.Affine(
@@ -58,8 +60,7 @@ class ClipAugmenter:
         frames = result["image"].transpose(2, 0, 1)
         gain, offset = np.float32(np.exp(rng.uniform(-0.9, 0.35))), np.float32(rng.normal(0, 0.1))
         if self.noise:  # albumentations would add the same noise to every frame
-            frames = frames + rng.standard_normal(frames.shape, np.float32) * np.float32(
-                rng.uniform(0, self.noise)
-            )
+            noise = rng.standard_normal(frames.shape, np.float32)
+            frames = frames + noise * np.float32(rng.uniform(0, self.noise))
         frames = frames * gain + offset
         return LabelledClip(frames, result["mask"].transpose(2, 0, 1) > 0, vehicles, clip.frame_of)

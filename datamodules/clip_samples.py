@@ -25,9 +25,16 @@ from .scenes import RecordedScene, Scene, SimulatedScene
 OVERHANG_PX = 8
 # Labels this near to a clip still shape its heatmap.
 LABEL_REACH_PX = 8
+# Frames tried for one clip, before the footage is refused.
 ATTEMPTS = 100
-REGION_CANDIDATES, QUIET_CANDIDATES = 4, 6
-TRAINING, VALIDATION, TEST = range(3)
+# Places in an unlabelled frame among which the ROI stage chooses.
+REGION_CANDIDATES = 4
+# Places among which the one with the fewest labels lends its flicker.
+QUIET_CANDIDATES = 6
+# Each split has a stream of samples of its own, and these numbers are part of their seeds.
+TRAINING = 0
+VALIDATION = 1
+TEST = 2
 
 RegionScorer = Callable[[Scene, int, Array, int], Array]
 """Scores a frame's square regions, given as (n, 2) corners and a size, by their traffic."""
@@ -117,9 +124,7 @@ class RandomClips(ClipSamples):
     ) -> None:
         super().__init__(spec)
         self.mixture, self.seed, self.distinct = mixture, [seed, split], distinct
-        self.augmenters = (
-            [ClipAugmenter(spec.size, resample) for resample in (False, True)] if augment else None
-        )
+        self.augmenters = [ClipAugmenter(spec.size, resample) for resample in (False, True) if augment]
         self.paste = Paster(spec, mixture.frames)
         self._flights: dict[int, tuple[int, SimulatedScene]] = {}
 
@@ -187,9 +192,8 @@ class RandomClips(ClipSamples):
         corners = rng.integers(lowest, highest + 1, (REGION_CANDIDATES, 2))
         if isinstance(scene, RecordedScene) and scene.truth is None:
             score = self.mixture.score_regions
-            return np.asarray(
-                corners[score(scene, index, corners * reduction, size * reduction).argmax() if score else 0]
-            )
+            busiest = score(scene, index, corners * reduction, size * reduction).argmax() if score else 0
+            return np.asarray(corners[busiest])
         vehicles = scene.vehicles(index)
         xy = vehicles.xy[vehicles.moving & ~vehicles.doubtful] / reduction
         if anywhere or (not len(xy) and self.mixture.anywhere_share):
@@ -197,9 +201,8 @@ class RandomClips(ClipSamples):
         if not len(xy):
             return None
         chosen = np.clip(xy[rng.integers(len(xy))].astype(int), 0, last + size - 1)
-        return np.asarray(
-            rng.integers(np.maximum(chosen - size + 2, lowest), np.clip(chosen, lowest, highest) + 1)
-        )
+        earliest, latest = np.maximum(chosen - size + 2, lowest), np.clip(chosen, lowest, highest)
+        return np.asarray(rng.integers(earliest, latest + 1))
 
 
 class TiledClips(ClipSamples):
@@ -208,18 +211,16 @@ class TiledClips(ClipSamples):
     def __init__(self, spec: ClipSpec, frames: list[tuple[RecordedScene, int]], most: int | None) -> None:
         super().__init__(spec)
         self.frames = frames
-        sizes = {scene: np.array(scene.frame(index).size) for scene, index in dict(reversed(frames)).items()}
-        self.corners = {
-            scene: grid_points(*(np.arange(0, side, spec.size) for side in size // spec.reduction))
-            for scene, size in sizes.items()
-        }
+        self.corners: dict[RecordedScene, Array] = {}
+        for scene, index in frames:
+            if scene not in self.corners:
+                size = np.array(scene.frame(index).size) // spec.reduction
+                self.corners[scene] = grid_points(*(np.arange(0, side, spec.size) for side in size))
         self.ends = np.cumsum([len(self.corners[scene]) for scene, _ in frames])
         total = int(self.ends[-1])
-        self.chosen = (
-            np.sort(np.random.default_rng(0).choice(total, most, replace=False))
-            if most and total > most
-            else np.arange(total)
-        )
+        self.chosen = np.arange(total)
+        if most and total > most:
+            self.chosen = np.sort(np.random.default_rng(0).choice(total, most, replace=False))
 
     def __len__(self) -> int:
         return len(self.chosen)

@@ -14,8 +14,12 @@ from .augmentation import LabelledClip
 
 # Augmentation lowers a clip's contrast more often than it raises it, and this undoes that.
 GAIN = 1.5
-# What flicker cannot show is left to chance: a negative picture, as from a thermal camera, and soft optics.
-NEGATIVE_SHARE, SOFT_SHARE, SOFTNESS_PX = 0.4, 0.5, 0.6
+# What flicker cannot show is left to chance. This share of clips is a negative, as from a thermal camera.
+NEGATIVE_SHARE = 0.4
+# This share has soft optics.
+SOFT_SHARE = 0.5
+# The sigma of their blur.
+SOFTNESS_PX = 0.6
 
 
 def with_flicker(simulated: LabelledClip, recorded: LabelledClip, rng: np.random.Generator) -> LabelledClip:

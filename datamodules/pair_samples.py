@@ -16,19 +16,22 @@ from wamitrack.preprocessing.crops import CropSpec
 from wamitrack.simulation import Stills
 from wamitrack.simulation.ground import coloured_ground
 
-from .pair_scenes import RECENT, SEARCH, PairScenes, View
-from .tracks import SCENERY_PX, Track
+from .chips import SCENERY_PX, ChipSource
+from .pair_scenes import RECENT, SEARCH, PairScenes, TargetCrop
 
+# Of simulated targets, this share is a piece of the ground itself.
 LANDMARK_SHARE = 0.12
+# The share of search fields in which something covers part of the target.
 PARTLY_HIDDEN_SHARE = 0.3
 # Of the absent targets, these are gone altogether, and the others are covered.
 GONE_SHARE = 0.3
+# Pictures of ground that each process draws and keeps, where there are no stills.
 PROCEDURAL_GROUNDS = 64
 
 
 @dataclass(frozen=True)
 class PairMixture:
-    tracks: list[Track]
+    sources: list[ChipSource]
     simulated_share: float
     absent_share: float
     fps: float | None
@@ -51,7 +54,7 @@ class RandomPairs:
     def __init__(self, spec: CropSpec, mixture: PairMixture, seed: int, split: int, augment: bool) -> None:
         self.spec, self.mixture, self.seed, self.augment = spec, mixture, [seed, split], augment
         # A long video shows more than a short one, but not in proportion.
-        weights = np.sqrt([len(track.target.boxes) for track in mixture.tracks])
+        weights = np.sqrt([len(source.target.boxes) for source in mixture.sources])
         self.weights = weights / weights.sum()
         self.whole_pair = albumentations.Compose(
             [
@@ -73,18 +76,18 @@ class RandomPairs:
     def sample(self, index: int) -> Pair:
         rng = np.random.default_rng([*self.seed, index])
         scenes, mixture = PairScenes(self.spec, rng), self.mixture
-        simulated = not mixture.tracks or rng.random() < mixture.simulated_share
-        track = None
+        simulated = not mixture.sources or rng.random() < mixture.simulated_share
+        source = None
         if simulated:
             scenery = self._scenery(rng)
             is_landmark = rng.random() < LANDMARK_SHARE
             views = scenes.landmark(scenery) if is_landmark else scenes.pasted([scenery, self._scenery(rng)])
         else:
-            track = self._track(rng)
-            views, scenery, is_landmark = scenes.recorded(track, mixture.fps), track.scenery(rng), False
+            source = self._source(rng)
+            views, scenery, is_landmark = scenes.recorded(source, mixture.fps), source.scenery(rng), False
         absent = not self.spec.templates_only and rng.random() < mixture.absent_share
         if absent and not is_landmark and rng.random() < GONE_SHARE:
-            views[SEARCH] = scenes.elsewhere(self._scenery(rng, besides=track), views[SEARCH])
+            views[SEARCH] = scenes.elsewhere(self._scenery(rng, besides=source), views[SEARCH])
         elif absent:
             scenes.hide_all(views[SEARCH], scenery)
         if self.augment:
@@ -106,17 +109,17 @@ class RandomPairs:
             *(torch.from_numpy(c.astype(np.float32) if c.dtype == float else c) for c in columns)
         )
 
-    def _track(self, rng: np.random.Generator) -> Track:
-        return self.mixture.tracks[rng.choice(len(self.weights), p=self.weights)]
+    def _source(self, rng: np.random.Generator) -> ChipSource:
+        return self.mixture.sources[rng.choice(len(self.weights), p=self.weights)]
 
-    def _scenery(self, rng: np.random.Generator, besides: Track | None = None) -> Array:
-        stills, track = self.mixture.stills, self._track(rng) if self.mixture.tracks else None
-        usable = track is not None and track is not besides
+    def _scenery(self, rng: np.random.Generator, besides: ChipSource | None = None) -> Array:
+        stills, source = self.mixture.stills, self._source(rng) if self.mixture.sources else None
+        usable = source is not None and source is not besides
         if stills and (not usable or rng.random() < 0.4):
             return stills.pick(rng, colour=True)
-        return track.scenery(rng) if track and usable else _ground(int(rng.integers(PROCEDURAL_GROUNDS)))
+        return source.scenery(rng) if source and usable else _ground(int(rng.integers(PROCEDURAL_GROUNDS)))
 
-    def _augmented(self, views: list[View], rng: np.random.Generator, soften: bool) -> list[View]:
+    def _augmented(self, views: list[TargetCrop], rng: np.random.Generator, soften: bool) -> list[TargetCrop]:
         for transform in (self.whole_pair, self.one_view):
             transform.set_random_seed(int(rng.integers(2**31)))
         # Side by side in one image, the crops get one change of colour.
@@ -135,7 +138,7 @@ class RandomPairs:
                 crop = cv2.GaussianBlur(crop, (0, 0), sigma)
             if mirrored:
                 crop, box = cv2.flip(crop, 1), np.array([len(crop) - box[0] - box[2], *box[1:]])
-            result.append(View(crop if role == RECENT else self.one_view(image=crop)["image"], box))
+            result.append(TargetCrop(crop if role == RECENT else self.one_view(image=crop)["image"], box))
         return result
 
 

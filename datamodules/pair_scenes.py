@@ -12,19 +12,27 @@ from wamitrack.geometry.boxes import around, centres, iou, present
 from wamitrack.preprocessing.crops import CropSpec
 from wamitrack.simulation.solids import Car, Look, Pose, Shape, Solid
 
-from .tracks import Chip, Track
+from .chips import Chip, ChipSource
 
+# The places of a sample's three crops: the target's first view, a recent one, and the search field.
+FIRST = 0
+RECENT = 1
+SEARCH = 2
 # How far a box may be from the truth when a crop is cut around it: the spread of its centre, in
 # target sizes, and of the logarithm of its size. The first box is given, and the others predicted.
-FIRST, RECENT, SEARCH = range(3)
-SLIPS = {FIRST: (0.01, 0.02), RECENT: (0.04, 0.07), SEARCH: (0.45, 0.13)}
+BOX_JITTER = {FIRST: (0.01, 0.02), RECENT: (0.04, 0.07), SEARCH: (0.45, 0.13)}
+# In target sizes. Further from its middle, a target would leave the search field.
 FURTHEST_SHIFT = 1.6
+# The share of samples whose memory is of a box that has drifted.
 DRIFTED_SHARE = 0.6
-RECENT_SECONDS, NEARBY_SECONDS = 0.7, 5.0
+# The recent view is mostly from within this time of the search field.
+RECENT_SECONDS = 0.7
+# And the first view mostly from within this time.
+NEARBY_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
-class View:
+class TargetCrop:
     """A crop, and the target's box in it."""
 
     crop: Array
@@ -43,8 +51,8 @@ class PairScenes:
         self.drift_size = drifted * (rng.normal(0.05, 0.18) + rng.normal(0, 0.16, 2))
         self.drift_centre = drifted * rng.normal(0, 0.11, 2)
 
-    def recorded(self, track: Track, fps: float | None) -> list[View]:
-        rng, target = self.rng, track.target
+    def recorded(self, source: ChipSource, fps: float | None) -> list[TargetCrop]:
+        rng, target = self.rng, source.target
         indices = target.sampled(fps)
         indices = indices[present(target.boxes[indices])]
         now = rng.choice(indices)
@@ -56,7 +64,7 @@ class PairScenes:
 
         first = within(NEARBY_SECONDS if rng.random() < 0.6 else math.inf)
         recent = within(RECENT_SECONDS if rng.random() < 0.6 else NEARBY_SECONDS)
-        chips = [track.chip(index) for index in (first, recent, now)[: len(self.roles)]]
+        chips = [source.chip(index) for index in (first, recent, now)[: len(self.roles)]]
         if rng.random() < 0.3:  # people stand upright and cars lie flat, but targets may do either
             chips = [Chip(cv2.transpose(chip.image), chip.box[[1, 0, 3, 2]]) for chip in chips]
         views = [self.view(chip, role) for chip, role in zip(chips, self.roles, strict=True)]
@@ -66,7 +74,7 @@ class PairScenes:
             self.paste_beside(views[SEARCH], Look(darkened, twin.box))
         return views
 
-    def pasted(self, scenery: list[Array]) -> list[View]:
+    def pasted(self, scenery: list[Array]) -> list[TargetCrop]:
         """A simulated target among its look-alikes, over ground that moves under it."""
         rng = self.rng
         is_car = rng.random() < 0.7
@@ -86,9 +94,8 @@ class PairScenes:
             look = solid.look(poses[role])
             ground = scenery[role == FIRST and rng.random() < 0.5]
             extent = look.box[2:] * size / np.sqrt(look.box[2:].prod())
-            centre = (0.2 + 0.6 * ground_at) * ground.shape[1::-1] + rng.normal(
-                0, size * rng.choice([0.05, 0.6]), 2
-            )
+            slip = rng.normal(0, size * rng.choice([0.05, 0.6]), 2)
+            centre = (0.2 + 0.6 * ground_at) * ground.shape[1::-1] + slip
             view = self.view(Chip(ground, around(centre, extent)), role)
             for other in crowd * int(rng.integers(1, 3)) if role == SEARCH else crowd[: rng.integers(2)]:
                 self.paste_beside(view, other, scale=other.box[2:] / look.box[2:], may_touch=True)
@@ -96,7 +103,7 @@ class PairScenes:
             views.append(view)
         return views
 
-    def landmark(self, scenery: Array) -> list[View]:
+    def landmark(self, scenery: Array) -> list[TargetCrop]:
         """The busiest of a few places in a picture, as a target that stands still."""
         rng = self.rng
         size = np.exp(rng.uniform(math.log(14), math.log(60)) + rng.normal(0, 0.3, 2))
@@ -111,8 +118,8 @@ class PairScenes:
         ]
         return [self.view(Chip(image, box), role) for image, role in zip(turned, self.roles, strict=True)]
 
-    def view(self, chip: Chip, role: int) -> View:
-        rng, (shift, stretch) = self.rng, SLIPS[role]
+    def view(self, chip: Chip, role: int) -> TargetCrop:
+        rng, (shift, stretch) = self.rng, BOX_JITTER[role]
         offset = rng.normal(0, shift, 2)
         if role == SEARCH and rng.random() < 0.4:
             offset = rng.uniform(-FURTHEST_SHIFT, FURTHEST_SHIFT, 2)
@@ -121,20 +128,15 @@ class PairScenes:
             offset, log_change = offset + self.drift_centre, log_change + self.drift_size
         size = chip.box[2:] * np.exp(log_change)
         unit = self.spec.target_px / self.spec.zoom(around(np.zeros(2), size))
-        reach = min(
-            FURTHEST_SHIFT,
-            (self.spec.search - self.spec.template)
-            / 2
-            / self.spec.target_px
-            * (1.6 if self.spec.stretch else 0.9),
-        )
+        room = (self.spec.search - self.spec.template) / 2 / self.spec.target_px
+        reach = min(FURTHEST_SHIFT, room * (1.6 if self.spec.stretch else 0.9))
         guess = around(centres(chip.box) + offset.clip(-reach, reach) * unit, size)
         side = self.spec.search if role == SEARCH else self.spec.template
         located = self.spec.locate(chip.box, guess)
-        return View(self.spec.cut(chip.image, guess, side), around(located[:2] + side / 2, located[2:]))
+        return TargetCrop(self.spec.cut(chip.image, guess, side), around(located[:2] + side / 2, located[2:]))
 
     def paste_beside(
-        self, view: View, look: Look, scale: Array | float = 1.0, may_touch: bool = False
+        self, view: TargetCrop, look: Look, scale: Array | float = 1.0, may_touch: bool = False
     ) -> None:
         size = view.box[2:] * scale * self.rng.uniform(0.8, 1.2)
         for _ in range(4):
@@ -143,32 +145,33 @@ class PairScenes:
                 look.paste(view.crop, box)
                 return
 
-    def hide_part(self, view: View, scenery: Array) -> None:
+    def hide_part(self, view: TargetCrop, scenery: Array) -> None:
         """Cover up to about half of the target, or some ground near it, or draw a pole across it."""
         rng = self.rng
         if rng.random() < 0.3:
             self._draw_branches(view, scenery)
             return
-        size = view.box[2:] * (
-            rng.uniform(0.4, 1.5, 2) if rng.random() < 0.7 else rng.permutation([rng.uniform(0.05, 0.3), 4])
-        )
+        is_pole = rng.random() >= 0.7
+        shape = rng.permutation([rng.uniform(0.05, 0.3), 4]) if is_pole else rng.uniform(0.4, 1.5, 2)
+        size = view.box[2:] * shape
         box = around(centres(view.box) + rng.normal(0, 0.9, 2) * view.box[2:], size)
         shared = iou(box, view.box)
-        if shared / (1 + shared) * (1 + size.prod() / view.box[2:].prod()) < 0.55:
+        hidden_share = shared / (1 + shared) * (1 + size.prod() / view.box[2:].prod())
+        if hidden_share < 0.55:
             self._occluder(view, scenery).paste(view.crop, box)
 
-    def hide_all(self, view: View, scenery: Array) -> None:
+    def hide_all(self, view: TargetCrop, scenery: Array) -> None:
         size = view.box[2:] * np.minimum(1 + self.rng.exponential(0.3) + self.rng.uniform(0, 0.1, 2), 2.5)
         centre = centres(view.box) + self.rng.uniform(-0.5, 0.5, 2) * (size - view.box[2:])
         self._occluder(view, scenery).paste(view.crop, around(centre, size))
 
-    def elsewhere(self, scenery: Array, like: View) -> View:
+    def elsewhere(self, scenery: Array, like: TargetCrop) -> TargetCrop:
         """Return a search field of ground alone."""
         size = np.exp(self.rng.uniform(math.log(12), math.log(60)) + self.rng.normal(0, 0.3, 2))
         box = around(self.rng.uniform(0, 1, 2) * scenery.shape[1::-1], size)
-        return View(self.spec.cut(scenery, box, self.spec.search), like.box)
+        return TargetCrop(self.spec.cut(scenery, box, self.spec.search), like.box)
 
-    def _draw_branches(self, view: View, scenery: Array) -> None:
+    def _draw_branches(self, view: TargetCrop, scenery: Array) -> None:
         """Veil a crop with twigs or wires, or with the dappled shadow of leaves."""
         rng, side = self.rng, len(view.crop)
         veil = np.zeros((side, side), np.uint8)
@@ -186,7 +189,7 @@ class PairScenes:
         )
         view.crop[:] = cv2.blendLinear(cover, view.crop, opacity, 1 - opacity)
 
-    def _occluder(self, view: View, scenery: Array) -> Look:
+    def _occluder(self, view: TargetCrop, scenery: Array) -> Look:
         patch = self._patch(scenery, np.exp(self.rng.uniform(2.5, 4.3, 2)).astype(int))
         return Look(
             cv2.cvtColor(patch, cv2.COLOR_BGR2BGRA),

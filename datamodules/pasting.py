@@ -12,7 +12,6 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.data.resolution import ASSUMED_GSD
 from wamitrack.data.vehicles import Vehicles
 from wamitrack.networks.architecture import ClipSpec
 from wamitrack.preprocessing.clips import ClipBuilder
@@ -24,23 +23,50 @@ from wamitrack.simulation.world import SUPERSAMPLING, World
 from .augmentation import LabelledClip
 from .scenes import RecordedScene
 
-CUT_PX, CUT_FRAMES, KEPT_CUTS, ATTEMPTS = 21, 5, 8192, 4
+# Pixels a side of a cut-out: a lorry and its shadow, at any angle.
+CUT_PX = 21
+# Frames whose median shows the ground under a vehicle.
+CUT_FRAMES = 5
+# Cut-outs kept in memory, at about 4 kB each.
+KEPT_CUTS = 8192
+# Vehicles tried for a cut-out, before a simulated one is taken.
+ATTEMPTS = 4
+# A cut-out is the mean over this many steps before its frame and after it.
 AVERAGED_STEPS = 2
 # A cut-out fades to nothing this far along and across its vehicle, in working pixels.
 CUT_REACH_PX = np.array([7.5, 5.0])
 # The other frames show the ground under a vehicle only if it moves at least this far between them.
 LEAST_STEP_PX = 4.0
-# No other vehicle may be this near to one that is cut out, or this near to one that is pasted.
-ALONE_PX, ROOM_PX = 7.0, 4.5
-MOST_PASTED, REAL_SHARE, PARKED_SHARE, ON_ROAD_SHARE = 9, 0.65, 0.25, 0.6
+# No other vehicle may be this near to one that is cut out.
+ALONE_PX = 7.0
+# Nor this near to one that is pasted.
+ROOM_PX = 4.5
+# Vehicles added to one clip.
+MOST_PASTED = 9
+# This share of them is cut out of the footage, and the rest are simulated.
+REAL_SHARE = 0.65
+# This share stands still.
+PARKED_SHARE = 0.25
+# This share is put near a real moving vehicle, and so probably on a road.
+ON_ROAD_SHARE = 0.6
+# The least and the most that one moves between two frames of a clip.
 STEPS_PX = (1.5, 22.0)
 # Some are shrunk to a cyclist's size and get no label, or all that moves over real ground would be a vehicle.
-CYCLIST_SHARE, CYCLIST_SIZES, CYCLIST_STEPS_PX = 0.35, (0.3, 0.5), (0.7, 6.0)
+CYCLIST_SHARE = 0.35
+# Their size, as a share of the vehicle's.
+CYCLIST_SIZES = (0.3, 0.5)
+# The least and the most that they move between two frames.
+CYCLIST_STEPS_PX = (0.7, 6.0)
 # Those that a detector found are the plainer ones, so they are pasted fainter too.
 CONTRASTS = (0.55, 1.15)
+# In a clip's grey levels. On darker ground a simulated vehicle would have no light to reflect.
 DARKEST_GROUND = 0.12
-# One that stands out by less than this many times the noise, or this share of the contrast, is doubtful.
-PLAIN_IN_NOISE, FAINTEST = 1.5, 0.02
+# One that stands out by less than this many times the noise is doubtful.
+PLAIN_IN_NOISE = 1.5
+# So is one that stands out by less than this share of the contrast.
+FAINTEST = 0.02
+# Metres per pixel of a simulated vehicle, give or take: the scale that clips are brought to.
+PASTED_GSD = 0.75
 
 
 @dataclass(frozen=True)
@@ -102,11 +128,8 @@ class Paster:
                 cutout = cutout.shrunk(rng.uniform(*CYCLIST_SIZES))
             sprite, heading = cutout.sprite(ground, contrast, reduction), rng.uniform(0, math.tau)
             moving = rng.random() >= PARKED_SHARE
-            step = (
-                moving
-                * math.exp(rng.uniform(*np.log(CYCLIST_STEPS_PX if is_cyclist else STEPS_PX)))
-                / reduction
-            )
+            steps_px = CYCLIST_STEPS_PX if is_cyclist else STEPS_PX
+            step = moving * math.exp(rng.uniform(*np.log(steps_px))) / reduction
             velocity = step * np.array([math.cos(heading), math.sin(heading)])
             for frame, time in zip(frames, times, strict=True):
                 sprite.draw(frame, xy + velocity * time, heading)
@@ -145,9 +168,8 @@ def _cut_out(scene: RecordedScene, index: int, vehicle: int) -> Cutout | None:
     if not changes:
         return None
     along, across = (np.arange(CUT_PX) - CUT_PX // 2) / CUT_REACH_PX[:, None]
-    change = np.mean(changes, axis=0) * np.clip(3 * (1 - np.hypot(along, across[:, None])), 0, 1).astype(
-        np.float32
-    )
+    fade = np.clip(3 * (1 - np.hypot(along, across[:, None])), 0, 1).astype(np.float32)
+    change = np.mean(changes, axis=0) * fade
     body = np.abs(cv2.GaussianBlur(change, (0, 0), 0.7))
     opacity = np.clip(body / max(float(body.max()), 1e-6) * 2 - 0.6, 0, 1)
     return Cutout(change, opacity, float(scene.vehicles(index).length_px[0]))
@@ -179,7 +201,7 @@ def _change(scene: RecordedScene, index: int, vehicle: int) -> Array | None:
 
 
 def _simulated(ground: float, rng: np.random.Generator) -> Cutout:
-    world = World(FlightPlan(gsd=ASSUMED_GSD * rng.uniform(0.9, 1.3)), rng)
+    world = World(FlightPlan(gsd=PASTED_GSD * rng.uniform(0.9, 1.3)), rng)
     metres = float(draw_lengths(world, 1, lorry_share=0.08)[0])
     body, side = build_body(world, metres, ground, rng), 2 * math.ceil(metres / 2 / world.plan.gsd) + 13
     canvas, cover = np.full((2, side * SUPERSAMPLING, side * SUPERSAMPLING), [[[ground]], [[0]]], np.float32)

@@ -13,11 +13,11 @@ from wamitrack.networks.architecture import ClipSpec
 from wamitrack.networks.tracker_architecture import CvaeArchitecture
 from wamitrack.simulation.chase import Chase
 
+from .chips import CachedChips
 from .clip_samples import TEST, TRAINING, VALIDATION, Mixture, RandomClips
 from .footage import FootageDataModule
 from .pair_samples import PairMixture
 from .scenes import RecordedScene
-from .tracks import CachedTrack
 
 # Without a val split, every so-manyth training sequence stands in for one.
 HELD_BACK_EVERY = 5
@@ -76,9 +76,9 @@ class RtDataModule(FootageDataModule):
         return self.target_loader(targets or list(simulated), self.val_fps, split)
 
     def _mixture(self, targets: list[Target]) -> PairMixture:
-        tracks = [CachedTrack(target, self.sample_spec, self.cache) for target in targets]
+        sources = [CachedChips(target, self.sample_spec, self.cache) for target in targets]
         return PairMixture(
-            list(tracks), self.simulated_share, self.absent_share, self.sample_fps, self.stills
+            list(sources), self.simulated_share, self.absent_share, self.sample_fps, self.stills
         )
 
     def _clips(self, targets: list[Target], split: int) -> RandomClips:

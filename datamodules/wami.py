@@ -14,14 +14,14 @@ from wamitrack.data.sequences.targets import Target
 from wamitrack.errors import InputError
 from wamitrack.networks.architecture import ClipSpec, VqVaeArchitecture
 
+from .chips import FrameChips
 from .clip_samples import TEST, TRAINING, VALIDATION, Mixture, RandomClips, TiledClips
 from .footage import FootageDataModule, require_shares
 from .loading import WORKER_CYCLE_STEPS
 from .pair_samples import PairMixture
 from .regions import RoiScorer
 from .scenes import RecordedScene
-from .tracks import FrameTrack
-from .vehicle_tracks import simulated_targets, vehicle_targets
+from .vehicle_targets import simulated_targets, vehicle_targets
 
 # Without a val split, this share at the end of each training sequence stands in for one.
 HELD_BACK = 0.2
@@ -155,9 +155,9 @@ class WamiDataModule(FootageDataModule):
         return self.sampled_loader(RandomClips(spec, mixture, 0, split, augment=False))
 
     def _pair_mixture(self, frames: SceneFrames, split: int) -> PairMixture:
-        tracks = [FrameTrack(target, self.sample_spec.template) for target in self._targets(frames, split)]
+        sources = [FrameChips(target, self.sample_spec.template) for target in self._targets(frames, split)]
         return PairMixture(
-            list(tracks), self.simulated_share if frames else 0, self.absent_share, None, self.stills
+            list(sources), self.simulated_share if frames else 0, self.absent_share, None, self.stills
         )
 
     def _targets(self, frames: SceneFrames, split: int) -> list[Target]:

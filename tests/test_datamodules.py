@@ -15,11 +15,11 @@ from wamitrack.data.labels import PointTable
 from wamitrack.data.vehicles import Vehicles
 from wamitrack.datamodules import prepared
 from wamitrack.datamodules.augmentation import ClipAugmenter, LabelledClip
+from wamitrack.datamodules.chips import CachedChips
 from wamitrack.datamodules.clip_samples import Mixture, RandomClips
 from wamitrack.datamodules.pair_samples import PairMixture, RandomPairs
 from wamitrack.datamodules.sampling import EvaluationSampler, Rank
 from wamitrack.datamodules.scenes import RecordedScene
-from wamitrack.datamodules.tracks import CachedTrack
 from wamitrack.networks.architecture import ClipSpec
 from wamitrack.preprocessing.crops import CropSpec
 from wamitrack.preprocessing.frames import Frame
@@ -97,7 +97,7 @@ def test_a_pairs_target_is_where_its_label_says(tmp_path):
     spec = CropSpec(65, 129, True)
     samples = RandomPairs(
         spec,
-        PairMixture([CachedTrack(find_dataset(tmp_path).recordings[0].target(), spec)], 0, 0, None, None),
+        PairMixture([CachedChips(find_dataset(tmp_path).recordings[0].target(), spec)], 0, 0, None, None),
         0,
         0,
         augment=False,

@@ -12,8 +12,8 @@ import cv2
 from wamitrack.data.datasets import DataSet, Recording
 from wamitrack.datamodules import WamiDataModule
 from wamitrack.datamodules.cache import default_cache
+from wamitrack.datamodules.chips import CachedChips
 from wamitrack.datamodules.scenes import RecordedScene
-from wamitrack.datamodules.tracks import CachedTrack
 from wamitrack.errors import InputError
 from wamitrack.io.progress import progress_bar
 from wamitrack.networks.architecture import RoiArchitecture
@@ -57,7 +57,7 @@ def prepare(
     _run_all(
         "decode",
         [(len(part), functools.partial(decode, scene, part)) for scene in scenes for part in _parts(scene)]
-        + [(len(target.boxes), functools.partial(CachedTrack, target, crops, cache)) for target in targets],
+        + [(len(target.boxes), functools.partial(CachedChips, target, crops, cache)) for target in targets],
     )
     _run_all(
         "register",

@@ -19,7 +19,11 @@ from .cache import cache_folder
 
 # A chip reaches this many target sizes from its centre: half a search field, and its shift.
 CHIP_REACH = 3.5
-SCENERY_EVERY, SCENERY_PX = 8, 320
+# Frames between two pieces of scenery in the cache; nearer ones show much the same.
+SCENERY_EVERY = 8
+# Pixels a side of a piece of scenery: room for a search field to wander in.
+SCENERY_PX = 320
+# Finer than the videos that chips are cut from.
 JPEG_QUALITY = 94
 
 
@@ -31,7 +35,7 @@ class Chip:
     box: Array
 
 
-class Track(Protocol):
+class ChipSource(Protocol):
     @property
     def target(self) -> Target: ...
     def chip(self, index: int) -> Chip: ...
@@ -42,9 +46,8 @@ class Track(Protocol):
 def cut_chip(image: Array, box: Array, largest_target_px: float) -> Chip:
     limits = np.array(image.shape[1::-1])
     left, top = np.clip(centres(box) - CHIP_REACH * box[2:], 0, limits - 2).astype(int)
-    right, bottom = np.clip(np.ceil(centres(box) + CHIP_REACH * box[2:]), (left + 2, top + 2), limits).astype(
-        int
-    )
+    far_corner = np.ceil(centres(box) + CHIP_REACH * box[2:])
+    right, bottom = np.clip(far_corner, (left + 2, top + 2), limits).astype(int)
     size = np.array([right - left, bottom - top])
     shrunk = np.maximum(size * min(largest_target_px / np.sqrt(box[2:].prod()), 1), 2).astype(int)
     chip = cv2.resize(image[top:bottom, left:right], shrunk.tolist(), interpolation=cv2.INTER_AREA)
@@ -61,7 +64,7 @@ def _scenery_window(size: tuple[int, ...], rng: np.random.Generator) -> Window:
 
 
 @dataclass(frozen=True)
-class FrameTrack:
+class FrameChips:
     """Cuts each chip from its frame, for footage whose frames are cheap to reach."""
 
     target: Target
@@ -70,9 +73,8 @@ class FrameTrack:
     def chip(self, index: int) -> Chip:
         box = self.target.boxes[index]
         corner = np.maximum(centres(box) - CHIP_REACH * box[2:], 0).astype(int)
-        image = self.target.read(
-            index, Window(*corner.tolist(), *(2 * CHIP_REACH * box[2:] + 2).astype(int).tolist())
-        )
+        size = (2 * CHIP_REACH * box[2:] + 2).astype(int)
+        image = self.target.read(index, Window(*corner.tolist(), *size.tolist()))
         if min(image.shape[:2]) < 2:  # a label outside its frame
             image, corner = self.target.read(index), np.zeros(2)
         return cut_chip(as_picture(image), box - (*corner, 0, 0), self.largest_target_px)
@@ -83,7 +85,7 @@ class FrameTrack:
         return _in_colour(as_picture(self.target.read(index, window)))
 
 
-class CachedTrack:
+class CachedChips:
     """Decodes the footage once, and keeps its chips as JPEG in the user's cache folder."""
 
     def __init__(self, target: Target, crops: CropSpec, cache: Path | None = None) -> None:
@@ -101,7 +103,8 @@ class CachedTrack:
         return Chip(self._read(2 * index), self._boxes[index])
 
     def scenery(self, rng: np.random.Generator) -> Array:
-        return self._read(2 * (int(rng.integers(len(self._boxes))) // SCENERY_EVERY * SCENERY_EVERY) + 1)
+        index = int(rng.integers(len(self._boxes)))
+        return self._read(2 * (index - index % SCENERY_EVERY) + 1)
 
     def _read(self, slot: int) -> Array:
         start, end = self._ends[slot : slot + 2]
@@ -125,11 +128,8 @@ class CachedTrack:
                     chip, boxes[index] = cut.image, cut.box
                 for picture in (chip, None if index % SCENERY_EVERY else cut_scenery(image, rng)):
                     if picture is not None:
-                        file.write(
-                            cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[
-                                1
-                            ].tobytes()
-                        )
+                        _, jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
+                        file.write(jpeg.tobytes())
                     ends.append(file.tell())
                 bar.update()
             np.savez(folder / "index.npz", ends=ends, boxes=boxes)

@@ -12,13 +12,15 @@ from wamitrack.geometry.boxes import around
 from wamitrack.geometry.pixels import Window
 from wamitrack.simulation import Flight, FlightPlan, Stills
 
+# Frames: a first view, a recent one and a search field.
 SHORTEST_TRACK = 3
+# Small and short, since its frames are held in memory; and fine enough for cars of 13 px.
 SIMULATED_PLAN = FlightPlan(width=192, height=192, frames=16, gsd=0.35, fps=6, drift_px=8)
 
 
 def vehicle_targets(sequence: Sequence, truth: PointTable) -> list[Target]:
     """Return a target for each id that ever moves: a square, a car's length a side, on its point."""
-    side = car_length_px(sequence.gsd)
+    side = car_length_px(sequence.resolution.gsd)
     if truth.ids is None:
         return []
     order = np.argsort(truth.ids, kind="stable")
