@@ -26,6 +26,8 @@ class LabelledClip:
     frame_of: Array
     """Which answered frame each vehicle is in."""
     origin: ClipOrigin | None = None
+    ignored: Array | None = None
+    """(answered frames, size, size): pixels that would be valid, but for an ignored region."""
 
 
 class ClipAugmenter:

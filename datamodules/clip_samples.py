@@ -13,7 +13,7 @@ from wamitrack.errors import InputError
 from wamitrack.geometry.pixels import Window, grid_points, scaling, transform, translation
 from wamitrack.networks.architecture import ClipSpec
 from wamitrack.objectives.batches import ClipBatch, ClipOrigin, Points
-from wamitrack.preprocessing.clips import ClipBuilder
+from wamitrack.preprocessing.clips import AlignedFrame, ClipBuilder
 from wamitrack.simulation import Stills
 
 from .augmentation import ClipAugmenter, LabelledClip
@@ -85,10 +85,12 @@ class ClipSamples:
                 > 0
             )
         frame_of = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-        masks = np.stack([*clips.valid[0, answered], labelled])
+        valid = clips.valid[0, answered]
+        ignored = valid & [_ignored(scene, builder.views[slot], to_clip, size) for slot in answered]
+        masks = np.stack([*(valid & ~ignored), labelled])
         number = scene.number(builder.views[builder.middle].index)
         origin = ClipOrigin(scene.name, number, *corner.tolist(), spec.reduction / scene.scale)
-        return LabelledClip(clips.frames[0], masks, Vehicles.join(parts), frame_of, origin)
+        return LabelledClip(clips.frames[0], masks, Vehicles.join(parts), frame_of, origin, ignored)
 
     def cut_at(self, scene: Scene, frame: int, corner: Array) -> LabelledClip:
         """A frame that does not register shows no motion, and its vehicles count as missed."""
@@ -101,13 +103,24 @@ class ClipSamples:
         vehicles = Vehicles.join([sample.vehicles for sample in samples])
         image = np.concatenate([n * answered + sample.frame_of for n, sample in enumerate(samples)])
         xy, length_px = vehicles.xy.astype(np.float32), vehicles.length_px.astype(np.float32)
+        ignored = [sample.ignored for sample in samples if sample.ignored is not None]
         return ClipBatch(
             torch.from_numpy(np.ascontiguousarray(np.stack([sample.frames for sample in samples]))),
             torch.from_numpy(np.concatenate([sample.masks[:-1] for sample in samples])),
             torch.from_numpy(np.stack([sample.masks[-1] for sample in samples]).repeat(answered, axis=0)),
             Points(*map(torch.from_numpy, (image, xy, length_px, vehicles.moving, vehicles.doubtful))),
+            ignored=torch.from_numpy(np.concatenate(ignored)) if len(ignored) == len(samples) else None,
             origins=tuple(sample.origin for sample in samples if sample.origin),
         )
+
+
+def _ignored(scene: Scene, view: AlignedFrame, to_clip: Array, size: int) -> Array:
+    """Return which pixels of a clip show an ignored region of one of its frames."""
+    if not scene.has_ignored(view.index):
+        return np.zeros((size, size), bool)
+    pixels = np.indices((size, size))[::-1].reshape(2, -1).T
+    in_frame = view.from_reference(transform(np.linalg.inv(to_clip), pixels))
+    return scene.ignores(view.index, in_frame).reshape(size, size)
 
 
 class RandomClips(ClipSamples):

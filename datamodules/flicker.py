@@ -29,8 +29,12 @@ def with_flicker(simulated: LabelledClip, recorded: LabelledClip, rng: np.random
     # The recorded clip's traffic comes along too, without its road.
     moving = recorded.vehicles.moving
     strays = replace(recorded.vehicles[moving], doubtful=np.ones(moving.sum(), bool))
+    masks = simulated.masks.copy()
+    if recorded.ignored is not None:  # and so does the traffic that has no labels
+        masks[:-1] &= ~recorded.ignored
     return replace(
         simulated,
+        masks=masks,
         frames=frames + recorded.frames - recorded.frames.mean(axis=0),
         vehicles=Vehicles.join([simulated.vehicles, strays]),
         frame_of=np.concatenate([simulated.frame_of, recorded.frame_of[moving]]),

@@ -120,6 +120,8 @@ class Paster:
                 xy = (roads[rng.integers(len(roads))] + rng.normal(0, 8 / reduction, 2)).clip(0, size - 1)
             if (np.linalg.norm(taken - xy, axis=1) < ROOM_PX / reduction).any():
                 continue
+            if clip.ignored is not None and clip.ignored[len(answered) // 2, int(xy[1]), int(xy[0])]:
+                continue
             ground = float(cv2.getRectSubPix(frames[middle], (5, 5), xy.tolist()).mean())
             cutout = self._real(scene, rng) if rng.random() < REAL_SHARE else None
             contrast = rng.uniform(*CONTRASTS) if cutout else 1.0

@@ -8,7 +8,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.data.sequences import Sequence
 from wamitrack.io.atomic import whole_file
-from wamitrack.preprocessing.clips import MOST_REPEATS
+from wamitrack.preprocessing.clips import original_index
 from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.registration import LocalCorrection, Motion, register
 
@@ -51,11 +51,12 @@ class PreparedFootage:
         return _stored_frame(self, index)
 
     def original(self, index: int) -> int:
-        if index not in self._originals:
-            first, frame = index, self.frame(index)
-            while first > max(index - MOST_REPEATS, 0) and frame.repeats(self.frame(first - 1)):
-                first -= 1
-            self._originals[index] = first
+        first = index
+        while first not in self._originals and first and self.frame(first).repeats(self.frame(first - 1)):
+            first -= 1
+        self._originals.setdefault(first, first)
+        for later in range(first + 1, index + 1):
+            self._originals[later] = original_index(self, later, self.frame(later))
         return self._originals[index]
 
     def motion(self, earlier: int, later: int) -> Motion | None:

@@ -1,5 +1,6 @@
 """Footage with its labels, ready for the clip builder: recorded, or simulated on the fly."""
 
+import functools
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
@@ -10,13 +11,22 @@ from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
 from wamitrack.data.sequences import Sequence
 from wamitrack.data.vehicles import Vehicles, car_length_px
+from wamitrack.detection.calibration.calibrator import Calibration
 from wamitrack.geometry.pixels import Window, scaling, transform, translation
-from wamitrack.preprocessing.clips import Footage, frame_spacing
-from wamitrack.preprocessing.frames import Frame, working_scale
+from wamitrack.preprocessing.clips import ClipBuilder, Footage
+from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.registration import Motion
 from wamitrack.simulation import Flight, FlightPlan, Stills
 
+from .calibration import as_stated
 from .prepared import PreparedFootage
+
+# Metres a second over the ground. Registration alone may move a parked vehicle this fast.
+PARKED_SPEED = 1.0
+# Over this a vehicle is surely moving, and between the two it is doubtful.
+MOVING_SPEED = 2.0
+# Frames whose vehicles' motion is remembered.
+JUDGED_FRAMES = 4096
 
 _NO_VEHICLES = Vehicles.at(np.empty((0, 2)), np.empty(0, bool), 0)
 
@@ -32,6 +42,10 @@ class Scene(Footage, Protocol):
     def fully_labelled(self, index: int) -> Array | bool:
         """Where in a frame the stationary vehicles are all labelled."""
 
+    def has_ignored(self, index: int) -> bool: ...
+    def ignores(self, index: int, xy: Array) -> Array:
+        """Return which points of a frame lie in a region that is neither trained on nor scored."""
+
 
 class RecordedScene(PreparedFootage):
     """A sequence on disk, with its labels if it has any."""
@@ -44,17 +58,27 @@ class RecordedScene(PreparedFootage):
         refine: bool,
         cache: Path | None = None,
         doubtful: PointTable | None = None,
+        calibration: Calibration | None = None,
+        judge_motion: bool = False,
     ) -> None:
-        super().__init__(sequence, working_scale(sequence.gsd, working_gsd), refine, cache)
-        self.truth, self.spacing = truth, frame_spacing(sequence.selected_fps)
-        self.doubtful, self.name = doubtful, sequence.path.resolve().name
+        """`judge_motion` is for labels that hold parked vehicles too, and do not say which they are."""
+        calibration = calibration or as_stated(sequence.resolution, working_gsd)
+        super().__init__(
+            replace(sequence, resolution=calibration.resolution), calibration.scale, refine, cache
+        )
+        self.name, self.spacing = sequence.path.resolve().name, calibration.spacing
+        self.truth, self.doubtful, self.judge_motion = truth, doubtful, judge_motion
         # WPAFB's truth follows a vehicle through its stops, but has none that stays parked.
-        self._parked_are_labelled = truth is not None and truth.lonlat is None and not truth.moving.all()
+        has_parked = truth is not None and truth.lonlat is None and not truth.moving.all()
+        self._parked_are_labelled = has_parked or judge_motion
 
     def number(self, index: int) -> int:
         return self.sequence.numbers[index]
 
     def vehicles(self, index: int) -> Vehicles:
+        return _with_judged_motion(self, index) if self.judge_motion else self.labels(index)
+
+    def labels(self, index: int) -> Vehicles:
         parts, length = [_NO_VEHICLES], car_length_px(self.sequence.gsd) * self.scale
         for table, doubtful in ((self.truth, False), (self.doubtful, True)):
             if table is not None:
@@ -65,6 +89,32 @@ class RecordedScene(PreparedFootage):
 
     def fully_labelled(self, index: int) -> bool:
         return self._parked_are_labelled
+
+    def has_ignored(self, index: int) -> bool:
+        return self.truth is not None and len(self.truth.ignored.in_frame(self.number(index))) > 0
+
+    def ignores(self, index: int, xy: Array) -> Array:
+        assert self.truth is not None
+        return self.truth.ignored.covers(self.number(index), transform(scaling(1 / self.scale), xy))
+
+
+@functools.lru_cache(JUDGED_FRAMES)
+def _with_judged_motion(scene: RecordedScene, index: int) -> Vehicles:
+    """Tell parked from moving by where the same ids are in the registered frames on either side."""
+    vehicles, resolution = scene.labels(index), scene.sequence.resolution
+    speeds = np.full(len(vehicles), np.nan)
+    builder = ClipBuilder.around(scene, index, 3, scene.spacing)
+    for view in builder.views if builder else []:
+        if not view.path:
+            continue
+        others = scene.labels(view.index)
+        ids, here, there = np.intersect1d(vehicles.ids, others.ids, return_indices=True)
+        here, there = here[ids >= 0], there[ids >= 0]
+        step_px = np.linalg.norm(view.to_reference(others.xy[there]) - vehicles.xy[here], axis=1)
+        seconds = abs(view.index - index) / resolution.selected_fps
+        speeds[here] = np.fmin(speeds[here], step_px / scene.scale * resolution.gsd / seconds)
+    parked, moving = speeds < PARKED_SPEED, speeds > MOVING_SPEED
+    return replace(vehicles, moving=~parked, doubtful=vehicles.doubtful | ~(parked | moving))
 
 
 class SimulatedScene:
@@ -131,6 +181,12 @@ class SimulatedScene:
 
     def fully_labelled(self, index: int) -> Array:
         return self._labelled[index]
+
+    def has_ignored(self, index: int) -> bool:
+        return False
+
+    def ignores(self, index: int, xy: Array) -> Array:
+        return np.zeros(len(xy), bool)
 
 
 def _draw_plan(rng: np.random.Generator, side_px: int, length: int) -> FlightPlan:

@@ -8,12 +8,14 @@ import numpy as np
 from torch.utils.data import DataLoader
 
 from wamitrack.data.datasets import Recording
+from wamitrack.data.datasets.drones import LAYOUTS_WITH_PARKED
 from wamitrack.data.labels import read_points
 from wamitrack.data.sequences.sequence import DOUBTFUL_FILE
 from wamitrack.data.sequences.targets import Target
 from wamitrack.errors import InputError
 from wamitrack.networks.architecture import ClipSpec, VqVaeArchitecture
 
+from .calibration import calibrate
 from .chips import FrameChips
 from .clip_samples import TEST, TRAINING, VALIDATION, Mixture, RandomClips, TiledClips
 from .footage import FootageDataModule, require_shares
@@ -50,6 +52,7 @@ class WamiDataModule(FootageDataModule):
         train_samples: int | None = None,
         pasted_share: float = 0.0,
         flicker_share: float = 0.0,
+        calibrate: bool = True,
         **kwargs: Any,
     ) -> None:
         """Clips for the detector's stages; for the tracker's, single vehicles by their ids.
@@ -66,6 +69,8 @@ class WamiDataModule(FootageDataModule):
             flicker_share: The share of simulated training clips that get the noise and flicker of `root`'s.
             roi: A trained ROI stage, to choose the regions of unlabelled footage.
             train_samples: Cycle through this many clips, in place of an endless supply.
+            calibrate: Measure a scale or a rate that the footage does not state, from its labels' boxes
+                or as `detect` would. Otherwise such frames are taken as they are.
         """
         super().__init__(**kwargs)
         require_shares(
@@ -75,7 +80,7 @@ class WamiDataModule(FootageDataModule):
             flicker_share=flicker_share,
         )
         self.gsd, self.working_gsd, self.refine_registration = gsd, working_gsd, refine_registration
-        self.roi, self.train_samples = roi, train_samples
+        self.roi, self.train_samples, self.calibrate = roi, train_samples, calibrate
         self._scenes: dict[Recording, RecordedScene] = {}
         self.mixture = Mixture(
             [],
@@ -123,7 +128,7 @@ class WamiDataModule(FootageDataModule):
         split = self.predicted_split
         if not isinstance(self.sample_spec, ClipSpec):
             return self._evaluation(self._frames(split), TEST)
-        scenes = [self._scene(recording) for recording in self.split(split)]
+        scenes = [self.scene(recording) for recording in self.split(split)]
         return self._evaluation([(scene, index) for scene in scenes for index in range(len(scene))], TEST)
 
     def training_frames(self) -> SceneFrames:
@@ -206,7 +211,7 @@ class WamiDataModule(FootageDataModule):
         for recording in self.split(split):
             if self._needs_labels and not recording.has_traffic:
                 continue
-            scene = self._scene(recording)
+            scene = self.scene(recording)
             sequence = scene.sequence
             if scene.truth is None:
                 indices = list(range(len(scene)))
@@ -217,7 +222,7 @@ class WamiDataModule(FootageDataModule):
             frames += [(scene, index) for index in indices]
         return frames
 
-    def _scene(self, recording: Recording) -> RecordedScene:
+    def scene(self, recording: Recording) -> RecordedScene:
         """Open a recording once, whichever stages and splits ask for it."""
         if recording not in self._scenes:
             sequence = recording.open(self.gsd, self.fps)
@@ -227,7 +232,14 @@ class WamiDataModule(FootageDataModule):
             doubts = recording.footage / DOUBTFUL_FILE
             doubtful = read_points(doubts, sequence) if truth is not None and doubts.is_file() else None
             self._scenes[recording] = RecordedScene(
-                sequence, truth, self.working_gsd, self.refine_registration, self.cache, doubtful
+                sequence,
+                truth,
+                self.working_gsd,
+                self.refine_registration,
+                self.cache,
+                doubtful,
+                calibrate(sequence, truth, self.working_gsd, self.cache) if self.calibrate else None,
+                judge_motion=recording.layout in LAYOUTS_WITH_PARKED,
             )
         return self._scenes[recording]
 

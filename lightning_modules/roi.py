@@ -75,6 +75,8 @@ class RoiRegressor(StageModule):
         inside = ((cells >= 0) & (cells < kept.shape[-1])).all(dim=1)
         found = kept[points.image[inside], cells[inside, 1], cells[inside, 0]]
         errors = self._errors(heatmaps, batch)
+        if batch.ignored is not None:
+            kept = kept[avg_pool2d(batch.ignored.float(), ROI_STRIDE) < 1]
         regions = RegionCounts(len(found), int(found.sum()), kept.numel(), int(kept.sum()))
         return ValidationOutput(float(errors.sum()), errors.numel(), regions=regions)
 

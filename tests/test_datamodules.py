@@ -7,23 +7,30 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from lightning.pytorch import Trainer
+from stock_training import QUIET
 
 from footage import checkpoint, read_frames, rows_of, texture, write_frames
-from wamitrack import open_sequence
+from wamitrack import Detector, open_sequence
 from wamitrack.data.datasets import find_dataset
 from wamitrack.data.labels import PointTable
+from wamitrack.data.resolution import Source
 from wamitrack.data.vehicles import Vehicles
-from wamitrack.datamodules import prepared
+from wamitrack.datamodules import WamiDataModule, calibration, prepared
 from wamitrack.datamodules.augmentation import ClipAugmenter, LabelledClip
 from wamitrack.datamodules.chips import CachedChips
 from wamitrack.datamodules.clip_samples import Mixture, RandomClips
 from wamitrack.datamodules.pair_samples import PairMixture, RandomPairs
 from wamitrack.datamodules.sampling import EvaluationSampler, Rank
 from wamitrack.datamodules.scenes import RecordedScene
+from wamitrack.detection.frame_buffer import FrameBuffer
+from wamitrack.lightning_modules import KeypointTransformer, RoiRegressor
 from wamitrack.networks.architecture import ClipSpec
+from wamitrack.preprocessing.clips import MOST_REPEATS
 from wamitrack.preprocessing.crops import CropSpec
 from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.registration import register
+from wamitrack.preprocessing.shots import read_shot
 
 SMOKE = "--config=smoke", "--trainer.max_steps=2"
 
@@ -216,3 +223,119 @@ def test_an_unreadable_frame_in_a_worker_gets_a_clear_error(refused, flight, tmp
     assert "000003.png" in refused(
         "fit", "--config=roi", *SMOKE, "--run", tmp_path / "run", "--data.root", data, "--data.num_workers=1"
     )
+
+
+def write_boxes(folder, side, frames=6):
+    """A pale square that crosses still ground, and one that is parked, as a MOT file's boxes."""
+    ground, lines, images = texture(384, 256) // 3, [], []
+    for n in range(frames):
+        images.append(ground.copy())
+        for vehicle, left in enumerate([40 + 2 * side * n, 100], 1):
+            top = 60 * vehicle
+            images[-1][top : top + side // 2, left : left + side] = 255
+            lines.append(f"{n + 1},{vehicle},{left},{top},{side},{side // 2}")
+    write_frames(folder / "frames", images)
+    (folder / "truth.csv").write_text("\n".join(["frame,id,left,top,width,height", *lines]))
+    return folder
+
+
+def test_footage_of_unstated_scale_is_shrunk_by_the_size_of_its_labels(tmp_path):
+    data = WamiDataModule(root=write_boxes(tmp_path, side=18))
+    (scene, _), *_ = data.training_frames()
+    assert scene.sequence.resolution.gsd_source is Source.MEASURED
+    assert 18 * scene.scale == pytest.approx(4.5 / 0.8, rel=0.05)
+    assert WamiDataModule(root=tmp_path, gsd=0.4).training_frames()[0][0].scale == 0.5
+    assert WamiDataModule(root=tmp_path, calibrate=False).training_frames()[0][0].scale == 1
+
+
+def test_footage_that_states_nothing_is_trained_on_as_detect_reads_it(flight, tmp_path, monkeypatch):
+    enlarged = [cv2.resize(image, None, fx=3, fy=3) for image in read_frames(flight)]
+    folder = write_frames(tmp_path / "unlabelled/a", enlarged)
+    detector = Detector.load().for_sequence(open_sequence(folder))
+    assert detector.scale < 0.6
+    for _ in range(2):
+        data = WamiDataModule(root=tmp_path)
+        scene = data.scene(data.recordings[0])
+        assert (scene.scale, scene.spacing) == (detector.scale, detector.spacing)
+        assert scene.sequence.resolution == detector.resolution
+        monkeypatch.delattr(calibration, "Calibrator", raising=False)  # the second time, it is cached
+
+
+def test_labels_that_do_not_say_which_vehicles_are_parked_are_judged_by_their_motion(tmp_path):
+    (recording,) = find_dataset(write_boxes(tmp_path, side=8)).recordings
+    sequence = recording.open(gsd=0.8, fps=2)
+    scene = RecordedScene(sequence, recording.truth(sequence), 0.8, True, judge_motion=True)
+    for index in (0, 3):
+        assert scene.vehicles(index).moving.tolist() == [True, False]
+        assert not scene.vehicles(index).doubtful.any()
+
+
+@pytest.mark.parametrize("order", [range(12), range(11, -1, -1), [5, 10, 3, 7, 11, 0]])
+def test_training_and_detection_agree_on_which_frames_are_repeats(tmp_path, order):
+    ground = texture(200, 100)
+    shifts = [0, 0, 3, *[6] * (MOST_REPEATS + 4), *range(9, 40, 3)]
+    sequence = open_sequence(write_frames(tmp_path, [ground[:, n : n + 128] for n in shifts]))
+    stream, footage = FrameBuffer(True), prepared.PreparedFootage(sequence, 1, True)
+    for number in sequence.numbers:
+        stream.add(read_shot(sequence, number, 1))
+    assert [footage.original(index) for index in order] == [stream.original(index) for index in order]
+
+
+@pytest.fixture
+def half_ignored(flight, tmp_path):
+    """The flight with its left half ignored; and the same with neither labels nor regions there."""
+    ignored, unlabelled = (shutil.copytree(flight, tmp_path / name) for name in ("ignored", "unlabelled"))
+    regions = "".join(f"{frame},0,0,160,240\n" for frame in range(1, 9))
+    (ignored / "ignore.csv").write_text(f"frame,left,top,width,height\n{regions}")
+    rows = [row for row in rows_of(flight / "truth.csv") if float(row["x"]) > 159.5]
+    lines = [",".join(row) for row in (rows[0], *(row.values() for row in rows))]
+    (unlabelled / "truth.csv").write_text("\n".join(lines))
+    return ignored, unlabelled
+
+
+@pytest.mark.parametrize("kind", [RoiRegressor, KeypointTransformer])
+def test_an_ignored_region_teaches_nothing(half_ignored, kind):
+    module, data = kind(init="shipped"), WamiDataModule(root=half_ignored[0], num_workers=0)
+    data.sample_spec = spec = module.sample_spec
+    batch = next(iter(data.val_dataloader()))
+    for ignored, origin in zip(batch.ignored, batch.origins, strict=True):
+        x = origin.to_frame(np.stack([np.arange(spec.size)] * 2, axis=1))[:, 0]
+        assert ignored[0].tolist() == (x < 160).tolist()
+    outputs = []
+    head = module.network.head if kind is KeypointTransformer else module.network
+    head.register_forward_hook(lambda _, __, output: outputs.append(output) or output.retain_grad())
+    module.losses(batch)["loss"].backward()
+    gradient = outputs[0].grad.reshape(len(batch.frames), -1, *outputs[0].shape[-2:]).abs().sum(dim=1)
+    covered = torch.nn.functional.adaptive_avg_pool2d(batch.ignored.float(), gradient.shape[1:]) == 1
+    assert gradient[covered].max() == 0 < gradient[~covered].max()
+
+
+def test_an_ignored_region_moves_with_its_clips_augmentation(half_ignored):
+    batch = next(
+        iter(WamiDataModule(root=half_ignored[0], anywhere_share=1, num_workers=0).train_dataloader())
+    )
+    column, row = batch.points.xy.round().long().clamp(0, 63).T
+    inside = ((batch.points.xy > 2) & (batch.points.xy < 61)).all(dim=1)
+    assert batch.valid[batch.points.image, row, column][inside].float().mean() > 0.95
+    assert 0.25 < batch.valid.float().mean() < 0.7
+
+
+def test_vehicles_in_an_ignored_region_are_no_false_alarms(half_ignored):
+    module, trainer = KeypointTransformer(init="shipped"), Trainer(**QUIET)
+    ignored, unlabelled = (
+        trainer.validate(module, WamiDataModule(root=root, num_workers=0), verbose=False)[0]
+        for root in half_ignored
+    )
+    assert ignored["val/precision"] > unlabelled["val/precision"] + 0.15
+    assert ignored["val/recall"] == unlabelled["val/recall"]
+
+
+def test_validation_suppresses_a_vehicles_second_peak_as_detect_does(monkeypatch):
+    module = KeypointTransformer(init="shipped").eval()
+    batch = next(iter(WamiDataModule(val_samples=1, num_workers=0).val_dataloader()))
+    heatmaps = torch.zeros(1, 2, 64, 64)
+    heatmaps[0, 0, 30, [20, 22, 40, 44]] = torch.tensor([0.9, 0.8, 0.7, 0.6])
+    monkeypatch.setattr(module.network, "heatmaps", lambda _: heatmaps)
+    with torch.no_grad():
+        (findings,) = module.validation_output(batch._replace(valid=torch.ones_like(batch.valid))).findings
+    assert findings.found[:, 0].tolist() == [20, 40, 44]

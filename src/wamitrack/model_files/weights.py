@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from wamitrack.errors import InputError
 from wamitrack.model_files.folder import SHIPPED, ModelFolder, check_version, kind_of
+from wamitrack.model_files.outcome import OUTCOME_FILE
 from wamitrack.networks.architecture import RoiArchitecture, TransformerArchitecture, VqVaeArchitecture
 from wamitrack.networks.cvae import CvaeNetwork
 from wamitrack.networks.keypoints import KeypointNetwork
@@ -80,10 +81,10 @@ def misfit(stage: str, error: RuntimeError) -> InputError:
 def read_weights(source: str | Path, stage: str) -> StageWeights:
     """Read `shipped`, a model folder, a checkpoint, or the best checkpoint of a run or a pipeline."""
     path = Path(source)
-    checkpoints = [
-        run / "checkpoints" / name for run in (path, path / stage) for name in ("best.ckpt", "latest.ckpt")
-    ]
     is_model = ModelFolder.find(source, kind_of(stage)) is not None
+    # A fine-tuned pipeline chose its model as a whole, and may have refused a stage's best checkpoint.
+    runs = [] if is_model and (path / OUTCOME_FILE).is_file() else [path, path / stage]
+    checkpoints = [run / "checkpoints" / name for run in runs for name in ("best.ckpt", "latest.ckpt")]
     for checkpoint in [path, *checkpoints]:
         if source != SHIPPED and checkpoint.is_file():
             weights = StageWeights.of(read_checkpoint(checkpoint))

@@ -23,7 +23,7 @@ from wamitrack.networks.plugins import trust
 from wamitrack.training.config_names import CONFIGS, STAGE_NAMES, read_config
 from wamitrack.training.optimizers import ChosenOptimizer
 from wamitrack.training.run_files import MetricsCsv, WholeCheckpointIO
-from wamitrack.training.runs import RunFolder
+from wamitrack.training.runs import UNRECORDED, RunFolder
 from wamitrack.training.wandb_runs import logger_arguments
 
 # Lightning's advice on things that are as they are on purpose.
@@ -105,11 +105,15 @@ class StageCli(LightningCLI):
             if trainer.max_steps < 1 and not self._counts_epochs:
                 raise InputError("set --trainer.max_steps or --trainer.max_epochs to 1 or more")
             self._find_checkpoint()
+        # The first release measured no footage, and counted the validation interval in batches.
+        is_of_first_release = self.run_folder.began_in == UNRECORDED
+        if is_of_first_release and "data.init_args.calibrate" in self.config:
+            self.config["data.init_args.calibrate"] = False
         self.config_text = self.parser.dump(self.config, skip_unset=False)
         if self.resume_path == self.run_folder.latest and self.run_folder.config.is_file():
             self.run_folder.check_resumable(self.config_text)
-        if isinstance(trainer.val_check_interval, int):  # Lightning counts batches
-            trainer.val_check_interval *= trainer.accumulate_grad_batches
+        if isinstance(trainer.val_check_interval, int) and not is_of_first_release:
+            trainer.val_check_interval *= trainer.accumulate_grad_batches  # Lightning counts batches
         for sizes in ("architecture", "encoding"):
             # The tracker's encoders are chosen by a plain name.
             if "." in (encoder := self.config.get(f"model.init_args.{sizes}.encoder") or ""):

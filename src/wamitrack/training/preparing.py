@@ -1,15 +1,13 @@
 """Filling the cache ahead of training."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import cv2
 
-from wamitrack.data.datasets import DataSet, Recording
+from wamitrack.data.datasets import DataSet
 from wamitrack.datamodules import WamiDataModule
 from wamitrack.datamodules.cache import default_cache
 from wamitrack.datamodules.chips import CachedChips
@@ -19,7 +17,7 @@ from wamitrack.io.progress import progress_bar
 from wamitrack.networks.architecture import RoiArchitecture
 from wamitrack.networks.tracker_architecture import CvaeArchitecture
 from wamitrack.preprocessing.clips import ClipBuilder
-from wamitrack.training.config_names import config_paths, read_config
+from wamitrack.training.job import whole_config
 
 # Each thread holds a few whole frames, and WPAFB's are 143 MB.
 MOST_THREADS = 16
@@ -32,17 +30,19 @@ def prepare(
     dataset: DataSet, cache: Path | None, configs: list[str], gsd: float | None, fps: float | None
 ) -> str:
     """Prepare all but the test split, and return a line that sums it up."""
-    data = {name: value.default for name, value in inspect.signature(WamiDataModule).parameters.items()}
-    data |= _configured(configs, "roi", "data")
-    gsd, fps = gsd or data["gsd"], fps or data.get("fps")
-    cache = cache or Path(data.get("cache") or default_cache())
-    reduction = RoiArchitecture(**_configured(configs, "roi", "model")["architecture"]).clips.reduction
-    crops = CvaeArchitecture(**_configured(configs, "cvae", "model")["encoding"]).crops
+    detector, tracker = whole_config("roi", configs), whole_config("cvae", configs)
+    given = {"root": dataset.root, "cache": cache, "gsd": gsd, "fps": fps}
+    data = WamiDataModule(
+        **detector["data"]["init_args"] | {key: value for key, value in given.items() if value}
+    )
+    cache = data.cache or default_cache()
+    reduction = RoiArchitecture(**detector["model"]["init_args"]["architecture"] or {}).clips.reduction
+    crops = CvaeArchitecture(**tracker["model"]["init_args"]["encoding"] or {}).crops
     recordings = [each for each in dataset.recordings if each.split != "test"]
     if not recordings:
         raise InputError(f"{dataset.root}: has only a test split, which training never reads")
-    scenes = [_scene(each, gsd, fps, data, cache) for each in recordings if not each.has_target]
-    targets = [each.target(fps) for each in recordings if each.has_target]
+    scenes = [data.scene(each) for each in recordings if not each.has_target]
+    targets = [each.target(data.fps) for each in recordings if each.has_target]
     unregistered: list[int] = []
 
     def decode(scene: RecordedScene, indices: range) -> None:
@@ -66,22 +66,6 @@ def prepare(
     frames = sum(map(len, scenes)) + sum(len(target.boxes) for target in targets)
     left_out = f"; {len(unregistered)} register with no neighbour" if unregistered else ""
     return f"{frames} frames of {len(recordings)} sequences are ready in {cache}{left_out}"
-
-
-def _configured(configs: list[str], stage: str, section: str) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for path in config_paths(stage, configs):
-        for key, value in (read_config(path).get(section) or {}).get("init_args", {}).items():
-            values[key] = values.get(key, {}) | value if isinstance(value, dict) else value
-    return values
-
-
-def _scene(
-    recording: Recording, gsd: float | None, fps: float | None, data: dict[str, Any], cache: Path
-) -> RecordedScene:
-    return RecordedScene(
-        recording.open(gsd, fps), None, data["working_gsd"], data["refine_registration"], cache
-    )
 
 
 def _parts(scene: RecordedScene) -> list[range]:
