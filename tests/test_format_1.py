@@ -24,6 +24,8 @@ from wamitrack.model_files.folder import kind_of
 from wamitrack.model_files.runners import OnnxRunner, TorchRunner
 from wamitrack.model_files.weights import read_weights
 from wamitrack.training import config_names
+from wamitrack.training.sweeps.study import open_study
+from wamitrack.training.sweeps.sweep_file import SweepFile
 
 ARCHIVES = {"c31445f": "format_1.tar.xz", "7a9b231": "format_1_7a9b231.tar.xz"}
 HALF_DONE_PIPELINE = (
@@ -97,6 +99,9 @@ def test_a_sweep_that_was_stopped_in_mid_trial_goes_on_by_the_same_command(cli):
     trials = rows_of(Path("sweep/trials.csv"))
     assert [trial["state"] for trial in trials] == ["finished", "finished"]
     assert (trials[1]["model.lr"], trials[1]["model.weight_decay"]) == ("0.0041304", "0.056")
+    study = open_study(file := SweepFile.read("sweep.yaml"), Path("sweep"))
+    assert study.trials[1].params["model.lr"] == pytest.approx(0.0041304)
+    assert study.ask(file.search_space).number == 2
 
 
 @stored_by("7a9b231")

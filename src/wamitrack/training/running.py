@@ -50,9 +50,6 @@ def _fit(cli: StageCli, run: RunFolder) -> None:
             print(f"{run.path}: already finished, at step {cli.resumed_step}{note}", file=sys.stderr)
         return
     wandb_loggers = [logger for logger in trainer.loggers if isinstance(logger, WandbLogger)]
-    if wandb_loggers:
-        # The whole config is logged. A requeued trial would be handed any other key as an option.
-        trainer.enable_autolog_hparams = False
 
     def report(ending: Ending) -> None:
         if wandb_loggers:

@@ -69,9 +69,10 @@ class RunFolder:
         """Whether it began under packaged defaults that may differ from ours."""
         return self.began_in != version("wamitrack")
 
-    def logged(self, name: str) -> list[float]:
+    def logged(self, name: str, from_step: int = 0) -> list[float]:
         """Return the values of one figure so far."""
-        return [float(row[name]) for row in self.metric_rows() if row.get(name)]
+        rows = (row for row in self.metric_rows() if int(row["step"]) >= from_step)
+        return [float(row[name]) for row in rows if row.get(name)]
 
     def metric_rows(self) -> list[dict[str, str]]:
         """Return the whole rows of `metrics.csv`: a kill, or a write under way, may leave part of one."""

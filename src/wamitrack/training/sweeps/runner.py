@@ -16,10 +16,13 @@ from wamitrack.model_files.folder import STAGES, check_replaceable
 from wamitrack.training.children import run_child
 from wamitrack.training.overrides import as_flags
 from wamitrack.training.runs import RunFolder
+from wamitrack.training.sweeps.study import open_study
 from wamitrack.training.sweeps.summary import summarise, trial_run
 from wamitrack.training.sweeps.sweep_file import SweepFile
 
+# For a search with no `run_cap`, which W&B would run for ever.
 DEFAULT_TRIALS = 20
+# Trials that `bayes` draws at random, before its model has enough to go on.
 RANDOM_FIRST_TRIALS = 5
 
 
@@ -36,56 +39,44 @@ class Sweep:
 
     def run(self, trials: int | None, check: Callable[[list[str]], None]) -> None:
         """Run trials until there are so many. `check` raises if a command could not start."""
-        grid = self.file.grid() if self.file.method == "grid" else None
-        asked = trials or self.file.run_cap
-        wanted = len(grid[:asked]) if grid else asked or DEFAULT_TRIALS
         check(self.command(self.file.example(), self.folder / "unused"))
         if self.file.pipeline:
             check_replaceable(self.folder / "model", self.file.pipeline)
         with RunFolder(self.folder).claimed():
-            study = self._open_study()
+            study = open_study(self.file, self.folder)
             for interrupted in study.get_trials(states=[TrialState.RUNNING]):
-                self._run_trial(study, optuna.Trial(study, interrupted._trial_id), grid)
-            while (number := len(study.trials)) < wanted:
-                # A seed for each trial, so that a resumed sweep does not draw its first trials again.
-                bayes = optuna.samplers.TPESampler(n_startup_trials=RANDOM_FIRST_TRIALS, seed=number)
-                study.sampler = (
-                    bayes if self.file.method == "bayes" else optuna.samplers.RandomSampler(number)
-                )
-                self._run_trial(study, study.ask(), grid)
+                self._run_trial(study, optuna.Trial(study, interrupted._trial_id))
+            while len(study.trials) < self._wanted(trials) and not self._has_reached_target(study):
+                self._run_trial(study, self._ask(study))
             summarise(study, self.file, self.folder)
 
-    def _open_study(self) -> optuna.Study:
-        stopping = self.file.early_terminate
-        eta = int(stopping.get("eta", 3)) if stopping else 0
-        pruner: optuna.pruners.BasePruner = optuna.pruners.NopPruner()
-        if stopping:
-            first = stopping.get("min_iter") or stopping.get("max_iter", 1) / eta ** stopping.get("s", 1)
-            pruner = optuna.pruners.SuccessiveHalvingPruner(max(round(first), 1), eta)
-        study = optuna.create_study(
-            storage=f"sqlite:///{self.folder.resolve() / 'sweep.db'}",
-            study_name="sweep",
-            direction="maximize" if self.file.maximise else "minimize",
-            pruner=pruner,
-            load_if_exists=True,
-        )
-        space = [
-            self.file.metric,
-            self.file.maximise,
-            [[parameter.name, parameter.spec] for parameter in self.file.parameters],
-        ]
-        if study.user_attrs.get("space", space) != space:
-            raise InputError(f"{self.folder}: holds a sweep over other parameters, or for another metric")
-        study.set_user_attr("space", space)
-        return study
+    def _wanted(self, trials: int | None) -> int:
+        asked = trials or self.file.run_cap
+        if self.file.method == "grid":
+            return min(asked or self.file.grid_size, self.file.grid_size)
+        return asked or DEFAULT_TRIALS
 
-    def _run_trial(self, study: optuna.Study, trial: optuna.Trial, grid: list[dict[str, Any]] | None) -> None:
-        values = (
-            grid[trial.number]
-            if grid
-            else {parameter.name: parameter.suggest(trial) for parameter in self.file.parameters}
-        )
-        trial.set_user_attr("values", values)
+    def _has_reached_target(self, study: optuna.Study) -> bool:
+        is_any_finished = bool(study.get_trials(states=[TrialState.COMPLETE]))
+        return is_any_finished and self.file.metric.is_reached_by(study.best_value)
+
+    def _ask(self, study: optuna.Study) -> optuna.Trial:
+        # A seed for each trial, so that a resumed sweep does not draw its first trials again.
+        seed = len(study.trials)
+        if self.file.method == "bayes":
+            study.sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_FIRST_TRIALS, seed=seed)
+        else:
+            study.sampler = optuna.samplers.RandomSampler(seed)
+        return study.ask({} if self.file.method == "grid" else self.file.search_space)
+
+    def _run_trial(self, study: optuna.Study, trial: optuna.Trial) -> None:
+        if "values" not in trial.user_attrs:
+            if self.file.method != "grid" and trial.params.keys() != self.file.parameters.keys():
+                trial.set_user_attr("failure", "stopped while it was drawn")
+                study.tell(trial, state=TrialState.FAIL)
+                return
+            trial.set_user_attr("values", self.file.values_of(trial))
+        values, metric = trial.user_attrs["values"], self.file.metric.name
         run = trial_run(self.folder, trial.number)
         last_stage = RunFolder(run / STAGES[self.file.pipeline][-1] if self.file.pipeline else run)
         print(f"== trial {trial.number}: {json.dumps(values)}", file=sys.stderr)
@@ -93,7 +84,8 @@ class Sweep:
 
         def is_hopeless() -> bool:
             nonlocal reported
-            for value in last_stage.logged(self.file.metric)[reported:]:
+            # Fine-tuning scores its starting weights at step 0, which are the same for every trial.
+            for value in last_stage.logged(metric, from_step=1)[reported:]:
                 reported += 1
                 trial.report(value, reported)
                 if trial.should_prune():
@@ -101,17 +93,22 @@ class Sweep:
             return False
 
         child = run_child(self.command(values, run), stop_when=is_hopeless)
-        figures = [value for value in last_stage.logged(self.file.metric) if math.isfinite(value)]
+        figures = [value for value in last_stage.logged(metric) if math.isfinite(value)]
         if child.was_stopped:
             study.tell(trial, state=TrialState.PRUNED)
-        elif child.status or not figures:
-            trial.set_user_attr(
-                "failure",
-                f"exit status {child.status}"
-                if child.status
-                else f"no finite {self.file.metric} was logged",
-            )
-            study.tell(trial, state=TrialState.FAIL)
-        else:
+        elif figures and not child.status:
             is_hopeless()  # so that later trials are measured against all of this one
-            study.tell(trial, (max if self.file.maximise else min)(figures))
+            study.tell(trial, self.file.metric.best_of(figures))
+        else:
+            if not child.status and trial.number == 0:
+                _require_column(last_stage, metric)
+            failure = f"exit status {child.status}" if child.status else f"no finite {metric} was logged"
+            trial.set_user_attr("failure", failure)
+            study.tell(trial, state=TrialState.FAIL)
+
+
+def _require_column(run: RunFolder, metric: str) -> None:
+    """A misspelt metric shows only once a trial has logged its figures, and would waste all the others."""
+    columns = [name for row in run.metric_rows()[:1] for name in row if name != "step"]
+    if metric not in columns:
+        raise InputError(f"{run.metrics}: has no {metric}, the sweep's metric, but only {', '.join(columns)}")
