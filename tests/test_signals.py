@@ -1,9 +1,16 @@
 """Real processes, stopped in every way that a scheduler or a user stops them."""
 
 import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
 
 from footage import assert_same_run, checkpoint
 from processes import run
+from wamitrack.errors import Stopped
+from wamitrack.training import children
 
 
 def command(folder, name, *more):
@@ -55,3 +62,42 @@ def test_two_ranks_resume_bit_for_bit_after_either_is_signalled_or_killed(cli, t
 def test_a_stop_during_the_start_up_ends_the_other_rank_quietly(tmp_path):
     words = command(tmp_path, "run", "--trainer.devices=2")
     assert "Traceback" not in run(words, tmp_path, status=None, INTERRUPT="SIGTERM,0,0")
+
+
+def test_on_windows_ctrl_c_is_left_to_the_console_which_gives_it_to_the_child_too(monkeypatch):
+    class WindowsChild:
+        """It saves and exits by itself, soon after the console's Ctrl-C."""
+
+        returncode = None
+
+        def __init__(self, *_, **__):
+            signal.raise_signal(signal.SIGINT)
+
+        def wait(self, seconds=None):
+            self.returncode = 130
+
+        def poll(self):
+            return self.returncode
+
+        def send_signal(self, number):
+            raise ValueError(f"Unsupported signal: {number}")
+
+        terminate = poll
+
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    with monkeypatch.context() as windows, pytest.raises(Stopped, match="SIGINT"):
+        windows.setattr(sys, "platform", "win32")
+        windows.setattr(subprocess, "Popen", WindowsChild)
+        children.run_child(["fit"])
+    signal.signal(signal.SIGTERM, on_sigterm)
+
+
+@pytest.mark.parametrize(("status", "is_requeued"), [(0, False), (2, False), (128 + 10, True)])
+def test_the_slurm_example_requeues_only_after_the_warning_of_its_time_limit(tmp_path, status, is_requeued):
+    for name, ending in {"srun": f"exit {status}", "scontrol": ""}.items():
+        (tmp_path / name).write_text(f'#!/bin/sh\necho {name} "$@"\n{ending}\n')
+        (tmp_path / name).chmod(0o755)
+    script = Path(__file__).parents[1] / "docs/examples/train.sbatch"
+    output = run(["bash", script, "data", "run"], tmp_path, status, PATH=f"{tmp_path}:/usr/bin:/bin")
+    assert output.startswith("srun --kill-on-bad-exit=1 wamitrack")
+    assert ("scontrol requeue" in output) == is_requeued

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from wamitrack.errors import STOP_SIGNALS, Stopped
 
+# How soon a signal is passed on, and how often `stop_when` is asked.
 POLL_SECONDS = 0.25
 
 
@@ -51,10 +52,12 @@ def run_child(
         # A launcher answers the first rank's exit with SIGTERM, which must not replace this one's status.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         raise Stopped(received[0], "the same command resumes")
-    return ChildExit(
-        child.returncode if child.returncode >= 0 else 128 - child.returncode,
-        was_stopped and child.returncode != 0,
-    )
+    return ChildExit(shell_status(child.returncode), was_stopped and child.returncode != 0)
+
+
+def shell_status(returncode: int) -> int:
+    """A process that a signal killed has a negative code; a shell gives it 128 plus the signal."""
+    return returncode if returncode >= 0 else 128 - returncode
 
 
 def _pass_on(number: int, child: "subprocess.Popen[bytes]") -> None:

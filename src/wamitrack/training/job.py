@@ -39,7 +39,9 @@ ONE_DEVICE = as_flags(
 )
 # Flags that ask in place of training, and the section that each asks about.
 QUESTIONS = {"--print_config": None, **{f"--{name}.help": name for name in ("model", "data", "trainer")}}
+# The settings that `--init` brings with the weights, and the section of each.
 INHERITED = {"working_gsd": "data", "refine_registration": "data", "policy": "model"}
+SIZE_FLAG = re.compile(r"--model\.(init_args\.)?(architecture|encoding)")
 # The weights may be a stranger's, and jsonargparse would import a class that their text named.
 PLAIN_FLAG = re.compile(r"--[\w.]+=(true|false|null|[-+\d.e]+)")
 
@@ -168,9 +170,7 @@ class StageJob:
             return []
         from wamitrack.model_files.weights import read_weights
 
-        if sizes := [
-            flag for flag in self.flags if re.match(r"--model\.(init_args\.)?(architecture|encoding)", flag)
-        ]:
+        if sizes := list(filter(SIZE_FLAG.match, self.flags)):
             raise InputError(f"{sizes[0]}: cannot be changed with --init, whose weights fix the architecture")
         settings = read_weights(init, stage).settings
         sections = INHERITED | ({"threshold": "model"} if stage == "roi" else {})

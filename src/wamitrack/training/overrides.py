@@ -10,6 +10,7 @@ from wamitrack.errors import InputError
 # The whole config is logged to W&B under this key. A requeued trial is given it back, among the
 # swept values, and it says nothing that the trial's command does not.
 LOGGED_CONFIG_KEY = "wamitrack"
+NESTED_NULL = re.compile(r"--model\.(?:init_args\.)?(?!init_args)(?P<group>\w+)\.(?P<key>\w+)=null")
 
 
 def split_overrides(configs: list[str]) -> tuple[list[str], list[str]]:
@@ -48,13 +49,14 @@ def with_nested_nulls(flags: list[str]) -> list[str]:
     """jsonargparse reads `--model.architecture.window null` as the text None, but takes it as JSON."""
     mended: list[str] = []
     for flag in flags:
-        word = f"{mended[-1]}=null" if flag == "null" and mended else flag
-        if nested := re.fullmatch(r"--model\.(?:init_args\.)?(?!init_args)(\w+)\.(\w+)=null", word):
-            mended[len(mended) - (flag == "null") :] = [
-                f"--model.{nested[1]}={json.dumps({nested[2]: None})}"
-            ]
-        else:
+        is_value = flag == "null" and bool(mended)
+        nested = NESTED_NULL.fullmatch(f"{mended[-1]}=null" if is_value else flag)
+        if nested is None:
             mended.append(flag)
+            continue
+        if is_value:
+            mended.pop()
+        mended.append(f"--model.{nested['group']}={json.dumps({nested['key']: None})}")
     return mended
 
 

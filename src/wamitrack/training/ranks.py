@@ -22,7 +22,9 @@ import torch.distributed as dist
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from wamitrack.errors import STOP_SIGNALS, InputError, Stopped
+from wamitrack.training.children import shell_status
 
+# Often enough to seem at once, and seldom enough for one store to serve hundreds of ranks.
 POLL_SECONDS = 0.2
 # How long a rank gets to leave the Trainer by itself, which lets its callbacks and loggers close.
 UNWIND_SECONDS = 3.0
@@ -194,8 +196,7 @@ class RankWatch(Callback):
         except dist.DistError:
             return Ending("rank 0 has gone", 1)
         for number, child in enumerate(self.children, self.rank + 1):
-            if status := child.poll():
-                status = status if status > 0 else 128 - status
+            if status := shell_status(child.poll() or 0):
                 return self._publish(Ending(f"rank {number} ended with status {status}", status))
         return None
 

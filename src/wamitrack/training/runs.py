@@ -76,11 +76,9 @@ class RunFolder:
 
     def metric_rows(self) -> list[dict[str, str]]:
         """Return the whole rows of `metrics.csv`: a kill, or a write under way, may leave part of one."""
-        lines = (
-            self.metrics.read_text(encoding="utf-8").splitlines(keepends=True)
-            if self.metrics.is_file()
-            else []
-        )
+        if not self.metrics.is_file():
+            return []
+        lines = self.metrics.read_text(encoding="utf-8").splitlines(keepends=True)
         return list(csv.DictReader(line for line in lines if line.endswith("\n")))
 
     @contextmanager
@@ -105,11 +103,7 @@ class RunFolder:
         changes = [
             f"{key} was {saved[key]}, now {given.get(key)}" if key in saved else f"{key} is new"
             for key in sorted(saved.keys() | given.keys())
-            if saved.get(key) != given.get(key)
-            and not FREE_TO_CHANGE.match(key)
-            and not (MOVABLE.match(key) and saved.get(key) and given.get(key))
-            # An option that a later release added has its default, and the run is none the worse.
-            and (key in saved or OPEN_ENDED.match(key))
+            if _changes_the_run(key, saved, given)
         ]
         if changes:
             raise InputError(
@@ -126,6 +120,15 @@ class RunFolder:
 
 # For commands that only print their options.
 NO_RUN = RunFolder(Path(os.devnull))
+
+
+def _changes_the_run(key: str, saved: dict[str, Any], given: dict[str, Any]) -> bool:
+    if saved.get(key) == given.get(key) or FREE_TO_CHANGE.match(key):
+        return False
+    if MOVABLE.match(key) and saved.get(key) and given.get(key):
+        return False
+    # An option that a later release added has its default, and the run is none the worse.
+    return key in saved or bool(OPEN_ENDED.match(key))
 
 
 def _flatten(config: Any, prefix: str = "") -> dict[str, Any]:

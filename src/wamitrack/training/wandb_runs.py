@@ -82,13 +82,15 @@ def reporting(logger: "WandbLogger", run: Path, config_text: str) -> Iterator[No
         experiment = logger.experiment
     except wandb.Error as error:
         raise InputError(f"Weights & Biases: {error} (WANDB_MODE=offline needs no account)") from error
-    identity = {"id": experiment.id, "project": experiment.project, "entity": experiment.entity or None}
+    identity = {
+        "id": experiment.id,
+        "project": experiment.project,
+        "entity": experiment.entity or None,
+        "group": experiment.group or None,
+        "offline": bool(experiment.offline),
+    }
     with whole_file(run / IDENTITY_FILE) as draft:
-        draft.write_text(
-            yaml.safe_dump(
-                identity | {"group": experiment.group or None, "offline": bool(experiment.offline)}
-            )
-        )
+        draft.write_text(yaml.safe_dump(identity), encoding="utf-8")
     experiment.config.update({LOGGED_CONFIG_KEY: yaml.safe_load(config_text)}, allow_val_change=True)
     yield
     if (best := RunFolder(run).best).is_file():
