@@ -51,7 +51,8 @@ def find_dataset(root: Path) -> DataSet:
         if split is None:
             unplaced.add(footage)
             split = (_split_of([top.name]) if parts else None) or "train"
-        for labels in [*found] or [None]:
+        alternatives: list[Labels | None] = [*found]
+        for labels in alternatives or [None]:
             name = "/".join([*parts[:-1], labels.part if labels and labels.part else place.footage.name])
             recordings.append(Recording(name, split, footage, labels, labels.frames if labels else None))
         listings.forget(place.footage)

@@ -38,4 +38,5 @@ class IgnoredRegions:
         """Return which of a frame's (n, 2) points lie in a region, or on its edge."""
         boxes = self.in_frame(number)
         offset = xy[:, None] + 0.5 - boxes[:, :2]
-        return np.asarray(((offset >= 0) & (offset <= boxes[:, 2:])).all(axis=2).any(axis=1))
+        inside = np.asarray(((offset >= 0) & (offset <= boxes[:, 2:])).all(axis=2))
+        return np.asarray(inside.any(axis=1))

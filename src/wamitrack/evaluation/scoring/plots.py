@@ -3,6 +3,7 @@
 import csv
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -27,7 +28,7 @@ LONGEST_LABEL = 36
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("-", "--", "-.", ":")
 # Publishers refuse the Type 3 fonts that Matplotlib would otherwise embed. Names are not formulas.
-STYLE = {"pdf.fonttype": 42, "font.size": 8, "text.parse_math": False, "text.usetex": False}
+STYLE: dict[Any, Any] = {"pdf.fonttype": 42, "font.size": 8, "text.parse_math": False, "text.usetex": False}
 
 
 @dataclass(frozen=True)
