@@ -16,7 +16,7 @@ from wamitrack.tracking.kalman import GATE_SIGMAS, INITIAL_SPEED_SIGMA, KalmanFi
 from wamitrack.tracking.measurements import NO_TRACKLET
 from wamitrack.tracking.projection import Projection
 from wamitrack.tracking.stationary import SAME_PLACE_METRES
-from wamitrack.tracking.tracklets import LookAheadScan
+from wamitrack.tracking.tracklets import LookAheadFrame
 
 # However slow the footage, a track coasts to a detection this many frames after its last.
 COAST_FRAMES = 4
@@ -122,26 +122,28 @@ class Associator:
 
     def step(
         self,
-        scan: LookAheadScan,
+        frame: LookAheadFrame,
         min_later_hits: int,
         projection: Projection,
         appearance: AppearanceModel | None,
     ) -> tuple[Array, Array]:
-        """Return the ids of the tracks that were detected, and their rows in the scan."""
-        frame = scan.measurements
+        """Return the ids of the tracks that were detected, and their rows in the frame."""
+        found = frame.measurements
         if len(self.tracks):
-            self.kalman.predict(self.tracks.states, scan.seconds - self._now)
-        self._now = scan.seconds
-        may_start = ((scan.later_hits >= min_later_hits) & (frame.tracklet != NO_TRACKLET)) | frame.stationary
-        rows, columns, crowded = self._match(scan, may_start, appearance)
+            self.kalman.predict(self.tracks.states, frame.seconds - self._now)
+        self._now = frame.seconds
+        may_start = (
+            (frame.later_hits >= min_later_hits) & (found.tracklet != NO_TRACKLET)
+        ) | found.stationary
+        rows, columns, crowded = self._match(frame, may_start, appearance)
         may_start[columns] = may_start[crowded] = False
         if len(starting := may_start.nonzero()[0]):
-            born = LiveTracks.of(scan.states.take(starting), frame.stationary[starting], self.next_id)
+            born = LiveTracks.of(frame.states.take(starting), found.stationary[starting], self.next_id)
             rows = np.concatenate([rows, len(self.tracks) + np.arange(len(born))])
             columns = np.concatenate([columns, starting])
             self.tracks = LiveTracks.concatenate([self.tracks, born])
             self.next_id += len(born)
-        self._update(rows, columns, scan)
+        self._update(rows, columns, frame)
         ids = self.tracks.ids[rows]
         self._retire(projection, appearance)
         if appearance:
@@ -152,24 +154,24 @@ class Associator:
         return np.asarray(self.tracks.seen_speed < self.config.stopping_speed)
 
     def _match(
-        self, scan: LookAheadScan, may_start: Array, appearance: AppearanceModel | None
+        self, frame: LookAheadFrame, may_start: Array, appearance: AppearanceModel | None
     ) -> tuple[Array, Array, Array]:
         """Return the rows of the tracks and of their detections; and the detections that stand on a track."""
-        tracks, frame = self.tracks, scan.measurements
+        tracks, found = self.tracks, frame.measurements
         unseen = self._now - tracks.seen_at
         waits = self._may_wait() & (unseen > self.coast / COAST_FRAMES)
-        rows, columns, distances = self._near_pairs(scan, unseen, waits)
-        future = scan.states.take(columns)
+        rows, columns, distances = self._near_pairs(frame, unseen, waits)
+        future = frame.states.take(columns)
         gains = self._log_density_of_driving(rows, future, unseen[rows], may_start[columns])
         if len(waiting := (waits[rows] & (distances <= self.config.max_creep_metres)).nonzero()[0]):
             waited = self._log_density_of_waiting(rows[waiting], future.take(waiting))
             gains[waiting] = np.logaddexp(gains[waiting], waited)
         gains -= self._log_density_of_newcomers(may_start)[columns]
-        same_tracklet = tracks.tracklet[rows] == frame.tracklet[columns]
-        gains += SAME_TRACKLET_LOG_ODDS * (same_tracklet & (frame.tracklet != NO_TRACKLET)[columns])
+        same_tracklet = tracks.tracklet[rows] == found.tracklet[columns]
+        gains += SAME_TRACKLET_LOG_ODDS * (same_tracklet & (found.tracklet != NO_TRACKLET)[columns])
         if (parked := tracks.parked > 0.5).any():
             # A parked car does not hop into the next bay: it leaves its place only on a way that goes on.
-            drives_off = may_start & ~frame.stationary
+            drives_off = may_start & ~found.stationary
             gains[parked[rows] & ~drives_off[columns] & (distances > SAME_PLACE_METRES)] = 0
         if appearance:
             gains += appearance.log_odds(tracks.ids[rows], columns)
@@ -177,7 +179,7 @@ class Associator:
         if len(hidden := (unseen[rows[chosen]] >= self.coast).nonzero()[0]):
             lost = self._lost_in_traffic(rows[chosen[hidden]], future.take(chosen[hidden]))
             chosen = np.delete(chosen, hidden[lost])
-        crowded = frame.stationary[columns] & (distances < VEHICLE_WIDTH_METRES)
+        crowded = found.stationary[columns] & (distances < VEHICLE_WIDTH_METRES)
         return rows[chosen], columns[chosen], columns[crowded]
 
     def _lost_in_traffic(self, rows: Array, future: KalmanStates) -> Array:
@@ -189,7 +191,7 @@ class Associator:
         rivals = np.bincount(pairs[same_way & (others != rows[pairs])], minlength=len(rows))
         return np.asarray((hidden_metres > self.config.occlusion_metres) & (rivals > 0))
 
-    def _near_pairs(self, scan: LookAheadScan, unseen: Array, waits: Array) -> tuple[Array, Array, Array]:
+    def _near_pairs(self, frame: LookAheadFrame, unseen: Array, waits: Array) -> tuple[Array, Array, Array]:
         """Search around each track's prediction; or, if it may be waiting, around where it vanished."""
         tracks, states = self.tracks, self.tracks.states
         sigmas = np.where(unseen < self.coast, GATE_SIGMAS, math.sqrt(OCCLUSION_GATE))
@@ -197,7 +199,7 @@ class Associator:
         driven = (tracks.seen_speed * unseen + reach) * (unseen < self.longest_gap)
         reach = np.where(waits, np.maximum(driven, self.config.max_creep_metres), reach)
         centres = np.where(waits[:, None], tracks.seen_position, states.position)
-        return near_pairs(centres, scan.states.position, reach)
+        return near_pairs(centres, frame.states.position, reach)
 
     def _log_density_of_driving(
         self, rows: Array, future: KalmanStates, unseen: Array, may_start: Array
@@ -231,14 +233,14 @@ class Associator:
         birth, false_alarm = self.config.birth_density, self.config.false_alarm_density
         return np.where(may_start, math.log(birth / velocities), math.log(false_alarm / velocities))
 
-    def _update(self, rows: Array, columns: Array, scan: LookAheadScan) -> None:
-        tracks, frame = self.tracks, scan.measurements
+    def _update(self, rows: Array, columns: Array, frame: LookAheadFrame) -> None:
+        tracks, found = self.tracks, frame.measurements
         states = tracks.states.take(rows)
-        states.update(frame.position.take(columns, 0), frame.noise[columns])
+        states.update(found.position.take(columns, 0), found.noise[columns])
         # A new track has no past, and that of one that has waited says nothing of its velocity.
         memory = np.where(self._may_wait()[rows], self.coast / 2, self.coast)
         if len(afresh := (self._now - tracks.seen_at[rows] > memory).nonzero()[0]):
-            states[afresh] = _restarted(scan.states.take(columns[afresh]))
+            states[afresh] = _restarted(frame.states.take(columns[afresh]))
         tracks.states[rows] = states
         moved = states.position - tracks.seen_position.take(rows, 0)
         fading = np.exp(lengths(moved) / -COURSE_METRES)
@@ -246,8 +248,8 @@ class Associator:
         tracks.seen_position[rows] = states.position
         tracks.seen_speed[rows] = states.speed
         tracks.seen_at[rows] = tracks.held_at[rows] = self._now
-        tracks.tracklet[rows] = frame.tracklet[columns]
-        tracks.parked[rows] += PARKED_RATE * (frame.stationary[columns] - tracks.parked[rows])
+        tracks.tracklet[rows] = found.tracklet[columns]
+        tracks.parked[rows] += PARKED_RATE * (found.stationary[columns] - tracks.parked[rows])
 
     def _retire(self, projection: Projection, appearance: AppearanceModel | None) -> None:
         """End the tracks that can be neither hidden nor waiting."""

@@ -59,10 +59,10 @@ class TrackInitiator:
         self.kalman, self._log_missed = kalman, math.log(1 - kalman.config.detection_probability)
         self._tentative = TentativeTracks.at(np.empty((0, 2)), np.empty(0), np.empty(0), np.empty(0))
 
-    def step(self, frame: Measurements, free: Array, seconds: float) -> TentativeTracks | None:
+    def step(self, found: Measurements, free: Array, seconds: float) -> TentativeTracks | None:
         """Take a frame, `seconds` after the last, and its rows that are free. Return any now confirmed."""
         self._extend(
-            TentativeTracks.at(frame.position[free], frame.noise[free], frame.score[free], free), seconds
+            TentativeTracks.at(found.position[free], found.noise[free], found.score[free], free), seconds
         )
         tentative = self._tentative
         spent = (tentative.misses > MAX_MISSES) | (tentative.history[:, -1] != MISSED)

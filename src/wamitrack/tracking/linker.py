@@ -22,11 +22,11 @@ from wamitrack.tracking.config import TrackerConfig
 from wamitrack.tracking.initiation import TentativeTracks, TrackInitiator
 from wamitrack.tracking.kalman import KalmanFilter, KalmanStates, lengths
 from wamitrack.tracking.lookahead import LookAhead
-from wamitrack.tracking.measurements import Measurements, Scan
+from wamitrack.tracking.measurements import MeasuredFrame, Measurements
 from wamitrack.tracking.projection import Projection, headings, is_on_plane
 from wamitrack.tracking.snapshot import from_arrays, to_arrays
 from wamitrack.tracking.stationary import Recurrences, StationaryFinder
-from wamitrack.tracking.tracklets import LookAheadScan, TrackletBuilder, Tracklets
+from wamitrack.tracking.tracklets import LookAheadFrame, TrackletBuilder, Tracklets
 from wamitrack.tracking.trajectories import TrackHits, TrackPoints, TrackSummaries, TrajectoryBuilder
 
 # Frames are finished this long after association at the least: a slow vehicle has then gone somewhere.
@@ -82,7 +82,7 @@ class SegmentLinker:
         self, frame: PendingFrame, measurements: Measurements
     ) -> tuple[list[PendingFrame], TrackPoints] | None:
         self._unassociated.append(frame)
-        self._associate(self._lookahead.add(Scan(frame.seconds, measurements)))
+        self._associate(self._lookahead.add(MeasuredFrame(frame.seconds, measurements)))
         is_due = len(self._unassociated) + len(self._unfinished) > self.lag
         return self._finish(self._block) if is_due else None
 
@@ -90,11 +90,11 @@ class SegmentLinker:
         self._associate(self._lookahead.flush())
         return self._finish(len(self._unfinished)) if self._unfinished else None
 
-    def _associate(self, scans: list[LookAheadScan]) -> None:
+    def _associate(self, released: list[LookAheadFrame]) -> None:
         min_later_hits = min(MIN_LATER_HITS, self._lookahead.key_frames - 1)
-        for scan in scans:
-            frame, found = self._unassociated.popleft(), scan.measurements
-            ids, rows = self._associator.step(scan, min_later_hits, frame.projection, frame.appearance)
+        for ahead in released:
+            frame, found = self._unassociated.popleft(), ahead.measurements
+            ids, rows = self._associator.step(ahead, min_later_hits, frame.projection, frame.appearance)
             hits = TrackHits(
                 track=ids,
                 seconds=np.full(len(ids), frame.seconds),
@@ -234,7 +234,7 @@ class _Stream:
 
 STORED_TYPES = (
     *(_Stream, SegmentLinker, PendingFrame, Projection, FramePose, Window),
-    *(TrackerConfig, KalmanFilter, KalmanStates, Measurements, Scan),
+    *(TrackerConfig, KalmanFilter, KalmanStates, Measurements, MeasuredFrame),
     *(LookAhead, StationaryFinder, Recurrences, TrackletBuilder, Tracklets, TrackInitiator, TentativeTracks),
     *(Associator, LiveTracks, TrajectoryBuilder, TrackHits, TrackSummaries),
 )

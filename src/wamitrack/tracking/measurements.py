@@ -34,7 +34,7 @@ class Measurements(ColumnTable):
 
 
 @dataclass(frozen=True)
-class Scan:
+class MeasuredFrame:
     """The measurements of one frame, and its time."""
 
     seconds: float

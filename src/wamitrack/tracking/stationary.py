@@ -7,7 +7,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.geometry.assignment import near_pairs
-from wamitrack.tracking.measurements import Scan
+from wamitrack.tracking.measurements import MeasuredFrame
 
 # Two detections this near are in one place: half the width of a parking bay.
 SAME_PLACE_METRES = 1.3
@@ -21,7 +21,7 @@ MIN_RECURRENCES = 3
 
 @dataclass
 class Recurrences:
-    scan: Scan
+    frame: MeasuredFrame
     counts: Array
     comparisons: int = 0
 
@@ -31,26 +31,26 @@ class StationaryFinder:
         self._step = max(round(STEP_SECONDS / frame_seconds), 1)
         self.lag, self._frames = COMPARISONS_EACH_WAY * self._step, deque[Recurrences]()
 
-    def add(self, scan: Scan) -> list[Scan]:
-        """Return the scans whose stationary measurements are now marked."""
-        new = Recurrences(scan, np.zeros(len(scan.measurements), int))
+    def add(self, frame: MeasuredFrame) -> list[MeasuredFrame]:
+        """Return the frames whose stationary measurements are now marked."""
+        new = Recurrences(frame, np.zeros(len(frame.measurements), int))
         for back in range(self._step, len(self._frames) + 1, self._step):
             old = self._frames[-back]
             rows, columns, _ = near_pairs(
-                old.scan.measurements.position, scan.measurements.position, SAME_PLACE_METRES
+                old.frame.measurements.position, frame.measurements.position, SAME_PLACE_METRES
             )
-            for frame, recurring in ((old, rows), (new, columns)):
-                frame.counts[recurring] += 1
-                frame.comparisons += 1
+            for side, recurring in ((old, rows), (new, columns)):
+                side.counts[recurring] += 1
+                side.comparisons += 1
         self._frames.append(new)
         return [self._release()] if len(self._frames) > self.lag else []
 
-    def flush(self) -> list[Scan]:
+    def flush(self) -> list[MeasuredFrame]:
         return [self._release() for _ in range(len(self._frames))]
 
-    def _release(self) -> Scan:
-        frame = self._frames.popleft()
+    def _release(self) -> MeasuredFrame:
+        oldest = self._frames.popleft()
         # At either end of a stream there is less to compare with.
-        needed = MIN_RECURRENCES if frame.comparisons > MIN_RECURRENCES else MIN_RECURRENCES - 1
-        frame.scan.measurements.stationary |= frame.counts >= needed
-        return frame.scan
+        needed = MIN_RECURRENCES if oldest.comparisons > MIN_RECURRENCES else MIN_RECURRENCES - 1
+        oldest.frame.measurements.stationary |= oldest.counts >= needed
+        return oldest.frame

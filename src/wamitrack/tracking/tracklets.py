@@ -10,7 +10,7 @@ from wamitrack.geometry.assignment import assign
 from wamitrack.tracking.columns import ColumnTable
 from wamitrack.tracking.initiation import DEPTH, MIN_HITS, MISSED, TentativeTracks, TrackInitiator
 from wamitrack.tracking.kalman import UNINFORMED_VARIANCE, KalmanFilter, KalmanStates
-from wamitrack.tracking.measurements import NO_TRACKLET, Measurements, Scan
+from wamitrack.tracking.measurements import NO_TRACKLET, MeasuredFrame, Measurements
 
 # A tracklet ends after more misses in a row than this.
 MAX_MISSES = 2
@@ -38,7 +38,7 @@ STEPS_AHEAD = 4
 
 
 @dataclass(frozen=True)
-class LookAheadScan(Scan):
+class LookAheadFrame(MeasuredFrame):
     """A frame's measurements, each with what later frames say of it."""
 
     states: KalmanStates
@@ -66,53 +66,53 @@ class TrackletBuilder:
     def __init__(self, kalman: KalmanFilter) -> None:
         self.kalman, self._initiator = kalman, TrackInitiator(kalman)
         self._tracklets, self._next_id = Tracklets.of(KalmanStates.empty(), 0), 0
-        self._scans, self._count = deque[Scan](), 0
+        self._frames, self._count = deque[MeasuredFrame](), 0
 
-    def add(self, scan: Scan) -> list[LookAheadScan]:
-        seconds = scan.seconds - self._scans[-1].seconds if self._scans else 0
-        self._scans.append(scan)
+    def add(self, frame: MeasuredFrame) -> list[LookAheadFrame]:
+        seconds = frame.seconds - self._frames[-1].seconds if self._frames else 0
+        self._frames.append(frame)
         self._count += 1
         self.kalman.predict(self._tracklets.states, seconds)
-        free = self._extend(scan.measurements)
-        self._adopt(self._initiator.step(scan.measurements, free, seconds))
-        return [self._release()] if len(self._scans) > self.lag else []
+        free = self._extend(frame.measurements)
+        self._adopt(self._initiator.step(frame.measurements, free, seconds))
+        return [self._release()] if len(self._frames) > self.lag else []
 
-    def flush(self) -> list[LookAheadScan]:
+    def flush(self) -> list[LookAheadFrame]:
         self._adopt(self._initiator.flush(min(self._count, MIN_HITS)))
-        return [self._release() for _ in range(len(self._scans))]
+        return [self._release() for _ in range(len(self._frames))]
 
-    def _extend(self, frame: Measurements) -> Array:
+    def _extend(self, found: Measurements) -> Array:
         """Give the tracklets their detections, and return the rows that may start new ones."""
         tracklets = self._tracklets
-        rows, columns, squared_sigmas = self._match(frame)
-        if (jolt := _jolt(tracklets.states, rows, frame.position.take(columns, 0))) is not None:
-            frame.position = frame.position - JOLT_SHARE * jolt
-            rows, columns, squared_sigmas = self._match(frame)
+        rows, columns, squared_sigmas = self._match(found)
+        if (jolt := _jolt(tracklets.states, rows, found.position.take(columns, 0))) is not None:
+            found.position = found.position - JOLT_SHARE * jolt
+            rows, columns, squared_sigmas = self._match(found)
 
         states = tracklets.states.take(rows)
-        states.update(frame.position.take(columns, 0), frame.noise[columns])
+        states.update(found.position.take(columns, 0), found.noise[columns])
         tracklets.states[rows] = states
         tracklets.misses += 1
         tracklets.misses[rows] = 0
         tracklets.misfit[rows] += MISFIT_RATE * (squared_sigmas - tracklets.misfit[rows])
         self._tracklets = tracklets.where((tracklets.misses <= MAX_MISSES) & (tracklets.misfit < MAX_MISFIT))
 
-        frame.stationary[columns] = False
-        frame.tracklet[columns] = tracklets.ids[rows]
-        free = ~frame.stationary
+        found.stationary[columns] = False
+        found.tracklet[columns] = tracklets.ids[rows]
+        free = ~found.stationary
         free[columns] = tracklets.misfit[rows] > DOUBTED_MISFIT
         return free.nonzero()[0]
 
-    def _match(self, frame: Measurements) -> tuple[Array, Array, Array]:
+    def _match(self, found: Measurements) -> tuple[Array, Array, Array]:
         """Return the rows of the tracklets and of their detections, and the squared errors in sigmas."""
         tracklets = self._tracklets
-        pairs = self.kalman.gate(tracklets.states, frame.position)
+        pairs = self.kalman.gate(tracklets.states, found.position)
         gains = pairs.log_odds + MISS_LOG_ODDS * (tracklets.misses[pairs.rows] - 1)
         gains += MISFIT_LOG_ODDS * tracklets.misfit[pairs.rows]
         # In a crawling queue a place recurs by chance, so a tracklet that drives and fits well may take it.
         drives = tracklets.states.speed[pairs.rows] > 2 * STATIONARY_SPEED_SIGMA
         fits = pairs.squared_sigmas < DOUBTED_MISFIT
-        gains[frame.stationary[pairs.columns] & ~(drives & fits)] = 0
+        gains[found.stationary[pairs.columns] & ~(drives & fits)] = 0
         chosen = assign(pairs.rows, pairs.columns, gains)
         return pairs.rows[chosen], pairs.columns[chosen], pairs.squared_sigmas[chosen]
 
@@ -122,25 +122,25 @@ class TrackletBuilder:
             return
         born, ousted = Tracklets.of(confirmed.states, self._next_id), []
         self._next_id += len(born)
-        for scan, rows in zip(reversed(self._scans), confirmed.history.T, strict=False):
+        for frame, rows in zip(reversed(self._frames), confirmed.history.T, strict=False):
             hit = rows != MISSED
-            ousted.append(scan.measurements.tracklet[rows[hit]])
-            scan.measurements.tracklet[rows[hit]] = born.ids[hit]
+            ousted.append(frame.measurements.tracklet[rows[hit]])
+            frame.measurements.tracklet[rows[hit]] = born.ids[hit]
         if (ended := np.concatenate(ousted)).max() != NO_TRACKLET:
             self._tracklets = self._tracklets.where(~np.isin(self._tracklets.ids, ended))
         self._tracklets = Tracklets.concatenate([self._tracklets, born])
 
-    def _release(self) -> LookAheadScan:
+    def _release(self) -> LookAheadFrame:
         """Filter each tracklet backwards through the frames ahead, to the oldest one."""
-        scan = self._scans.popleft()
-        frame = scan.measurements
-        states, hits = KalmanStates.at(frame.position, frame.noise), np.zeros(len(frame), int)
+        frame = self._frames.popleft()
+        found = frame.measurements
+        states, hits = KalmanStates.at(found.position, found.noise), np.zeros(len(found), int)
         states.position_variance[:] = UNINFORMED_VARIANCE
-        order = np.argsort(frame.tracklet)
-        order = order[frame.tracklet[order] != NO_TRACKLET]
-        ids = frame.tracklet[order]
-        ahead = list(self._scans)[:STEPS_AHEAD] if len(ids) else []
-        now = ahead[-1].seconds if ahead else scan.seconds
+        order = np.argsort(found.tracklet)
+        order = order[found.tracklet[order] != NO_TRACKLET]
+        ids = found.tracklet[order]
+        ahead = list(self._frames)[:STEPS_AHEAD] if len(ids) else []
+        now = ahead[-1].seconds if ahead else frame.seconds
         for later in reversed(ahead):
             self.kalman.predict(states, now - later.seconds)
             now, others = later.seconds, later.measurements
@@ -151,12 +151,12 @@ class TrackletBuilder:
             seen.update(others.position.take(columns, 0), others.noise[columns])
             states[rows] = seen
             hits[rows] += 1
-        self.kalman.predict(states, now - scan.seconds)
-        states.update(frame.position, frame.noise)
+        self.kalman.predict(states, now - frame.seconds)
+        states.update(found.position, found.noise)
         states.reverse_time()
-        if len(rows := frame.stationary.nonzero()[0]):
-            states[rows] = KalmanStates.at(states.position[rows], frame.noise[rows], STATIONARY_SPEED_SIGMA)
-        return LookAheadScan(scan.seconds, frame, states, hits)
+        if len(rows := found.stationary.nonzero()[0]):
+            states[rows] = KalmanStates.at(states.position[rows], found.noise[rows], STATIONARY_SPEED_SIGMA)
+        return LookAheadFrame(frame.seconds, found, states, hits)
 
 
 def _jolt(states: KalmanStates, rows: Array, detected: Array) -> Array | None:
