@@ -115,10 +115,8 @@ class Associator:
 
     @property
     def waiting_ids(self) -> Array:
-        tracks = self.tracks
-        is_held = self._now - tracks.held_at <= self.config.longest_wait_seconds
-        is_late = self._now - tracks.seen_at > self.coast
-        return np.asarray(tracks.ids[self._may_wait() & is_late & is_held])
+        is_late = self._now - self.tracks.seen_at > self.coast
+        return np.asarray(self.tracks.ids[is_late & self._may_wait()])
 
     def step(
         self,
@@ -151,7 +149,8 @@ class Associator:
         return ids, columns
 
     def _may_wait(self) -> Array:
-        return np.asarray(self.tracks.seen_speed < self.config.stopping_speed)
+        is_held = self._now - self.tracks.held_at <= self.config.longest_wait_seconds
+        return np.asarray(is_held & (self.tracks.seen_speed < self.config.stopping_speed))
 
     def _match(
         self, frame: LookAheadFrame, may_start: Array, appearance: AppearanceModel | None
@@ -252,23 +251,24 @@ class Associator:
         tracks.parked[rows] += PARKED_RATE * (found.stationary[columns] - tracks.parked[rows])
 
     def _retire(self, projection: Projection, appearance: AppearanceModel | None) -> None:
-        """End the tracks that can be neither hidden nor waiting."""
-        tracks, now = self.tracks, self._now
-        unseen = now - tracks.seen_at
-        waiting = ((unseen > self.coast) & self._may_wait()).nonzero()[0]
-        if len(waiting) and projection.searched:
-            a_second_on = tracks.direction(waiting) * tracks.seen_speed[waiting, None]
-            in_view = projection.shows(projection.to_pixels(tracks.seen_position[waiting] + a_second_on))
-            tracks.held_at[waiting[~in_view]] = -np.inf
-            waiting = waiting[in_view]
-        if len(waiting) and appearance:
+        """End the tracks that have left the view, or can no longer be hidden or waiting in it."""
+        tracks = self.tracks
+        unseen = self._now - tracks.seen_at
+        late = (unseen > self.coast).nonzero()[0]
+        if not len(late):
+            return
+        waits = self._may_wait()[late]
+        ended = ~waits & (unseen[late] > self.longest_gap)
+        if projection.searched:
+            a_second_on = tracks.seen_position[late] + tracks.direction(late) * tracks.seen_speed[late, None]
+            expected = np.where(waits[:, None], a_second_on, tracks.states.position[late])
+            ended |= ~projection.shows(projection.to_pixels(expected))
+        if appearance and len(waiting := late[waits & ~ended]):
             there = appearance.still_there(tracks.ids[waiting], tracks.seen_position[waiting])
-            tracks.held_at[waiting[there > 0]] = now
+            tracks.held_at[waiting[there > 0]] = self._now
             tracks.held_at[waiting[there < 0]] = -np.inf
-        alive = unseen <= self.longest_gap
-        alive[waiting] |= now - tracks.held_at[waiting] <= self.config.longest_wait_seconds
-        if not alive.all():
-            self.tracks = tracks.where(alive)
+        if ended.any():
+            self.tracks = tracks.take(np.delete(np.arange(len(tracks)), late[ended]))
 
 
 def _restarted(future: KalmanStates) -> KalmanStates:

@@ -17,7 +17,7 @@ from wamitrack.tracking.measurements import Measurements
 
 # A tentative track reaches back this many frames.
 DEPTH = 8
-# It is given up after more misses in a row than this.
+# It ends after more misses in a row than this, and so does a tracklet.
 MAX_MISSES = 2
 # It is confirmed at this many hits.
 SURE_HITS = 5

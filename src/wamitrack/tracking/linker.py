@@ -152,8 +152,7 @@ class Linker:
         frame = PendingFrame(detections.frame, stream.seconds, stream.linker.searches, projection, appearance)
         stream.linker.searches += bool(detections.registered or len(detections))
 
-        position, pixel_squared = projection.to_metres(np.asarray(detections.xy, float))
-        noise = self.config.measurement_noise_metres**2 + self.config.measurement_noise_px**2 * pixel_squared
+        position, noise = projection.to_metres(np.asarray(detections.xy, float), self.config)
         measurements = Measurements.of(position, noise, detections.score, detections.moving)
         return finished + self._as_tracks(stream.linker.add(frame, measurements))
 

@@ -8,6 +8,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.data.results.ground import FramePose
 from wamitrack.geometry.pixels import Window, transform
+from wamitrack.tracking.config import TrackerConfig
 
 # The plane ends where a pixel covers ground this many times as long as it is wide: about 7° under the
 # horizon. From there on, a degree of error in the camera's tilt puts a speed out by a quarter or more.
@@ -28,22 +29,27 @@ class Projection:
     def registered(self) -> bool:
         return self.pose is None or self.pose.registered
 
-    def to_metres(self, xy: Array) -> tuple[Array, Array]:
-        """Return the pixels' positions, and the mean square of each one's sides in square metres."""
+    def to_metres(self, xy: Array, config: TrackerConfig) -> tuple[Array, Array]:
+        """Return the detections' positions, and the variance of each on either axis."""
+        of_vehicle, of_pixel = (
+            config.measurement_noise_metres**2,
+            (config.measurement_noise_px * self.gsd) ** 2,
+        )
         if self.pose is None:
-            return xy * self.gsd, np.full(len(xy), self.gsd**2)
+            return xy * self.gsd, np.full(len(xy), of_vehicle + of_pixel)
         homography = self.pose.to_plane
         plane, depth = _mapped(homography, xy)
-        # The Jacobian, times the depth. Its singular values a and b are a pixel's sides on the plane.
+        # The Jacobian, times the depth. Its singular values are a pixel's length and width on the plane.
         jacobian = (homography[:2, :2] - plane[:, :, None] * homography[2, :2]).reshape(-1, 4)
-        squares = np.einsum("ij,ij->i", jacobian, jacobian)
-        foreshortening = squares * depth / cv2.determinant(homography)  # a / b + b / a
-        position, side_squared = plane * self.gsd, squares / depth**2 * (self.gsd**2 / 2)
-        on_plane = foreshortening < MAX_FORESHORTENING + 1 / MAX_FORESHORTENING
-        if len(beyond := (~on_plane).nonzero()[0]):
+        mean_square = np.einsum("ij,ij->i", jacobian, jacobian) / (2 * depth**2)
+        area = cv2.determinant(homography) / depth**3
+        foreshortening = np.exp(np.arccosh(np.maximum(mean_square / area, 1)))
+        # A vehicle stands up from the ground, so an oblique view stretches the error within it too.
+        position, noise = plane * self.gsd, of_vehicle * (1 + foreshortening**2) / 2 + of_pixel * mean_square
+        if len(beyond := (~(foreshortening < MAX_FORESHORTENING)).nonzero()[0]):
             position[beyond] = xy[beyond] * self.gsd + OFF_PLANE_METRES
-            side_squared[beyond] = self.gsd**2
-        return position, side_squared
+            noise[beyond] = of_vehicle + of_pixel
+        return position, noise
 
     def to_pixels(self, position: Array) -> Array:
         """Return NaN for a position that is behind the camera."""
@@ -71,7 +77,7 @@ class Projection:
         # A step to the right, since in a tilted frame upright lines converge and level ones do not.
         start, end = transform(self.pose.to_plane, np.array([middle, middle + np.array([1, 0])]))
         depth = middle @ self.pose.to_plane[2, :2] + self.pose.to_plane[2, 2]
-        rightwards = (end - start) * np.sign(depth * np.linalg.det(self.pose.to_plane))
+        rightwards = (end - start) * np.sign(depth * cv2.determinant(self.pose.to_plane))
         return float(headings(rightwards[None])[0]) - 90
 
 

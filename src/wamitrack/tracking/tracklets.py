@@ -8,13 +8,11 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.geometry.assignment import assign
 from wamitrack.tracking.columns import ColumnTable
-from wamitrack.tracking.initiation import DEPTH, MIN_HITS, MISSED, TentativeTracks, TrackInitiator
+from wamitrack.tracking.initiation import DEPTH, MAX_MISSES, MIN_HITS, MISSED, TentativeTracks, TrackInitiator
 from wamitrack.tracking.kalman import UNINFORMED_VARIANCE, KalmanFilter, KalmanStates
 from wamitrack.tracking.measurements import NO_TRACKLET, MeasuredFrame, Measurements
 
-# A tracklet ends after more misses in a row than this.
-MAX_MISSES = 2
-# What each of those misses adds to the log odds of its next link.
+# What each miss in a row adds to the log odds of a tracklet's next link.
 MISS_LOG_ODDS = -1.5
 # In dense traffic a wrong tracklet always finds some detection, but it fits them badly. Its misfit is the
 # running mean of its squared errors, in sigmas, in which the newest has this weight.
