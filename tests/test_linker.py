@@ -88,6 +88,20 @@ def test_a_car_that_leaves_a_garage_is_not_the_one_that_went_in(fps, speed, metr
     assert set(tracked(one_vehicle(xs), fps=fps, stationary=True).ids) == {1, 2}
 
 
+def test_a_waiting_track_does_not_hop_along_false_alarms():
+    xs = np.full(200, np.nan)
+    xs[:40], xs[60::20] = np.arange(40) * 0.4, 19 + 3 * np.arange(7)
+    assert tracked(one_vehicle(xs), fps=10).frame.tolist() == list(range(1, 41))
+
+
+@pytest.mark.parametrize("gap", [1.5, 20])
+def test_a_vehicle_that_has_left_the_view_is_not_one_that_pulls_away_inside_it(gap):
+    leaving = [(50, y) for y in np.arange(16, 0, -0.4)]
+    places = leaving + [[]] * round(10 * gap) + [(52 + 0.4 * n, 2) for n in range(40)]
+    frames = [(detections(n + 1, xy), None, None, Window(0, 0, 99, 99)) for n, xy in enumerate(places)]
+    assert column(linked(new_linker(10), frames), "ids").tolist() == [1] * 40 + [2] * 40
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_track_that_is_mostly_guessed_is_no_vehicle(seed):
     frames, rng = np.arange(120), np.random.default_rng(seed)

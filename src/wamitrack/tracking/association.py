@@ -48,6 +48,8 @@ COURSE_SIGMA = 0.2
 PULLING_AWAY_SPEED = 3.0
 # The standard deviation of that velocity on each axis, in m/s.
 PULLING_AWAY_SIGMA = 2.5
+# One that comes back faster than this, in m/s, is another: it enters the view where the first left it.
+TURNED_SPEED = 1.5
 # A course is the direction of about this many metres of travel.
 COURSE_METRES = 6.0
 
@@ -160,8 +162,11 @@ class Associator:
         unseen = self._now - tracks.seen_at
         waits = self._may_wait() & (unseen > self.coast / COAST_FRAMES)
         rows, columns, distances = self._near_pairs(frame, unseen, waits)
+        # A long gap ends only on a detection that could start a track. A lone one is mostly a false alarm.
+        possible = ((unseen < self.coast)[rows] | may_start[columns]).nonzero()[0]
+        rows, columns, distances = rows[possible], columns[possible], distances[possible]
         future = frame.states.take(columns)
-        gains = self._log_density_of_driving(rows, future, unseen[rows], may_start[columns])
+        gains = self._log_density_of_driving(rows, future, unseen[rows])
         if len(waiting := (waits[rows] & (distances <= self.config.max_creep_metres)).nonzero()[0]):
             waited = self._log_density_of_waiting(rows[waiting], future.take(waiting))
             gains[waiting] = np.logaddexp(gains[waiting], waited)
@@ -200,14 +205,11 @@ class Associator:
         centres = np.where(waits[:, None], tracks.seen_position, states.position)
         return near_pairs(centres, frame.states.position, reach)
 
-    def _log_density_of_driving(
-        self, rows: Array, future: KalmanStates, unseen: Array, may_start: Array
-    ) -> Array:
+    def _log_density_of_driving(self, rows: Array, future: KalmanStates, unseen: Array) -> Array:
         squared_sigmas, spread = self.tracks.states.take(rows).difference(future)
         density = self.kalman.log_density(squared_sigmas, spread, dimensions=4)
         density -= LEAVING_LOG_ODDS * np.minimum(unseen / self.coast, 1)
-        # An occlusion ends only on a tracklet, since a lone detection has no speed to agree with.
-        emerges = (unseen < self.longest_gap) & may_start & (squared_sigmas < OCCLUSION_GATE)
+        emerges = (unseen < self.longest_gap) & (squared_sigmas < OCCLUSION_GATE)
         return np.where((unseen < self.coast) | emerges, density, -np.inf)
 
     def _log_density_of_waiting(self, rows: Array, future: KalmanStates) -> Array:
@@ -222,8 +224,7 @@ class Associator:
         squared_sigmas += lengths(future.velocity - PULLING_AWAY_SPEED * direction) ** 2 / velocity_variance
         spread = CREEP_SIGMA * across_sigma * velocity_variance
         density = self.kalman.log_density(squared_sigmas, spread, dimensions=4) + WAITING_LOG_ODDS
-        # One that seems to come back is another, which enters the view where this one left it.
-        turned = _dot(future.velocity, direction) < -PULLING_AWAY_SPEED
+        turned = _dot(future.velocity, direction) < -TURNED_SPEED
         return np.where(turned, -np.inf, density)
 
     def _log_density_of_newcomers(self, may_start: Array) -> Array:
