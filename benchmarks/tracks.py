@@ -21,7 +21,14 @@ from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.detections import as_table
 from wamitrack.evaluation.metrics.tracks import score_tracks
 
-REPEATS, LINES = 5, 200
+# A rate is the median of this many runs.
+REPEATS = 5
+# Counts are compared over this many random lines.
+LINES = 200
+# Vehicles a frame, and frames: a town, a city, and the town for four times as long.
+SCALING_RUNS = ((2_000, 60), (20_000, 60), (2_000, 240))
+# A vehicle this fast is surely not reversing.
+FAST_KMH = 20
 # ByteTrack matches boxes, so each point gets one this many metres a side.
 BOX_METRES = 12
 
@@ -109,20 +116,38 @@ def scale_up(folder: Path, gsd: float, fps: float, vehicles: int, frames: int) -
     print(f"{vehicles:6} vehicles, {frames:3} frames: {each:.1f} µs a detection, {figures[1] / 1e6:.0f} MB")
 
 
+def backward_steps(path: Path) -> None:
+    """Of a file that `track` wrote in km/h: the steps against the heading, and the most guessed track."""
+    rows = np.sort(np.genfromtxt(path, delimiter=",", names=True), order=["id", "frame"])
+    heading = np.radians(rows["heading"][:-1])
+    forwards = np.diff(rows["ground_x"]) * np.sin(heading) - np.diff(rows["ground_y"]) * np.cos(heading)
+    fast = (np.diff(rows["id"]) == 0) & (rows["speed_kmh"][:-1] > FAST_KMH)
+    track = np.unique(rows["id"], return_inverse=True)[1]
+    guessed = np.bincount(track, rows["filled"] * rows["moving"]) / np.bincount(track)
+    backwards = f"{(forwards[fast] < 0).sum()} of {fast.sum()} steps over {FAST_KMH} km/h go backwards"
+    print(f"{path.name}: {backwards}; at most {guessed.max():.0%} of a track is guessed")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--on",
         nargs=3,
         action="append",
-        required=True,
+        default=[],
         metavar=("FOLDER", "GSD", "FPS"),
         help="has detections.csv and truth.csv",
     )
-    sets = [(Path(folder), float(gsd), float(fps)) for folder, gsd, fps in parser.parse_args().on]
+    parser.add_argument("--written", type=Path, nargs="+", default=[], metavar="TRACKS", help="CSV files")
+    options = parser.parse_args()
+    if not options.on and not options.written:
+        parser.error("give --on or --written")
+    for path in options.written:
+        backward_steps(path)
+    sets = [(Path(folder), float(gsd), float(fps)) for folder, gsd, fps in options.on]
     for each in sets:
         compare(*each)
-    for vehicles, frames in ((2_000, 60), (20_000, 60), (2_000, 240)):
+    for vehicles, frames in SCALING_RUNS if sets else ():
         scale_up(*sets[0], vehicles, frames)
 
 
