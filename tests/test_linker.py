@@ -180,6 +180,12 @@ def test_frames_that_were_not_searched_are_no_misses():
     assert column(linked(new_linker(30), frames), "ids").tolist() == [1] * 122
 
 
+def test_traffic_that_was_detected_in_only_some_frames_is_not_taken_for_guesses():
+    truth = motorway(24, 6, lanes=2)
+    sampled = truth[np.isin(truth.frame % 12, (0, 1, 3, 6, 9))]
+    assert score_tracks(tracked(sampled, fps=24), truth, 1).idf1 > 0.85
+
+
 @pytest.mark.parametrize("fps", [2, 30])
 def test_an_unregistered_frame_has_its_vehicles_but_no_speeds_and_spoils_no_others(fps):
     frames, lost = [], range(4 * fps, 4 * fps + 2)

@@ -132,9 +132,8 @@ class Associator:
         if len(self.tracks):
             self.kalman.predict(self.tracks.states, frame.seconds - self._now)
         self._now = frame.seconds
-        may_start = (
-            (frame.later_hits >= min_later_hits) & (found.tracklet != NO_TRACKLET)
-        ) | found.stationary
+        goes_on = (found.tracklet != NO_TRACKLET) & (frame.later_hits >= min_later_hits)
+        may_start = goes_on | found.stationary
         rows, columns, crowded = self._match(frame, may_start, appearance)
         may_start[columns] = may_start[crowded] = False
         if len(starting := may_start.nonzero()[0]):

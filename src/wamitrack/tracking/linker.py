@@ -41,6 +41,8 @@ MIN_LATER_HITS = 2
 STANDSTILL_SPEED = 0.5
 # A video may stamp two frames with one time. They are taken to be this many seconds apart.
 MIN_STEP_SECONDS = 1e-4
+# A detector does not miss this many vehicles at once: an empty frame after them was not searched.
+NEVER_ALL_MISSED = 4
 # Goes up whenever a stored state would mean something else.
 STATE_VERSION = 1
 
@@ -150,7 +152,9 @@ class Linker:
             seconds = (detections.frame - stream.first_number) / self.resolution.fps
         stream.seconds = max(seconds, stream.seconds + MIN_STEP_SECONDS)
         frame = PendingFrame(detections.frame, stream.seconds, stream.linker.searches, projection, appearance)
-        stream.linker.searches += bool(detections.registered or len(detections))
+        stream.last_count = len(detections) or stream.last_count
+        if len(detections) or (detections.registered and stream.last_count < NEVER_ALL_MISSED):
+            stream.linker.searches += 1
 
         position, noise = projection.to_metres(np.asarray(detections.xy, float), self.config)
         measurements = Measurements.of(position, noise, detections.score, detections.moving)
@@ -229,6 +233,8 @@ class _Stream:
     first_number: int = 1
     """The frame whose time is 0. Some detectors count from 0."""
     seconds: float = -math.inf
+    last_count: int = 0
+    """How many detections there were in the last frame that had any."""
 
 
 STORED_TYPES = (

@@ -7,7 +7,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.results.ground import FramePose
-from wamitrack.geometry.pixels import Window, transform
+from wamitrack.geometry.pixels import Window
 from wamitrack.tracking.config import TrackerConfig
 
 # The plane ends where a pixel covers ground this many times as long as it is wide: about 7° under the
@@ -72,12 +72,12 @@ class Projection:
         """Return the heading on the plane of the way that is up at the middle of this frame."""
         if self.pose is None:
             return 0.0
-        window = self.searched or Window(0, 0, 1, 1)
-        middle = np.array([window.left + (window.width - 1) / 2, window.top + (window.height - 1) / 2])
-        # A step to the right, since in a tilted frame upright lines converge and level ones do not.
-        start, end = transform(self.pose.to_plane, np.array([middle, middle + np.array([1, 0])]))
-        depth = middle @ self.pose.to_plane[2, :2] + self.pose.to_plane[2, 2]
-        rightwards = (end - start) * np.sign(depth * cv2.determinant(self.pose.to_plane))
+        homography, window = self.pose.to_plane, self.searched or Window(0, 0, 1, 1)
+        middle = window.left + (window.width - 1) / 2, window.top + (window.height - 1) / 2, 1
+        *place, depth = homography @ middle
+        # Rightwards is measured: in a tilted frame upright lines converge and level ones do not.
+        rightwards = homography[:2, 0] * depth - homography[2, 0] * np.array(place)
+        rightwards *= np.copysign(1, depth * cv2.determinant(homography))
         return float(headings(rightwards[None])[0]) - 90
 
 
