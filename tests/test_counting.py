@@ -192,6 +192,7 @@ FLIGHTS = {
     "hovering": hovering(20),
     "climbing": [view(zoom=3 ** max(1 - n / 5, 0)) for n in range(30)],
     "tilted": [view(y=-8 * n, tilt=35) for n in range(40)],
+    "tilted and far": [view(y=-20 * n, tilt=20) for n in range(100)],
 }
 
 
@@ -205,7 +206,7 @@ def test_the_scale_and_rate_that_tracks_were_made_at_change_nothing(count, tmp_p
     assert plain.speeds == {36}
     assert count(tracks, ACROSS, "--gsd=0.5", "--fps=2").rows == plain.rows
     coarser = count(tracks, ACROSS, "--gsd=1")
-    if flight == "tilted" and not has_ground_file:
+    if "tilted" in flight and not has_ground_file:
         assert coarser.speeds == {36}
         assert "its speeds are kept" in coarser.said
     else:

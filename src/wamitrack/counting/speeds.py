@@ -138,8 +138,8 @@ def _scale_from_rows(
     factor = 1.0
     if given.known_gsd:
         # A file without segments has its speeds from the first frame's pixels, whatever the height.
-        zoom = _zoom(file)[fast] if "segment" in file.table.extras else 1
-        factor = _scale_factor(file, metres[fast] / measured[fast] / zoom, given.gsd)
+        zoom = _zoom(file)[fast] if "segment" in file.table.extras else np.ones(1)
+        factor = _scale_factor(file, metres[fast] / measured[fast], zoom, given.gsd)
     # Under a tilted camera the first frame's pixels differ in size, so each vehicle gets its own.
     assert file.table.ids is not None
     ids, vehicle = np.unique(file.table.ids[fast], return_inverse=True)
@@ -147,19 +147,19 @@ def _scale_from_rows(
     return factor, np.interp(file.table.ids, ids, gsd) * factor
 
 
-def _scale_factor(file: TracksFile, row_gsds: Array, gsd: float) -> float:
+def _scale_factor(file: TracksFile, ground_gsd: Array, zoom: Array, gsd: float) -> float:
     """Return how much coarser `gsd` is than the scale of a file's speeds; 1 if those must be kept."""
-    low, usual, high = np.percentile(row_gsds, [25, 50, 75])
+    low, usual, high = np.percentile(ground_gsd / zoom, [25, 50, 75])
     if low * (1 - SCALE_ERROR_SHARE) <= gsd <= high * (1 + SCALE_ERROR_SHARE):
         return 1.0
-    if high > low * (1 + ONE_SCALE_SHARE):
+    if max(high / low, np.percentile(zoom, 75) / np.percentile(zoom, 25)) > 1 + ONE_SCALE_SHARE:
         log.warning(
             "%s: its scale varies and its ground file is missing, so its speeds are kept and --gsd is not"
             " used; give it to `wamitrack track`",
             file.path,
         )
         return 1.0
-    return gsd / float(f"{usual:.3g}")
+    return gsd / float(f"{usual:.3g}")  # as people give scales, so that twice the scale is just twice
 
 
 def _zoom(file: TracksFile) -> Array:

@@ -6,12 +6,12 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.results.ground import FramePose
-from wamitrack.geometry.pixels import Window, transform
+from wamitrack.geometry.pixels import Window
 from wamitrack.report.frame_tiles import TiledFrame
 
 # The stabilised view takes a new reference once a frame has moved by this share of its width or height.
 MOST_SHIFT = 1 / 3
-# Or once it would be drawn so many times too large or too small.
+# Or once it would be drawn so many times too large or too small, in any direction.
 MOST_ZOOM = 2.0
 
 
@@ -23,11 +23,9 @@ class ShownFrame:
     """The index of the frame in whose pixels the stabilised view shows this one."""
 
     @property
-    def pixel_on_plane(self) -> Array:
-        """The longest and the shortest axis of what the pixel in its middle covers of the plane."""
-        middle = np.array(_middle(self.tiles.window))
-        places = transform(self.pose.to_plane, middle + np.array([[0, 0], [1, 0], [0, 1]]))
-        return np.asarray(np.linalg.svd(places[1:] - places[0], compute_uv=False))
+    def pixel_area(self) -> float:
+        """How much of the plane the pixel in its middle covers."""
+        return float(_stretches(self.pose.to_plane, self.tiles.window).prod())
 
 
 def shown_frames(tiled: list[TiledFrame], poses: list[FramePose]) -> list[ShownFrame]:
@@ -48,8 +46,15 @@ def _fits(frame: Window, to_reference: Array, reference: Window) -> bool:
     if depth <= 0:
         return False
     shift = np.abs(np.array([x, y]) / depth - _middle(reference)) / (reference.width, reference.height)
-    area = np.linalg.det(to_reference) / depth**3
-    return bool(shift.max() <= MOST_SHIFT and MOST_ZOOM**-2 < area < MOST_ZOOM**2)
+    stretches = _stretches(to_reference, frame)
+    return bool(shift.max() <= MOST_SHIFT and stretches.min() > 1 / MOST_ZOOM and stretches.max() < MOST_ZOOM)
+
+
+def _stretches(homography: Array, window: Window) -> Array:
+    """Return the most and the least that a homography stretches a window's middle, in any direction."""
+    x, y, depth = homography @ [*_middle(window), 1]
+    jacobian = (homography[:2, :2] - np.outer([x / depth, y / depth], homography[2, :2])) / depth
+    return np.asarray(np.linalg.svd(jacobian, compute_uv=False))
 
 
 def _middle(window: Window) -> tuple[float, float]:

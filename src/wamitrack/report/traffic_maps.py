@@ -45,8 +45,9 @@ def write_maps(
     Density is the mean number of vehicles around a cell while it was in view, per million square pixels.
     Unless the plane `is_flat`, it is the first frame's pixels, and each frame has a scale of its own on it.
     """
-    pixels = np.array([np.ones(2) if is_flat else frame.pixel_on_plane for frame in frames])
-    cell = max(CELL_METRES / gsd * pixels.min(), float(np.ptp(xy, axis=0).max()) / MOST_CELLS)
+    pixel_areas = np.array([1 if is_flat else frame.pixel_area for frame in frames])
+    usual_pixel = float(np.sqrt(np.median(pixel_areas)))
+    cell = max(CELL_METRES / gsd * usual_pixel, float(np.ptp(xy, axis=0).max()) / MOST_CELLS)
     low = xy.min(axis=0) - MARGIN_CELLS * cell
     columns, rows = ((xy - low) // cell).astype(int).T
     shape = (rows.max() + MARGIN_CELLS + 1, columns.max() + MARGIN_CELLS + 1)
@@ -58,7 +59,7 @@ def write_maps(
         return blurred(np.bincount(rows * shape[1] + columns, weights, shape[0] * shape[1]).reshape(shape))
 
     cell_to_plane = translation(*(low + cell / 2)) @ np.diag([cell, cell, 1])
-    cell_areas = cell**2 / pixels.prod(axis=1)
+    cell_areas = cell**2 / pixel_areas
     count, watched = summed(None), blurred(_summed_in_view(frames, cell_areas, cell_to_plane, shape))
     layers = {"density": (count / np.maximum(watched, cell_areas.min()) * 1e6, count, "inferno")}
     if speed is not None and (known := np.isfinite(speed)).any():
