@@ -1,6 +1,7 @@
 """Two real gloo ranks against one, each stage through another launcher."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import torch
 
 from footage import checkpoint, rows_of
 from processes import finish, free_port, run, start
+from wamitrack.training.runs import RunFolder
 
 
 def notes(folder, rank):
@@ -17,7 +19,7 @@ def notes(folder, rank):
 def torchrun(words):
     rendezvous = "--master-addr=127.0.0.1", f"--master-port={free_port()}"
     return [
-        "torchrun",
+        *(sys.executable, "-m", "torch.distributed.run"),  # `torchrun`, of this very environment
         "--nproc-per-node=2",
         *rendezvous,
         "--",
@@ -70,6 +72,14 @@ def test_a_rank_that_raises_ends_the_job_though_the_other_is_busy(tmp_path, laun
     assert f"wamitrack: rank {rank}: {cause}" in output
     if launcher != "torchrun":  # which adds one of its own
         assert output.count("Traceback") == (kind == "bug")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("launcher", ["slurm", "torchrun"])
+def test_a_rank_that_fails_before_the_ranks_have_met_ends_the_job(tmp_path, launcher):
+    words = ["fit", "--config=roi", "--config=smoke", f"--run={tmp_path}", "--trainer.accelerator=cpu"]
+    with RunFolder(tmp_path).claimed():  # which only rank 0 finds out
+        assert "another process is training" in launch(launcher, words, tmp_path, status=2)
 
 
 @pytest.mark.parametrize(

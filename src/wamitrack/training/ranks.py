@@ -90,6 +90,8 @@ class RankWatch(Callback):
         self.trainer, self.report, self.rank = trainer, report, trainer.global_rank
         self.ending: Ending | None = None
         self.children: list[subprocess.Popen[bytes]] = []
+        cluster = trainer.strategy.cluster_environment  # type: ignore[attr-defined]
+        self._has_outside_launcher = cluster.creates_processes_externally
         self._is_finished = threading.Event()
         self._is_ending = threading.Lock()
         self._thread = threading.Thread(target=self._watch, daemon=True)
@@ -101,9 +103,9 @@ class RankWatch(Callback):
 
     def start(self) -> None:
         self.trainer.callbacks.insert(0, self)  # type: ignore[attr-defined]
-        if self.trainer.strategy.cluster_environment.creates_processes_externally:  # type: ignore[attr-defined]
-            # Until the ranks have met, only the launcher can tell of a failure. It does so by SIGTERM,
-            # and no Python handler runs in a rank that is waiting for the others to join.
+        if self._has_outside_launcher:
+            # If a rank dies before they have met, only the launcher can tell the others. It does so by
+            # SIGTERM, and no Python handler runs in a rank that is waiting for the rest to join.
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
         self._thread.start()
 
@@ -140,6 +142,9 @@ class RankWatch(Callback):
             if self.trainer.local_rank == 0 or self._store() is None:
                 line_break = "\n" if after_open_line else ""  # a busy rank's progress bar is not closed
                 sys.stderr.write(f"{line_break}wamitrack: {self.ending.message}\n")
+            if self._has_outside_launcher and self._store() is None and self.ending.stop_signal is None:
+                self.trainer.strategy.setup_environment()  # the others are waiting for this rank to join
+                self._publish(self.ending)
             if self.rank == 0:
                 self.report(self.ending)
             if store := self._store():
