@@ -89,12 +89,16 @@ def _velocity(track: Array, xy: Array, seconds: Array, longest_short_gap: float)
 
 def _surely_same(track: Array, xy: Array, seconds: Array, gsd: Array, longest_short_gap: float) -> Array:
     """Return which detections are surely of the vehicle that the one before them is of."""
-    elapsed, moved = np.diff(seconds), np.diff(xy, axis=0)
-    waited = np.hypot(*moved.T) * gsd[1:] <= WAITING_METRES
-    velocity, kept_pace = _velocity(track, xy, seconds, longest_short_gap), np.ones(len(elapsed), bool)
-    for end in (velocity[:-1], velocity[1:]):
-        predicted = end * elapsed[:, None]
+    sure = ~_changes(track)
+    sure[:1] = False
+    after = np.flatnonzero(sure & (np.diff(seconds, prepend=seconds[:1]) > longest_short_gap))
+    if not len(after):
+        return sure
+    elapsed, moved = seconds[after] - seconds[after - 1], xy[after] - xy[after - 1]
+    waited = np.hypot(*moved.T) * gsd[after] <= WAITING_METRES
+    velocity, kept_pace = _velocity(track, xy, seconds, longest_short_gap), np.ones(len(after), bool)
+    for end in (after - 1, after):
+        predicted = velocity[end] * elapsed[:, None]
         kept_pace &= np.hypot(*(moved - predicted).T) <= PACE_SHARE * np.hypot(*predicted.T)
-    sure = np.zeros(len(track), bool)
-    sure[1:] = (np.diff(track) == 0) & ((elapsed <= longest_short_gap) | waited | kept_pace)
+    sure[after] = waited | kept_pace
     return sure
