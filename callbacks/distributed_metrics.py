@@ -6,7 +6,7 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from wamitrack.networks.codebook import Codebook
+from .code_counts import CodeCounts
 
 
 @runtime_checkable
@@ -22,15 +22,13 @@ class DistributedMetrics(Callback):
             radius: A detection within this many working pixels of a vehicle may match it.
         """
         self.radius = radius
-        self._code_counts: Tensor | None = None
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if isinstance(pl_module, MatchesPoints):
             pl_module.match_radius_px = self.radius
 
     def on_validation_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        codebook = next((layer for layer in pl_module.modules() if isinstance(layer, Codebook)), None)
-        self._code_counts = None if codebook is None else torch.zeros(codebook.use.shape, dtype=torch.int64)
+        self._code_counts = CodeCounts(pl_module)
 
     def on_validation_batch_end(
         self,
@@ -41,15 +39,13 @@ class DistributedMetrics(Callback):
         batch_idx: int,
         dataloader_idx: int = 0,
     ) -> None:
-        if self._code_counts is not None and getattr(outputs, "code_counts", None) is not None:
-            self._code_counts += torch.from_numpy(outputs.code_counts)
+        self._code_counts.add(outputs)
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if self._code_counts is None:
+        if (counts := self._code_counts.over_all_ranks()) is None:
             return
-        counts = trainer.strategy.reduce(self._code_counts.to(pl_module.device), reduce_op="sum")
         split = "test" if trainer.testing else "val"
-        logged = {f"{split}/{name}": value for name, value in codebook_figures(counts.cpu()).items()}
+        logged = {f"{split}/{name}": value for name, value in codebook_figures(counts).items()}
         # Every rank has the same figures already, and the maximum leaves them exact.
         pl_module.log_dict(logged, sync_dist=True, reduce_fx="max")
 

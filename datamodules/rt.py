@@ -72,7 +72,10 @@ class RtDataModule(FootageDataModule):
             Chase([split, n], frames=min(self.val_samples, 90))
             for n in range(min(self.val_samples // 4 + 1, 8))
         ]
-        simulated = (Target(Sequence.of(chase, "simulated chase"), chase.boxes()) for chase in chases)
+        simulated = (
+            Target(Sequence.of(chase, f"simulated chase {n}"), chase.boxes())
+            for n, chase in enumerate(chases, 1)
+        )
         return self.target_loader(targets or list(simulated), self.val_fps, split)
 
     def _mixture(self, targets: list[Target]) -> PairMixture:

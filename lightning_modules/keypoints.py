@@ -13,15 +13,22 @@ from torch import Tensor
 from wamitrack.arrays import Array
 from wamitrack.detection.peaks import Peaks, find_peaks, non_maximum_suppression
 from wamitrack.errors import InputError
-from wamitrack.evaluation.validation import ClipFindings, Panel, ValidationOutput
+from wamitrack.evaluation.figures import ColourScale, Example, Panel
+from wamitrack.evaluation.validation import ClipFindings, ValidationOutput
 from wamitrack.geometry.pixels import Window
 from wamitrack.model_files.weights import CHECKPOINT_KEY
-from wamitrack.networks.architecture import ClipSpec, TransformerArchitecture, VqVaeArchitecture
+from wamitrack.networks.architecture import (
+    LATENT_STRIDE,
+    ClipSpec,
+    TransformerArchitecture,
+    VqVaeArchitecture,
+)
 from wamitrack.networks.keypoints import KeypointNetwork, Prediction
 from wamitrack.objectives.batches import ClipBatch, frames_of
 from wamitrack.objectives.keypoint_losses import cross_entropy_loss, focal_loss, shape_prior
 from wamitrack.objectives.targets import keypoint_targets
 
+from .panels import clip_examples, frame_panel, reference_image
 from .scores import DetectionScore, SumMetric
 from .stage import StageModule, as_array, options_of
 from .vqvae import own_encoding
@@ -32,6 +39,10 @@ THRESHOLDS = [round(0.1 + 0.02 * n, 2) for n in range(31)]
 UNTUNED_THRESHOLD = 0.3
 # Working pixels. A detection this near to a vehicle may match it: 4 m at the default scale.
 MATCH_RADIUS_PX = 5.0
+# Queries that a figure has room for. The default network has as many.
+SHOWN_QUERIES = 8
+SCORES = ColourScale("score", 1.0, "viridis")
+ATTENTION = ColourScale("attention, as a multiple of even attention")
 
 
 class PredictedVehicles(NamedTuple):
@@ -46,6 +57,7 @@ class PredictedVehicles(NamedTuple):
 
 class KeypointTransformer(StageModule):
     stage = "keypoints"
+    figure_name = "attention"
 
     def __init__(
         self,
@@ -184,8 +196,8 @@ class KeypointTransformer(StageModule):
         least_score = min(THRESHOLDS[0], self.threshold)
         found = self._decode(self.network.heatmaps(prediction)[:, 0], batch, least_score)
         tile, findings = Window(0, 0, *batch.valid.shape[1:]), []
-        for peaks, image in zip(found, self._reference_images(batch), strict=True):
-            points = batch.points.where(batch.points.image == image)
+        for clip, peaks in enumerate(found):
+            points = batch.points.where(batch.points.image == reference_image(batch, clip))
             xy = as_array(points.xy)
             wanted = as_array(points.moving & ~points.doubtful) & tile.contains(xy)
             findings.append(ClipFindings(peaks.xy, peaks.score, xy[wanted], xy[~wanted]))
@@ -196,36 +208,31 @@ class KeypointTransformer(StageModule):
             float(self.alpha * heatmap + self.beta * shape), float(vehicles), findings, code_counts=codes
         )
 
-    def figures(self, batch: ClipBatch) -> dict[str, list[list[Panel]]]:
-        prediction, frames = self.network.predict(batch.frames), self.network.frames
-        attention = as_array(prediction.attention / prediction.attention.amax(dim=(-2, -1), keepdim=True))
-        heatmaps, rows = as_array(self.network.heatmaps(prediction)[:, 0]), []
-        for n, clip in enumerate(as_array(batch.frames)):
-            reference = clip[len(clip) // 2]
-            truth = as_array(
-                batch.points.xy[batch.points.moving & (batch.points.image == n * frames + frames // 2)]
-            )
-            if frames > 1:
-                maps = [
-                    Panel(f"attention, frame {t + 1}", clip[t], attention[n, t].mean(axis=0))
-                    for t in range(frames)
-                ]
-            else:
-                maps = [
-                    Panel(f"query {q + 1}", reference, heat) for q, heat in enumerate(attention[n, 0, :8])
-                ]
-            rows.append(
-                [Panel("truth", reference, truth=truth), Panel("heatmap", reference, heatmaps[n]), *maps]
-            )
-        return {"attention": rows}
+    def examples(self, batch: ClipBatch) -> list[Example]:
+        return clip_examples(batch, self._panels)
 
-    def _reference_images(self, batch: ClipBatch) -> range:
-        """Return the place of each clip's reference frame among the frames that the batch labels."""
-        return range(self.network.frames // 2, len(batch.valid), self.network.frames)
+    def _panels(self, batch: ClipBatch, clip: int) -> list[Panel]:
+        """Show each query's attention; or with several latent frames, each frame's queries together."""
+        prediction = self.network.predict(batch.frames)
+        heatmaps = self.network.heatmaps(prediction)[:, 0]
+        found = self._decode(heatmaps, batch, self.threshold)[clip].xy
+        attention = as_array(prediction.attention[clip]) * self.network.side**2
+        if len(attention) > 1:
+            maps = {f"frame {frame + 1}": queries.mean(axis=0) for frame, queries in enumerate(attention)}
+        else:
+            maps = {f"query {query + 1}": each for query, each in enumerate(attention[0, :SHOWN_QUERIES])}
+        return [
+            frame_panel(batch, clip, found),
+            Panel("heatmap", as_array(heatmaps[clip]), SCORES),
+            *(
+                Panel(title, each, ATTENTION, cell_px=LATENT_STRIDE, predicted=found)
+                for title, each in maps.items()
+            ),
+        ]
 
     def _decode(self, heatmaps: Tensor, batch: ClipBatch, threshold: float) -> list[Peaks]:
         """Return each clip's detections, but for those in ignored regions."""
-        images = self._reference_images(batch)
+        images = [reference_image(batch, clip) for clip in range(len(heatmaps))]
         valid = as_array(batch.valid[images])
         ignored = np.zeros_like(valid) if batch.ignored is None else as_array(batch.ignored[images])
         # Blanking a region first would leave false peaks along its edge.

@@ -1,25 +1,31 @@
 """Stage `roi`: learning where to look."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, max_pool2d
 
-from wamitrack.evaluation.validation import Panel, RegionCounts, ValidationOutput
+from wamitrack.evaluation.figures import ColourScale, Example, Panel
+from wamitrack.evaluation.validation import RegionCounts, ValidationOutput
 from wamitrack.networks.architecture import ROI_STRIDE, ClipSpec, RoiArchitecture
 from wamitrack.networks.roi import RoiNetwork
 from wamitrack.objectives.batches import ClipBatch, frames_of
 from wamitrack.objectives.targets import density_targets
 
+from .panels import clip_examples, frame_panel
 from .scores import RegionScore, SumMetric
 from .stage import StageModule, as_array, options_of
 
 # Of a lone vehicle's peak. It is low, since a region too many costs only time.
 DEFAULT_THRESHOLD = 0.2
+DENSITY = ColourScale("share of a vehicle's peak", 1.0, "viridis")
 
 
 class RoiRegressor(StageModule):
     stage = "roi"
+    figure_name = "regions"
 
     def __init__(
         self,
@@ -69,7 +75,7 @@ class RoiRegressor(StageModule):
 
     def validation_output(self, batch: ClipBatch) -> ValidationOutput:
         heatmaps = self.network(batch.frames)
-        kept = max_pool2d(heatmaps, 3, stride=1, padding=1) > self.threshold
+        kept = self._kept(heatmaps)
         points = batch.points.where(batch.points.moving & ~batch.points.doubtful)
         cells = ((points.xy + 0.5) / ROI_STRIDE).floor().long()
         inside = ((cells >= 0) & (cells < kept.shape[-1])).all(dim=1)
@@ -80,20 +86,20 @@ class RoiRegressor(StageModule):
         regions = RegionCounts(len(found), int(found.sum()), kept.numel(), int(kept.sum()))
         return ValidationOutput(float(errors.sum()), errors.numel(), regions=regions)
 
-    def figures(self, batch: ClipBatch) -> dict[str, list[list[Panel]]]:
-        frames, heatmaps = (
-            as_array(batch.frames[:, self.sample_spec.length // 2]),
-            as_array(self.network(batch.frames)),
-        )
-        truths = [
-            as_array(batch.points.xy[batch.points.moving & (batch.points.image == n)])
-            for n in range(len(frames))
+    def examples(self, batch: ClipBatch) -> list[Example]:
+        return clip_examples(batch, self._panels)
+
+    def _panels(self, batch: ClipBatch, clip: int) -> list[Panel]:
+        heatmap, frame = self.network(batch.frames[clip : clip + 1]), frame_panel(batch, clip)
+        kept = as_array(self._kept(heatmap)[0]).repeat(ROI_STRIDE, axis=0).repeat(ROI_STRIDE, axis=1)
+        return [
+            frame,
+            Panel("heatmap", as_array(heatmap[0]), DENSITY, cell_px=ROI_STRIDE, truth=frame.truth),
+            replace(frame, title="ground kept", image=np.where(kept, frame.image, np.nan)),
         ]
-        rows = [
-            [Panel("truth", frame, truth=truth), Panel("regions", frame, heat)]
-            for frame, heat, truth in zip(frames, heatmaps, truths, strict=True)
-        ]
-        return {"regions": rows}
+
+    def _kept(self, heatmaps: Tensor) -> Tensor:
+        return max_pool2d(heatmaps, 3, stride=1, padding=1) > self.threshold
 
     def _errors(self, heatmaps: Tensor, batch: ClipBatch) -> Tensor:
         points = batch.points

@@ -17,7 +17,8 @@ from lightning.pytorch.trainer.states import TrainerFn
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 
-from wamitrack.evaluation.validation import Panel, ValidationOutput
+from wamitrack.evaluation.figures import Example
+from wamitrack.evaluation.validation import ValidationOutput
 from wamitrack.model_files.folder import FORMAT_VERSION, kind_of
 from wamitrack.model_files.weights import (
     CHECKPOINT_KEY,
@@ -61,6 +62,7 @@ class KnowsProvenance(Protocol):
 class StageModule(LightningModule, ABC):
     stage: str
     network: Any
+    figure_name: str
 
     def __init__(
         self,
@@ -115,8 +117,8 @@ class StageModule(LightningModule, ABC):
     def validation_output(self, batch: Any) -> ValidationOutput: ...
 
     @abstractmethod
-    def figures(self, batch: Any) -> dict[str, list[list[Panel]]]:
-        """Return named figures of a validation batch, each as rows of panels."""
+    def examples(self, batch: Any) -> list[Example]:
+        """Return the samples of a validation batch, each able to draw itself as a row of the figure."""
 
     def scores(self) -> list[SumMetric]:
         """Return new metrics for one validation or test."""

@@ -1,19 +1,23 @@
 """Stages `cvae` and `tracker`: pre-training an encoder on crops, then matching with it."""
 
+import functools
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 from torch import Tensor, cat
 
 from wamitrack.arrays import Array
 from wamitrack.errors import InputError
+from wamitrack.evaluation.figures import ColourScale, Example, Panel
 from wamitrack.evaluation.metrics.boxes import score_boxes
-from wamitrack.evaluation.validation import Panel, ValidationOutput
+from wamitrack.evaluation.validation import ValidationOutput
 from wamitrack.following.follower import Follower
 from wamitrack.following.matching import Matcher
 from wamitrack.following.policy import FollowPolicy
+from wamitrack.geometry.boxes import present
 from wamitrack.model_files.pretrained import start_from_imagenet
 from wamitrack.model_files.runners import TorchRunner
 from wamitrack.model_files.weights import StageWeights
@@ -25,10 +29,16 @@ from wamitrack.objectives.batches import PairBatch, TargetBatch
 from wamitrack.objectives.matching_losses import box_loss, logistic_loss, presence_loss
 from wamitrack.preprocessing.crops import CropSpec, as_picture
 
+from .panels import caption, reconstruction_panels
 from .scores import BoxScore, SumMetric
 from .stage import StageModule, as_array, options_of
 
+# A figure shows the response at every so many frames that are followed.
+SHOWN_EVERY = 10
+# And so many of those for each sequence, if there are few sequences.
 SHOWN_FRAMES = 4
+RESPONSES = ColourScale("score", 1.0)
+ERRORS = ColourScale("absolute error")
 
 
 class PredictedBoxes(NamedTuple):
@@ -74,6 +84,7 @@ class SiameseCvaeTracker(StageModule):
             freeze_stem: Leave MobileNet's layers down to an eighth of the size as they start.
         """
         self.stage = stage
+        self.figure_name = "reconstructions" if stage == "cvae" else "responses"
         super().__init__(**kwargs)
         self.kl_weight, self.box_weight, self.trunk_lr_share = kl_weight, box_weight, float(trunk_lr_share)
         self.policy = options_of(FollowPolicy, policy or self.initial_setting("policy", None))
@@ -184,44 +195,48 @@ class SiameseCvaeTracker(StageModule):
         curves = score_boxes(self._follow(batch, indices), batch.target.boxes[indices])
         return ValidationOutput(1 - curves.figures()["success"], 1, boxes=curves)
 
-    def figures(self, batch: PairBatch | TargetBatch) -> dict[str, list[list[Panel]]]:
+    def examples(self, batch: PairBatch | TargetBatch) -> list[Example]:
         if isinstance(batch, PairBatch):
-            return {"reconstructions": self._reconstructions(batch)}
-        rows = self._responses(batch)
-        return {"responses": rows} if rows else {}
+            return [Example("", "", functools.partial(self._reconstruction, crop)) for crop in batch.first]
+        sequence, indices = batch.target.sequence, batch.target.sampled(batch.fps)
+        every = int(np.clip(len(indices) // (SHOWN_FRAMES + 1), 1, SHOWN_EVERY))
+        return [
+            Example(
+                scene=f"{sequence.path} {batch.target.boxes[indices[0]]}",
+                caption=caption(sequence.path.name, f"frame {sequence.numbers[indices[step]]}"),
+                draw=functools.partial(self._response, batch, indices[: step + 1]),
+                place=(step,),
+                vehicles=int(present(batch.target.boxes[indices[step]])),
+            )
+            for step in reversed(range(every, len(indices), every)[:SHOWN_FRAMES])
+        ]
 
-    def _reconstructions(self, batch: PairBatch) -> list[list[Panel]]:
+    def _reconstruction(self, crop: Tensor) -> list[Panel]:
         given, rebuilt = (
-            ((as_array(side.permute(0, 2, 3, 1)) * PIXEL_SPREAD + PIXEL_MEAN) / 255).clip(0, 1)
-            for side in self.network(batch.first)[:2]
+            ((as_array(side[0].permute(1, 2, 0)) * PIXEL_SPREAD + PIXEL_MEAN) / 255).clip(0, 1)
+            for side in self.network(crop[None])[:2]
         )
-        return [[Panel("crop", a), Panel("rebuilt", b)] for a, b in zip(given, rebuilt, strict=True)]
+        return reconstruction_panels("crop", given, rebuilt, ERRORS)
 
-    def _responses(self, batch: TargetBatch) -> list[list[Panel]]:
-        target, follower, rows = batch.target, self._follower(batch), []
-        indices = target.sampled(batch.fps)[: 10 * SHOWN_FRAMES]
-        image, box, crops = as_picture(target.read(indices[0])), target.boxes[indices[0]], self.sample_spec
-        template = Panel("first crop", crops.cut(image, box, crops.template)[..., ::-1])
-        follower.init(image, box)
-        for step, index in enumerate(indices[1:]):
-            image, (followed,) = as_picture(target.read(index)), follower.targets
-            if step % max(len(indices) // SHOWN_FRAMES, 1) == 0:
-                query = followed.query(followed.box)
-                (field,), (response,) = follower.matcher.respond(image, [query])
-                truth = crops.locate(target.boxes[index], query.box)[None, :2] + (crops.search - 1) / 2
-                heat = np.pad(
-                    np.exp(response[0] - response[0].max()),
-                    max((crops.search // EMBEDDING_STRIDE + 1 - response.shape[-1]) // 2, 0),
-                )
-                rows.append(
-                    [
-                        template,
-                        Panel("search field", field[..., ::-1], truth=truth),
-                        Panel("response", field[..., ::-1], heat),
-                    ]
-                )
-            follower.update(image)
-        return rows
+    def _response(self, batch: TargetBatch, indices: Array) -> list[Panel]:
+        """Follow the target up to the last of the frames, and show what the network makes of that one."""
+        target, follower, crops = batch.target, self._follower(batch), self.sample_spec
+        first, box = as_picture(target.read(indices[0])), target.boxes[indices[0]]
+        follower.init(first, box)
+        for index in indices[1:-1]:
+            follower.update(target.read(index))
+        (state,), image = follower.targets, target.read(indices[-1])
+        query = state.query(state.box)
+        (field,), (response,) = follower.matcher.respond(as_picture(image), [query])
+        truth, predicted = (
+            crops.locate(np.asarray(each), query.box)[None, :2] + (crops.search - 1) / 2
+            for each in (target.boxes[indices[-1]], follower.update(image).box)
+        )
+        return [
+            Panel("template", crops.cut(first, box, crops.template)[..., ::-1]),
+            Panel("search field", field[..., ::-1], truth=truth, predicted=predicted),
+            Panel("response", _over_field(expit(response[0]), crops.search), RESPONSES, predicted=predicted),
+        ]
 
     def _follow(self, batch: TargetBatch, indices: Array) -> Array:
         target = batch.target
@@ -234,3 +249,10 @@ class SiameseCvaeTracker(StageModule):
         )
         matcher = Matcher(embed, respond, self.sample_spec, self.network.architecture.head == "parts")
         return Follower(matcher, self.policy, min(batch.fps or batch.target.fps, batch.target.fps))
+
+
+def _over_field(response: Array, side: int) -> Array:
+    """Spread a response's cells over the pixels of its search field; 0 where it has none."""
+    cells = np.rint((np.arange(side) - (side - 1) / 2) / EMBEDDING_STRIDE + (len(response) - 1) / 2)
+    inside = cells.clip(-1, len(response)).astype(int) + 1
+    return np.pad(response, 1)[np.ix_(inside, inside)]

@@ -5,16 +5,19 @@ from typing import Any
 
 from torch import Tensor
 
-from wamitrack.evaluation.validation import Panel, ValidationOutput
+from wamitrack.evaluation.figures import ColourScale, Example, Panel
+from wamitrack.evaluation.validation import ValidationOutput
 from wamitrack.networks.architecture import ClipSpec, VqVaeArchitecture
 from wamitrack.networks.plugins import trust
 from wamitrack.networks.vqvae import Reconstruction, VqVaeNetwork
 from wamitrack.objectives.batches import ClipBatch, frames_of
 
+from .panels import clip_examples, reconstruction_panels
 from .stage import StageModule, as_array, options_of
 
 # Of the inputs. The reconstruction error is given as a share of it, as in the original VQ-VAE.
 TYPICAL_VARIANCE = 0.01
+ERRORS = ColourScale("absolute error")
 
 
 def own_encoding(given: VqVaeArchitecture | None) -> VqVaeArchitecture:
@@ -27,6 +30,7 @@ def own_encoding(given: VqVaeArchitecture | None) -> VqVaeArchitecture:
 
 class VqVae(StageModule):
     stage = "vqvae"
+    figure_name = "reconstructions"
 
     def __init__(
         self, architecture: VqVaeArchitecture | None = None, commitment: float = 0.25, **kwargs: Any
@@ -75,18 +79,20 @@ class VqVae(StageModule):
             code_counts=as_array(self.network.codebook.count(quantised.indices)),
         )
 
-    def figures(self, batch: ClipBatch) -> dict[str, list[list[Panel]]]:
-        inputs, outputs, _ = self.network(batch.frames)
-        names = (
-            ["frame", "difference"] if self.network.architecture.temporal_contrast else ["frame 1", "frame 2"]
-        )
-        clips = (as_array(side.reshape(len(batch.frames), -1, *side.shape[2:])) for side in (inputs, outputs))
-        rows = [
-            [
-                panel
-                for n, name in enumerate(names)
-                for panel in (Panel(name, given[n]), Panel("rebuilt", rebuilt[n]))
-            ]
-            for given, rebuilt in zip(*clips, strict=True)
+    def examples(self, batch: ClipBatch) -> list[Example]:
+        return clip_examples(batch, self._panels)
+
+    def _panels(self, batch: ClipBatch, clip: int) -> list[Panel]:
+        """Show the reference frame; then its difference from the frame before it, or that frame."""
+        inputs, outputs, _ = self.network(batch.frames[clip : clip + 1])
+        given, rebuilt = as_array(inputs.flatten(0, 1)), as_array(outputs.flatten(0, 1))
+        middle = self.network.architecture.frames // 2
+        if self.network.architecture.temporal_contrast:
+            shown = {"frame": 0, "frame difference": middle}
+        else:
+            shown = {"frame": middle, "frame before": middle - 1}
+        return [
+            panel
+            for title, channel in shown.items()
+            for panel in reconstruction_panels(title, given[channel], rebuilt[channel], ERRORS)
         ]
-        return {"reconstructions": rows}

@@ -1,4 +1,4 @@
-"""What a validation step saw, for the metrics that score it and the callback that draws it."""
+"""What a validation step saw, for the metrics that score it."""
 
 from dataclasses import dataclass
 
@@ -35,14 +35,3 @@ class ValidationOutput:
     regions: RegionCounts | None = None
     code_counts: Array | None = None
     boxes: BoxCurves | None = None
-
-
-@dataclass(frozen=True)
-class Panel:
-    """One picture of a figure: a grey or RGB image, perhaps under a heatmap and the true positions."""
-
-    title: str
-    image: Array
-    heat: Array | None = None
-    """From 0 to 1, at any resolution."""
-    truth: Array | None = None

@@ -1,0 +1,77 @@
+"""The parts of their figures that the modules share."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.evaluation.figures import ColourScale, Example, Panel
+from wamitrack.geometry.pixels import Window
+from wamitrack.objectives.batches import ClipBatch
+
+# Characters of a scene's name that fit beside a panel.
+CAPTION_WIDTH = 22
+# An image is shown from this percentile of its values to the same from the top.
+DARKEST_PERCENTILE = 0.2
+
+
+def caption(scene: str, detail: str) -> str:
+    name = scene if len(scene) <= CAPTION_WIDTH else f"…{scene[1 - CAPTION_WIDTH :]}"
+    return f"{name}\n{detail}"
+
+
+def reference_image(batch: ClipBatch, clip: int) -> int:
+    """Return the place of a clip's reference frame among the frames that the batch labels."""
+    answered = len(batch.valid) // len(batch.frames)
+    return clip * answered + answered // 2
+
+
+def moving_labels(batch: ClipBatch, clip: int) -> Array:
+    """Return the moving vehicles that a network should find in a clip's reference frame."""
+    points = batch.points
+    xy = (
+        points.xy[points.moving & ~points.doubtful & (points.image == reference_image(batch, clip))]
+        .cpu()
+        .numpy()
+    )
+    return np.asarray(xy[Window(0, 0, *batch.valid.shape[1:]).contains(xy)])
+
+
+def clip_examples(batch: ClipBatch, draw: Callable[[ClipBatch, int], list[Panel]]) -> list[Example]:
+    examples = []
+    for clip in range(len(batch.frames)):
+        origin = batch.origins[clip] if batch.origins else None
+        examples.append(
+            Example(
+                scene=origin.sequence if origin else "",
+                caption=caption(origin.sequence, f"frame {origin.frame}") if origin else "",
+                draw=functools.partial(draw, batch, clip),
+                place=(origin.left, origin.top) if origin else (),
+                vehicles=len(moving_labels(batch, clip)),
+                coverage=float(batch.valid[reference_image(batch, clip)].float().mean()),
+            )
+        )
+    return examples
+
+
+def grey_range(image: Array) -> tuple[float, float]:
+    low, high = np.percentile(image, [DARKEST_PERCENTILE, 100 - DARKEST_PERCENTILE])
+    return float(low), float(high)
+
+
+def frame_panel(batch: ClipBatch, clip: int, predicted: Array | None = None) -> Panel:
+    frame = batch.frames[clip, batch.frames.shape[1] // 2].float().cpu().numpy()
+    return Panel(
+        "frame", frame, grey_range=grey_range(frame), truth=moving_labels(batch, clip), predicted=predicted
+    )
+
+
+def reconstruction_panels(title: str, given: Array, rebuilt: Array, errors: ColourScale) -> list[Panel]:
+    """Return an image and its reconstruction in one grey scale, and the error between them."""
+    error, shared = np.abs(rebuilt - given), grey_range(given)
+    return [
+        Panel(title, given, grey_range=shared),
+        Panel("reconstruction", rebuilt, grey_range=shared),
+        Panel("error", error.mean(axis=2) if error.ndim == 3 else error, errors),
+    ]
