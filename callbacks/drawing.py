@@ -29,9 +29,12 @@ FONT_POINTS = 7
 DOTS_PER_INCH = 200
 # A scale with no fixed top ends at this percentile of its maps, so that one pixel does not darken them all.
 TOP_PERCENTILE = 99.8
-# The marks differ in shape too, for print in grey.
-TRUTH_MARK: dict[str, Any] = {"marker": "o", "markersize": 7, "color": "#00e5ff", "markerfacecolor": "none"}
-PREDICTED_MARK: dict[str, Any] = {"marker": "+", "markersize": 4.5, "color": "#39ff14"}
+# Each of a panel's sets of points, by its name in the key. They differ in shape too, for print in grey.
+MARKS: dict[str, dict[str, Any]] = {
+    "truth": {"marker": "o", "markersize": 7, "color": "#00e5ff", "markerfacecolor": "none"},
+    "doubtful": {"marker": "s", "markersize": 5, "color": "#ffb300", "markerfacecolor": "none"},
+    "predicted": {"marker": "+", "markersize": 4.5, "color": "#39ff14"},
+}
 MARK_LINES: dict[str, Any] = {"linestyle": "none", "markeredgewidth": 0.6}
 
 
@@ -96,8 +99,8 @@ def _draw_panel(axes: "Axes", panel: Panel, tops: dict[ColourScale, float]) -> N
     low, high = (0, tops[panel.scale]) if panel.scale else panel.grey_range or (None, None)
     colours = panel.scale.colours if panel.scale else "gray"
     axes.imshow(panel.image, cmap=colours, vmin=low, vmax=high, extent=extent, interpolation="none")
-    for points, mark in ((panel.truth, TRUTH_MARK), (panel.predicted, PREDICTED_MARK)):
-        if points is not None:
+    for name, mark in MARKS.items():
+        if (points := getattr(panel, name)) is not None:
             axes.plot(*points.T, **mark, **MARK_LINES, path_effects=[outline])
     axes.axis(extent)
     axes.set(xticks=[], yticks=[], frame_on=False)
@@ -126,11 +129,9 @@ def _draw_colour_bars(figure: "Figure", row: list[Panel], tops: dict[ColourScale
 def _draw_key(figure: "Figure", rows: list[list[Panel]], top: float) -> None:
     from matplotlib.lines import Line2D
 
-    marks = {"truth": ("label", TRUTH_MARK), "predicted": ("predicted", PREDICTED_MARK)}
+    shown = {name for row in rows for panel in row for name in MARKS if np.size(getattr(panel, name)) > 1}
     handles = [
-        Line2D([], [], label=label, **mark, **MARK_LINES)
-        for name, (label, mark) in marks.items()
-        if any(getattr(panel, name) is not None for panel in rows[0])
+        Line2D([], [], label=name, **mark, **MARK_LINES) for name, mark in MARKS.items() if name in shown
     ]
     if handles:
         across, up = figure.get_size_inches()

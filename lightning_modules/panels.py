@@ -27,14 +27,10 @@ def reference_image(batch: ClipBatch, clip: int) -> int:
     return clip * answered + answered // 2
 
 
-def moving_labels(batch: ClipBatch, clip: int) -> Array:
-    """Return the moving vehicles that a network should find in a clip's reference frame."""
-    points = batch.points
-    xy = (
-        points.xy[points.moving & ~points.doubtful & (points.image == reference_image(batch, clip))]
-        .cpu()
-        .numpy()
-    )
+def moving_labels(batch: ClipBatch, clip: int, doubtful: bool = False) -> Array:
+    """Return the sure moving vehicles of a clip's reference frame, or the doubtful ones."""
+    points = batch.points.where(batch.points.image == reference_image(batch, clip))
+    xy = points.xy[points.doubtful if doubtful else points.moving & ~points.doubtful].cpu().numpy()
     return np.asarray(xy[Window(0, 0, *batch.valid.shape[1:]).contains(xy)])
 
 
@@ -62,9 +58,8 @@ def grey_range(image: Array) -> tuple[float, float]:
 
 def frame_panel(batch: ClipBatch, clip: int, predicted: Array | None = None) -> Panel:
     frame = batch.frames[clip, batch.frames.shape[1] // 2].float().cpu().numpy()
-    return Panel(
-        "frame", frame, grey_range=grey_range(frame), truth=moving_labels(batch, clip), predicted=predicted
-    )
+    sure, doubtful = moving_labels(batch, clip), moving_labels(batch, clip, doubtful=True)
+    return Panel("frame", frame, None, grey_range(frame), truth=sure, doubtful=doubtful, predicted=predicted)
 
 
 def reconstruction_panels(title: str, given: Array, rebuilt: Array, errors: ColourScale) -> list[Panel]:

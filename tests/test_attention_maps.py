@@ -53,8 +53,8 @@ def test_attention_maps_are_named_share_one_scale_and_show_the_predicted_points(
     (limits,) = {axes.images[0].get_clim() for axes in rows[:, 2:].ravel()}
     assert figure.axes[-1].get_xlim() == limits
     assert "attention" in figure.axes[-1].get_xlabel()
-    labels, predicted = (line.get_xydata() for line in rows[0, 0].lines)
-    assert np.median(np.linalg.norm(predicted[:, None] - labels, axis=2).min(axis=1)) < 2
+    labels, doubtful, predicted = (line.get_xydata() for line in rows[0, 0].lines)
+    assert np.median(np.linalg.norm(predicted[:, None] - [*labels, *doubtful], axis=2).min(axis=1)) < 2
     np.testing.assert_array_equal(rows[0, 2].lines[0].get_xydata(), predicted)
 
 

@@ -2,6 +2,8 @@
 
 import io
 import json
+import re
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -224,3 +226,19 @@ def test_the_trackers_predictions_follow_each_target(chase_data):
 def test_few_validation_clips_are_cut_into_pieces(chase_data):
     pieces = [batch.target for batch in RtDataModule(root=chase_data, val_pieces=3).val_dataloader()]
     assert [(piece.sequence.numbers[0], len(piece.boxes)) for piece in pieces] == [(1, 6), (7, 5), (12, 5)]
+
+
+def test_the_page_on_training_from_python_runs_as_written(cli, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[1] / "docs/python-training.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for language, code in re.findall(r"^```(\w+)\n(.*?)^```$", page, re.MULTILINE | re.DOTALL):
+        if language == "python":
+            exec(code, names)
+        else:
+            for command in code.splitlines():
+                cli(*shlex.split(command)[1:])
+    exported = read_weights("my-model", "keypoints")
+    assert exported.settings["threshold"] == names["model"].threshold
+    torch.testing.assert_close(exported.tensors, names["model"].network.state_dict(), rtol=0, atol=0)
+    assert Path("found.csv").is_file()

@@ -34,6 +34,8 @@ class Panel:
     cell_px: float = 1.0
     """The size of a value of `image`, in the pixels that the points are given in."""
     truth: Array | None = None
+    doubtful: Array | None = None
+    """Vehicles that are neither right nor wrong to find."""
     predicted: Array | None = None
 
 
