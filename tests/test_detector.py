@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -110,8 +111,7 @@ def test_a_blank_frame_and_a_cut_are_reported_and_raise_no_false_alarms(cli, fli
         "--out",
         tmp_path / "found.csv",
     )
-    for pair in ("3 and 4", "4 and 5", "8 and 9"):
-        assert f"frames {pair} cannot be registered" in result.err
+    assert re.findall("frames (.*) cannot be registered", result.err) == ["3 and 4", "8 and 9"]
     found, truth = read_points(tmp_path / "found.csv"), read_points(flight / "truth.csv")
     assert set(found.frame) == {1, 2, 3, 5, 6, 7, 8}
     assert np.bincount(found.frame).max() < 1.3 * np.bincount(truth.frame[truth.moving]).max()

@@ -34,6 +34,7 @@ class FrameBuffer:
         self.ended = False
         self._originals: dict[int, int] = {}
         self._count = 0
+        self._failed_until = -1
 
     def __len__(self) -> int:
         return self._count
@@ -79,9 +80,16 @@ class FrameBuffer:
         if pair not in motions:
             motions[pair] = register(self.frame(earlier), self.frame(later), self.refine)
             if motions[pair] is None:
-                log.warning(
-                    "frames %d and %d cannot be registered (cloud, a cut or a blank frame), so they"
-                    " are not compared",
-                    *pair,
-                )
+                self._report_failure(*pair)
         return motions[pair]
+
+    def _report_failure(self, earlier: int, later: int) -> None:
+        """One cut or cloud fails many pairs, which overlap. Only the first is named."""
+        if earlier > self._failed_until:
+            log.warning(
+                "frames %d and %d cannot be registered (cloud, a cut or a blank frame), so no clip spans that"
+                " stretch",
+                earlier,
+                later,
+            )
+        self._failed_until = max(self._failed_until, later)

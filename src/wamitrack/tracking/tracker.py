@@ -22,7 +22,7 @@ from wamitrack.preprocessing.frames import SMALLEST_SIDE_PX, Frame
 from wamitrack.tracking.config import TrackerConfig
 from wamitrack.tracking.linker import Linker
 from wamitrack.tracking.live import LiveTracking
-from wamitrack.tracking.offline import Searched, detect_and_register, link
+from wamitrack.tracking.offline import OnProgress, Searched, detect_and_register, link
 from wamitrack.tracking.settings import TrackingSettings
 
 
@@ -112,10 +112,13 @@ class Tracker:
         self._restart()
         return stream.flush() if stream else []
 
-    def track(self, sequence: Sequence, detections: PointTable | None = None) -> Iterator[Tracks]:
+    def track(
+        self, sequence: Sequence, detections: PointTable | None = None, *, on_progress: OnProgress = int
+    ) -> Iterator[Tracks]:
         """Yield each frame's tracks in order, once all the footage has been read.
 
-        With `detections`, frames only give the camera's motion. It leaves any stream of pushed frames alone.
+        With `detections`, frames only give the camera's motion. `on_progress` is called with the number of
+        each frame that has been read. It leaves any stream of pushed frames alone.
         """
         settled = self.for_sequence(sequence, detect=detections is None)
         source = settled.detector.scan(sequence) if settled.detector else detections
@@ -123,7 +126,7 @@ class Tracker:
         sequence = replace(sequence, resolution=settled.resolution)
         with tempfile.TemporaryDirectory() as scratch, JobFolder(Path(scratch), {}) as folder:
             found = Journal(folder, "detections")
-            ground = detect_and_register(sequence, source, found)
+            ground = detect_and_register(sequence, source, found, on_progress)
             tracks = Journal(folder, "tracks")
             link(settled.settings, map(Searched.from_record, found), ground, sequence, tracks)
             yield from map(Tracks.from_record, tracks)
