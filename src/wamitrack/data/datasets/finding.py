@@ -9,7 +9,7 @@ from pathlib import Path
 from wamitrack.data.datasets.drones import published_split
 from wamitrack.data.datasets.one_target import find_targets
 from wamitrack.data.datasets.places import Listings, Place
-from wamitrack.data.datasets.recording import Recording
+from wamitrack.data.datasets.recording import Labels, Recording
 from wamitrack.data.datasets.traffic import TRAFFIC_FINDERS
 from wamitrack.data.datasets.walking import find_places, labels_at
 from wamitrack.data.datasets.wpafb import find_wpafb

@@ -2,7 +2,8 @@
 
 import functools
 import sys
-from collections.abc import Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from wamitrack.arrays import Array
 from wamitrack.data.datasets import Recording
 from wamitrack.data.datasets.drones import LAYOUTS_WITH_PARKED
 from wamitrack.data.labels import PointTable
-from wamitrack.data.results.detections import FrameResults, as_table
+from wamitrack.data.results.detections import as_table
 from wamitrack.data.sequences import Selection, Sequence
 from wamitrack.detection.detector import Detector
 from wamitrack.errors import InputError
@@ -21,7 +22,7 @@ from wamitrack.evaluation.scoring.target_scores import TargetResult, target_sums
 from wamitrack.evaluation.scoring.traffic_scores import TrafficResult, score_traffic, track_sums
 from wamitrack.following.follower import Follower
 from wamitrack.geometry.boxes import present
-from wamitrack.io.progress import with_progress
+from wamitrack.io.progress import progress_bar, with_progress
 from wamitrack.model_files.folder import SHIPPED, ModelFolder
 from wamitrack.preprocessing.areas import within_area
 from wamitrack.tracking.tracker import Tracker
@@ -88,32 +89,37 @@ class ScoringJob:
         whole = self.recording.open(options.gsd, options.fps)
         truth = self.recording.truth(whole)
         rules, sequence = self._rules(whole, truth), self._selected(within_area(whole, self.area))
-        threshold = ModelFolder.open(options.model, "detector").stages["keypoints"]["threshold"]
-
-        def gathered(results: Iterable[FrameResults], verb: str) -> PointTable:
-            label = f"{verb} {self.name}"
-            return as_table(results if quiet else with_progress(results, label, "frame", len(sequence)))
+        scores_tracks = options.tracks and truth.follows_vehicles()
 
         detector = _detector(options.model, device, rules.score_all, options.passes).for_sequence(sequence)
         if detector.choice:
             tqdm.write(f"{self.name}: {detector.choice}", sys.stderr)
-        found = gathered(detector.detect(sequence), "detect")
+        results = detector.detect(sequence)
+        found = as_table(results if quiet else with_progress(results, self.name, "frame", len(sequence)))
+
         frames = np.intersect1d(self.recording.labelled_frames(whole, truth), sequence.numbers)
         frames = np.setdiff1d(frames, sequence.lost.numbers)
-        has_tracks = truth.follows_vehicles()
         truth = truth[np.isin(truth.frame, frames)].inside(sequence.area_at)
+        threshold = ModelFolder.open(options.model, "detector").stages["keypoints"]["threshold"]
         result = score_traffic(found[np.isin(found.frame, frames)], threshold, truth, frames, rules)
-        if has_tracks and options.tracks:
+        if scores_tracks:
             assert found.score is not None
-            tracker, settled = (
-                Tracker(stationary=rules.score_all),
-                replace(sequence, resolution=detector.resolution),
-            )
-            tracks = gathered(tracker.track(settled, found[found.score > threshold]), "track")
-            result = replace(
-                result, tracks=track_sums(tracks[np.isin(tracks.frame, frames)], truth, frames, rules)
-            )
+            settled = replace(sequence, resolution=detector.resolution)
+            tracks = self._track(settled, found[found.score > threshold], rules.score_all, quiet)
+            sums = track_sums(tracks[np.isin(tracks.frame, frames)], truth, frames, rules)
+            result = replace(result, tracks=sums)
         return replace(result, unreadable_frames=len(sequence.lost))
+
+    def _track(self, sequence: Sequence, found: PointTable, stationary: bool, quiet: bool) -> PointTable:
+        tracker = Tracker(stationary=stationary)
+        if quiet:
+            return as_table(tracker.track(sequence, found))
+        with progress_bar(f"{self.name}, tracks", "frame", len(sequence)) as bar:
+
+            def advance(number: int) -> None:
+                bar.update(bisect_right(sequence.numbers, number) - bar.n)
+
+            return as_table(tracker.track(sequence, found, on_progress=advance))
 
     def _selected(self, sequence: Sequence) -> Sequence:
         numbers = self.options.frames.among(sequence.numbers)
