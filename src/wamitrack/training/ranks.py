@@ -20,6 +20,7 @@ from typing import Any, NoReturn
 
 import torch.distributed as dist
 from lightning.pytorch import Callback, LightningModule, Trainer
+from torch.distributed import PrefixStore, Store  # type: ignore[attr-defined]
 
 from wamitrack.errors import STOP_SIGNALS, InputError, Stopped
 from wamitrack.training.children import shell_status
@@ -96,7 +97,7 @@ class RankWatch(Callback):
         self._is_ending = threading.Lock()
         self._thread = threading.Thread(target=self._watch, daemon=True)
         self._on_sigterm = signal.getsignal(signal.SIGTERM)
-        self._watchers_store: dist.Store | None = None
+        self._watchers_store: Store | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Callback, ()  # `ddp_spawn` pickles the Trainer, and ends its own processes
@@ -152,7 +153,7 @@ class RankWatch(Callback):
         finally:
             self._exit()
 
-    def _leave_in_order(self, store: dist.Store) -> None:
+    def _leave_in_order(self, store: Store) -> None:
         """A launcher kills the rest when one rank exits, so none does before rank 0 has reported."""
         if self.rank == 0:
             self._wait_for(self._others_are_ready, 2 * UNWIND_SECONDS)
@@ -212,16 +213,16 @@ class RankWatch(Callback):
                 return Ending(**json.loads(store.compare_set(ENDING_KEY, "", json.dumps(asdict(ending)))))
         return ending
 
-    def _store(self) -> dist.Store | None:
+    def _store(self) -> Store | None:
         """Return the store, or None until the ranks have met."""
         if not dist.is_initialized():
             return None
-        store = dist.group.WORLD.get_group_store()  # type: ignore[union-attr]
+        store: Any = dist.group.WORLD.get_group_store()  # type: ignore[union-attr]
         if threading.current_thread() is self._thread:
             # A connection of its own, since the main thread may be blocked on the group's.
             store = self._watchers_store = self._watchers_store or store.clone()
         # When torchrun restarts the ranks, they may be given the store of their last attempt.
-        return dist.PrefixStore(f"wamitrack/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", store)
+        return PrefixStore(f"wamitrack/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", store)
 
     def _others_are_ready(self) -> bool:
         store = self._store()

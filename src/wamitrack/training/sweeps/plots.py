@@ -25,7 +25,8 @@ def plot_trials(study: optuna.Study, file: SweepFile, folder: Path) -> list[Path
     slices, curves = folder / "trials.png", folder / "curves.png"
     # Optuna sets a style for the whole process, and warns that its matplotlib plots are experimental.
     with plt.rc_context(), warnings.catch_warnings(action="ignore"):
-        for axes in np.ravel(plot_slice(_as_given(study, file), target_name=file.metric.name)):
+        panels: Any = plot_slice(_as_given(study, file), target_name=file.metric.name)  # one, or an array
+        for axes in np.ravel(panels):
             axes.set_title("")
             axes.tick_params("x", which="both", labelrotation=45)
         has_pruned = bool(study.get_trials(states=[TrialState.PRUNED]))

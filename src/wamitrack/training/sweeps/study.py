@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 import optuna
-from optuna.distributions import FloatDistribution
+from optuna.distributions import BaseDistribution, FloatDistribution
 from optuna.trial import FrozenTrial
 from pydantic import ValidationError
 
@@ -66,7 +66,8 @@ def _check_same_search(study: optuna.Study, file: SweepFile, folder: Path) -> No
 
 def _migrated(trial: FrozenTrial, file: SweepFile) -> FrozenTrial:
     """Keep the trial's values and results, and restate its draws for today's distributions."""
-    params, distributions = {}, {}
+    params: dict[str, float] = {}
+    distributions: dict[str, BaseDistribution] = {}
     for name, drawn in trial.params.items():
         space = file.search_space[name]
         if isinstance(space, FloatDistribution) and space.log:
