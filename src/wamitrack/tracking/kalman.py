@@ -157,5 +157,5 @@ def _motion_model(t: float, process_noise: float) -> tuple[Array, Array]:
     """Return the matrix that takes a row of `KalmanStates` on by `t` seconds, and the uncertainty added."""
     transition = np.eye(8)
     transition[2:4, 0:2] = t * np.eye(2)
-    transition[4:7, 4:7] = [[1, 0, 0], [2 * t, 1, 0], [t * t, t, 1]]
+    transition[4:7, 4:7] = np.array([[1, 0, 0], [2 * t, 1, 0], [t * t, t, 1]])
     return transition, process_noise * np.array([0, 0, 0, 0, t**3 / 3, t**2 / 2, t, 0])

@@ -70,15 +70,20 @@ class SegmentLinker:
         """Ids go on from those of the `previous` segment."""
         kalman = KalmanFilter(config)
         self._lookahead = LookAhead(kalman, frame_seconds)
-        self._associator = Associator(kalman, frame_seconds, previous._associator.next_id if previous else 0)
-        first_id = previous._trajectories.next_id if previous else 1
-        self._trajectories = TrajectoryBuilder(config, frame_seconds, stationary, first_id)
+        first_track, first_shown = previous.next_ids if previous else (0, 1)
+        self._associator = Associator(kalman, frame_seconds, first_track)
+        self._trajectories = TrajectoryBuilder(config, frame_seconds, stationary, first_shown)
         # A gap's first frame waits until the detections after the gap have confirmed the track again.
         gap = math.floor(max(self._associator.longest_gap, MIN_DELAY_SECONDS) / frame_seconds)
         self._block = max(round(BLOCK_SECONDS / frame_seconds), MIN_BLOCK_FRAMES)
         self.lag = self._lookahead.lag + gap + self._trajectories.confirming_hits + self._block - 2
         self._unassociated, self._unfinished = deque[PendingFrame](), deque[PendingFrame]()
         self.searches = 0
+
+    @property
+    def next_ids(self) -> tuple[int, int]:
+        """The next of the association's own ids, and of those that users see."""
+        return self._associator.next_id, self._trajectories.next_id
 
     def add(
         self, frame: PendingFrame, measurements: Measurements
