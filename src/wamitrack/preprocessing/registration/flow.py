@@ -9,6 +9,9 @@ WINDOW_PX = 15
 FEWEST_INLIERS = 8
 # With fewer points, the perspective terms fit noise and throw the frame's corners off.
 FEWEST_FOR_PERSPECTIVE = 40
+# RANSAC may draw enough samples of four points for this many to be free of outliers.
+CLEAN_SAMPLES = 30
+MOST_TRIALS = 2000
 
 
 def track(a: Array, b: Array, start: Array, levels: int) -> tuple[Array, Array]:
@@ -29,9 +32,12 @@ def fit_homography(start: Array, end: Array, tolerance_px: float = 0.7) -> Array
     """Return the homography that most of the pairs agree on, or None if too few do."""
     if len(start) < FEWEST_INLIERS:
         return None
-    homography, inliers = cv2.findHomography(start, end, cv2.RANSAC, tolerance_px)
-    if homography is not None and inliers.sum() >= FEWEST_FOR_PERSPECTIVE:
-        return np.asarray(homography)
+    if len(start) >= FEWEST_FOR_PERSPECTIVE:
+        # A homography with fewer inliers is of no use, so the search need not go on long enough to find it.
+        trials = min(round(CLEAN_SAMPLES * (len(start) / FEWEST_FOR_PERSPECTIVE) ** 4), MOST_TRIALS)
+        homography, inliers = cv2.findHomography(start, end, cv2.RANSAC, tolerance_px, maxIters=trials)
+        if homography is not None and inliers.sum() >= FEWEST_FOR_PERSPECTIVE:
+            return np.asarray(homography)
     similarity, inliers = cv2.estimateAffinePartial2D(start, end, ransacReprojThreshold=tolerance_px)
     if similarity is None or inliers.sum() < FEWEST_INLIERS:
         return None
