@@ -42,8 +42,9 @@ def adjust(cameras: Array, links: Array, level: int) -> Array:
         return cameras
     untilted, spreads = cameras.copy(), _spreads(len(cameras))
     untilted[:, TILT] = untilted[:, LOG_FOCAL] = 0
+    start, links = PoseGraph(links, untilted, spreads).roughly(cameras)
     free = PoseGraph(links, untilted, spreads)
-    tilted = free.minimise(free.roughly(cameras))
+    tilted = free.minimise(start)
     shift = np.hypot(*np.ptp(tilted.cameras[:, POSITION], axis=0)) / np.exp(
         tilted.cameras[:, LOG_SCALE].max()
     )

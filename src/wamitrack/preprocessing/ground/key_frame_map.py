@@ -107,7 +107,7 @@ class KeyFrameMap:
             key_frame, support = self.store[key], self.log.keys[key]["support"]
             guess = motion_between(picture, key_frame.picture)
             found = None if guess is None else key_frame.align(picture, guess, LEAST_KEPT_SUPPORT * support)
-            if found and found.support > LEAST_LOOP_SUPPORT * support:
+            if found and key_frame.is_surely_in(picture, found, support):
                 return Registered(number, picture, key, key_frame, found)
         return None
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.preprocessing.ground.alignment import Alignment, Patches
+from wamitrack.preprocessing.ground.overlap import overlap
 from wamitrack.preprocessing.ground.pyramid import Pyramid
 from wamitrack.preprocessing.registration import register
 
@@ -15,6 +16,8 @@ MOST_KEPT_BYTES = 10 * 2**20
 FEWEST_KEPT = 8
 # Thinning compares every pair, so even small pictures are limited in number.
 MOST_KEPT = 128
+# Places that are built alike may match in a quarter of the frame.
+LEAST_SURE_AGREEMENT = 0.3
 
 
 class KeyFrame:
@@ -44,6 +47,11 @@ class KeyFrame:
         warped = cv2.warpPerspective(frame.pixels, to_key_pixels, key.pixels.shape[::-1])
         rest = motion_between(Pyramid(warped, key.to_own), key)
         return near if rest is None else best_of(near, self.align(frame, rest @ guess, enough))
+
+    def is_surely_in(self, frame: Pyramid, found: Alignment, usual_support: float) -> bool:
+        """Whether enough of the whole frame agrees for this to be the same place, and no likeness of it."""
+        shared = overlap(found.to_key, frame.bounds, self.picture.bounds)
+        return bool(found.support * shared >= LEAST_SURE_AGREEMENT * usual_support)
 
     def _at(self, level: int) -> Patches:
         if level not in self._patches:

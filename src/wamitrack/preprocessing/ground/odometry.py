@@ -7,13 +7,15 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.preprocessing.ground.alignment import Alignment
 from wamitrack.preprocessing.ground.key_frames import KeyFrame, best_of, motion_between
-from wamitrack.preprocessing.ground.overlap import lands_within, spread_over
+from wamitrack.preprocessing.ground.overlap import lands_within, overlap, spread_over
 from wamitrack.preprocessing.ground.pyramid import Pyramid
 
 # An alignment with this share of the last frame's support needs no wider search.
 USUAL_SUPPORT = 0.75
 # With less than this share it may be chance, unless the whole pictures agree too.
 LEAST_SURE_SUPPORT = 0.35
+# A frame that shares less than this with the expected view has leapt, and may follow a cut.
+LEAP_OVERLAP = 0.5
 # After a gap, the camera is expected to have kept its pace for at most so many steps.
 MOST_PREDICTED_STEPS = 30
 # How far off, in working pixels, a registration is taken to be if no patches could refine it.
@@ -44,7 +46,8 @@ class Odometry:
         last, key_frame, before = self.last, self.last.key_frame, self.last.alignment
         steps = min(round((number - last.number) / self.step_frames), MOST_PREDICTED_STEPS)
         enough = USUAL_SUPPORT * (before.support or 1)
-        found = key_frame.align(picture, before.to_key @ np.linalg.matrix_power(self.step, steps), enough)
+        expected = before.to_key @ np.linalg.matrix_power(self.step, steps)
+        found = key_frame.align(picture, expected, enough)
         if found is None or found.support < enough:
             if (motion := motion_between(picture, last.picture)) is not None:
                 guess = before.to_key @ motion
@@ -53,6 +56,11 @@ class Odometry:
             elif found and found.support < LEAST_SURE_SUPPORT * (before.support or 1):
                 return None
         if found is None:
+            return None
+        is_leap = (
+            overlap(np.linalg.inv(expected) @ found.to_key, picture.bounds, picture.bounds) < LEAP_OVERLAP
+        )
+        if is_leap and not key_frame.is_surely_in(picture, found, before.support):
             return None
         step = np.linalg.inv(before.to_key) @ found.to_key
         self.step, self.step_frames = step / np.cbrt(np.linalg.det(step)), number - last.number

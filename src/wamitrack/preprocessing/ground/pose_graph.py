@@ -24,6 +24,9 @@ HEIGHT_CHANGE = 2e-4
 CHANGE_WEIGHT = 1.0
 # Those priors have local minima, which a first pass with scales this many times wider steps over.
 ROUGH_SLACK = 1000.0
+ROUGH_PASSES = 2
+# A homography has two more degrees of freedom than a camera, so a sound link's chi-squared is about this.
+USUAL_MISFIT = 2.0
 MOST_ITERATIONS = 60
 # The search ends when a step lowers the cost by less than this for each link.
 CONVERGED_COST = 0.002
@@ -71,8 +74,15 @@ class PoseGraph:
     slack: float = 1.0
     """What the scales of the priors on changes are multiplied by."""
 
-    def roughly(self, cameras: Array) -> Array:
-        return replace(self, slack=ROUGH_SLACK).minimise(cameras).cameras
+    def roughly(self, cameras: Array) -> tuple[Array, Array]:
+        """Return cameras to start from; and the links, with more noise in those that no cameras explain."""
+        links, (first, second) = self.links.copy(), self.links["keys"].T
+        for _ in range(ROUGH_PASSES):
+            cameras = replace(self, links=links, slack=ROUGH_SLACK).minimise(cameras).cameras
+            to_plane = homographies(cameras)
+            misfits = (self._misses(to_plane[first], np.linalg.inv(to_plane)[second]) ** 2).sum(axis=1)
+            links["noise"] = self.links["noise"] * np.sqrt(np.maximum(misfits / USUAL_MISFIT, 1))
+        return cameras, links
 
     def minimise(self, cameras: Array) -> Solution:
         """Levenberg's method, with the Cauchy priors reweighted at each step."""

@@ -96,13 +96,9 @@ class Stabiliser:
         if self._odometry is None:
             self._map.record(row, self._jump_to(self._map.begin_segment(number, picture)).last)
             return True
-        frame = self._odometry.follow(number, picture)
-        if frame is None and (frame := self._map.relocalise(number, picture, self._odometry.last.key)):
-            self._jump_to(frame)
-        if frame is None and self._stray and motion_between(picture, self._stray) is not None:
-            first = self._map.begin_segment(int(self._map.log.frames[row - 1]["number"]), self._stray)
-            self._map.record(row - 1, first)
-            frame = self._jump_to(first).follow(number, picture)
+        frame = self._odometry.follow(number, picture) or self._recover(
+            number, picture, self._odometry.last.key
+        )
         if frame is None:
             return False
         self._plane.ease((number - self._odometry.last.number) / self.resolution.fps)
@@ -115,6 +111,19 @@ class Stabiliser:
         if self._map.log.look_for_tilt(frame.key) or not holds:
             self._plane.absorb(before, self._map.pose(frame))
         return True
+
+    def _recover(self, number: int, picture: Pyramid, lost_key: int) -> Registered | None:
+        """Find a frame that does not follow from the last in an earlier view, or in a new segment."""
+        if self._stray and motion_between(picture, self._stray) is None:
+            return None  # it may be noise, which is not worth searching for
+        if frame := self._map.relocalise(number, picture, lost_key):
+            return self._jump_to(frame).last
+        if self._stray is None:
+            return None
+        frames = self._map.log.frames
+        first = self._map.begin_segment(int(frames[-2]["number"]), self._stray)
+        self._map.record(len(frames) - 2, first)
+        return self._jump_to(first).follow(number, picture)
 
     def _jump_to(self, frame: Registered) -> Odometry:
         """Go on from a frame that does not follow from the last."""
