@@ -14,6 +14,10 @@ from wamitrack.objectives.batches import ClipOrigin
 ROOM_TO_TURN = 1.75
 # The least and the most that a clip is magnified: the error of a scale that was only measured.
 ZOOMS = (0.68, 1.4)
+# Logarithms of the least and the most by which the contrast is multiplied. Other cameras are mostly duller.
+LOG_GAINS = (-0.9, 0.35)
+# One camera's contrast varies only with the scene.
+GENTLE_LOG_GAINS = (-0.4, 0.4)
 
 
 @dataclass(frozen=True)
@@ -31,12 +35,16 @@ class LabelledClip:
 
 
 class ClipAugmenter:
-    """Flips and quarter turns; with `resample`, any angle and zoom too. Then contrast and noise."""
+    """Flips and quarter turns; with `resample`, any angle and zoom too. Then contrast and noise.
 
-    def __init__(self, size: int, resample: bool) -> None:
-        self.size = size
+    A `gentle` one only flips, and changes the contrast a little, which leaves a sensor's faults as they are.
+    """
+
+    def __init__(self, size: int, resample: bool, gentle: bool = False) -> None:
+        self.size, resample = size, resample and not gentle
+        self.log_gains = GENTLE_LOG_GAINS if gentle else LOG_GAINS
         self.input_size = round(size * ROOM_TO_TURN / 2) * 2 if resample else size
-        steps = [albumentations.D4(p=1)]
+        steps = [_flips() if gentle else albumentations.D4(p=1)]
         if resample:
             turn = albumentations.Affine(
                 ZOOMS, rotate=(-45, 45), keep_ratio=True, interpolation=cv2.INTER_LINEAR, p=0.6
@@ -60,9 +68,15 @@ class ClipAugmenter:
         vehicles = replace(clip.vehicles, xy=points[:-2], length_px=clip.vehicles.length_px * zoom)
         # A clip's contrast depends on what else its frame shows, which a crop knows nothing of.
         frames = result["image"].transpose(2, 0, 1)
-        gain, offset = np.float32(np.exp(rng.uniform(-0.9, 0.35))), np.float32(rng.normal(0, 0.1))
+        gain, offset = np.float32(np.exp(rng.uniform(*self.log_gains))), np.float32(rng.normal(0, 0.1))
         if self.noise:  # albumentations would add the same noise to every frame
             noise = rng.standard_normal(frames.shape, np.float32)
             frames = frames + noise * np.float32(rng.uniform(0, self.noise))
         frames = frames * gain + offset
         return LabelledClip(frames, result["mask"].transpose(2, 0, 1) > 0, vehicles, clip.frame_of)
+
+
+def _flips() -> albumentations.OneOf:
+    """Every step of a `Compose` gets the same seed, so two flips in a row would always go together."""
+    flips = [albumentations.HorizontalFlip(p=1), albumentations.VerticalFlip(p=1)]
+    return albumentations.OneOf([*flips, albumentations.Sequential(flips, p=1)], p=0.75)

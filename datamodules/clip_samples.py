@@ -54,6 +54,7 @@ class Mixture:
     deserted_share: float = 0.0
     pasted_share: float = 0.0
     flicker_share: float = 0.0
+    gentle_augmentation: bool = False
     score_regions: RegionScorer | None = None
 
 
@@ -137,7 +138,9 @@ class RandomClips(ClipSamples):
     ) -> None:
         super().__init__(spec)
         self.mixture, self.seed, self.distinct = mixture, [seed, split], distinct
-        self.augmenters = [ClipAugmenter(spec.size, resample) for resample in (False, True) if augment]
+        for_simulated = ClipAugmenter(spec.size, resample=False)
+        for_recorded = ClipAugmenter(spec.size, resample=True, gentle=mixture.gentle_augmentation)
+        self.augmenters = [for_simulated, for_recorded] if augment else []
         self.paste = Paster(spec, mixture.frames)
         self._flights: dict[int, tuple[int, SimulatedScene]] = {}
 

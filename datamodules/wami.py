@@ -52,6 +52,7 @@ class WamiDataModule(FootageDataModule):
         train_samples: int | None = None,
         pasted_share: float = 0.0,
         flicker_share: float = 0.0,
+        gentle_augmentation: bool = False,
         calibrate: bool = True,
         **kwargs: Any,
     ) -> None:
@@ -67,6 +68,8 @@ class WamiDataModule(FootageDataModule):
             pasted_share: The share of `root`'s training clips that get more vehicles drawn into them:
                 simulated ones, and real ones cut out wherever the labels have ids.
             flicker_share: The share of simulated training clips that get the noise and flicker of `root`'s.
+            gentle_augmentation: Only flip `root`'s clips. Turning and zooming them suits any camera,
+                but hides the stripes and streaks of this one.
             roi: A trained ROI stage, to choose the regions of unlabelled footage.
             train_samples: Cycle through this many clips, in place of an endless supply.
             calibrate: Measure a scale or a rate that the footage does not state, from its labels' boxes
@@ -92,6 +95,7 @@ class WamiDataModule(FootageDataModule):
             deserted_share=deserted_share,
             pasted_share=pasted_share,
             flicker_share=flicker_share,
+            gentle_augmentation=gentle_augmentation,
         )
 
     def recorded_names(self) -> list[Path]:
