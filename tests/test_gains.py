@@ -33,6 +33,7 @@ def test_equal_detectors_seldom_differ_and_a_better_one_nearly_always_does():
         ([[0.5, 1]] * 8, [[0.51, 1]] * 8, SUCCESS, "too small"),
         ([[0.2, 1]] * 2, [[0.9, 1]] * 2, SUCCESS, "so little footage"),
         ([[3, 1, 0]] * 9, [[3, 0, 0]] * 9, F1, "too small"),
+        ([[0, 0, n] for n in (3, 5, 8, 9, 12, 90)], [[n - 1, 0, 1] for n in (3, 5, 8, 9, 12, 90)], F1, ""),
         ([[9, 99, 0]] + [[9, 0, 0]] * 9, [[9, 0, 0]] * 10, F1, "within chance"),  # all at one place
     ],
 )

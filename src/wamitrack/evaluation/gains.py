@@ -88,10 +88,11 @@ def _objection(before: Array, after: Array, measure: Measure, least: float) -> s
         return "which is no gain"
     if np.hstack([before, after]).any(axis=1).sum() < FEWEST_CLUSTERS:
         return "but so little footage cannot tell a gain from chance"
-    fall = paired_gain(before, after, lambda sums: -measure.cost(sums), CONFIDENCE)
-    if not fall.low > 0:
+    # As a ratio, a fall in errors does not vary with how much traffic a resample happens to hold.
+    if not paired_gain(before, after, lambda sums: -np.log1p(measure.cost(sums)), CONFIDENCE).low > 0:
         return "which is within chance"
-    if was - now < least * was or fall.estimate < measure.least_fall:
+    fall = measure.cost(before.sum(axis=0)) - measure.cost(after.sum(axis=0))
+    if was - now < least * was or fall < measure.least_fall:
         return "which is too small a gain to trust"
     return ""
 
@@ -121,16 +122,6 @@ class LabelledFrames:
                 x, y = (xy * GRID_CELLS // self.size).astype(int).clip(0, GRID_CELLS - 1).T
                 np.add.at(counts, (block, y, x, column), 1)
         return counts.reshape(-1, 3)
-
-
-def with_neutral(truth: PointTable, doubtful: PointTable) -> PointTable:
-    """Add points that are neither right nor wrong to find, as stationary vehicles are."""
-    return PointTable.of(
-        np.concatenate([truth.frame, doubtful.frame]),
-        np.vstack([truth.xy, doubtful.xy]),
-        np.concatenate([truth.moving, np.zeros(len(doubtful), bool)]),
-        ignored=truth.ignored,
-    )
 
 
 def pooled_counts(parts: list[LabelledFrames], found: list[PointTable], threshold: float) -> Array:

@@ -50,14 +50,15 @@ class FineTunedDetector:
                 return by_stage
             before = Candidate(start, threshold, footage.detect(start))
             after, gain = _best_of(before, models, footage, tunes_threshold=not stated_threshold)
-            outcome = Outcome(gain.is_clear, f"on {footage}, {gain}")
+            also = ""
             if gain.is_clear and not footage.is_simulated:
-                outcome = _unless_it_forgets(
-                    outcome, gain, before, after, simulated_flights(scratch / "other")
-                )
-            chosen = after if outcome.adapted else before
+                other = simulated_flights(scratch / "other")
+                elsewhere = Gain.of(_counts_on(other, before), _counts_on(other, after), F1)
+                gain = weighed_against(gain, elsewhere)
+                also = f"; on {other}, from {elsewhere.before:.3f} to {elsewhere.after:.3f}"
+            chosen = after if gain.is_clear else before
             chosen.model.copy_to(out, chosen.threshold)
-            return outcome
+            return Outcome(gain.is_clear, f"on {footage}, {gain}{also}")
 
     def _starting_model(self, scratch: Path) -> ModelFolder:
         if ModelFolder.find(self.init, "detector"):
@@ -100,14 +101,11 @@ def _best_of(
     return best, Gain.of(start.counts(footage), best.counts(footage), F1)
 
 
-def _unless_it_forgets(
-    outcome: Outcome, gain: Gain, before: Candidate, after: Candidate, other: HeldOut
-) -> Outcome:
-    """Refuse a model that loses more on ordinary footage than it gains on the user's."""
-    elsewhere = Gain.of(
-        *(replace(each, found=other.detect(each.model)).counts(other) for each in (before, after)), F1
-    )
-    change = f"on {other} it went from {elsewhere.before:.3f} to {elsewhere.after:.3f}"
-    if elsewhere.before - elsewhere.after > gain.after - gain.before:
-        return Outcome(False, f"{outcome.reason}, but {change}, which loses more than that gains")
-    return Outcome(True, f"{outcome.reason}; {change}")
+def _counts_on(other: HeldOut, candidate: Candidate) -> Array:
+    return pooled_counts(other.parts, other.detect(candidate.model), candidate.threshold)
+
+
+def weighed_against(gain: Gain, elsewhere: Gain) -> Gain:
+    """Object to a model that loses more on other footage than it gains on the user's."""
+    forgets = elsewhere.before - elsewhere.after > gain.after - gain.before
+    return replace(gain, objection="but it loses more than that on other footage") if forgets else gain

@@ -13,11 +13,13 @@ from wamitrack.data.results.detections import as_table
 from wamitrack.data.sequences import Sequence, open_frames
 from wamitrack.data.sequences.sequence import TRUTH_FILE
 from wamitrack.data.sequences.spreading import spread_ranges
+from wamitrack.data.vehicles import Vehicles
 from wamitrack.datamodules import WamiDataModule
 from wamitrack.datamodules.scenes import RecordedScene
 from wamitrack.detection.detector import Detector
-from wamitrack.evaluation.gains import THRESHOLDS, LabelledFrames, with_neutral
+from wamitrack.evaluation.gains import THRESHOLDS, LabelledFrames
 from wamitrack.evaluation.metrics.tables import Rules, usual_radius
+from wamitrack.geometry.pixels import scaling, transform
 from wamitrack.io.progress import with_progress
 from wamitrack.model_files.folder import ModelFolder
 from wamitrack.simulation import Flight, FlightPlan
@@ -45,9 +47,7 @@ class HeldOut:
     is_simulated: bool = False
 
     def __str__(self) -> str:
-        labels = sum(
-            int(part.truth.moving[np.isin(part.truth.frame, part.numbers)].sum()) for part in self.parts
-        )
+        labels = sum(int(part.truth.moving.sum()) for part in self.parts)
         return f"{self.name} ({labels} labels)"
 
     def detect(self, model: ModelFolder) -> list[PointTable]:
@@ -69,16 +69,19 @@ def validation_footage(config: dict[str, Any], scratch: Path) -> HeldOut | None:
         indices[scene].append(index)
     if not indices:
         return simulated_flights(scratch)
-    pixels = sum(len(each) * math.prod(scene.frame(each[0]).size) for scene, each in indices.items())
+    sizes = {scene: _frame_size(scene.sequence) for scene in indices}
+    pixels = sum(len(each) * math.prod(sizes[scene]) * scene.scale**2 for scene, each in indices.items())
     share = min(MOST_PIXELS / pixels, MOST_FRAMES / sum(map(len, indices.values())))
     sequences, parts = [], []
     for scene, each in indices.items():
-        assert scene.truth is not None
-        truth = scene.truth if scene.doubtful is None else with_neutral(scene.truth, scene.doubtful)
-        numbers = [scene.sequence.numbers[index] for index in each]
-        for run in _runs(numbers, math.ceil(share * len(numbers))):
-            sequences.append(scene.sequence.between(run[0], run[-1]))
-            parts.append(_labelled(sequences[-1], truth, run, scene.spacing))
+        for run in _runs(each, math.ceil(share * len(each))):
+            numbers = np.array([scene.number(index) for index in run])
+            sequences.append(scene.sequence.between(int(numbers[0]), int(numbers[-1])))
+            parts.append(
+                LabelledFrames(
+                    _truth(scene, run), numbers, sizes[scene], _rules(scene.sequence), scene.spacing
+                )
+            )
     name = "the val split" if data.split("val") else "the held-back end of each training sequence"
     return HeldOut(sequences, parts, name)
 
@@ -88,17 +91,31 @@ def simulated_flights(scratch: Path) -> HeldOut:
     for number in range(FLIGHTS):
         write_flight(Flight(FLIGHT_PLAN, [FLIGHT_SEED, number]), folder := scratch / str(number))
         sequences.append(sequence := open_frames(folder))
-        parts.append(_labelled(sequence, read_truth(folder / TRUTH_FILE), list(sequence.numbers), 1))
+        truth = read_truth(folder / TRUTH_FILE)
+        parts.append(LabelledFrames(truth, np.array(sequence.numbers), sequence.size(1), _rules(sequence)))
     return HeldOut(sequences, parts, "simulated daylight flights", is_simulated=True)
 
 
-def _runs(numbers: list[int], affordable: int) -> list[list[int]]:
+def _runs(indices: list[int], affordable: int) -> list[list[int]]:
     """Return runs of labelled frames, evenly spread. A run never spans a long stretch without labels."""
-    spread = spread_ranges(range(len(numbers)), affordable, RUN_FRAMES)
-    chosen = np.array([numbers[index] for run in spread for index in run])
+    spread = spread_ranges(range(len(indices)), affordable, RUN_FRAMES)
+    chosen = np.array([indices[position] for run in spread for position in run])
     return [run.tolist() for run in np.split(chosen, np.flatnonzero(np.diff(chosen) > RUN_FRAMES) + 1)]
 
 
-def _labelled(sequence: Sequence, truth: PointTable, numbers: list[int], spacing: int) -> LabelledFrames:
-    rules = Rules(usual_radius(sequence.resolution.gsd))
-    return LabelledFrames(truth, np.array(numbers), sequence.size(numbers[0]), rules, spacing)
+def _truth(scene: RecordedScene, indices: list[int]) -> PointTable:
+    """Return the labels as training reads them. Doubtful ones are neutral, as stationary ones are."""
+    assert scene.truth is not None
+    frames = [scene.vehicles(index) for index in indices]
+    numbers = np.repeat([scene.number(index) for index in indices], [len(each) for each in frames])
+    vehicles = Vehicles.join(frames)
+    xy = transform(scaling(1 / scene.scale), vehicles.xy)
+    return PointTable.of(numbers, xy, vehicles.moving & ~vehicles.doubtful, ignored=scene.truth.ignored)
+
+
+def _frame_size(sequence: Sequence) -> tuple[int, int]:
+    return next(filter(None, (sequence.attempt(sequence.size, number) for number in sequence.numbers)))
+
+
+def _rules(sequence: Sequence) -> Rules:
+    return Rules(usual_radius(sequence.resolution.gsd))

@@ -57,7 +57,7 @@ class Pipeline:
                 sys.exit(status)
         # torchrun and SLURM start this command once for each rank.
         if is_first := int(os.environ.get("RANK", os.environ.get("SLURM_PROCID", 0))) == 0:
-            self._write_model(jobs)
+            self.write_model()
             log_model(self.model, jobs[last].folder.path)
         return is_first
 
@@ -65,12 +65,13 @@ class Pipeline:
     def model(self) -> Path:
         return self.folder / "model"
 
-    def _write_model(self, jobs: dict[str, StageJob]) -> None:
-        """A stage that did not run is copied from `init`."""
+    def write_model(self) -> None:
+        """Write `model` from the finished stages. One that did not run is copied from `init`."""
         from wamitrack.model_files.weights import read_weights
         from wamitrack.training.export import write_model  # torch takes seconds to import
         from wamitrack.training.fine_tuned_detector import FineTunedDetector
 
+        jobs = self.jobs()
         outcome = Outcome.read(jobs[STAGES[self.kind][-1]].folder.path)
         if self.init and outcome and self.kind == "detector":
             outcome = FineTunedDetector(self.init, self.folder).write(self.model)

@@ -1,11 +1,11 @@
 """Telling which of two detectors is better, by the vehicles that either one's tracks confirm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from wamitrack.data.labels import PointTable
-from wamitrack.evaluation.gains import F1, Gain, LabelledFrames, best_threshold, pooled_counts, with_neutral
+from wamitrack.evaluation.gains import F1, Gain, LabelledFrames, best_threshold, pooled_counts
 from wamitrack.evaluation.metrics.detections import DetectionCounts
 from wamitrack.evaluation.metrics.tables import Rules
 from wamitrack.training.adaptation.confirming import SAME_PX, ModelLabels, apart_from, joined
@@ -48,7 +48,7 @@ def compare(
 
 
 def _agreed(one: ModelLabels, other: ModelLabels) -> PointTable:
-    """Return what either confirms; what either doubts is neutral."""
+    """Return what either confirms; and what either doubts, marked stationary so that it is neutral."""
     wanted = joined(one.confirmed, apart_from(other.confirmed, one.confirmed))
     neutral = apart_from(joined(one.doubtful, apart_from(other.doubtful, one.doubtful)), wanted)
-    return with_neutral(wanted, neutral)
+    return joined(wanted, replace(neutral, moving=np.zeros(len(neutral), bool)))

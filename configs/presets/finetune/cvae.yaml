@@ -1,0 +1,3 @@
+model:
+  init_args:
+    lr: 3.0e-4

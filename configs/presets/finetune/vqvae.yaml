@@ -1,0 +1,3 @@
+model:
+  init_args:
+    lr: 1.0e-3

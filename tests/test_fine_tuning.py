@@ -1,0 +1,145 @@
+"""`--init`: the result is never worse than the weights that it began from."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import yaml
+
+from wamitrack.data.vehicles import Vehicles
+from wamitrack.datamodules.augmentation import ClipAugmenter, LabelledClip
+from wamitrack.evaluation.gains import Gain
+from wamitrack.model_files.folder import ModelFolder
+from wamitrack.model_files.outcome import Outcome
+from wamitrack.model_files.weights import read_weights
+from wamitrack.training.fine_tuned_detector import weighed_against
+from wamitrack.training.held_out import validation_footage
+from wamitrack.training.pipeline import Pipeline
+from wamitrack.training.runs import RunFolder
+
+GENTLE = "--model.lr=1e-7", "--model.schedule=constant", "--trainer.val_check_interval=1"
+
+
+def fit(stage, run, *flags, init="shipped"):
+    return "fit", f"--config={stage}", "--config=smoke", f"--run={run}", f"--init={init}", *flags
+
+
+def same_weights(one, other, stage):
+    first, second = (read_weights(each, stage).network().state_dict() for each in (one, other))
+    return all(torch.equal(first[name], second[name]) for name in first)
+
+
+@pytest.fixture(scope="module")
+def deaf(tmp_path_factory):
+    """The shipped detector with a threshold that nearly nothing passes, so that there is much to gain."""
+    folder = tmp_path_factory.mktemp("deaf") / "model"
+    ModelFolder.open("shipped", "detector").copy_to(folder, 0.9)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def no_val(flight, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("no-val")
+    for name in "ab":
+        shutil.copytree(flight, folder / name)
+    return folder
+
+
+@pytest.mark.parametrize(("stage", "figure"), [("keypoints", "f1"), ("roi", "loss"), ("tracker", "success")])
+def test_training_that_does_harm_keeps_the_starting_weights(cli, tmp_path, stage, figure):
+    said = cli(*fit(stage, tmp_path, "--model.lr=0.1", "--trainer.max_steps=2")).err
+    before, after = RunFolder(tmp_path).logged(f"val/{figure}")
+    assert "Kept the starting weights" in said
+    assert f"from {before:#.3g} to {after:#.3g}, which is no gain" in said
+    assert RunFolder(tmp_path).metric_rows()[0]["step"] == "0"
+    assert same_weights("shipped", tmp_path, stage)
+    assert not same_weights("shipped", RunFolder(tmp_path).latest, stage)
+    kept, shipped = (read_weights(each, stage).settings for each in (tmp_path, "shipped"))
+    assert kept.get("threshold") == shipped.get("threshold")
+    assert kept["trained_on"] == shipped["trained_on"]
+
+
+def test_a_clear_gain_is_kept_and_a_resumed_run_ends_as_an_unbroken_one(cli, deaf, tmp_path):
+    def train(run, steps):
+        flags = *GENTLE, "--data.val_samples=48", f"--trainer.max_steps={steps}"
+        return cli(*fit("keypoints", tmp_path / run, *flags, init=deaf)).err
+
+    assert "Fine-tuned: in validation" in train("whole", 2)
+    train("parts", 1)
+    assert "resuming" in train("parts", 2)
+    whole, parts = RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "parts")
+    assert read_weights(whole.path, "keypoints").settings["threshold"] < 0.7
+    assert same_weights(whole.path, parts.path, "keypoints")
+    assert Outcome.read(whole.path) == Outcome.read(parts.path)
+    assert whole.metric_rows() == parts.metric_rows()
+
+
+def test_the_defaults_lie_under_the_users_settings_and_warm_start_has_none(cli, refused, tmp_path):
+    def settings(*words):
+        config = yaml.safe_load(cli("fit", "--config=keypoints", *words, "--print_config").out)
+        return config["model"]["init_args"]["lr"], "KeepStartingWeights" in str(config)
+
+    scratch, tuning = settings(), settings("--init=shipped")
+    assert tuning[0] < scratch[0] and tuning[1] and not scratch[1]
+    assert settings("--init=shipped", "--model.lr=0.5") == (0.5, True)
+    assert settings("--init=shipped", "--config=warm-start") == scratch
+    assert "warm-start" in refused(*fit("roi", tmp_path, "--trainer.limit_val_batches=0"))
+
+
+def test_a_pipeline_takes_only_the_changes_that_help_the_whole_detector(cli, deaf, no_val, tmp_path):
+    """The new ROI threshold lets nothing through, which the keypoint stage's validation cannot see."""
+    flags = [*GENTLE, "--trainer.max_steps=1", f"--data.root={no_val}", "--data.val_samples=64"]
+    pipeline = Pipeline("detector", tmp_path, ["smoke"], str(deaf), [*flags, "--roi.model.threshold=50"])
+    for job in pipeline.jobs().values():
+        cli(*job.words())
+    pipeline.write_model()
+
+    outcome, stages = (
+        Outcome.read(tmp_path),
+        json.loads((pipeline.model / "model.json").read_bytes())["stages"],
+    )
+    assert outcome.adapted
+    assert "the held-back end of each training sequence" in outcome.reason
+    assert stages["keypoints"]["threshold"] < 0.7
+    assert "a" in stages["keypoints"]["trained_on"]
+    assert stages["roi"] == ModelFolder.open("shipped", "detector").stages["roi"]
+    assert read_weights(tmp_path, "roi").settings == stages["roi"]  # for `export`, and the next `--init`
+
+
+def test_a_pipeline_with_too_few_labels_ends_with_a_copy_of_the_starting_model(cli, no_val, tmp_path):
+    pipeline = Pipeline(
+        "detector", tmp_path, ["smoke"], "shipped", ["--trainer.max_steps=1", f"--data.root={no_val}"]
+    )
+    for job in pipeline.jobs().values():
+        cli(*job.words())
+    pipeline.write_model()
+    assert not Outcome.read(tmp_path).adapted
+    assert ModelFolder.open(tmp_path, "detector").digest() == ModelFolder.open("shipped", "detector").digest()
+
+
+def test_without_a_val_split_only_the_held_back_frames_are_compared(no_val, tmp_path):
+    config = {"class_path": "wamitrack.datamodules.WamiDataModule", "init_args": {"root": str(no_val)}}
+    assert [part.numbers.tolist() for part in validation_footage(config, tmp_path).parts] == [[7, 8], [7, 8]]
+
+
+@pytest.mark.parametrize(("elsewhere", "is_taken"), [(0.85, True), (0.7, False)])
+def test_a_gain_must_outweigh_what_is_forgotten(elsewhere, is_taken):
+    gain = weighed_against(Gain("F1", 0.8, 0.9, ""), Gain("F1", 0.9, elsewhere, "which is no gain"))
+    assert gain.is_clear == is_taken
+
+
+def test_gentle_augmentation_keeps_a_sensors_stripes_upright_and_labels_on_their_vehicles():
+    frames = np.tile(np.arange(64, dtype=np.float32) % 2, (5, 64, 1))
+    frames[:, 10, 20] = 9
+    vehicle = Vehicles.at(np.array([[20.0, 10.0]]), np.ones(1, bool), 5)
+    clip = LabelledClip(frames, np.ones((2, 64, 64), bool), vehicle, np.zeros(1, int))
+    augment, places = ClipAugmenter(64, resample=True, gentle=True), set()
+    for seed in range(16):
+        changed = augment(clip, np.random.default_rng(seed))
+        x, y = np.rint(changed.vehicles.xy[0]).astype(int)
+        assert changed.frames[2, y, x] == changed.frames.max()
+        assert np.count_nonzero(np.diff(changed.frames[2], axis=0)) == 2
+        places.add((x, y))
+    assert len(places) == 4
