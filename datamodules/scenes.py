@@ -79,7 +79,7 @@ class RecordedScene(PreparedFootage):
         return _with_judged_motion(self, index) if self.judge_motion else self.labels(index)
 
     def labels(self, index: int) -> Vehicles:
-        parts, length = [_NO_VEHICLES], car_length_px(self.sequence.gsd) * self.scale
+        parts, length = [_NO_VEHICLES], car_length_px(self.sequence.resolution.gsd) * self.scale
         for table, doubtful in ((self.truth, False), (self.doubtful, True)):
             if table is not None:
                 rows = table.in_frame(self.sequence.numbers[index])

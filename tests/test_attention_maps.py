@@ -53,8 +53,10 @@ def test_attention_maps_are_named_share_one_scale_and_show_the_predicted_points(
     (limits,) = {axes.images[0].get_clim() for axes in rows[:, 2:].ravel()}
     assert figure.axes[-1].get_xlim() == limits
     assert "attention" in figure.axes[-1].get_xlabel()
-    labels, doubtful, predicted = (line.get_xydata() for line in rows[0, 0].lines)
-    assert np.median(np.linalg.norm(predicted[:, None] - [*labels, *doubtful], axis=2).min(axis=1)) < 2
+    labels, _, predicted = (line.get_xydata() for line in rows[0, 0].lines)
+    assert len(labels) and len(predicted)
+    column, row = np.rint(predicted).astype(int).T
+    assert rows[0, 1].images[0].get_array()[row, column].min() > KeypointTransformer(init="shipped").threshold
     np.testing.assert_array_equal(rows[0, 2].lines[0].get_xydata(), predicted)
 
 

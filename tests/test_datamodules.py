@@ -244,6 +244,7 @@ def test_footage_of_unstated_scale_is_shrunk_by_the_size_of_its_labels(tmp_path)
     (scene, _), *_ = data.training_frames()
     assert scene.sequence.resolution.gsd_source is Source.MEASURED
     assert 18 * scene.scale == pytest.approx(4.5 / 0.8, rel=0.05)
+    assert scene.vehicles(0).length_px == pytest.approx(18 * scene.scale, rel=0.05)
     assert WamiDataModule(root=tmp_path, gsd=0.4).training_frames()[0][0].scale == 0.5
     assert WamiDataModule(root=tmp_path, calibrate=False).training_frames()[0][0].scale == 1
 

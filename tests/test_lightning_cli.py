@@ -7,6 +7,9 @@ import torch
 import yaml
 
 from footage import assert_same_run, checkpoint, rows_of
+from wamitrack.training.job import StageJob
+from wamitrack.training.lightning_cli import build_stage
+from wamitrack.training.runs import RunFolder
 
 INTERRUPTIBLE = "--trainer.callbacks+=probes.Interrupt"
 SGD = "--optimizer=torch.optim.SGD", "--optimizer.lr=0.01", "--optimizer.momentum=0.9"
@@ -135,3 +138,13 @@ def test_ckpt_path_begins_a_run_from_anothers_checkpoint(cli, refused, tmp_path,
     assert checkpoint(tmp_path / "run", "best")["global_step"] == 6
     assert "needs another --run" in refused(*fit(tmp_path / "whole", INTERRUPTIBLE, start))
     assert "no such checkpoint" in refused(*fit(tmp_path / "none", "--ckpt_path=nowhere.ckpt"))
+
+
+def test_the_paper_preset_validates_within_five_metres(upstream, tmp_path):
+    job = StageJob(
+        "fit", RunFolder(tmp_path), ["keypoints", "paper", "smoke"], None, [*upstream["keypoints"]]
+    )
+    stage = build_stage("fit", job.folder, job.lightning_arguments())
+    stage.trainer.validate(stage.model, datamodule=stage.datamodule, verbose=False)
+    assert stage.model.scores()[-1].radius * stage.datamodule.working_gsd == 5
+    assert stage.model.network.architecture.is_published
