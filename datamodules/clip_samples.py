@@ -90,7 +90,8 @@ class ClipSamples:
         ignored = valid & [_ignored(scene, builder.views[slot], to_clip, size) for slot in answered]
         masks = np.stack([*(valid & ~ignored), labelled])
         number = scene.number(builder.views[builder.middle].index)
-        origin = ClipOrigin(scene.name, number, *corner.tolist(), spec.reduction / scene.scale)
+        left, top = corner.tolist()
+        origin = ClipOrigin(scene.name, number, left, top, spec.reduction / scene.scale)
         return LabelledClip(clips.frames[0], masks, Vehicles.join(parts), frame_of, origin, ignored)
 
     def cut_at(self, scene: Scene, frame: int, corner: Array) -> LabelledClip:

@@ -1,5 +1,6 @@
 """What every training stage shares: the optimiser, step seeds, scores and self-describing checkpoints."""
 
+import logging
 import math
 import os
 from abc import ABC, abstractmethod
@@ -38,6 +39,8 @@ WARMUP_SHARE = 0.04
 FINAL_LR_SHARE = 0.01
 # How a detector prepares frames, for one trained on a loader that does not say: as they come.
 FRAMES_AS_GIVEN = {"working_gsd": None, "refine_registration": True}
+
+log = logging.getLogger(__name__)
 
 Options = TypeVar("Options")
 
@@ -91,7 +94,7 @@ class StageModule(LightningModule, ABC):
         self._scores: list[SumMetric] = []
 
     @classmethod
-    def load_from_checkpoint(cls, checkpoint_path: str | Path | IO[bytes], *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
+    def load_from_checkpoint(cls, checkpoint_path: str | Path | IO[bytes], *args: Any, **kwargs: Any) -> Self:
         """As Lightning's, from the checkpoint alone: the runs that it was built on need not exist."""
         weights = StageWeights.of(read_checkpoint(checkpoint_path))
         kwargs = cls.stage_arguments(weights, checkpoint_path) | kwargs
@@ -162,6 +165,15 @@ class StageModule(LightningModule, ABC):
         if not torch.distributed.is_initialized():
             return values
         return self.trainer.strategy.reduce(values, reduce_op="mean")
+
+    def setup(self, stage: str) -> None:
+        data = getattr(self.trainer, "datamodule", None)
+        for name in FRAMES_AS_GIVEN:
+            trained = self.initial_setting(name, given := getattr(data, name, None))
+            if hasattr(data, name) and trained != given:
+                log.warning(
+                    "these weights were trained with %s=%s, and the data has %s", name, trained, given
+                )
 
     def on_fit_start(self) -> None:
         data = getattr(self.trainer, "datamodule", None)

@@ -131,7 +131,7 @@ class SiameseCvaeTracker(StageModule):
         Crops are (batch, side, side, 3) uint8 BGR. The `cvae` stage only embeds.
         """
         if isinstance(template, PairBatch):
-            template, search = template.first, template.search
+            return self.forward(template.first, template.search)
         embedding: Tensor = self.network.encoder(template)
         return (
             embedding

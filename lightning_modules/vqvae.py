@@ -47,7 +47,7 @@ class VqVae(StageModule):
 
     def forward(self, clips: Tensor | ClipBatch) -> Reconstruction:
         """(batch, frames, tile, tile) clips to the encoder's inputs, their reconstruction and their codes."""
-        return self.network(frames_of(clips))  # type: ignore[no-any-return]
+        return self.network(frames_of(clips))
 
     def predict_step(self, batch: Tensor | ClipBatch, batch_idx: int = 0, dataloader_idx: int = 0) -> Tensor:
         """Return the codes, as (batch, groups, tile / 4, tile / 4) indices."""

@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import re
 import shlex
 import shutil
@@ -136,13 +137,18 @@ def test_loaders_work_with_no_trainer_and_their_workers_let_python_exit(tmp_path
     run([sys.executable, "-c", script], tmp_path)
 
 
-def test_a_loader_may_be_given_without_its_datamodule(tmp_path):
+def test_a_loader_may_be_given_without_its_datamodule(tmp_path, caplog):
     module, data = module_for("roi"), data_for("roi", working_gsd=0.6)
     data.sample_spec = module.sample_spec
     trainer = Trainer(**QUIET, default_root_dir=tmp_path, max_epochs=2, callbacks=[watch := Watch()])
     trainer.fit(module, data.train_dataloader(), data.val_dataloader())
     assert len(set(watch.batches)) == 4
     assert read_weights(trainer.checkpoint_callback.best_model_path, "roi").settings["working_gsd"] == 0.6
+    loaded = RoiRegressor.load_from_checkpoint(trainer.checkpoint_callback.best_model_path)
+    logging.getLogger("wamitrack").addHandler(caplog.handler)
+    trainer.validate(loaded, data_for("roi"), verbose=False)
+    logging.getLogger("wamitrack").removeHandler(caplog.handler)
+    assert "trained with working_gsd=0.6, and the data has 0.8" in caplog.text
 
 
 def test_a_checkpoint_holds_plain_data_and_needs_no_upstream(cli, upstream, tmp_path):
