@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.data.resolution import ASSUMED_GSD
 
 # A usual family car.
 CAR_LENGTH_METRES = 4.5
 
 
-def car_length_px(gsd: float | None) -> float:
-    return CAR_LENGTH_METRES / (gsd or ASSUMED_GSD)
+def car_length_px(gsd: float) -> float:
+    return CAR_LENGTH_METRES / gsd
 
 
 @dataclass(frozen=True)
