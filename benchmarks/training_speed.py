@@ -18,7 +18,9 @@ from wamitrack.training.runs import RunFolder
 
 # Long enough to fill the caches, which a real run does once: each simulated flight is made afresh
 # the first time round, and each frame is decoded and registered.
-WARM_UP_STEPS, TIMED_STEPS = 40, 60
+WARM_UP_STEPS = 40
+# Two cycles of the loader workers.
+TIMED_STEPS = 60
 
 
 class Stopwatch(Callback):
@@ -80,7 +82,9 @@ def main() -> None:
                 "--trainer.enable_progress_bar=false",
                 f"--trainer.callbacks+={json.dumps({'class_path': '__main__.Stopwatch'})}",
             )
-            StageJob("fit", RunFolder(Path(run)), [stage], "shipped", [*length, *quiet, *flags]).run()
+            StageJob(
+                "fit", RunFolder(Path(run)), [stage, "warm-start"], "shipped", [*length, *quiet, *flags]
+            ).run()
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """What users of LightningCLI expect of `fit`: epochs, optimisers by class, and `--ckpt_path`."""
 
+import json
+import shutil
 import signal
 
 import pytest
@@ -7,7 +9,9 @@ import torch
 import yaml
 
 from footage import assert_same_run, checkpoint, rows_of
-from wamitrack.training.job import StageJob
+from wamitrack.detection.model import DetectorModel
+from wamitrack.model_files.folder import ModelFolder
+from wamitrack.training.job import StageJob, whole_config
 from wamitrack.training.lightning_cli import build_stage
 from wamitrack.training.runs import RunFolder
 
@@ -148,3 +152,13 @@ def test_the_paper_preset_validates_within_five_metres(upstream, tmp_path):
     stage.trainer.validate(stage.model, datamodule=stage.datamodule, verbose=False)
     assert stage.model.scores()[-1].radius * stage.datamodule.working_gsd == 5
     assert stage.model.network.architecture.is_published
+
+
+def test_a_model_of_the_papers_design_is_read_in_one_pass(tmp_path):
+    paper = whole_config("keypoints", ["paper"])["model"]["init_args"]["architecture"]
+    path = shutil.copytree(ModelFolder.open("shipped", "detector").path, tmp_path / "model") / "model.json"
+    description = json.loads(path.read_text())
+    description["stages"]["keypoints"]["architecture"] = paper
+    path.write_text(json.dumps(description))
+    assert DetectorModel.load(path.parent, "cpu").passes == 1
+    assert DetectorModel.load(device="cpu").passes is None
