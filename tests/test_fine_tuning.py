@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from wamitrack.evaluation.gains import Gain
 from wamitrack.model_files.folder import ModelFolder
 from wamitrack.model_files.outcome import Outcome
 from wamitrack.model_files.weights import read_weights
-from wamitrack.training.fine_tuned_detector import weighed_against
+from wamitrack.training.fine_tuned_detector import interpolated, weighed_against
 from wamitrack.training.held_out import validation_footage
 from wamitrack.training.pipeline import Pipeline
 from wamitrack.training.runs import RunFolder
@@ -88,8 +89,11 @@ def test_the_defaults_lie_under_the_users_settings_and_warm_start_has_none(cli, 
     assert "warm-start" in refused(*fit("roi", tmp_path, "--trainer.limit_val_batches=0"))
 
 
-def test_a_pipeline_takes_only_the_changes_that_help_the_whole_detector(cli, deaf, no_val, tmp_path):
+def test_a_pipeline_takes_only_the_changes_that_help_the_whole_detector(
+    cli, deaf, no_val, tmp_path, monkeypatch
+):
     """The new ROI threshold lets nothing through, which the keypoint stage's validation cannot see."""
+    monkeypatch.setattr("wamitrack.training.export.write_int8", lambda *_: None)  # the slowest part
     flags = [*GENTLE, "--trainer.max_steps=1", f"--data.root={no_val}", "--data.val_samples=64"]
     pipeline = Pipeline("detector", tmp_path, ["smoke"], str(deaf), [*flags, "--roi.model.threshold=50"])
     for job in pipeline.jobs().values():
@@ -128,6 +132,16 @@ def test_without_a_val_split_only_the_held_back_frames_are_compared(no_val, tmp_
 def test_a_gain_must_outweigh_what_is_forgotten(elsewhere, is_taken):
     gain = weighed_against(Gain("F1", 0.8, 0.9, ""), Gain("F1", 0.9, elsewhere, "which is no gain"))
     assert gain.is_clear == is_taken
+
+
+def test_interpolated_weights_lie_between_the_two_and_keep_the_new_settings():
+    start = read_weights("shipped", "keypoints")
+    moved = {name: tensor + 10 for name, tensor in start.network().state_dict().items()}
+    between = interpolated(
+        start, replace(start, tensors=moved, settings=start.settings | {"threshold": 0.5}), 0.7
+    )
+    torch.testing.assert_close(between.network().queries, start.network().queries + 7)
+    assert between.settings["threshold"] == 0.5
 
 
 def test_gentle_augmentation_keeps_a_sensors_stripes_upright_and_labels_on_their_vehicles():

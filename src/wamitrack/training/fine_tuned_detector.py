@@ -4,108 +4,125 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import torch
+
 from wamitrack.arrays import Array
-from wamitrack.data.labels import PointTable
 from wamitrack.evaluation.gains import F1, Gain, best_threshold, pooled_counts
 from wamitrack.model_files.folder import STAGES, ModelFolder
 from wamitrack.model_files.outcome import Outcome
-from wamitrack.model_files.weights import read_weights
+from wamitrack.model_files.weights import StageWeights, read_weights
 from wamitrack.training.config_names import read_config
 from wamitrack.training.export import write_model
 from wamitrack.training.held_out import HeldOut, simulated_flights, validation_footage
 from wamitrack.training.runs import RunFolder
+
+# The first candidate lies this share of the way from the starting weights to the trained ones. Such a mean
+# (WiSE-FT) has most of the gain on the labelled footage, and does better on other flights than either end.
+TRAINED_SHARE = 0.7
 
 
 @dataclass(frozen=True)
 class Candidate:
     model: ModelFolder
     threshold: float
-    found: list[PointTable]
-    """On the held-out footage, down to the lowest threshold."""
+    counts: Array
+    """The clusters of the held-out footage."""
 
-    def counts(self, footage: HeldOut) -> Array:
-        return pooled_counts(footage.parts, self.found, self.threshold)
-
-
-@dataclass(frozen=True)
-class FineTunedDetector:
-    init: str
-    run: Path
-    """The pipeline's folder, whose stages have finished."""
-
-    def write(self, out: Path) -> Outcome:
-        """Write the starting model, with those new parts that make all of it clearly better."""
-        config = read_config(RunFolder(self.run / "keypoints").config)
-        stated_threshold = config["model"]["init_args"].get("threshold")
-        with tempfile.TemporaryDirectory(prefix=".comparing-", dir=self.run) as temporary:
-            scratch = Path(temporary)
-            start = self._starting_model(scratch / "start")
-            threshold = stated_threshold or start.stages["keypoints"]["threshold"]
-            models = self._new_models(start, scratch)
-            by_stage = Outcome.read(self.run / "keypoints")
-            assert by_stage is not None
-            footage = validation_footage(config["data"], scratch / "validation") if models else None
-            if footage is None:  # nothing is new, or the keypoint stage's own comparison is all there is
-                (models[0] if by_stage.adapted else start).copy_to(out, stated_threshold)
-                return by_stage
-            before = Candidate(start, threshold, footage.detect(start))
-            after, gain = _best_of(before, models, footage, tunes_threshold=not stated_threshold)
-            also = ""
-            if gain.is_clear and not footage.is_simulated:
-                other = simulated_flights(scratch / "other")
-                elsewhere = Gain.of(_counts_on(other, before), _counts_on(other, after), F1)
-                gain = weighed_against(gain, elsewhere)
-                also = f"; on {other}, from {elsewhere.before:.3f} to {elsewhere.after:.3f}"
-            chosen = after if gain.is_clear else before
-            chosen.model.copy_to(out, chosen.threshold)
-            return Outcome(gain.is_clear, f"on {footage}, {gain}{also}")
-
-    def _starting_model(self, scratch: Path) -> ModelFolder:
-        if ModelFolder.find(self.init, "detector"):
-            return ModelFolder.open(self.init, "detector")
-        write_model([read_weights(self.init, stage) for stage in STAGES["detector"]], scratch)
-        return ModelFolder.open(scratch, "detector")
-
-    def _new_models(self, start: ModelFolder, scratch: Path) -> list[ModelFolder]:
-        """Return the new keypoint stage under the starting ROI stage, and then both new stages."""
-        is_new = {
-            stage: bool((outcome := Outcome.read(self.run / stage)) and outcome.adapted)
-            for stage in ("keypoints", "roi")
-        }
-        roi_threshold = read_weights(self.run / "roi", "roi").settings["threshold"]
-        is_new["roi"] |= roi_threshold != start.stages["roi"]["threshold"]
-        models = [start]
-        for stage in filter(is_new.get, is_new):
-            write_model([read_weights(self.run / stage, stage)], scratch / stage)
-            trained = ModelFolder.open(scratch / stage, "detector")
-            models.append(models[-1].combined(trained, scratch / f"with-{stage}"))
-        return models[1:]
+    @staticmethod
+    def on(footage: HeldOut, model: ModelFolder, threshold: float | None) -> "Candidate":
+        """Run a model. Without a threshold, it gets its best."""
+        found = footage.detect(model, threshold)
+        threshold = threshold or best_threshold(footage.parts, found)
+        return Candidate(model, threshold, pooled_counts(footage.parts, found, threshold))
 
 
-def _best_of(
-    start: Candidate, models: list[ModelFolder], footage: HeldOut, tunes_threshold: bool
-) -> tuple[Candidate, Gain]:
-    """Try each change in turn, a new threshold too, and take it if it clearly beats the best so far.
-
-    If none does, the gain is that of the one which came nearest.
-    """
-    best, tried = start, []
-    for model in models:
-        candidate = Candidate(model, start.threshold, footage.detect(model))
-        tuned = [best_threshold(footage.parts, candidate.found)] if tunes_threshold else []
-        for each in (replace(candidate, threshold=value) for value in (start.threshold, *tuned)):
-            tried.append(Gain.of(best.counts(footage), each.counts(footage), F1))
-            best = each if tried[-1].is_clear else best
-    if best is start:
-        return start, max(tried, key=lambda gain: gain.after)
-    return best, Gain.of(start.counts(footage), best.counts(footage), F1)
-
-
-def _counts_on(other: HeldOut, candidate: Candidate) -> Array:
-    return pooled_counts(other.parts, other.detect(candidate.model), candidate.threshold)
+def write_fine_tuned_detector(init: str, run: Path, out: Path) -> Outcome:
+    """Write the starting model, with those of a finished pipeline's changes that make it clearly better."""
+    config = read_config(RunFolder(run / "keypoints").config)
+    stated_threshold = config["model"]["init_args"].get("threshold")
+    by_stage = Outcome.read(run / "keypoints")
+    assert by_stage is not None
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = Path(temporary)
+        start = _starting_model(init, scratch / "start")
+        changes = _changes(start, run)
+        footage = validation_footage(config["data"], scratch / "validation") if changes else None
+        if footage is None:  # nothing is new, or the keypoint stage's own comparison is all that there is
+            kept = (
+                _with(start, read_weights(run / "keypoints", "keypoints"), scratch)
+                if by_stage.adapted
+                else start
+            )
+            kept.copy_to(out, stated_threshold)
+            return by_stage
+        before = Candidate.on(footage, start, stated_threshold or start.stages["keypoints"]["threshold"])
+        after = _best_of(before, changes, footage, stated_threshold, scratch)
+        gain, also = Gain.of(before.counts, after.counts, F1), ""
+        if gain.is_clear and not footage.is_simulated:
+            other = simulated_flights(scratch / "other")
+            was, now = (Candidate.on(other, each.model, each.threshold).counts for each in (before, after))
+            elsewhere = Gain.of(was, now, F1)
+            gain = weighed_against(gain, elsewhere)
+            also = f"; on {other}, from {elsewhere.before:.3f} to {elsewhere.after:.3f}"
+        chosen = after if gain.is_clear else before
+        chosen.model.copy_to(out, chosen.threshold)
+        return Outcome(gain.is_clear, f"on {footage}, {gain}{also}")
 
 
 def weighed_against(gain: Gain, elsewhere: Gain) -> Gain:
     """Object to a model that loses more on other footage than it gains on the user's."""
     forgets = elsewhere.before - elsewhere.after > gain.after - gain.before
     return replace(gain, objection="but it loses more than that on other footage") if forgets else gain
+
+
+def interpolated(start: StageWeights, trained: StageWeights, share: float) -> StageWeights:
+    """Return the weights that lie a share of the way from one set to the other."""
+    first = start.network().state_dict()
+    tensors = {
+        name: torch.lerp(first[name], tensor, share) if tensor.is_floating_point() else tensor
+        for name, tensor in trained.network().state_dict().items()
+    }
+    return replace(trained, tensors=tensors)
+
+
+def _starting_model(init: str, scratch: Path) -> ModelFolder:
+    if ModelFolder.find(init, "detector"):
+        return ModelFolder.open(init, "detector")
+    write_model([read_weights(init, stage) for stage in STAGES["detector"]], scratch)
+    return ModelFolder.open(scratch, "detector")
+
+
+def _changes(start: ModelFolder, run: Path) -> list[StageWeights]:
+    """Return the stages that might take the place of the starting model's, the most cautious first."""
+    keypoints, roi = (read_weights(run / stage, stage) for stage in ("keypoints", "roi"))
+    changes = []
+    if _has_gained(run / "keypoints"):
+        changes += [interpolated(read_weights(start.path, "keypoints"), keypoints, TRAINED_SHARE), keypoints]
+    if _has_gained(run / "roi") or roi.settings["threshold"] != start.stages["roi"]["threshold"]:
+        changes.append(roi)
+    return changes
+
+
+def _has_gained(stage_run: Path) -> bool:
+    outcome = Outcome.read(stage_run)
+    return outcome is not None and outcome.adapted
+
+
+def _best_of(
+    start: Candidate, changes: list[StageWeights], footage: HeldOut, threshold: float | None, scratch: Path
+) -> Candidate:
+    """Make each change in turn, and keep those that clearly beat the best so far. Failing any, return the last.
+
+    Until one is kept they pile up: new keypoint weights may show their worth only under a new ROI stage.
+    """
+    best, last = None, start
+    for number, change in enumerate(changes):
+        last = Candidate.on(footage, _with((best or last).model, change, scratch / str(number)), threshold)
+        if Gain.of((best or start).counts, last.counts, F1).is_clear:
+            best = last
+    return best or last
+
+
+def _with(model: ModelFolder, stage: StageWeights, scratch: Path) -> ModelFolder:
+    write_model([stage], scratch / "stage")
+    return model.combined(ModelFolder.open(scratch / "stage", "detector"), scratch / "model")

@@ -50,11 +50,9 @@ class HeldOut:
         labels = sum(int(part.truth.moving.sum()) for part in self.parts)
         return f"{self.name} ({labels} labels)"
 
-    def detect(self, model: ModelFolder) -> list[PointTable]:
-        """Return what `detect` finds in each sequence, down to the lowest threshold worth trying."""
-        detector = Detector.load(
-            model.path, threshold=min(THRESHOLDS[0], model.stages["keypoints"]["threshold"])
-        )
+    def detect(self, model: ModelFolder, threshold: float | None) -> list[PointTable]:
+        """Return what `detect` finds in each sequence; without a threshold, at the lowest worth trying."""
+        detector = Detector.load(model.path, threshold=threshold or THRESHOLDS[0])
         sequences = with_progress(self.sequences, "compare", "run", len(self.sequences))
         return [as_table(detector.detect(sequence)) for sequence in sequences]
 

@@ -69,12 +69,12 @@ class Pipeline:
         """Write `model` from the finished stages. One that did not run is copied from `init`."""
         from wamitrack.model_files.weights import read_weights
         from wamitrack.training.export import write_model  # torch takes seconds to import
-        from wamitrack.training.fine_tuned_detector import FineTunedDetector
+        from wamitrack.training.fine_tuned_detector import write_fine_tuned_detector
 
         jobs = self.jobs()
         outcome = Outcome.read(jobs[STAGES[self.kind][-1]].folder.path)
         if self.init and outcome and self.kind == "detector":
-            outcome = FineTunedDetector(self.init, self.folder).write(self.model)
+            outcome = write_fine_tuned_detector(self.init, self.folder, self.model)
         else:  # a tracker's validation follows whole sequences, so its stage has judged the whole model
             sources = {
                 stage: jobs[stage].folder.path if stage in jobs else str(self.init)
