@@ -19,7 +19,11 @@ from wamitrack.simulation.flight import RenderedFrame
 # Metres per pixel, and frames a second.
 BUSY = ((0.15, 2), (0.25, 2), (0.4, 2), (0.6, 2), (1.0, 1.25), (1.2, 1.25), (0.3, 15), (1.0, 10), (1.0, 30))
 DESERTED = ((0.4, 2), (1.0, 1.25), (1.0, 30))
-WIDTH_METRES, WIDTHS_PX, SECONDS, FEWEST_FRAMES = 140, (224, 640), 1.7, 6
+WIDTH_METRES = 140
+# The least and the most.
+WIDTHS_PX = (224, 640)
+SECONDS = 1.7
+FEWEST_FRAMES = 6
 # With nothing to find, wider spacings are tried, so these flights must be long enough for them.
 FEWEST_DESERTED_FRAMES = 30
 

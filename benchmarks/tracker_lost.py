@@ -14,7 +14,9 @@ from wamitrack.data.datasets import find_dataset
 from wamitrack.data.sequences.targets import Target
 from wamitrack.geometry.boxes import centres, iou, present
 
-COVERED_FRAMES, GRACE_FRAMES, TRIALS = 15, 10, 5
+COVERED_FRAMES = 15
+GRACE_FRAMES = 10
+TRIALS = 5
 HELD_OVERLAP = 0.5
 
 
