@@ -309,3 +309,22 @@ def test_a_cameras_place_scale_and_tilt_can_be_read_from_its_homography(numbers)
     np.testing.assert_allclose(found[POSITION], given_camera[POSITION], atol=1e-9)
     assert found[LOG_SCALE] == pytest.approx(given_camera[LOG_SCALE], abs=1e-9)
     assert along / across == pytest.approx(np.hypot(1, np.hypot(*numbers[4:6])))
+
+
+def test_a_look_at_the_horizon_is_a_segment_of_its_own_and_spoils_no_other():
+    pitches = [30] * 10 + [*range(30, 96, 3), *range(96, 30, -3)] + [30] * 3
+    views = [camera(y=-5 * min(n, 10), pitch=pitch) for n, pitch in enumerate(pitches)]
+    images, pixels = film(views), grid_points(*map(np.arange, SIZE))
+    for image, view in zip(images, views, strict=True):
+        nearness = pixels @ np.linalg.inv(view)[2, :2] + np.linalg.inv(view)[2, 2]
+        image[nearness.reshape(image.shape) < 0.05 / SIZE[0]] = 200
+    ground, _ = stabilise(images)
+    assert ground.segments[32] != ground.segments[0] == ground.segments[-1]
+    assert scale_error(ground.pose(len(views)), views[-1], distance(1, 30)) < 0.01
+
+
+def test_a_cut_to_a_place_that_shares_one_block_with_the_last_is_still_a_cut():
+    before, after = film([camera()] * 3), film([camera()] * 3, seed=1)
+    for old, new in zip(before, after, strict=True):
+        new[:60, :80] = old[60:, 80:]
+    assert stabilise(before + after)[0].segments.tolist() == [1, 1, 1, 2, 2, 2]

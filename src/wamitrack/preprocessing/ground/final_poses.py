@@ -14,6 +14,8 @@ LONGEST_GLITCH_SECONDS = 1.0
 BLENDING_SECONDS = 10.0
 # Heights that differ by less than this share are the same height.
 SAME_HEIGHT = 0.04
+# Hours of video are worked through in parts, so that no second copy of all poses is made.
+FRAMES_AT_ONCE = 4096
 
 
 def final_ground(log: FlightLog, resolution: Resolution) -> Ground:
@@ -28,9 +30,10 @@ def final_ground(log: FlightLog, resolution: Resolution) -> Ground:
     plane_to_ground = []
     for segment, scene in enumerate(np.unique(scenes[registered]), start=1):
         rows = np.flatnonzero(scenes == scene)
-        held, unit = _reference(to_plane[rows])
+        held, unit = _reference(*np.hstack([spans(to_plane[part]) for part in _parts(rows)]))
         segments[rows], at_reference_height[rows] = segment, held
-        to_plane[rows] = log.to_pixels @ np.diag([1 / unit, 1 / unit, 1]) @ to_plane[rows] @ log.from_pixels
+        for part in _parts(rows):
+            to_plane[part] = log.to_pixels @ np.diag([1, 1, unit]) @ to_plane[part] @ log.from_pixels
         plane_to_ground.append(np.linalg.inv(to_plane[rows[0]]))
     if registered.any():
         placed = np.flatnonzero(registered)
@@ -66,28 +69,27 @@ def _on_plane(log: FlightLog, cameras: Array, resolution: Resolution) -> Array:
     """Return each frame's homography to its plane, with no jump where the key frame changes."""
     keys, to_key = log.frames["key"], log.frames["to_key"]
     key_to_plane = np.concatenate([homographies(cameras), np.eye(3)[None]])
-    to_plane = key_to_plane[keys] @ to_key
+    to_plane = np.empty((len(keys), 3, 3))
+    for part in _parts(np.arange(len(keys))):
+        to_plane[part] = key_to_plane[keys[part]] @ to_key[part]
     longest, begun = round(BLENDING_SECONDS * resolution.selected_fps), 0
     for row, key, to_old_key in log.handovers[:].tolist():
-        gap = (
-            np.linalg.inv(key_to_plane[key])
-            @ key_to_plane[keys[row]]
-            @ to_key[row]
-            @ np.linalg.inv(to_old_key)
-        )
+        left, taken = key_to_plane[[key, keys[row]]]
+        gap = np.linalg.inv(left) @ taken @ to_key[row] @ np.linalg.inv(to_old_key)
         rows = np.arange(max(begun, row - longest), row)
-        shares = np.linspace(0, 1, len(rows), endpoint=False)[keys[rows] == key, None, None]
         rows = rows[keys[rows] == key]
-        to_plane[rows] = (
-            key_to_plane[key] @ (np.eye(3) + shares * (gap / gap[2, 2] - np.eye(3))) @ to_key[rows]
-        )
+        shares = np.linspace(0, 1, len(rows), endpoint=False)[:, None, None]
+        to_plane[rows] = left @ (np.eye(3) + shares * (gap / gap[2, 2] - np.eye(3))) @ to_key[rows]
         begun = row
-    return np.asarray(to_plane / np.abs(to_plane[:, 2:, 2:]))
+    return to_plane
 
 
-def _reference(to_plane: Array) -> tuple[Array, float]:
-    """Return which frames are at the height held longest, and the scale at their middle."""
-    across, along = spans(to_plane)
+def _parts(rows: Array) -> list[Array]:
+    return np.array_split(rows, len(rows) // FRAMES_AT_ONCE + 1)
+
+
+def _reference(across: Array, along: Array) -> tuple[Array, float]:
+    """Return which frames are at the height held longest, and the scale at their middle, given `spans`."""
     held = _near_mode(np.log(across**2 / along))
     # At one height, the middle of the frame lies further off the more the camera tilts.
     held[held] = _near_mode(np.log(across[held]))

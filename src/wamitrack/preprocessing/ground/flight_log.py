@@ -19,7 +19,9 @@ from wamitrack.preprocessing.ground.pose_graph import LINK, link
 
 UNPLACED = -1
 # Homographies, points and lengths here are in frame widths from the frame's middle, as cameras' are.
-FRAME = np.dtype([("number", np.int32), ("key", np.int32), ("to_key", float, (3, 3)), ("noise", np.float32)])
+FRAME = np.dtype(
+    [("number", np.int64), ("key", np.int32), ("to_key", np.float32, (3, 3)), ("noise", np.float32)]
+)
 KEY = np.dtype(
     [
         ("segment", np.int64),
@@ -157,7 +159,7 @@ class FlightLog:
         for place in sorted({longest, len(keys) - 1}):
             key = keys[place]
             for frame in self._extremes(key):
-                from_key = np.linalg.inv(frame["to_key"])
+                from_key = np.linalg.inv(frame["to_key"].astype(float))
                 links = np.append(
                     links, link(place, len(cameras), self.keys[key]["points"], from_key, frame["noise"])
                 )

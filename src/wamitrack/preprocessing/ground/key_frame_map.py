@@ -7,7 +7,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.geometry.pixels import transform
 from wamitrack.preprocessing.ground.alignment import FEWEST_INLIERS, Alignment
-from wamitrack.preprocessing.ground.camera import CAMERA_SIZE, LOG_SCALE, POSITION
+from wamitrack.preprocessing.ground.camera import CAMERA_SIZE, LOG_SCALE, POSITION, spans
 from wamitrack.preprocessing.ground.flight_log import FlightLog
 from wamitrack.preprocessing.ground.key_frames import KeyFrame, KeyFrameStore, motion_between
 from wamitrack.preprocessing.ground.odometry import Registered
@@ -31,6 +31,10 @@ SAFE_TRAVEL = 2.0
 MOST_TRIED = 3
 # A segment may be only a passing cloud, so its first few key frames each look for the segment before.
 SEARCHING_KEYS = 8
+# Nearer the horizon, the middle of the frame has no scale to speak of.
+STEEPEST_TILT_DEGREES = 83
+# No flight climbs or zooms by this factor. Beyond it, numbers lose their precision.
+WIDEST_SCALE_CHANGE = 1e4
 # No registration is trusted beyond this many working pixels.
 LEAST_NOISE_PX = 0.03
 
@@ -72,6 +76,15 @@ class KeyFrameMap:
             >= margin * LEAST_OVERLAP
         )
 
+    def is_measurable(self, frame: Registered) -> bool:
+        """False for a view that would spoil its segment's plane: the horizon, or an absurd scale."""
+        to_plane = self.pose(frame)
+        if not to_plane[2, 2] > 0:
+            return False
+        across, along = spans(to_plane)
+        is_below_horizon = across > along * np.cos(np.radians(STEEPEST_TILT_DEGREES))
+        return bool(is_below_horizon and 1 / WIDEST_SCALE_CHANGE < across < WIDEST_SCALE_CHANGE)
+
     def hand_over(self, frame: Registered) -> Registered:
         """Go on with an earlier key frame that is in view again, or else make this frame one."""
         log, in_view = self.log, []
@@ -92,15 +105,19 @@ class KeyFrameMap:
     def relocalise(self, number: int, picture: Pyramid, lost_key: int) -> Registered | None:
         """Look for a frame where footage most often comes back to: other segments' ends, or its own start."""
         segment = self.log.keys[lost_key]["segment"]
-        ends = np.delete(self.log.segments["last_key"], segment)[::-1][: MOST_TRIED - 1]
-        return self._find(number, picture, [*ends.tolist(), int(self.log.segments[segment]["first_key"])])
+        start = int(self.log.segments[segment]["first_key"])
+        return self._find(number, picture, [*self._other_ends(segment), start])
 
     def in_segment_before(self, frame: Registered) -> Registered | None:
-        """Look for a frame of a young segment in the view that was lost when the segment began."""
+        """Look for a frame of a young segment in the views that were lost before it began."""
         log, segment = self.log, self.log.keys[frame.key]["segment"]
         if not segment or (log.keys["segment"] == segment).sum() > SEARCHING_KEYS:
             return None
-        return self._find(frame.number, frame.picture, [int(log.segments[segment - 1]["last_key"])])
+        return self._find(frame.number, frame.picture, self._other_ends(segment))
+
+    def _other_ends(self, segment: int) -> list[int]:
+        """Return the key frames at which the latest other segments were left."""
+        return list(np.delete(self.log.segments["last_key"], segment)[::-1][: MOST_TRIED - 1].tolist())
 
     def _find(self, number: int, picture: Pyramid, keys: list[int]) -> Registered | None:
         for key in (key for key in keys if key in self.store.pictures):
@@ -108,7 +125,9 @@ class KeyFrameMap:
             guess = motion_between(picture, key_frame.picture)
             found = None if guess is None else key_frame.align(picture, guess, LEAST_KEPT_SUPPORT * support)
             if found and key_frame.is_surely_in(picture, found, support):
-                return Registered(number, picture, key, key_frame, found)
+                frame = Registered(number, picture, key, key_frame, found)
+                if self.is_measurable(frame):
+                    return frame
         return None
 
     def _in_view(self, frame: Registered) -> Iterator[Registered]:

@@ -12,7 +12,7 @@ from wamitrack.preprocessing.ground.pyramid import Pyramid
 from wamitrack.preprocessing.registration import register
 
 # The pictures of key frames take no more than this, unless there are only FEWEST_KEPT of them.
-MOST_KEPT_BYTES = 10 * 2**20
+MOST_KEPT_BYTES = 6 * 2**20
 FEWEST_KEPT = 8
 # Thinning compares every pair, so even small pictures are limited in number.
 MOST_KEPT = 128

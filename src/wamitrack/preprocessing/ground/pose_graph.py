@@ -1,11 +1,10 @@
 """The pose graph: key frames' cameras, the homographies that link them, and its least-squares solution."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import splu
 
 from wamitrack.arrays import Array
 from wamitrack.geometry.pixels import grid_points, transform
@@ -27,14 +26,13 @@ ROUGH_SLACK = 1000.0
 ROUGH_PASSES = 2
 # A homography has two more degrees of freedom than a camera, so a sound link's chi-squared is about this.
 USUAL_MISFIT = 2.0
-MOST_ITERATIONS = 60
+MOST_ITERATIONS = 100
 # The search ends when a step lowers the cost by less than this for each link.
 CONVERGED_COST = 0.002
-# The range of Levenberg's damping, as the weight of a prior against any step.
+# Levenberg's damping starts at this, as the weight of a prior against any step.
 LEAST_DAMPING = 1.0
-MOST_DAMPING = 1e10
-# Up to this many unknowns, a dense solver is the quicker.
-MOST_DENSE = 200
+# Derivatives take ten times the memory of what is kept of them, so links are taken a few at a time.
+LINKS_AT_ONCE = 64
 # The step of the numerical derivatives.
 NUDGE = 1e-7
 
@@ -76,58 +74,37 @@ class PoseGraph:
 
     def roughly(self, cameras: Array) -> tuple[Array, Array]:
         """Return cameras to start from; and the links, with more noise in those that no cameras explain."""
-        links, (first, second) = self.links.copy(), self.links["keys"].T
+        links = self.links.copy()
         for _ in range(ROUGH_PASSES):
             cameras = replace(self, links=links, slack=ROUGH_SLACK).minimise(cameras).cameras
-            to_plane = homographies(cameras)
-            misfits = (self._misses(to_plane[first], np.linalg.inv(to_plane)[second]) ** 2).sum(axis=1)
-            links["noise"] = self.links["noise"] * np.sqrt(np.maximum(misfits / USUAL_MISFIT, 1))
+            excess = np.maximum(self._misfits(cameras) / USUAL_MISFIT, 1)
+            links["noise"] = self.links["noise"] * np.sqrt(excess)
         return cameras, links
 
     def minimise(self, cameras: Array) -> Solution:
         """Levenberg's method, with the Cauchy priors reweighted at each step."""
         best, damping = self._judged(cameras), 0.0
         for _ in range(MOST_ITERATIONS):
-            blocks, gradient = self._linearised(best.cameras)
-            while (
-                not (tried := self._stepped(best.cameras, blocks, gradient, damping)).cost
-                < best.cost + CONVERGED_COST
-            ):
+            tried = self._stepped(best.cameras, damping)
+            gain = best.cost - tried.cost
+            if gain > -CONVERGED_COST:
+                best, damping = tried, damping / 10 if damping > LEAST_DAMPING else 0.0
+                if gain < CONVERGED_COST * len(self.links):
+                    break
+            else:
                 damping = max(10 * damping, LEAST_DAMPING)
-                if damping > MOST_DAMPING:
-                    return best
-            gain, best = best.cost - tried.cost, tried
-            if gain < CONVERGED_COST * len(self.links):
-                break
-            damping = damping / 10 if damping > LEAST_DAMPING else 0.0
         return best
 
-    @cached_property
-    def _unknowns(self) -> Array:
-        """For each link, where its two cameras' numbers lie among all."""
-        places = self.links["keys"][..., None] * CAMERA_SIZE + np.arange(CAMERA_SIZE)
-        return np.asarray(places.reshape(len(self.links), -1))
-
-    @cached_property
-    def _starts(self) -> Array:
-        """Each link's points in its first key frame, as homogeneous columns."""
-        return np.pad(self.links["points"][:, 0], [(0, 0), (0, 0), (0, 1)], constant_values=1).swapaxes(1, 2)
-
     def _judged(self, cameras: Array) -> Solution:
-        first, second = self.links["keys"].T
-        to_plane, settings = homographies(cameras), self._settings(cameras)
-        misfit = (self._misses(to_plane[first], np.linalg.inv(to_plane)[second]) ** 2).sum()
-        changes = (
-            CHANGE_WEIGHT * np.log1p((settings[second] - settings[first]) ** 2 @ _PRIOR_OF_SETTING).sum()
-        )
+        before, after = self._settings(cameras)[self.links["keys"].T]
+        changes = CHANGE_WEIGHT * np.log1p((after - before) ** 2 @ _PRIOR_OF_SETTING).sum()
         priors = (((cameras - self.expected) / self.spreads) ** 2).sum()
+        misfit = self._misfits(cameras).sum()
         return Solution(cameras, float(misfit), float(misfit + changes + priors))
 
-    def _misses(self, first_to_plane: Array, plane_to_second: Array) -> Array:
-        """Return the links' transfer errors, in units of their noise."""
-        mapped = plane_to_second @ first_to_plane @ self._starts
-        misses = mapped[..., :2, :] / mapped[..., 2:, :] - self.links["points"][:, 1].swapaxes(1, 2)
-        return np.asarray(misses.reshape(*misses.shape[:-2], -1) / self.links["noise"][:, None])
+    def _misfits(self, cameras: Array) -> Array:
+        first, second = homographies(cameras)[self.links["keys"].T]
+        return np.asarray((_misses(self.links, first, np.linalg.inv(second)) ** 2).sum(axis=1))
 
     def _settings(self, cameras: Array) -> Array:
         """Return what a flight mostly holds, in units of the priors' scales: tilt, focal length, height."""
@@ -136,33 +113,53 @@ class PoseGraph:
         settings = [tilt / TILT_CHANGE, focal / FOCAL_CHANGE, height / HEIGHT_CHANGE]
         return np.asarray(np.concatenate(settings, axis=-1) / self.slack)
 
-    def _linearised(self, cameras: Array) -> tuple[Array, Array]:
-        """Return each link's block of the normal equations, and the whole gradient."""
-        nudged, (first, second) = cameras + _NUDGES, self.links["keys"].T
-        to_plane, settings = homographies(nudged), self._settings(nudged)
-        there, back = to_plane[:, first], np.linalg.inv(to_plane)[:, second]
-        before, after = settings[:, first], settings[:, second]
+    def _linearised(self, links: Array, cameras: Array) -> tuple[Array, Array]:
+        """Return some links' residuals, and their derivatives by the first camera and by the second."""
+        nudged = cameras[links["keys"].T][:, None] + _NUDGES
+        (first, second), (before, after) = homographies(nudged), self._settings(nudged)
+        back = np.linalg.inv(second)
         sizes = (after[0] - before[0]) ** 2 @ _PRIOR_OF_SETTING @ _PRIOR_OF_SETTING.T
         weights = np.sqrt(CHANGE_WEIGHT / (1 + sizes))
-        by_first = np.concatenate([self._misses(there, back[0]), weights * (after[0] - before)], axis=-1)
-        by_second = np.concatenate([self._misses(there[0], back), weights * (after - before[0])], axis=-1)
+        by_first = np.concatenate([_misses(links, first, back[0]), weights * (after[0] - before)], axis=-1)
+        by_second = np.concatenate([_misses(links, first[0], back), weights * (after - before[0])], axis=-1)
         residuals = by_first[0]
-        jacobian = (np.concatenate([by_first[1:], by_second[1:]]) - residuals).swapaxes(0, 1) / NUDGE
-        gradient = ((cameras - self.expected) / self.spreads**2).ravel()
-        np.add.at(gradient, self._unknowns, (jacobian @ residuals[..., None])[..., 0])
-        return jacobian @ jacobian.swapaxes(1, 2), gradient
+        return residuals, (np.stack([by_first[1:], by_second[1:]]) - residuals).swapaxes(1, 2) / NUDGE
 
-    def _stepped(self, cameras: Array, blocks: Array, gradient: Array, damping: float) -> Solution:
-        size, diagonal = len(gradient), self.spreads.ravel() ** -2 + damping
-        rows, columns = np.broadcast_arrays(self._unknowns[:, :, None], self._unknowns[:, None, :])
+    def _normal_equations(self, cameras: Array, damping: float) -> tuple[sparse.bsr_array, Array]:
+        """Return the matrix, which has a block for each camera and two for each link, and the gradient."""
+        count, (first, second) = len(cameras), self.links["keys"].T
+        rows, columns = np.r_[:count, first, second], np.r_[:count, second, first]
+        order = np.argsort(rows, kind="stable")
+        own, above, below = np.split(np.argsort(order), [count, count + len(first)])
+        blocks = np.empty((len(rows), CAMERA_SIZE, CAMERA_SIZE))
+        blocks[own] = np.eye(CAMERA_SIZE) * (self.spreads**-2 + damping)[:, None]
+        gradient = (cameras - self.expected) / self.spreads**2
+        for start in range(0, len(self.links), LINKS_AT_ONCE):
+            part = slice(start, start + LINKS_AT_ONCE)
+            keys = self.links["keys"][part].T
+            residuals, jacobians = self._linearised(self.links[part], cameras)
+            np.add.at(gradient, keys, (jacobians @ residuals[..., None])[..., 0])
+            np.add.at(blocks, own[keys], jacobians @ jacobians.swapaxes(2, 3))
+            blocks[above[part]] = jacobians[0] @ jacobians[1].swapaxes(1, 2)
+            blocks[below[part]] = blocks[above[part]].swapaxes(1, 2)
+        starts = np.searchsorted(rows[order], np.arange(count + 1))
+        return sparse.bsr_array((blocks, columns[order].astype(np.int32), starts.astype(np.int32))), gradient
+
+    def _stepped(self, cameras: Array, damping: float) -> Solution:
+        """A wild step has no finite cost."""
         try:
-            if size <= MOST_DENSE:
-                normal = np.bincount((rows * size + columns).ravel(), blocks.ravel(), size**2)
-                step = np.linalg.solve(normal.reshape(size, size) + np.diag(diagonal), gradient)
-            else:
-                normal = sparse.csc_array((blocks.ravel(), (rows.ravel(), columns.ravel())), (size, size))
-                step = spsolve(normal + sparse.diags_array(diagonal), gradient)
-            with np.errstate(all="ignore"):  # a wild step has no finite cost, and is not taken
-                return self._judged(cameras - step.reshape(cameras.shape))
-        except np.linalg.LinAlgError:
+            with np.errstate(all="ignore"):
+                normal, gradient = self._normal_equations(cameras, damping)
+                normal = normal.tocsr().T  # it is symmetric, and this is the solver's layout
+                factors = splu(normal, "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, panel_size=1)
+                return self._judged(cameras - factors.solve(gradient.ravel()).reshape(cameras.shape))
+        except (np.linalg.LinAlgError, RuntimeError):  # a singular matrix
             return Solution(cameras, np.inf, np.inf)
+
+
+def _misses(links: Array, first_to_plane: Array, plane_to_second: Array) -> Array:
+    """Return the links' transfer errors, in units of their noise."""
+    between, (start, end) = plane_to_second @ first_to_plane, links["points"].transpose(1, 0, 3, 2)
+    mapped = between[..., :2] @ start + between[..., 2:]
+    misses = mapped[..., :2, :] / mapped[..., 2:, :] - end
+    return np.asarray(misses.reshape(*misses.shape[:-2], -1) / links["noise"][:, None])

@@ -102,15 +102,25 @@ class Stabiliser:
         if frame is None:
             return False
         self._plane.ease((number - self._odometry.last.number) / self.resolution.fps)
-        holds = self._map.holds(frame)
-        if not holds and (regained := self._map.in_segment_before(frame)):
-            frame, holds = self._jump_to(regained).last, self._map.holds(regained)
-        before = self._map.pose(frame)
-        self._odometry.last = frame = frame if holds else self._map.hand_over(frame)
+        if not self._map.is_measurable(frame):
+            frame = self._jump_to(self._map.begin_segment(number, picture)).last
+        elif not self._map.holds(frame):
+            frame = self._change_key_frame(frame)
+        self._odometry.last = frame
         self._map.record(row, frame)
-        if self._map.log.look_for_tilt(frame.key) or not holds:
+        before = self._map.pose(frame)
+        if self._map.log.look_for_tilt(frame.key):
             self._plane.absorb(before, self._map.pose(frame))
         return True
+
+    def _change_key_frame(self, frame: Registered) -> Registered:
+        if regained := self._map.in_segment_before(frame):
+            frame = self._jump_to(regained).last
+            if self._map.holds(frame):
+                return frame
+        before, frame = self._map.pose(frame), self._map.hand_over(frame)
+        self._plane.absorb(before, self._map.pose(frame))
+        return frame
 
     def _recover(self, number: int, picture: Pyramid, lost_key: int) -> Registered | None:
         """Find a frame that does not follow from the last in an earlier view, or in a new segment."""

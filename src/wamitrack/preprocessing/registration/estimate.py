@@ -8,14 +8,17 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.geometry.pixels import scaling, transform, translation
 from wamitrack.preprocessing.frames import Frame
-from wamitrack.preprocessing.registration.flow import fit_homography, track
+from wamitrack.preprocessing.registration.flow import fit_homography, lucas_kanade
 from wamitrack.preprocessing.registration.motion import Motion
 from wamitrack.preprocessing.registration.patches import local_correction, track_patches
 
+# The side of a square with as many pixels as the coarse search works on, which bounds its time.
 THUMBNAIL_PX = 512
+# Enough to fix a homography to a tenth of a pixel, when half are lost.
 MOST_CORNERS = 300
 # Detail correlates at over 0.5 between registered frames, and under 0.1 between unrelated ones.
 LEAST_CORRELATION = 0.25
+# Over a smaller share of the frame, a correlation may be chance.
 LEAST_OVERLAP = 0.1
 # A guess this good is not worth trying to beat with descriptors.
 GOOD_CORRELATION = 0.6
@@ -97,7 +100,7 @@ def _track_corners(a: Array, b: Array, guess: Array) -> Array | None:
     if corners is None:
         return None
     start = corners.reshape(-1, 2)
-    end, found = track(a, _seen_from(b, guess, a.shape, 128), start, levels=2)
+    end, found = lucas_kanade(a, _seen_from(b, guess, a.shape, 128), start, levels=2)
     return fit_homography(start[found], transform(guess, end[found]))
 
 

@@ -5,16 +5,19 @@ import numpy as np
 
 from wamitrack.arrays import Array
 
+# The side of the window that is followed: more than a car, so that the ground around one outvotes it.
 WINDOW_PX = 15
+# Fewer pairs than this may agree by chance.
 FEWEST_INLIERS = 8
 # With fewer points, the perspective terms fit noise and throw the frame's corners off.
 FEWEST_FOR_PERSPECTIVE = 40
 # RANSAC may draw enough samples of four points for this many to be free of outliers.
 CLEAN_SAMPLES = 30
+# But never more than OpenCV's own limit.
 MOST_TRIALS = 2000
 
 
-def track(a: Array, b: Array, start: Array, levels: int) -> tuple[Array, Array]:
+def lucas_kanade(a: Array, b: Array, start: Array, levels: int) -> tuple[Array, Array]:
     """Return where (n, 2) points of `a` are in `b`, and which of them were found."""
     end, found, _ = cv2.calcOpticalFlowPyrLK(
         a,

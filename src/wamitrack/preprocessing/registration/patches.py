@@ -10,15 +10,20 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from wamitrack.arrays import Array
 from wamitrack.geometry.pixels import grid_points, transform
-from wamitrack.preprocessing.registration.flow import track
+from wamitrack.preprocessing.registration.flow import lucas_kanade
 from wamitrack.preprocessing.registration.motion import LocalCorrection
 
+# Room for Lucas and Kanade's window and the furthest shift.
 PATCH_PX = 28
+# About this many are followed, which bounds the time.
 PATCH_COUNT = 400
+# But large frames get more, so that the correction still follows hills and seams.
 WIDEST_CELL_PX = 200
+# Beyond this the window has left its own patch.
 FURTHEST_SHIFT_PX = 5
 # A correction is the median of this many cells a side, so that traffic cannot drag it along.
 SMOOTHING_CELLS = 3
+# Most of those cells must have been followed.
 FEWEST_VOTES = 5
 
 
@@ -42,7 +47,7 @@ def track_patches(source: Array, target: Array, guess: Array) -> PatchTracks:
     near = np.rint(transform(guess, start))
     (a, a_inside), (b, b_inside) = _mosaic(source, start, columns), _mosaic(target, near, columns)
     middles = grid_points(np.arange(columns), np.arange(rows)) * PATCH_PX + PATCH_PX // 2
-    moved, found = track(a, b, middles, levels=0)
+    moved, found = lucas_kanade(a, b, middles, levels=0)
     shift = moved - middles
     found &= a_inside & b_inside & (np.abs(shift).max(axis=1) < FURTHEST_SHIFT_PX)
     return PatchTracks(start, near + shift, found, (rows, columns), cell)

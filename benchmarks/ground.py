@@ -1,0 +1,157 @@
+"""How well the ground holds: speeds, drift, jumps and memory of `wamitrack track`, each beside its floor.
+
+Flights are tracked from their true positions, so only the camera's motion can be at fault.
+"""
+
+import argparse
+import importlib.util
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+
+import cv2
+import numpy as np
+
+from wamitrack import open_sequence
+from wamitrack.arrays import Array
+from wamitrack.data.results.ground import Ground
+from wamitrack.data.results.ground_file import read_ground
+from wamitrack.geometry.pixels import grid_points, transform
+from wamitrack.preprocessing.ground import Stabiliser, ground_scale
+from wamitrack.preprocessing.shots import read_shot
+
+CARS_KMH = 36
+SPEED_FLOORS = {"straight": 3, "takeoff": 5, "tilted": 10}
+DRIFT_FLOORS_PX = {"hover": 1, "orbit": 2, "tilted_orbit": 2, "return_trip": 2}
+SIZE = (320, 240)
+# The camera over the junction begins to turn after this frame.
+LAST_STILL_FRAME = 100
+
+# The camera of each frame, at 2 a second, for the flights that the tool does not have. A unit is 0.5 m.
+PATHS: dict[str, list[dict[str, float]]] = {
+    "orbit": [
+        {"x": 400 * np.sin(a), "y": 400 * np.cos(a), "yaw": np.degrees(a)}
+        for a in np.linspace(0, 14 * np.pi, 1500)
+    ],
+    "tilted_orbit": [{"yaw": 1.2 * n, "tilt": 45} for n in range(1500)],
+    "return_trip": [
+        {
+            "x": 20 * min(n, 310 - n, 150),
+            "y": 30 * np.sin(n * np.pi / 31),
+            "yaw": np.clip(18 * (n - 150), 0, 180),
+        }
+        for n in range(311)
+    ],
+    "tilt_changes": [{"y": -15 * n, "tilt": np.clip(n - 60, 0, 40)} for n in range(200)],
+    "slow_climb": [{"y": 20 * n, "zoom": 1 / (1 + 0.001 * max(n - 100, 0))} for n in range(300)],
+}
+
+
+class Flights:
+    """Makes each flight once, and tracks it."""
+
+    def __init__(self, tool: ModuleType, folder: Path, seed: int) -> None:
+        self.tool, self.folder, self.seed = tool, folder, seed
+
+    def track(self, name: str, *options: str) -> tuple[Array, int]:
+        """Return the rows, and the command's peak memory."""
+        flight = self.folder / f"{name}-{self.seed}"
+        if not (flight / "video.mp4").exists():
+            flight.mkdir(parents=True, exist_ok=True)
+            if name in PATHS:
+                self.tool.plain(flight, self.seed, 2, PATHS[name], SIZE)
+            else:
+                self.tool.CASES[name](flight, self.seed)
+        out = self.folder / "tracks.csv"
+        arguments = [flight / "video.mp4", "--detections", flight / "truth.csv", "--gsd", "0.5", "--out", out]
+        command = [sys.executable, "-m", "wamitrack", "track", *map(str, arguments), *options]
+        _, status, usage = os.wait4(subprocess.Popen(command, stderr=subprocess.DEVNULL).pid, 0)
+        if status:
+            raise SystemExit(f"failed: {' '.join(command)}")
+        return np.genfromtxt(out, delimiter=",", names=True), usage.ru_maxrss
+
+    def drift(self, name: str, rows: Array) -> float:
+        """Return the worst frame's mean error in the last tenth, on ground that the first frame shows."""
+        ground = read_ground(self.folder / "tracks.csv", rows["frame"], np.c_[rows["x"], rows["y"]])
+        assert ground is not None and ground.frame_size is not None
+        size, poses = ground.frame_size, PATHS.get(name) or list(map(self.tool.shaking, range(3000)))
+        views, points, errors = [self.tool.camera(size, **pose) for pose in poses], _spread(size), []
+        for frame in ground.frames[-len(poses) // 10 :]:
+            truth = transform(views[0] @ np.linalg.inv(views[frame - 1]), points)
+            if (shown := ((truth > 0) & (truth < size)).all(axis=1)).any():
+                errors.append(
+                    np.hypot(*(transform(ground.pose(frame).to_ground, points) - truth)[shown].T).mean()
+                )
+        return max(errors)
+
+
+def _spread(size: tuple[int, int]) -> Array:
+    return grid_points(*(np.linspace(0.1, 0.9, 9) * side for side in size))
+
+
+def flown(flights: Flights, wanted: Callable[[str], bool]) -> None:
+    for name in filter(wanted, dict.fromkeys([*SPEED_FLOORS, *DRIFT_FLOORS_PX, *PATHS])):
+        rows, memory = flights.track(name)
+        speed = np.nanmedian(rows["speed_kmh"][rows["frame"] > 0.9 * rows["frame"].max()])
+        line = f"{name:13} last tenth {speed:.2f} km/h, {100 * abs(speed / CARS_KMH - 1):.2f}% off"
+        if name in SPEED_FLOORS:
+            line += f" (floor {SPEED_FLOORS[name]}%)"
+        if name in DRIFT_FLOORS_PX:
+            line += f"; drift {flights.drift(name, rows):.2f} px (floor {DRIFT_FLOORS_PX[name]})"
+        if name in ("straight", "hover"):
+            _, less = flights.track(name, "--frames", f"1:{int(rows['frame'].max()) // 10}")
+            line += f"; memory {100 * (memory / less - 1):+.1f}% at ten times the length (floor 10%)"
+        print(line, flush=True)
+
+
+def stabilised(footage: Path) -> tuple[Ground, float]:
+    """Return the ground, and the CPU seconds that it took, without reading."""
+    sequence = open_sequence(footage)
+    scale = ground_scale(sequence.resolution, sequence.size(sequence.numbers[0]))
+    shots = [read_shot(sequence, number, scale) for number in sequence.numbers]
+    stabiliser, began = Stabiliser(sequence.resolution), time.process_time()
+    for shot in shots:
+        stabiliser.add(shot)
+    return stabiliser.finish(), time.process_time() - began
+
+
+def filmed(data: Path, wanted: Callable[[str], bool]) -> None:
+    for name in filter(wanted, ("junction", "night")):
+        ground, seconds = stabilised(data / "drone" / "val" / name)
+        line = f"{name:13} {1000 * seconds / len(ground.frames):.1f} ms of CPU a frame"
+        if name == "junction":
+            assert ground.frame_size is not None
+            places = [transform(pose.to_ground, _spread(ground.frame_size)) for pose in ground]
+            steps = np.linalg.norm(np.diff(places[:LAST_STILL_FRAME], axis=0), axis=-1)
+            line += f"; while the camera is still, no place moves over {steps.max():.2f} px in a frame"
+        print(line, flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shared", type=Path, help="the folder with tools/make_flight.py and data/")
+    parser.add_argument("--flights", type=Path, help="a folder to keep the flights in, between runs")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", nargs="+", metavar="NAME")
+    options = parser.parse_args()
+
+    cv2.setNumThreads(1)
+    spec = importlib.util.spec_from_file_location("make_flight", options.shared / "tools" / "make_flight.py")
+    assert spec and spec.loader
+    spec.loader.exec_module(tool := importlib.util.module_from_spec(spec))
+
+    def wanted(name: str) -> bool:
+        return not options.only or name in options.only
+
+    with tempfile.TemporaryDirectory() as scratch:
+        flown(Flights(tool, options.flights or Path(scratch), options.seed), wanted)
+    filmed(options.shared / "data", wanted)
+
+
+if __name__ == "__main__":
+    main()
