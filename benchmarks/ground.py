@@ -5,7 +5,6 @@ Flights are tracked from their true positions, so only the camera's motion can b
 
 import argparse
 import importlib.util
-import os
 import subprocess
 import sys
 import tempfile
@@ -31,6 +30,12 @@ DRIFT_FLOORS_PX = {"hover": 1, "orbit": 2, "tilted_orbit": 2, "return_trip": 2}
 SIZE = (320, 240)
 # The camera over the junction begins to turn after this frame.
 LAST_STILL_FRAME = 100
+# A child's peak memory starts from its parent's, so the command is given a small parent.
+MEASURE_MEMORY = """\
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 # The camera of each frame, at 2 a second, for the flights that the tool does not have. A unit is 0.5 m.
 PATHS: dict[str, list[dict[str, float]]] = {
@@ -70,10 +75,10 @@ class Flights:
         out = self.folder / "tracks.csv"
         arguments = [flight / "video.mp4", "--detections", flight / "truth.csv", "--gsd", "0.5", "--out", out]
         command = [sys.executable, "-m", "wamitrack", "track", *map(str, arguments), *options]
-        _, status, usage = os.wait4(subprocess.Popen(command, stderr=subprocess.DEVNULL).pid, 0)
-        if status:
-            raise SystemExit(f"failed: {' '.join(command)}")
-        return np.genfromtxt(out, delimiter=",", names=True), usage.ru_maxrss
+        run = subprocess.run([sys.executable, "-c", MEASURE_MEMORY, *command], capture_output=True, text=True)
+        if run.returncode:
+            raise SystemExit(run.stderr)
+        return np.genfromtxt(out, delimiter=",", names=True), int(run.stdout.split()[-1])
 
     def drift(self, name: str, rows: Array) -> float:
         """Return the worst frame's mean error in the last tenth, on ground that the first frame shows."""

@@ -59,7 +59,7 @@ _DAMPING = np.diag([1e-6] * 4 + [STIFFNESS] * 4)
 
 
 @dataclass(frozen=True)
-class Alignment:
+class PatchAlignment:
     """Everything is in the frames' own pixels."""
 
     to_key: Array
@@ -98,7 +98,7 @@ class Patches:
         self.jacobian = (moved[:, :2] - moved[:, 2:] * self.centres.T).transpose(2, 1, 0)
         self.information = (self.jacobian.swapaxes(1, 2) @ self.structure @ self.jacobian).reshape(-1, 64)
 
-    def align(self, frame: Pyramid, guess: Array) -> Alignment | None:
+    def align(self, frame: Pyramid, guess: Array) -> PatchAlignment | None:
         """Refine a homography to the key frame that is good to a pixel or two of this level."""
         if len(self.centres) < FEWEST_INLIERS:
             return None
@@ -118,7 +118,7 @@ class Patches:
         support = inliers.sum() / in_view.sum()
         if inliers.sum() < FEWEST_INLIERS or support < LEAST_SUPPORT:
             return None
-        return Alignment(
+        return PatchAlignment(
             self.to_own @ np.linalg.inv(frame_to_own @ warp),
             transform(self.to_own, self.centres[inliers]),
             float(support),
@@ -129,8 +129,8 @@ class Patches:
         """Return for each patch: if it is in view, its gradient, its shift, and its mismatch once shifted."""
         places = cv2.perspectiveTransform(self.pixels, warp)
         ends = places[:, [0, 2 * PATCH_RADIUS_PX, -1 - 2 * PATCH_RADIUS_PX, -1]]
-        in_view = ((ends >= 1) & (ends <= np.subtract(image.shape[::-1], 2))).all(axis=(1, 2))
-        sampled = cv2.remap(image, places, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+        in_view: Array = np.all((ends >= 1) & (ends <= np.subtract(image.shape[::-1], 2)), axis=(1, 2))
+        sampled = cv2.remap(image, places, None, cv2.INTER_LINEAR)
         error = _normalised(sampled)[0] - self.values
         pull = self.slopes @ error[..., None]
         shift = (self.inverse_structure @ pull)[..., 0]

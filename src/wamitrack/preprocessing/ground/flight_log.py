@@ -60,8 +60,8 @@ EXTREME_DIRECTIONS = 8
 MOST_SEARCHED_FRAMES = 2000
 
 
-class Table:
-    """Records of one type, which are only ever added to."""
+class Records:
+    """Rows of one structured type, which are only ever added to."""
 
     def __init__(self, records: Array) -> None:
         self._records, self._count = records.copy(), len(records)
@@ -90,7 +90,7 @@ class FlightLog:
         self.from_pixels = from_pixels(frame_size)
         self.to_pixels = np.linalg.inv(self.from_pixels)
         self.frames, self.keys, self.links, self.handovers, self.segments = (
-            Table(np.empty(0, kind)) for kind in TABLES.values()
+            Records(np.empty(0, kind)) for kind in TABLES.values()
         )
 
     def to_plane(self, keys: int | Array) -> Array:

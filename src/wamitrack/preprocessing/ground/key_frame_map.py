@@ -6,7 +6,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.geometry.pixels import transform
-from wamitrack.preprocessing.ground.alignment import FEWEST_INLIERS, Alignment
+from wamitrack.preprocessing.ground.alignment import FEWEST_INLIERS, PatchAlignment
 from wamitrack.preprocessing.ground.camera import CAMERA_SIZE, LOG_SCALE, POSITION, spans
 from wamitrack.preprocessing.ground.flight_log import FlightLog
 from wamitrack.preprocessing.ground.key_frames import KeyFrame, KeyFrameStore, motion_between
@@ -176,7 +176,7 @@ class KeyFrameMap:
             travel=log.segments[segment]["travel"],
         )
         self.store.add(key, picture, self._distances)
-        itself = Alignment(np.eye(3), np.empty((0, 2)), support, 0)
+        itself = PatchAlignment(np.eye(3), np.empty((0, 2)), support, 0)
         return Registered(number, picture, key, KeyFrame(picture), itself)
 
     def _distances(self, keys: Array) -> Array:

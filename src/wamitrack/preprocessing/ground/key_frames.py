@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.preprocessing.ground.alignment import Alignment, Patches
+from wamitrack.preprocessing.ground.alignment import PatchAlignment, Patches
 from wamitrack.preprocessing.ground.overlap import overlap
 from wamitrack.preprocessing.ground.pyramid import Pyramid
 from wamitrack.preprocessing.registration import register
@@ -27,7 +27,7 @@ class KeyFrame:
         self.picture = picture
         self._patches: dict[int, Patches] = {}
 
-    def align(self, frame: Pyramid, guess: Array, enough: float) -> Alignment | None:
+    def align(self, frame: Pyramid, guess: Array, enough: float) -> PatchAlignment | None:
         """Refine a guess. Coarse levels are used only if the finest alone has too little support."""
         fine = self._at(0).align(frame, guess)
         if fine and fine.support >= enough:
@@ -37,7 +37,7 @@ class KeyFrame:
                 guess = coarse.to_key
         return best_of(fine, self._at(0).align(frame, guess))
 
-    def search(self, frame: Pyramid, guess: Array, enough: float) -> Alignment | None:
+    def search(self, frame: Pyramid, guess: Array, enough: float) -> PatchAlignment | None:
         """As `align`, for a guess that may be off by a good part of the frame."""
         near = self.align(frame, guess, enough)
         if near and near.support >= enough:
@@ -48,7 +48,7 @@ class KeyFrame:
         rest = motion_between(Pyramid(warped, key.to_own), key)
         return near if rest is None else best_of(near, self.align(frame, rest @ guess, enough))
 
-    def is_surely_in(self, frame: Pyramid, found: Alignment, usual_support: float) -> bool:
+    def is_surely_in(self, frame: Pyramid, found: PatchAlignment, usual_support: float) -> bool:
         """Whether enough of the whole frame agrees for this to be the same place, and no likeness of it."""
         shared = overlap(found.to_key, frame.bounds, self.picture.bounds)
         return bool(found.support * shared >= LEAST_SURE_AGREEMENT * usual_support)
@@ -84,7 +84,7 @@ class KeyFrameStore:
         return sum(pixels.nbytes for pixels, _ in self.pictures.values())
 
 
-def best_of(*alignments: Alignment | None) -> Alignment | None:
+def best_of(*alignments: PatchAlignment | None) -> PatchAlignment | None:
     return max(filter(None, alignments), key=lambda each: each.support, default=None)
 
 

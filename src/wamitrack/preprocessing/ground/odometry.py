@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.preprocessing.ground.alignment import Alignment
+from wamitrack.preprocessing.ground.alignment import PatchAlignment
 from wamitrack.preprocessing.ground.key_frames import KeyFrame, best_of, motion_between
 from wamitrack.preprocessing.ground.overlap import lands_within, overlap, spread_over
 from wamitrack.preprocessing.ground.pyramid import Pyramid
@@ -30,7 +30,7 @@ class Registered:
     picture: Pyramid
     key: int
     key_frame: KeyFrame
-    alignment: Alignment
+    alignment: PatchAlignment
 
 
 @dataclass
@@ -67,8 +67,12 @@ class Odometry:
         return Registered(number, picture, last.key, key_frame, found)
 
 
-def _unrefined(to_key: Array, picture: Pyramid, key: Pyramid) -> Alignment | None:
+def _unrefined(to_key: Array, picture: Pyramid, key: Pyramid) -> PatchAlignment | None:
     """Stand in for an alignment where no patches match. Having no support, it ends the key frame's use."""
     points = spread_over(key.bounds)
     points = points[lands_within(np.linalg.inv(to_key), points, picture.bounds)]
-    return Alignment(to_key, points, 0, UNREFINED_NOISE_PX * picture.pixel_size) if len(points) > 2 else None
+    return (
+        PatchAlignment(to_key, points, 0, UNREFINED_NOISE_PX * picture.pixel_size)
+        if len(points) > 2
+        else None
+    )

@@ -8,9 +8,9 @@ from wamitrack.arrays import Array
 from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.ground import FramePose, Ground
 from wamitrack.errors import InputError
-from wamitrack.preprocessing.ground.alignment import Alignment
+from wamitrack.preprocessing.ground.alignment import PatchAlignment
 from wamitrack.preprocessing.ground.final_poses import final_ground
-from wamitrack.preprocessing.ground.flight_log import TABLES, UNPLACED, Table
+from wamitrack.preprocessing.ground.flight_log import TABLES, UNPLACED, Records
 from wamitrack.preprocessing.ground.key_frame_map import KeyFrameMap
 from wamitrack.preprocessing.ground.key_frames import motion_between
 from wamitrack.preprocessing.ground.live_plane import LivePlane
@@ -80,13 +80,13 @@ class Stabiliser:
         width, height = state["frame_size"].tolist()
         self.frame_size, self._map = (width, height), KeyFrameMap((width, height))
         for name in TABLES:
-            setattr(self._map.log, name, Table(state[name]))
+            setattr(self._map.log, name, Records(state[name]))
         self._map.store.pictures = {key: picture(f"key_{key}") for key in state["kept"].tolist()}
         self._stray = Pyramid(*picture("stray")) if "stray_pixels" in state else None
         if "last_pixels" in state:
             to_key, step, shift, bend = state["homographies"]
             number, key, step_frames = state["counts"].tolist()
-            alignment = Alignment(to_key, np.empty((0, 2)), float(state["support"]), 0)
+            alignment = PatchAlignment(to_key, np.empty((0, 2)), float(state["support"]), 0)
             last = Registered(number, Pyramid(*picture("last")), key, self._map.store[key], alignment)
             self._odometry, self._plane = Odometry(last, step, step_frames), LivePlane(shift, bend)
 
