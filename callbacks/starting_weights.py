@@ -3,7 +3,7 @@
 import sys
 from dataclasses import asdict, astuple, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import torch.distributed as distributed
@@ -21,6 +21,13 @@ from wamitrack.model_files.outcome import Outcome
 from wamitrack.model_files.weights import read_checkpoint
 
 from .checkpoints import Checkpoints
+
+
+@runtime_checkable
+class HasSplits(Protocol):
+    simulated_validation: bool
+
+    def split(self, name: str) -> list[Any]: ...
 
 
 class KeepStartingWeights(Callback):
@@ -101,13 +108,22 @@ class KeepStartingWeights(Callback):
         run = Path(trainer.default_root_dir)
         best_step = read_checkpoint(run / "checkpoints/best.ckpt")["global_step"]
         step = best_step or max(self._gains)
-        outcome = Outcome(best_step > 0, f"in validation, by step {step}, {self._gains[step]}")
+        where = _validated_on(getattr(trainer, "datamodule", None))
+        outcome = Outcome(best_step > 0, f"{where}, by step {step}, {self._gains[step]}")
         outcome.write(run)
         tqdm.write(str(outcome), sys.stderr)
 
 
 def _checkpoints(trainer: Trainer) -> list[Checkpoints]:
     return [each for each in trainer.checkpoint_callbacks if isinstance(each, Checkpoints)]
+
+
+def _validated_on(data: object) -> str:
+    if not isinstance(data, HasSplits):
+        return "in validation"
+    if data.simulated_validation:
+        return "on the simulator"
+    return "on the val split" if data.split("val") else "on what was held back of the training footage"
 
 
 def _of_all_ranks(outputs: list[tuple[int, ValidationOutput]]) -> list[ValidationOutput]:

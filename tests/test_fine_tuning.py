@@ -9,12 +9,13 @@ import pytest
 import torch
 import yaml
 
+import processes
 from wamitrack.data.vehicles import Vehicles
 from wamitrack.datamodules.augmentation import ClipAugmenter, LabelledClip
 from wamitrack.evaluation.gains import Gain
 from wamitrack.model_files.folder import ModelFolder
 from wamitrack.model_files.outcome import Outcome
-from wamitrack.model_files.weights import read_weights
+from wamitrack.model_files.weights import read_checkpoint, read_weights
 from wamitrack.training.fine_tuned_detector import interpolated, weighed_against
 from wamitrack.training.held_out import validation_footage
 from wamitrack.training.pipeline import Pipeline
@@ -49,7 +50,7 @@ def no_val(flight, tmp_path_factory):
 
 
 @pytest.mark.parametrize(("stage", "figure"), [("keypoints", "f1"), ("roi", "loss"), ("tracker", "success")])
-def test_training_that_does_harm_keeps_the_starting_weights(cli, tmp_path, stage, figure):
+def test_training_that_does_harm_keeps_the_starting_weights(cli, refused, tmp_path, stage, figure):
     said = cli(*fit(stage, tmp_path, "--model.lr=0.1", "--trainer.max_steps=2")).err
     before, after = RunFolder(tmp_path).logged(f"val/{figure}")
     assert "Kept the starting weights" in said
@@ -60,6 +61,9 @@ def test_training_that_does_harm_keeps_the_starting_weights(cli, tmp_path, stage
     kept, shipped = (read_weights(each, stage).settings for each in (tmp_path, "shipped"))
     assert kept.get("threshold") == shipped.get("threshold")
     assert kept["trained_on"] == shipped["trained_on"]
+    assert f"export shipped --{stage}" in refused(
+        "export", RunFolder(tmp_path).best, f"--out={tmp_path / 'model'}"
+    )
 
 
 def test_a_clear_gain_is_kept_and_a_resumed_run_ends_as_an_unbroken_one(cli, deaf, tmp_path):
@@ -67,7 +71,7 @@ def test_a_clear_gain_is_kept_and_a_resumed_run_ends_as_an_unbroken_one(cli, dea
         flags = *GENTLE, "--data.val_samples=48", f"--trainer.max_steps={steps}"
         return cli(*fit("keypoints", tmp_path / run, *flags, init=deaf)).err
 
-    assert "Fine-tuned: in validation" in train("whole", 2)
+    assert "Fine-tuned: on the simulator" in train("whole", 2)
     train("parts", 1)
     assert "resuming" in train("parts", 2)
     whole, parts = RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "parts")
@@ -75,6 +79,15 @@ def test_a_clear_gain_is_kept_and_a_resumed_run_ends_as_an_unbroken_one(cli, dea
     assert same_weights(whole.path, parts.path, "keypoints")
     assert Outcome.read(whole.path) == Outcome.read(parts.path)
     assert whole.metric_rows() == parts.metric_rows()
+
+
+def test_two_ranks_compare_the_same_clusters_as_one(cli, deaf, tmp_path):
+    flags = *GENTLE, "--data.val_samples=40", "--trainer.max_steps=1"  # five batches, so one rank idles
+    cli(*fit("keypoints", tmp_path / "one", *flags, init=deaf))
+    words = fit("keypoints", tmp_path / "two", *flags, "--trainer.devices=2", init=deaf)
+    assert processes.run(["wamitrack", *words], tmp_path).count("Fine-tuned") == 1
+    one, two = (read_checkpoint(RunFolder(tmp_path / name).best)["callbacks"] for name in ("one", "two"))
+    assert one["KeepStartingWeights"]["start"] == two["KeepStartingWeights"]["start"]
 
 
 def test_the_defaults_lie_under_the_users_settings_and_warm_start_has_none(cli, refused, tmp_path):
@@ -119,7 +132,7 @@ def test_a_pipeline_with_too_few_labels_ends_with_a_copy_of_the_starting_model(c
     for job in pipeline.jobs().values():
         cli(*job.words())
     pipeline.write_model()
-    assert not Outcome.read(tmp_path).adapted
+    assert str(Outcome.read(tmp_path)).startswith("Kept the starting weights: on what was held back")
     assert ModelFolder.open(tmp_path, "detector").digest() == ModelFolder.open("shipped", "detector").digest()
 
 

@@ -3,7 +3,8 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from wamitrack.model_files.folder import STAGES
+from wamitrack.errors import InputError
+from wamitrack.model_files.folder import STAGES, kind_of
 
 
 def run(parser: ArgumentParser, arguments: list[str]) -> None:
@@ -20,10 +21,17 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         parser.add_argument(f"--{stage}", metavar="RUN", help=f"take the {stage} stage from this run")
     options = vars(parser.parse_args(arguments))
 
-    from wamitrack.model_files.weights import read_weights
+    from wamitrack.model_files.weights import StageWeights, read_checkpoint, read_weights
     from wamitrack.training.export import write_model  # torch takes seconds to import
 
     source = options["source"]
+    if Path(source).is_file():
+        stage = StageWeights.of(read_checkpoint(source)).stage
+        if not all(options[other] for other in STAGES[kind_of(stage)] if other != stage):
+            raise InputError(
+                f"{source}: holds the {stage} stage alone; name a model for the others, as in"
+                f" `wamitrack export shipped --{stage} {source}`"
+            )
     is_tracker = (Path(source) / "tracker").is_dir() or (Path(source) / "tracker.onnx").is_file()
     kind = options["kind"] or (
         "tracker" if is_tracker or options["cvae"] or options["tracker"] else "detector"

@@ -111,7 +111,7 @@ def _has_gained(stage_run: Path) -> bool:
 def _best_of(
     start: Candidate, changes: list[StageWeights], footage: HeldOut, threshold: float | None, scratch: Path
 ) -> Candidate:
-    """Make each change in turn, and keep those that clearly beat the best so far. Failing any, return the last.
+    """Make the changes in turn, and keep those that clearly beat the best so far. Else return the last.
 
     Until one is kept they pile up: new keypoint weights may show their worth only under a new ROI stage.
     """
