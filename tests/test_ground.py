@@ -209,7 +209,7 @@ def test_a_cut_begins_a_segment_whose_ground_is_its_own_first_frame():
 
 @pytest.mark.parametrize("lost", ["black", "noise", "glitch"])
 def test_a_few_lost_frames_are_bridged(lost):
-    views = [camera(12 * n) for n in range(12)]
+    views = [camera(12 * n, yaw=3 * n) for n in range(12)]
     images = film(views)
     images[5:7] = {
         "black": [BLACK] * 2,
@@ -219,7 +219,7 @@ def test_a_few_lost_frames_are_bridged(lost):
     ground, _ = stabilise(images)
     assert ground.segments.tolist() == [1] * 12
     assert ground.frames[~ground.registered].tolist() == [6, 7]
-    assert drift(ground.pose(12), views[-1], views[0]) < 0.3
+    assert max(drift(pose, view, views[0]) for pose, view in zip(ground, views, strict=True)) < 0.3
 
 
 @pytest.mark.parametrize("fading", [False, True])

@@ -27,7 +27,7 @@ class FramePose:
     """The homography from the frame's own pixels."""
     plane_to_ground: Array = field(default_factory=lambda: np.eye(3))
     registered: bool = True
-    """False if the frame could not be placed, and has a neighbour's pose. Its speeds cannot be known."""
+    """False if the frame could not be placed: its pose is its neighbours', and its speeds are unknown."""
 
     @property
     def to_ground(self) -> Array:

@@ -57,6 +57,18 @@ def nearest_cameras(to_plane: Array) -> Array:
     return cameras
 
 
+def between(first: Array, second: Array, shares: Array) -> Array:
+    """Return homographies to the plane that lie those shares of the way from the first to the second."""
+    ends = np.stack([first, second])
+    cameras = nearest_cameras(ends)
+    tilt_before, tilt_after = np.linalg.inv(similarities(cameras)) @ (ends / ends[..., 2:, 2:])
+    cameras[..., YAW] = np.unwrap(cameras[..., YAW], axis=0)
+    camera = cameras[0] + shares[:, None] * (cameras[1] - cameras[0])
+    return np.asarray(
+        similarities(camera) @ (tilt_before + shares[:, None, None] * (tilt_after - tilt_before))
+    )
+
+
 def spans(to_plane: Array) -> tuple[Array, Array]:
     """Return the scale at the frame's middle across the direction of tilt, and along it."""
     lengths = np.linalg.svd(_jacobians(to_plane), compute_uv=False)

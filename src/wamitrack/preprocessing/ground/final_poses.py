@@ -5,7 +5,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.ground import Ground
-from wamitrack.preprocessing.ground.camera import homographies, spans
+from wamitrack.preprocessing.ground.camera import between, homographies, spans
 from wamitrack.preprocessing.ground.flight_log import UNPLACED, FlightLog
 
 # What shows for no longer than this, before the same view comes back, is a glitch and no segment.
@@ -26,19 +26,18 @@ def final_ground(log: FlightLog, resolution: Resolution) -> Ground:
     for scene in np.unique(scenes[registered]):
         cameras[log.keys["segment"] == scene] = log.adjusted(scene)
     to_plane = _on_plane(log, cameras, resolution)
+    if registered.any():
+        _bridge(to_plane, scenes, numbers)
     segments, at_reference_height = np.ones(len(numbers), np.int64), np.zeros(len(numbers), bool)
     plane_to_ground = []
     for segment, scene in enumerate(np.unique(scenes[registered]), start=1):
         rows = np.flatnonzero(scenes == scene)
-        held, unit = _reference(*np.hstack([spans(to_plane[part]) for part in _parts(rows)]))
-        segments[rows], at_reference_height[rows] = segment, held
+        placed = rows[registered[rows]]
+        held, unit = _reference(*np.hstack([spans(to_plane[part]) for part in _parts(placed)]))
+        segments[rows], at_reference_height[placed] = segment, held
         for part in _parts(rows):
             to_plane[part] = log.to_pixels @ np.diag([1, 1, unit]) @ to_plane[part] @ log.from_pixels
-        plane_to_ground.append(np.linalg.inv(to_plane[rows[0]]))
-    if registered.any():
-        placed = np.flatnonzero(registered)
-        neighbours = placed[np.maximum(np.cumsum(registered) - 1, 0)[~registered]]
-        to_plane[~registered], segments[~registered] = to_plane[neighbours], segments[neighbours]
+        plane_to_ground.append(np.linalg.inv(to_plane[placed[0]]))
     return Ground(
         resolution,
         log.frame_size,
@@ -82,6 +81,19 @@ def _on_plane(log: FlightLog, cameras: Array, resolution: Resolution) -> Array:
         to_plane[rows] = left @ (np.eye(3) + shares * (gap / gap[2, 2] - np.eye(3))) @ to_key[rows]
         begun = row
     return to_plane
+
+
+def _bridge(to_plane: Array, scenes: Array, numbers: Array) -> None:
+    """Give unplaced frames the segment before them, and poses on the way between their placed neighbours."""
+    placed = np.flatnonzero(scenes != UNPLACED)
+    for lost in _parts(np.flatnonzero(scenes == UNPLACED)):
+        following = np.searchsorted(placed, lost)
+        before, after = placed[np.clip([following - 1, following], 0, len(placed) - 1)]
+        after = np.where(scenes[after] == scenes[before], after, before)
+        shares = np.clip(
+            (numbers[lost] - numbers[before]) / np.maximum(numbers[after] - numbers[before], 1), 0, 1
+        )
+        to_plane[lost], scenes[lost] = between(to_plane[before], to_plane[after], shares), scenes[before]
 
 
 def _parts(rows: Array) -> list[Array]:
