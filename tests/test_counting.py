@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,7 +16,7 @@ from wamitrack.counting.trajectories import Trajectories
 from wamitrack.data.labels import PointTable
 from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.ground import Ground
-from wamitrack.data.results.ground_file import ground_path
+from wamitrack.data.results.ground_file import ground_path, write_ground
 from wamitrack.data.results.tracks import Tracks, write_tracks
 
 UPRIGHT = Line(np.array([0.0, -10]), np.array([0.0, 10]))
@@ -361,3 +362,23 @@ def test_a_gap_has_a_crossing_only_if_the_vehicle_is_surely_the_same(
     counted = count(tracks, "--line=0.1,-9,0.1,9", "--gsd=1", f"--fps={fps}")
     assert counted.total == total
     assert ("may have changed are left out (1 of them)" in counted.said) == (not total)
+
+
+def test_frames_that_could_not_be_registered_cross_no_line_unless_they_are_few(cli, tmp_path):
+    """The camera flies on from the line, and the frames that it loses are left where it last was."""
+    views = [view(8.0 * n) for n in range(40)]
+    tracks = write_survey(tmp_path / "tracks.csv", views)
+    ground, line = TracksFile.read(tracks).ground, line_at(views[0], (0, -90), (0, 90))
+
+    def count(lost):
+        registered = ~np.isin(ground.frames, lost)
+        last = np.maximum.accumulate(np.where(registered, np.arange(40), 0))
+        write_ground(tracks, replace(ground, registered=registered, to_plane=ground.to_plane[last]))
+        said = cli("count", tracks, "--line", line, "--out", tmp_path / "counts.csv").err
+        assert ("no place on the ground" in said) == bool(lost) and "is not used" not in said
+        return sum(int(row["count"]) for row in rows_of(tmp_path / "counts.csv"))
+
+    whole = count([])
+    assert count([4, 5, 6]) == whole > 3
+    edit_rows(tracks, lambda row: row | {"ground_x": "", "ground_y": ""} if int(row["frame"]) > 17 else row)
+    assert count(list(range(18, 41))) == whole

@@ -303,3 +303,20 @@ def test_settings_change_the_tracks():
     longer = linked(new_linker(10, occlusion_seconds=np.int64(5), smoothing_seconds=0), frames)
     assert set(column(linked(new_linker(10), frames), "ids")) == {1, 2} and set(column(longer, "ids")) == {1}
     assert column(longer, "xy")[~np.isnan(xs), 0] == pytest.approx(xs[~np.isnan(xs)])
+
+
+def test_headings_keep_their_north_when_a_segment_comes_back_under_a_turned_camera():
+    turned = np.array([[0.6, -0.8, 7], [0.8, 0.6, 3], [0, 0, 1]])
+    poses = [FramePose(n, 1 + (n // 6 == 1), turned if n > 11 else np.eye(3)) for n in range(1, 19)]
+    seen = [transform(np.linalg.inv(pose.to_plane), np.array([[10.0 * pose.frame, 5]])) for pose in poses]
+    frames = [(detections(pose.frame, xy), None, pose) for pose, xy in zip(poses, seen, strict=True)]
+    assert column(linked(new_linker(1), frames), "heading") == pytest.approx([90] * 18)
+
+
+def test_in_an_unregistered_frame_only_a_bridged_row_has_a_place_on_the_ground():
+    frames = [
+        (detections(n, [] if n == 5 else (n * 5, 5)), None, FramePose(n, registered=n not in (5, 10)))
+        for n in range(1, 15)
+    ]
+    expected = [np.nan if n == 10 else n * 5 for n in range(1, 15)]
+    np.testing.assert_allclose(column(linked(new_linker(2), frames), "ground")[:, 0], expected)

@@ -142,7 +142,7 @@ def _remark(file: TracksFile, segment: int, crossed: Crossings) -> str | None:
     if len(crossed.ids) or not len(table):
         return None
     xy = file.ground.on_ground(table.frame, table.xy) if file.ground else file.plane_xy
-    xy = xy[(file.segment == segment) & np.isfinite(xy[:, 0])]
+    xy = xy[(file.segment == segment) & np.isfinite(xy[:, 0] + file.plane_xy[:, 0])]
     if not len(xy):
         return f"no vehicle crosses it; segment {segment} has no tracks on its ground"
     (left, top), (right, bottom) = xy.min(axis=0), xy.max(axis=0)

@@ -48,7 +48,12 @@ class TrackSummary:
                 f" {_listed(f'{first} to {last}' for first, last in spans)}, at the height held longest"
             )
         if self._unplaced_rows:
-            yield f"{self._unplaced_rows} rows have no speed, since their frames could not be registered"
+            yield (
+                f"{self._unplaced_rows} rows have no speed and cross no line, since their frames could not be"
+                " registered"
+            )
+            if ground.registered.sum() < 2:
+                yield "if the camera was still, give --detections without the footage"
         if self._horizon_rows:
             yield (
                 f"{self._horizon_rows} rows have no speed, since they lie too near the horizon, or beside"

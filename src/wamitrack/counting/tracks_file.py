@@ -54,15 +54,18 @@ class TracksFile:
     def plane_xy(self) -> Array:
         """Places on the plane. Without the ground file, the first frame's pixels stand in for it."""
         if ground := self.ground or self.registered:
-            return ground.on_plane(self.table.frame, self.table.xy)
+            xy = ground.on_plane(self.table.frame, self.table.xy)
+            # A frame that could not be registered may lie anywhere.
+            return (
+                xy if ground.is_still else np.where(ground.registered[self._poses(ground), None], xy, np.nan)
+            )
         return self.table.xy if (stated := self.ground_xy) is None else stated
 
     @property
     def segment(self) -> Array:
         frames, ground = self.table.frame, self.ground or self.registered
         if ground and not ground.is_still:
-            rows = np.searchsorted(ground.frames, frames, side="right") - 1
-            return np.asarray(ground.segments[rows.clip(0)])
+            return np.asarray(ground.segments[self._poses(ground)])
         return self.table.extras.get("segment", np.ones(len(frames))).astype(int)
 
     @property
@@ -92,6 +95,10 @@ class TracksFile:
             return None
         frames, first_rows = np.unique(frames[stated], return_index=True)
         return frames, seconds[stated][first_rows]
+
+    def _poses(self, ground: Ground) -> Array:
+        """Return the index of each row's pose."""
+        return np.asarray(np.searchsorted(ground.frames, self.table.frame, side="right") - 1).clip(0)
 
 
 def _own_columns(names: Collection[str]) -> list[str]:

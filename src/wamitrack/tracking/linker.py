@@ -203,6 +203,7 @@ class Linker:
         heading = np.where(speed >= STANDSTILL_SPEED, heading, np.nan)
         moving = points.moving & ~(speed < STANDSTILL_SPEED)
         speed *= self.resolution.speed_factor
+        is_placed = registered | points.bridged
         bounds = points.frame.searchsorted(np.arange(len(frames) + 1)).tolist()
         results = []
         for frame, (start, stop) in zip(frames, itertools.pairwise(bounds), strict=True):
@@ -216,7 +217,7 @@ class Linker:
                 ids=points.ids[rows],
                 xy=xy,
                 score=points.score[rows],
-                ground=projection.to_ground(xy),
+                ground=np.where(is_placed[rows, None], projection.to_ground(xy), np.nan),
                 speed=speed[rows],
                 heading=heading[rows],
                 filled=points.filled[rows],

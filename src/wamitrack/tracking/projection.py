@@ -69,10 +69,10 @@ class Projection:
         return self.searched.contains(xy) if self.searched else np.asarray(~np.isnan(xy[:, 0]))
 
     def up_heading(self) -> float:
-        """Return the heading on the plane of the way that is up at the middle of this frame."""
+        """Return the heading on the plane of the way that is up at the middle of the segment's first frame."""
         if self.pose is None:
             return 0.0
-        homography, window = self.pose.to_plane, self.searched or Window(0, 0, 1, 1)
+        homography, window = np.linalg.inv(self.pose.plane_to_ground), self.searched or Window(0, 0, 1, 1)
         middle = window.left + (window.width - 1) / 2, window.top + (window.height - 1) / 2, 1
         *place, depth = homography @ middle
         # Rightwards is measured: in a tilted frame upright lines converge and level ones do not.

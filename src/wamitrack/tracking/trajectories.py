@@ -65,6 +65,8 @@ class TrackPoints(ColumnTable):
     score: Array
     filled: Array
     moving: Array
+    bridged: Array
+    """True where it is filled in between two detections in registered frames."""
 
 
 class TrajectoryBuilder:
@@ -118,7 +120,8 @@ class TrajectoryBuilder:
         velocity[filled & (before == after)] = 0
         score = np.where(filled, np.minimum(hits.score[before], hits.score[after]), hits.score[before])
         position = timeline.interpolate(smoothed, track, now)
-        points = TrackPoints(frame, summaries.shown_id[track], position, velocity, score, filled, moving)
+        ids, bridged = summaries.shown_id[track], filled & hits.registered[before] & hits.registered[after]
+        points = TrackPoints(frame, ids, position, velocity, score, filled, moving, bridged)
 
         self._forget(hits, timeline, total_hits, total_misses, times[-1], np.isin(timeline.ids, alive))
         return points.where((moving | self.stationary) & ~overdrawn)
