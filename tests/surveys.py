@@ -1,5 +1,7 @@
 """Tracks as `track` writes them, with their ground file and footage, from a camera whose motion is known."""
 
+import functools
+
 import cv2
 import numpy as np
 
@@ -94,3 +96,19 @@ def edit_rows(path, change):
 def line_at(to_frame, *ends):
     """Return --line's numbers, in a frame's pixels, for two places on the plane."""
     return ",".join(f"{value:.4f}" for value in transform(to_frame, np.array(ends, float)).ravel())
+
+
+@functools.cache
+def climb():
+    """Cars at 36 km/h, at 0.2 m a pixel for 14 frames, and from frame 20 at 0.8 m."""
+    ground, images = texture(1000, 800), []
+    for index in range(32):
+        scene = ground.copy()
+        for y, way in ((330, 1), (450, -1)):
+            scene[y - 20 : y + 30] = 100
+            for x in range(way * 25 * index % 200, 1000, 200):
+                scene[y : y + 10, x : x + 22] = 240
+        zoom = 4 ** -np.clip((index - 13) / 6, 0, 1)
+        to_frame = np.array([[zoom, 0, 120 - 500 * zoom], [0, zoom, 96 - 400 * zoom]])
+        images.append(cv2.warpAffine(cv2.GaussianBlur(scene, (0, 0), 0.5 / zoom), to_frame, (240, 192)))
+    return images

@@ -10,7 +10,6 @@ from wamitrack.cli.options import add_footage, add_model, add_vehicle_outputs, o
 from wamitrack.data.results.detections import Detections, write_detections
 from wamitrack.data.sequences import Sequence
 from wamitrack.detection.detector import Detector
-from wamitrack.detection.scan import Scan
 from wamitrack.errors import InputError
 from wamitrack.io.journal import Journal
 from wamitrack.report.overlay import film_vehicles
@@ -36,7 +35,8 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         print(detector.choice, file=sys.stderr)
     with long_job("detect", options, sequence, model=model_files(options.model, "detector")) as folder:
         journal = Journal(folder, "detections")
-        _detect(detector.scan(sequence), journal)
+        with frame_progress("detect", sequence.numbers, journal) as reached:
+            detector.scan(sequence).record(journal, reached)
         summary = sum_up(map(Detections.from_record, journal), sequence)
         sequence = replace(sequence, resolution=detector.resolution)
         write_detections(map(Detections.from_record, journal), options.out, sequence.resolution, sequence)
@@ -59,15 +59,3 @@ def sum_up(results: Iterable[Detections], sequence: Sequence) -> str:
         )
     left_out = f"; {unregistered} could not be registered and have none" if unregistered else ""
     return f"{vehicles} detections in {len(sequence)} frames{left_out}{sequence.lost.summary()}"
-
-
-def _detect(scan: Scan, journal: Journal) -> None:
-    if journal.state:
-        scan.restore(journal.state)
-    with frame_progress("detect", scan.sequence.numbers, journal) as reached:
-        for finished in () if journal.is_complete else scan.batches():
-            for found in finished:
-                journal.append(found.to_record())
-                reached(found.frame)
-            journal.save_if_due(scan.state)
-    journal.complete(scan.state)

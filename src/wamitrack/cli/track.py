@@ -20,10 +20,11 @@ from wamitrack.data.sequences.areas import NamedArea
 from wamitrack.detection.scan import Scan
 from wamitrack.errors import InputError
 from wamitrack.following.follower import Follower
-from wamitrack.io.journal import Journal
+from wamitrack.io.journal import JobFolder, Journal
 from wamitrack.limits import MOST_FRAMES
 from wamitrack.report.overlay import film_vehicles
-from wamitrack.tracking.offline import Searched, detect_and_register, link
+from wamitrack.tracking.heights import rescans
+from wamitrack.tracking.offline import Searched, detect_and_register, link, searched_frames
 from wamitrack.tracking.tracker import Tracker
 
 EPILOG = """\
@@ -93,12 +94,24 @@ def _track_footage(options: Namespace, sequence: Sequence) -> None:
             "detect and register" if isinstance(source, Scan) else "register", sequence.numbers, found
         ) as reached:
             ground = detect_and_register(sequence, source, found, reached)
+        again = []
         if isinstance(source, Scan):
-            sum_up((Searched.from_record(record).found for record in found), sequence)
+            again = [_search_again(scan, folder) for scan in rescans(source, ground)]
+            sum_up((frame.found for frame in searched_frames(found, again)), sequence)
         tracks = Journal(folder, "tracks")
         with frame_progress("link", sequence.numbers, tracks) as reached:
-            link(tracker.settings, map(Searched.from_record, found), ground, sequence, tracks, reached)
+            link(tracker.settings, searched_frames(found, again), ground, sequence, tracks, reached)
         _write(options, tracks, ground, sequence)
+
+
+def _search_again(scan: Scan, folder: JobFolder) -> Journal:
+    numbers = scan.sequence.numbers
+    journal = Journal(folder, f"detections-from-{numbers[0]}")
+    with frame_progress(
+        f"detect {numbers[0]}:{numbers[-1]} at their own height", numbers, journal
+    ) as reached:
+        scan.record(journal, reached)
+    return journal
 
 
 def _track_table(options: Namespace) -> None:

@@ -99,6 +99,13 @@ class Detector:
         finally:
             self._restart()
 
+    def rescale(self, scale: float) -> list[Detections]:
+        """Shrink the frames from here on by `scale`. No clip spans the change, so return all that waited."""
+        assert self._stream is not None and self._calibrator.result is not None
+        finished = self._stream.flush()
+        self._calibrator.result = replace(self._calibrator.result, scale=scale)
+        return finished + self._start(self._calibrator.result, FirstFrames())
+
     def settle(self) -> list[Detections]:
         """Calibrate by the frames that have been pushed, if that is still to do; return what it finishes."""
         return [] if self._stream else self._start(*self._calibrator.finish())

@@ -13,7 +13,7 @@ from wamitrack.detection.calibration.calibrator import Calibration, FirstFrames
 from wamitrack.detection.model import DetectorModel
 from wamitrack.detection.stream import Bookmark, DetectionStream
 from wamitrack.errors import InputError
-from wamitrack.io.journal import State
+from wamitrack.io.journal import Journal, State
 from wamitrack.preprocessing.shots import Shot, read_shot
 
 T = TypeVar("T")
@@ -64,6 +64,23 @@ class Scan:
         self._bookmark = Bookmark(*state["bookmark"].tolist()) if len(state["bookmark"]) else None
         self.sequence.lost.restore(state["lost"].tolist())
         self._read_early.clear()
+
+    def part(self, first: int, last: int, scale: float) -> "Scan":
+        """Return a new scan of some of the frames, which shrinks them by another `scale`."""
+        footage = CalibratedFootage(self.sequence, replace(self.calibration, scale=scale), FirstFrames())
+        numbers = range(first, last + 1, self.sequence.numbers.step)
+        return Scan(self.model, footage, replace(self.sequence, numbers=numbers), self.stationary)
+
+    def record(self, journal: Journal, on_progress: Callable[[int], object] = int) -> None:
+        """Fill a journal with `Detections` records, from where it stands."""
+        if journal.state:
+            self.restore(journal.state)
+        for finished in () if journal.is_complete else self.batches():
+            for found in finished:
+                journal.append(found.to_record())
+                on_progress(found.frame)
+            journal.save_if_due(self.state)
+        journal.complete(self.state)
 
     def batches(self) -> Iterator[list[Detections]]:
         """Yield what each frame that is read finishes."""

@@ -12,6 +12,7 @@ from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.ground import Stabiliser, ground_scale
 from wamitrack.preprocessing.shots import Shot
 from wamitrack.tracking.appearance import AppearanceMemory, FrameAppearance
+from wamitrack.tracking.heights import differ, scale_at, zooms
 from wamitrack.tracking.linker import Linker
 from wamitrack.tracking.settings import TrackingSettings
 
@@ -36,20 +37,41 @@ class LiveTracking:
         self._waiting = deque[_Waiting]()
         self._memory = AppearanceMemory(settings.appearance) if settings.appearance else None
         self._linker: Linker | None = None
+        self._zoom = 1.0
+        """The scale that the detector was last set for, against the first frame's."""
+        self._frames_at_zoom = 0
 
     def add(self, number: int, frame: Frame) -> list[Tracks]:
         """Take the next frame, at full size."""
         shot = Shot(number, frame)
         for_ground = shot.shrunk_to(ground_scale(self.settings.resolution, frame.size))
+        pose = self._stabiliser.add(for_ground)
+        finished = self._follow_height(pose, shot)
         kept = shot.shrunk_to(self.detector.scale) if self._memory else None
-        finished = self.detector.push_shot(shot)
-        self._waiting.append(_Waiting(self._stabiliser.add(for_ground), shot.searched, kept))
+        finished += self.detector.push_shot(shot)
+        self._waiting.append(_Waiting(pose, shot.searched, kept))
         return self._link(finished)
 
     def flush(self) -> list[Tracks]:
         settled = self.detector.settle()
         linker = self._calibrated_linker()
         return self._link(settled + self.detector.flush()) + linker.flush()
+
+    def _follow_height(self, pose: FramePose, shot: Shot) -> list[Detections]:
+        """Keep vehicles at the size that the detector knows, and return what a change of scale finishes."""
+        detector = self.detector
+        self._frames_at_zoom += 1
+        if detector.calibration is None or self._frames_at_zoom <= detector.lag + 1:  # not yet a whole clip
+            return []
+        zoom = float(zooms(pose.to_plane, shot.frame.size))
+        used, wanted = (
+            scale_at(each, detector.resolution, detector.model.working_gsd, shot.searched)
+            for each in (self._zoom, zoom)
+        )
+        if not differ(used, wanted):
+            return []
+        self._zoom, self._frames_at_zoom = zoom, 1
+        return detector.rescale(wanted)
 
     def _calibrated_linker(self) -> Linker:
         """It is made once the detector has measured what was not stated."""

@@ -1,7 +1,8 @@
 """Tracking recorded footage in two passes, either of which can stop and go on.
 
 The first reads each frame once, to detect and to register. Only then are the camera's tilt and the height
-that it held longest known, so the second links the stored detections on the ground as it finally is.
+that it held longest known, so the second links the stored detections on the ground as it finally is. In
+between, any stretches that were flown at quite another height are searched again.
 """
 
 import itertools
@@ -21,6 +22,7 @@ from wamitrack.preprocessing.frames import working_scale
 from wamitrack.preprocessing.ground import Stabiliser, ground_scale
 from wamitrack.preprocessing.shots import Shot, read_shot
 from wamitrack.tracking.appearance import APPEARANCE_GSD, AppearanceMemory, FrameAppearance
+from wamitrack.tracking.heights import with_scale_of_plane
 from wamitrack.tracking.settings import TrackingSettings
 
 OnProgress = Callable[[int], object]
@@ -92,10 +94,23 @@ def detect_and_register(
             journal.append(Searched(found, searched.pop(found.frame)).to_record())
         journal.save_if_due(state)
     journal.complete(state)
-    ground = stabiliser.finish()
+    ground = with_scale_of_plane(stabiliser.finish())
     if sequence.resolution.known_fps:
         return replace(ground, seconds=np.array([sequence.seconds(n) for n in ground.frames.tolist()]))
     return ground
+
+
+def searched_frames(first_pass: Journal, rescanned: list[Journal]) -> Iterator[Searched]:
+    """Yield the first pass's frames, each with the detections of its rescan if it had one."""
+    again = map(Detections.from_record, itertools.chain(*rescanned))
+    better = next(again, None)
+    for frame in map(Searched.from_record, first_pass):
+        while better is not None and better.frame < frame.found.frame:
+            better = next(again, None)
+        if better is not None and better.frame == frame.found.frame and better.registered:
+            yield replace(frame, found=better)
+        else:
+            yield frame
 
 
 def link(
@@ -109,6 +124,7 @@ def link(
     """The second pass. It fills `journal` with `Tracks` records. With no `sequence`, the camera is still."""
     if journal.is_complete:
         return
+    settings = settings.at(ground.resolution)
     linker, linked = settings.new_linker(), 0
     if journal.state:
         linker.restore(part_of(journal.state, "linker"))

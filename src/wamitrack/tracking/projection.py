@@ -69,7 +69,7 @@ class Projection:
         return self.searched.contains(xy) if self.searched else np.asarray(~np.isnan(xy[:, 0]))
 
     def up_heading(self) -> float:
-        """Return the heading on the plane of the way that is up at the middle of the segment's first frame."""
+        """Return the heading on the plane of up, at the middle of the segment's first frame."""
         if self.pose is None:
             return 0.0
         homography, window = np.linalg.inv(self.pose.plane_to_ground), self.searched or Window(0, 0, 1, 1)

@@ -14,15 +14,17 @@ from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.tracks import Tracks
 from wamitrack.data.sequences import Sequence
 from wamitrack.detection.detector import Detector
+from wamitrack.detection.scan import Scan
 from wamitrack.errors import InputError, require_positive
 from wamitrack.following.follower import Follower
 from wamitrack.following.matching import Matcher
 from wamitrack.io.journal import JobFolder, Journal
 from wamitrack.preprocessing.frames import SMALLEST_SIDE_PX, Frame
 from wamitrack.tracking.config import TrackerConfig
+from wamitrack.tracking.heights import rescans
 from wamitrack.tracking.linker import Linker
 from wamitrack.tracking.live import LiveTracking
-from wamitrack.tracking.offline import OnProgress, Searched, detect_and_register, link
+from wamitrack.tracking.offline import OnProgress, detect_and_register, link, searched_frames
 from wamitrack.tracking.settings import TrackingSettings
 
 
@@ -127,8 +129,12 @@ class Tracker:
         with tempfile.TemporaryDirectory() as scratch, JobFolder(Path(scratch), {}) as folder:
             found = Journal(folder, "detections")
             ground = detect_and_register(sequence, source, found, on_progress)
+            again: list[Journal] = []
+            for scan in rescans(source, ground) if isinstance(source, Scan) else ():
+                again.append(Journal(folder, f"detections-{len(again) + 1}"))
+                scan.record(again[-1])
             tracks = Journal(folder, "tracks")
-            link(settled.settings, map(Searched.from_record, found), ground, sequence, tracks)
+            link(settled.settings, searched_frames(found, again), ground, sequence, tracks)
             yield from map(Tracks.from_record, tracks)
 
     def for_sequence(self, sequence: Sequence, detect: bool = True) -> "Tracker":

@@ -27,7 +27,7 @@ class Tracks:
     """In the frame's own pixels."""
     score: Array
     ground: Array
-    """In the pixels of the segment's first frame; NaN where the place is unknown, or they cannot express it."""
+    """In the pixels of the segment's first frame; NaN if the place is unknown, or beyond their reach."""
     speed: Array
     """In the tracker's `speed_unit`; NaN where it cannot be known."""
     heading: Array
