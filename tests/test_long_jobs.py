@@ -3,13 +3,15 @@
 import errno
 import math
 import os
+import shutil
 import signal
 import subprocess
 import sys
 
 import pytest
+from surveys import climb
 
-from footage import read_frames, rows_of, write_frames
+from footage import rows_of, write_frames
 from wamitrack import open_sequence
 from wamitrack.data.sequences import Sequence
 from wamitrack.io import journal
@@ -39,7 +41,7 @@ COMMANDS = {
 @pytest.fixture(scope="module")
 def rough_flight(tmp_path_factory):
     """One frame is damaged, and two repeat the one before them."""
-    folder, flight = tmp_path_factory.mktemp("rough"), Flight(FlightPlan(160, 128, FRAMES, 0.8, 2, 4, 0.2), 3)
+    folder, flight = tmp_path_factory.mktemp("rough"), Flight(FlightPlan(128, 96, FRAMES, 0.8, 2, 4, 0.2), 3)
     rendered = [flight.shoot(index) for index in range(FRAMES)]
     rendered[12] = rendered[13] = rendered[11]
     write_frames(folder / "frames", [each.image for each in rendered])
@@ -65,7 +67,7 @@ def contents(folder):
 
 
 def stop(cli, words, saves):
-    """Press Ctrl-C after so many saves. Return whether the job got that far."""
+    """Press Ctrl-C after so many saves."""
     turns, save = iter(range(saves)), Journal.save_if_due
 
     def save_or_stop(self, state):
@@ -75,42 +77,45 @@ def stop(cli, words, saves):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Journal, "save_if_due", save_or_stop)
-        cli(*words, status=130)
+        assert "the same command goes on" in cli(*words, status=130).err
 
 
 @pytest.mark.parametrize(
-    ("name", "stops"),
+    ("name", "stops", "first_read_again"),
     [
-        ("detect", [2, 10, 7, 12]),
-        ("detect a part", [6, 10]),
-        ("track", [3, 12, 12, 20]),
-        ("track detections", [8, 20, 9]),
-        ("track a table", [2, 9, 9]),
-        ("follow", [6, 1, 13]),
+        ("detect", [2, 10, 7, 12], 11),
+        ("detect a part", [6, 10], 1),
+        ("track", [3, 12, 12, 20], 24),
+        ("track detections", [8, 20, 9], 24),
+        ("track a table", [2, 9, 9], 24),
+        ("follow", [6, 1, 13], 21),
     ],
 )
 def test_a_job_that_is_stopped_again_and_again_ends_as_an_unbroken_one(
-    cli, rough_flight, tmp_path, name, stops
+    cli, rough_flight, tmp_path, monkeypatch, name, stops, first_read_again
 ):
     unbroken = cli(*words_for(name, rough_flight, tmp_path / "whole/out.csv")).err
     words = words_for(name, rough_flight, tmp_path / "parts/out.csv")
     for saves in stops:
         stop(cli, words, saves)
         assert contents(tmp_path / "parts") == {"out.csv.progress": False}
+    numbers, read = [], Sequence.read
+    monkeypatch.setattr(Sequence, "read", lambda self, n, *rest: numbers.append(n) or read(self, n, *rest))
     resumed = cli(*words).err
+    assert min(numbers, default=FRAMES) >= first_read_again
     assert "goes on after" in resumed
     assert unbroken.splitlines()[-1] in resumed
     assert len(rows_of(tmp_path / "whole/out.csv")) > 10
     assert contents(tmp_path / "parts") == contents(tmp_path / "whole")
 
 
-@pytest.mark.parametrize("name", ["detect", "track", "follow"])
-def test_finished_frames_are_not_read_again(cli, rough_flight, tmp_path, monkeypatch, name):
-    words, numbers, read = words_for(name, rough_flight, tmp_path / "out.csv"), [], Sequence.read
-    stop(cli, words, FRAMES - 2)
-    monkeypatch.setattr(Sequence, "read", lambda self, n, *rest: numbers.append(n) or read(self, n, *rest))
-    cli(*words)
-    assert min(numbers) > FRAMES - 9 and max(numbers) == FRAMES
+def test_a_job_goes_on_from_within_a_stretch_that_is_searched_again_at_its_own_height(cli, tmp_path):
+    words = ["track", write_frames(tmp_path / "in", climb()), "--gsd=0.2", "--fps=2", "--passes=1", "--out"]
+    cli(*words, tmp_path / "whole/out.csv")
+    stop(cli, [*words, tmp_path / "parts/out.csv"], 58)
+    assert "32 at their own height goes on after" in cli(*words, tmp_path / "parts/out.csv").err
+    assert contents(tmp_path / "parts") == contents(tmp_path / "whole")
+    assert sum(row["frame"] == "30" for row in rows_of(tmp_path / "whole/out.csv")) > 7
 
 
 def test_a_killed_job_goes_on_and_leaves_nothing_behind(cli, rough_flight, tmp_path):
@@ -121,25 +126,25 @@ def test_a_killed_job_goes_on_and_leaves_nothing_behind(cli, rough_flight, tmp_p
         f"writers._filled_in = lambda *_: os.kill(os.getpid(), {signal.SIGKILL})\n"
         "main()"
     )
-    words = words_for("track", rough_flight, tmp_path / "parts/out.csv")
+    words = words_for("track a table", rough_flight, tmp_path / "parts/out.csv")
     assert subprocess.run([sys.executable, "-c", code, *words]).returncode == -signal.SIGKILL
     assert len(contents(tmp_path / "parts")) == 2  # its progress, and a draft of the output
     assert f"after {FRAMES} of {FRAMES} frames" in cli(*words).err
-    cli(*words_for("track", rough_flight, tmp_path / "whole/out.csv"))
+    cli(*words_for("track a table", rough_flight, tmp_path / "whole/out.csv"))
     assert contents(tmp_path / "parts") == contents(tmp_path / "whole")
 
 
-@pytest.mark.parametrize("change", ["footage", "--threshold", "damage"])
-def test_changed_footage_or_options_start_afresh_and_say_so(cli, flight, tmp_path, change):
-    footage = write_frames(tmp_path / "in", read_frames(flight))
-    words = ["detect", footage, "--gsd=0.8", "--fps=2", "--passes=1", "--out", tmp_path / "out.csv"]
-    stop(cli, words, 7)
+@pytest.mark.parametrize("change", ["footage", "--box", "damage"])
+def test_changed_footage_or_options_start_afresh_and_say_so(cli, rough_flight, tmp_path, change):
+    footage = shutil.copytree(rough_flight / "frames", tmp_path / "in")
+    words = ["follow", footage, "--box=60,50,14,14", "--frames=1:5", "--out", tmp_path / "out.csv"]
+    stop(cli, words, 3)
     if change == "footage":
-        write_frames(footage, read_frames(flight)[::-1])
+        shutil.copy(footage / "0020.png", footage / "0002.png")
     elif change == "damage":
-        os.truncate(tmp_path / "out.csv.progress/detections.records", 10)
+        os.truncate(tmp_path / "out.csv.progress/boxes.records", 10)
     else:
-        words.append("--threshold=0.6")
+        words[2] = "--box=30,20,14,14"
     said = cli(*words).err
     assert "starts afresh" in said and change in said and "goes on" not in said
     resumed = rows_of(tmp_path / "out.csv")
@@ -158,20 +163,21 @@ def test_a_full_disk_under_the_video_does_not_cost_the_rows(cli, rough_flight, t
     def fill_the_disk(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    words = [*words_for(name, rough_flight, tmp_path / "out.csv"), f"--video={tmp_path / 'out.mp4'}"]
+    words = words_for(name, rough_flight, tmp_path / "out.csv")
+    words += ["--frames=4:8", f"--video={tmp_path / 'out.mp4'}"]
     with monkeypatch.context() as patch:
         patch.setattr(overlay, "draw_followed" if name == "follow" else "_draw_rings", fill_the_disk)
         said = cli(*words, status=1).err
     assert said.endswith(f"{tmp_path / 'out.mp4'}: No space left on device\n")
     assert rows_of(tmp_path / "out.csv")
-    assert f"after {FRAMES} of {FRAMES} frames" in cli(*words).err
-    assert len(open_sequence(tmp_path / "out.mp4")) == FRAMES
+    assert "after 5 of 5 frames" in cli(*words).err
+    assert len(open_sequence(tmp_path / "out.mp4")) == 5
 
 
 def test_a_followed_target_keeps_a_line_for_a_damaged_frame(cli, refused, rough_flight, tmp_path):
-    words = "follow", rough_flight / "frames", "--box=60,50,14,14"
+    words = "follow", rough_flight / "frames", "--box=60,50,14,14", "--frames=:8"
     cli(*words, "--out", tmp_path / "out.txt")
-    assert len((tmp_path / "out.txt").read_text().splitlines()) == FRAMES
+    assert len((tmp_path / "out.txt").read_text().splitlines()) == 8
     assert "1 frame was unreadable" in cli(*words, "--out", tmp_path / "out.csv").err
     assert [(row["lost"], row["score"]) for row in rows_of(tmp_path / "out.csv")][6] == ("1", "0.000")
     assert "frame 7, which cannot be read" in refused(*words, "--frames=7:", "--out", tmp_path / "out.csv")

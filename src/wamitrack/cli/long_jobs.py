@@ -9,6 +9,7 @@ from pathlib import Path
 from wamitrack.cli.options import check_output
 from wamitrack.data.results.writers import SUFFIXES, check_format
 from wamitrack.data.sequences import Sequence
+from wamitrack.errors import Stopped
 from wamitrack.io.atomic import check_writable, remove_drafts
 from wamitrack.io.journal import JobFolder, Journal
 from wamitrack.io.progress import progress_bar
@@ -42,7 +43,12 @@ def long_job(
     with folder:
         for path in filter(None, (options.out, options.video)) if folder.is_made else ():
             remove_drafts(path.parent, of=path)
-        yield folder
+        try:
+            yield folder
+        except (Stopped, KeyboardInterrupt):
+            if folder.is_made:
+                print(f"{folder.path}: holds the progress; the same command goes on from it", file=sys.stderr)
+            raise
 
 
 def model_files(model: str | None, kind: str) -> list[Path]:
@@ -53,7 +59,7 @@ def model_files(model: str | None, kind: str) -> list[Path]:
 def frame_progress(label: str, numbers: range, journal: Journal) -> Iterator[Callable[[int], object]]:
     """Yield a function that moves a progress bar to a frame. Say so if the pass is resumed."""
     done = len(numbers) if journal.is_complete else journal.count
-    if done:
+    if done or journal.state:
         print(
             f"{journal.folder.path}: {label} goes on after {done} of {len(numbers)} frames", file=sys.stderr
         )
