@@ -67,7 +67,7 @@ def test_got10k_lasot_vot_and_uavdt_mark_absence_and_splits_their_own_ways(tmp_p
     shades(tmp_path / "uavdt/UAV-benchmark-S/S0101", 3, "img{:06d}.jpg")
     write_text(tmp_path / "uavdt/UAV-benchmark-SOT_v1.0/anno/S0101_gt.txt", boxes)
     assert [summary(tmp_path / name) for name in ("got", "lasot", "vot", "uavdt")] == [
-        {"GOT-10k_Val_000001": ("GOT-10k", "val", 1, [5, -1, 7])},
+        {"GOT-10k_Val_000001": ("GOT-10k", "val", 1, [4, -1, 6])},
         {"car-1": ("LaSOT", "train", 1, [4, -1, -1]), "car-2": ("LaSOT", "test", 1, [4, -1, -1])},
         {"ball": ("VOT", "train", 1, [5, 6, 7])},
         {"S0101": ("UAVDT", "train", 1, [4, 5, 6])},

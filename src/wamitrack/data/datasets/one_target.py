@@ -12,7 +12,7 @@ from wamitrack.data.labels.mot import headless_table
 from wamitrack.data.sequences.sequence import BOXES_FILE
 from wamitrack.errors import InputError
 
-# The sets whose toolkits are in MATLAB count pixels from 1.
+# The sets whose toolkits are in MATLAB count pixels from 1. So does GOT-10k, as its authors say.
 MATLAB_ORIGIN = 1
 # OTB labels only these frames of these sequences.
 _OTB_FRAMES = {
@@ -36,7 +36,8 @@ def _beside_frames(place: Place) -> list[Labels]:
         return [Labels(path, "LaSOT", True, MATLAB_ORIGIN)]
     if place.find("absence.label") or place.name.startswith("GOT-10k"):
         # Its test split gives the first box alone, and is scored on its authors' server.
-        return [Labels(path, "GOT-10k", True, frames=None if len(first_lines(path)) > 1 else "1:1")]
+        frames = None if len(first_lines(path)) > 1 else "1:1"
+        return [Labels(path, "GOT-10k", True, MATLAB_ORIGIN, frames)]
     first = next(iter(first_lines(path)), "")
     is_vot = place.find("sequence") or re.match(r"m\d", first) or first.count(",") >= 7
     return [Labels(path, "VOT" if is_vot else "wamitrack", True)]

@@ -81,7 +81,9 @@ class ScoringJob:
             )
         boxes = [follower.init_all(start, target.boxes[followed])[0].box]
         boxes += [follower.update_all(image)[0].box for image in frames]
-        sums = target_sums(np.array(boxes), target.boxes[followed], (start.shape[1], start.shape[0]))
+        assert self.recording.labels is not None
+        size, origin = (start.shape[1], start.shape[0]), self.recording.labels.origin
+        sums = target_sums(np.array(boxes), target.boxes[followed], size, origin)
         return TargetResult(sums, self.recording.layout == "LaSOT", len(sequence.lost))
 
     def _detect(self, device: str, quiet: bool) -> TrafficResult:

@@ -22,12 +22,13 @@ class TargetResult:
     unreadable_frames: int = 0
 
 
-def target_sums(found: Array, truth: Array, frame_size: tuple[int, int]) -> Sums:
-    """Take (frames, 4) boxes, the first of which is the one that was given."""
+def target_sums(found: Array, truth: Array, frame_size: tuple[int, int], origin: int = 0) -> Sums:
+    """Take (frames, 4) boxes, the first of which is the one that was given. `origin` is their label file's."""
     visible, passed = present(truth), passed_thresholds(found, truth)
-    # GOT-10k leaves out the given frame, and holds both boxes to the image.
+    # GOT-10k leaves out the given frame, and holds both boxes to the image as its files write them.
+    written = origin, origin, 0, 0
     followed = visible & (np.arange(len(truth)) > 0)
-    overlap = np.where(followed, _overlap_in_image(found, truth, frame_size), 0)
+    overlap = np.where(followed, _overlap_in_image(found + written, truth + written, frame_size), 0)
     per_frame = {
         "frames": np.ones(len(truth)),
         "visible": visible,
