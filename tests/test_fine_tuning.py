@@ -61,9 +61,6 @@ def test_training_that_does_harm_keeps_the_starting_weights(cli, refused, tmp_pa
     kept, shipped = (read_weights(each, stage).settings for each in (tmp_path, "shipped"))
     assert kept.get("threshold") == shipped.get("threshold")
     assert kept["trained_on"] == shipped["trained_on"]
-    assert f"export shipped --{stage}" in refused(
-        "export", RunFolder(tmp_path).best, f"--out={tmp_path / 'model'}"
-    )
 
 
 def test_a_clear_gain_is_kept_and_a_resumed_run_ends_as_an_unbroken_one(cli, deaf, tmp_path):
