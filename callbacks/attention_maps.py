@@ -49,7 +49,7 @@ class LogAttentionMaps(Callback):
     ) -> None:
         self._code_counts.add(outputs)
         if (
-            batch
+            outputs is not None
             and trainer.is_global_zero
             and not trainer.sanity_checking
             and isinstance(pl_module, Illustrated)

@@ -68,12 +68,6 @@ class Checkpoints(Checkpoint):
         if stop_signal:
             raise Stopped(stop_signal, f"saved at step {trainer.global_step}; the same command resumes")
 
-    def on_train_batch_end(
-        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
-    ) -> None:
-        if trainer.global_step == trainer.estimated_stepping_batches:
-            trainer.should_stop = True  # makes Lightning validate, whatever the interval
-
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         _require_finite(trainer)
 

@@ -15,6 +15,9 @@ from lightning.pytorch.trainer.states import TrainerFn
 from torch.utils.data import DataLoader
 
 from wamitrack.data.datasets import Recording, find_dataset
+from wamitrack.data.labels.ignore_files import ignore_files
+from wamitrack.data.sequences.facts import FACTS_FILE
+from wamitrack.data.sequences.sequence import DOUBTFUL_FILE
 from wamitrack.data.sequences.targets import Target
 from wamitrack.errors import InputError
 from wamitrack.geometry.boxes import present
@@ -117,24 +120,40 @@ class FootageDataModule(SeededDataModule, ABC):
         if self.simulated_share:
             folders = self.stills.folders if self.stills else []
             names += ["simulator", *(f"stills: {folder.resolve().name}" for folder in folders)]
-        return {"trained_on": sorted(set(names))}
+        return super().provenance() | {"trained_on": sorted(set(names))}
 
     def state_dict(self) -> dict[str, Any]:
-        return {"fingerprint": self._fingerprint}
+        return {"fingerprint": self._fingerprint, "side_files": self._side_files_digest}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         resuming = self._running_trainer is None or self._running_trainer.state.fn == TrainerFn.FITTING
-        if resuming and state_dict["fingerprint"] != self._fingerprint:
+        # Earlier releases stored the fingerprint alone.
+        if resuming and not state_dict.items() <= self.state_dict().items():
             raise InputError(
                 f"{self.root}: holds other sequences or labels than this run began with; use another"
                 " --run, and --init to start from this one"
             )
 
+    @property
+    def _fitted_recordings(self) -> list[Recording]:
+        return [*self.split("train"), *self.split("val"), *self.split("unlabelled")]
+
+    @cached_property
+    def _side_files_digest(self) -> str:
+        """Of what else decides the targets: ignored regions, doubtful labels, and the scale and rate."""
+        digest = hashlib.sha256()
+        for number, recording in enumerate(self._fitted_recordings):
+            files = [recording.footage / name for name in (DOUBTFUL_FILE, FACTS_FILE)]
+            files += ignore_files(recording.labels.path) if recording.labels else []
+            for file in filter(Path.is_file, files):
+                digest.update(str(number).encode() + _digest(file, file.stat().st_mtime_ns))
+        return digest.hexdigest()
+
     @cached_property
     def _fingerprint(self) -> str:
         """Stays the same when the data is moved: a digest of each sequence's labels, or of its name."""
         digest = hashlib.sha256()
-        for recording in (*self.split("train"), *self.split("val"), *self.split("unlabelled")):
+        for recording in self._fitted_recordings:
             path = recording.labels.path if recording.labels else None
             for file in [] if path is None else sorted(path.glob("*.txt")) if path.is_dir() else [path]:
                 digest.update(_digest(file, file.stat().st_mtime_ns))

@@ -6,7 +6,7 @@ import math
 import os
 import signal
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import cv2
@@ -42,8 +42,9 @@ class SampleDataset(Dataset[Any]):
 
     samples: Samples
     count: int
-    provenance: dict[str, Any] = field(default_factory=dict)
-    """For a module that is given the loader without its DataModule."""
+    sample_spec: Any
+    provenance: dict[str, Any]
+    """These two are for the module, which may be given the loader without its DataModule."""
 
     def __len__(self) -> int:
         return self.count
@@ -98,9 +99,19 @@ class SeededDataModule(LightningDataModule):
         # In prediction, a rank may have nothing to do.
         self.allow_zero_length_dataloader_with_multiple_devices = True
 
+    @property
+    def sample_spec(self) -> Any:
+        """What to make."""
+        return None
+
+    @property
+    def frame_preparation(self) -> dict[str, Any]:
+        """What is done to frames here, and so must be done wherever the trained model runs."""
+        return {}
+
     def provenance(self) -> dict[str, Any]:
         """Return what a model trained on this data must know of it."""
-        return {}
+        return self.frame_preparation
 
     def training_loader(self, samples: Samples) -> DataLoader[Any]:
         trainer, rank = self._running_trainer, self._rank
@@ -114,7 +125,9 @@ class SeededDataModule(LightningDataModule):
         if self.samples_per_epoch:
             steps = math.ceil(self.samples_per_epoch / (self.batch_size * batches_per_step))
         sampler = TrainingSampler(self.batch_size, steps * batches_per_step, rank, trainer)
-        dataset = SampleDataset(samples, sampler.batches * self.batch_size, self.provenance())
+        dataset = SampleDataset(
+            samples, sampler.batches * self.batch_size, self.sample_spec, self.provenance()
+        )
         return self._loader(dataset, sampler, sampler.share)
 
     def evaluation_loader(
@@ -122,7 +135,8 @@ class SeededDataModule(LightningDataModule):
     ) -> DataLoader[Any]:
         predicting = self.trainer is not None and self.trainer.predicting
         sampler = EvaluationSampler(count, batch_size, self._rank, idle_turns=not predicting)
-        return self._loader(SampleDataset(samples, count), sampler, batch_size, workers)
+        dataset = SampleDataset(samples, count, self.sample_spec, self.frame_preparation)
+        return self._loader(dataset, sampler, batch_size, workers)
 
     @property
     def _running_trainer(self) -> Trainer | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from torch.utils.data import DataLoader
@@ -33,6 +33,8 @@ TRAINING_FLIGHTS = 24
 EVALUATION_FLIGHTS = 4
 # Each track is followed from end to end, which takes far longer than a clip does.
 MOST_VALIDATION_TRACKS = 64
+# For weights that are new. At 0.8 m a pixel, a car is about six pixels long.
+DEFAULT_FRAME_PREPARATION = {"working_gsd": 0.8, "refine_registration": True}
 
 SceneFrames = list[tuple[RecordedScene, int]]
 
@@ -43,8 +45,8 @@ class WamiDataModule(FootageDataModule):
     def __init__(
         self,
         gsd: float | None = None,
-        working_gsd: float | None = 0.8,
-        refine_registration: bool = True,
+        working_gsd: float | Literal["auto"] | None = "auto",
+        refine_registration: bool | None = None,
         flight_reuse: int = 8,
         anywhere_share: float = 0.3,
         deserted_share: float = 0.15,
@@ -60,8 +62,10 @@ class WamiDataModule(FootageDataModule):
 
         Args:
             gsd: Metres per pixel of the footage, in place of what each sequence states.
-            working_gsd: Finer footage is shrunk to this scale, here and by the trained model.
+            working_gsd: Finer footage is shrunk to this scale, here and by the trained model. `auto` is the
+                scale that the module's weights were trained at, or 0.8 for new ones; None shrinks nothing.
             refine_registration: Sub-pixel refinement and local correction, here and by the trained model.
+                By default, as the module's weights were trained, or on for new ones.
             flight_reuse: Clips cut from each simulated flight.
             anywhere_share: The share of clips that need not hold a moving vehicle.
             deserted_share: The share of simulated flights with no traffic at all.
@@ -82,9 +86,13 @@ class WamiDataModule(FootageDataModule):
             pasted_share=pasted_share,
             flicker_share=flicker_share,
         )
-        self.gsd, self.working_gsd, self.refine_registration = gsd, working_gsd, refine_registration
+        self.gsd = gsd
+        self._stated: dict[str, Any] = {} if working_gsd == "auto" else {"working_gsd": working_gsd}
+        if refine_registration is not None:
+            self._stated["refine_registration"] = refine_registration
+        self._of_weights: dict[str, Any] = {}
         self.roi, self.train_samples, self.calibrate = roi, train_samples, calibrate
-        self._scenes: dict[Recording, RecordedScene] = {}
+        self._scenes: dict[tuple[Recording, float | None, bool], RecordedScene] = {}
         self.mixture = Mixture(
             [],
             self.simulated_share,
@@ -101,11 +109,19 @@ class WamiDataModule(FootageDataModule):
     def recorded_names(self) -> list[Path]:
         return [scene.sequence.path for scene in _by_scene(self.training_frames())]
 
-    def provenance(self) -> dict[str, Any]:
-        return super().provenance() | {
-            "working_gsd": self.working_gsd,
-            "refine_registration": self.refine_registration,
-        }
+    @property
+    def frame_preparation(self) -> dict[str, Any]:
+        if trainer := self._running_trainer:
+            self._of_weights = getattr(trainer.lightning_module, "frame_preparation", {})
+        return DEFAULT_FRAME_PREPARATION | self._of_weights | self._stated
+
+    @property
+    def working_gsd(self) -> float | None:
+        return self.frame_preparation["working_gsd"]
+
+    @property
+    def refine_registration(self) -> bool:
+        return self.frame_preparation["refine_registration"]
 
     def train_dataloader(self) -> DataLoader[Any]:
         frames = self.training_frames()
@@ -228,14 +244,15 @@ class WamiDataModule(FootageDataModule):
 
     def scene(self, recording: Recording) -> RecordedScene:
         """Open a recording once, whichever stages and splits ask for it."""
-        if recording not in self._scenes:
+        key = recording, self.working_gsd, self.refine_registration
+        if key not in self._scenes:
             sequence = recording.open(self.gsd, self.fps)
             if len(sequence) < 2:
                 raise InputError(f"{recording.footage}: has one frame, and motion needs two or more")
             truth = recording.truth(sequence) if recording.has_traffic else None
             doubts = recording.footage / DOUBTFUL_FILE
             doubtful = read_points(doubts, sequence) if truth is not None and doubts.is_file() else None
-            self._scenes[recording] = RecordedScene(
+            self._scenes[key] = RecordedScene(
                 sequence,
                 truth,
                 self.working_gsd,
@@ -245,7 +262,7 @@ class WamiDataModule(FootageDataModule):
                 calibrate(sequence, truth, self.working_gsd, self.cache) if self.calibrate else None,
                 judge_motion=recording.layout in LAYOUTS_WITH_PARKED,
             )
-        return self._scenes[recording]
+        return self._scenes[key]
 
 
 def _by_scene(frames: SceneFrames) -> dict[RecordedScene, list[int]]:

@@ -1,5 +1,6 @@
 """Stage `keypoints`: learning a heatmap of vehicle centres from the VQ-VAE's codes."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from itertools import zip_longest
 from pathlib import Path
@@ -16,7 +17,6 @@ from wamitrack.errors import InputError
 from wamitrack.evaluation.figures import ColourScale, Example, Panel
 from wamitrack.evaluation.validation import ClipFindings, ValidationOutput
 from wamitrack.geometry.pixels import Window
-from wamitrack.model_files.weights import CHECKPOINT_KEY
 from wamitrack.networks.architecture import (
     LATENT_STRIDE,
     ClipSpec,
@@ -30,7 +30,7 @@ from wamitrack.objectives.targets import keypoint_targets
 
 from .panels import clip_examples, frame_panel, reference_image
 from .scores import DetectionScore, SumMetric
-from .stage import StageModule, as_array, options_of
+from .stage import StageModule, as_array, options_of, require_choice
 from .vqvae import own_encoding
 
 # The thresholds that validation tries: 0.1 to 0.7.
@@ -58,6 +58,7 @@ class PredictedVehicles(NamedTuple):
 class KeypointTransformer(StageModule):
     stage = "keypoints"
     figure_name = "attention"
+    batch_types = (ClipBatch,)
 
     def __init__(
         self,
@@ -95,12 +96,15 @@ class KeypointTransformer(StageModule):
             threshold: The least score of a detection; by default, the best in validation.
         """
         super().__init__(**kwargs)
+        require_choice("loss", loss, "focal", "cross_entropy")
         self.heatmap_loss = focal_loss if loss == "focal" else cross_entropy_loss
         self.alpha, self.beta, self.commitment = alpha, beta, commitment
         self.object_threshold, self.largest_diameter = object_threshold, largest_diameter
         self.stationary_weight, self.unlabelled_weight = stationary_weight, unlabelled_weight
         self.tunes_threshold = threshold is None
-        self.threshold: float = threshold or self.initial_setting("threshold", UNTUNED_THRESHOLD)
+        self.threshold: float = (
+            self.initial_setting("threshold", UNTUNED_THRESHOLD) if threshold is None else threshold
+        )
         self.match_radius_px = MATCH_RADIUS_PX
         self.adopt(
             self.initial.network()
@@ -156,12 +160,15 @@ class KeypointTransformer(StageModule):
         return self.network.encoding.clips
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | {"encoding": asdict(self.network.encoding), "threshold": self.threshold}
+        return super().settings() | {"encoding": asdict(self.network.encoding)}
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_load_checkpoint(checkpoint)
+    def learned(self) -> dict[str, Any]:
+        return super().learned() | {"threshold": self.threshold}
+
+    def recall(self, learned: Mapping[str, Any]) -> None:
+        super().recall(learned)
         if self.tunes_threshold:
-            self.threshold = checkpoint[CHECKPOINT_KEY]["settings"]["threshold"]
+            self.threshold = learned["threshold"]
 
     def scores(self) -> list[SumMetric]:
         """Only a validation within training chooses the threshold; any other scores the one in hand."""
@@ -172,9 +179,9 @@ class KeypointTransformer(StageModule):
         thresholds = THRESHOLDS if tuning else [self.threshold]
         return [*super().scores(), DetectionScore(thresholds, self.match_radius_px)]
 
-    def log_figures(self, figures: dict[str, float]) -> None:
-        self.threshold = figures["threshold"]
-        super().log_figures(figures)
+    def log_figures(self, by_loader: list[dict[str, float]]) -> None:
+        self.threshold = by_loader[0]["threshold"]
+        super().log_figures(by_loader)
 
     def losses(self, batch: ClipBatch) -> dict[str, Tensor]:
         prediction = self.network.predict(batch.frames)

@@ -26,6 +26,7 @@ DENSITY = ColourScale("share of a vehicle's peak", 1.0, "viridis")
 class RoiRegressor(StageModule):
     stage = "roi"
     figure_name = "regions"
+    batch_types = (ClipBatch,)
 
     def __init__(
         self,

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from wamitrack.errors import InputError
 from wamitrack.evaluation.metrics.detections import DetectionCounts, judge
 from wamitrack.evaluation.validation import ValidationOutput
 
@@ -75,8 +74,7 @@ class BoxScore(SumMetric):
         super().__init__(4)
 
     def terms(self, output: ValidationOutput) -> object:
-        if output.boxes is None:
-            raise InputError("the tracker is validated on whole sequences, which its DataModules give")
+        assert output.boxes is not None
         return *output.boxes.figures().values(), 1
 
     def compute(self) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """What every training stage shares: the optimiser, step seeds, scores and self-describing checkpoints."""
 
-import logging
+import itertools
 import math
 import os
 from abc import ABC, abstractmethod
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import asdict
 from pathlib import Path
-from typing import IO, Any, Literal, Protocol, Self, TypeVar, runtime_checkable
+from typing import IO, Any, Literal, Self, TypeVar
 
 import numpy as np
 import torch
@@ -18,6 +18,7 @@ from lightning.pytorch.trainer.states import TrainerFn
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 
+from wamitrack.errors import InputError
 from wamitrack.evaluation.figures import Example
 from wamitrack.evaluation.validation import ValidationOutput
 from wamitrack.model_files.folder import FORMAT_VERSION, kind_of
@@ -30,17 +31,18 @@ from wamitrack.model_files.weights import (
     read_weights,
 )
 
+from .loaders import as_list, check_samples, check_scale, provenance_of
 from .muon import MuonAdamW, suits_muon
 from .scores import MeanLoss, SumMetric
 
 # The learning rate rises over this share of the steps.
 WARMUP_SHARE = 0.04
+# But over no more than this many: a Trainer with no limit has 1,000 epochs, and is stopped long before.
+MOST_WARMUP_STEPS = 600
 # The cosine ends at this share of the highest learning rate.
 FINAL_LR_SHARE = 0.01
 # How a detector prepares frames, for one trained on a loader that does not say: as they come.
 FRAMES_AS_GIVEN = {"working_gsd": None, "refine_registration": True}
-
-log = logging.getLogger(__name__)
 
 Options = TypeVar("Options")
 
@@ -57,15 +59,12 @@ def restoring(weights: StageWeights | None) -> Iterator[None]:
         _restored.reset(token)
 
 
-@runtime_checkable
-class KnowsProvenance(Protocol):
-    def provenance(self) -> dict[str, Any]: ...
-
-
 class StageModule(LightningModule, ABC):
     stage: str
     network: Any
     figure_name: str
+    batch_types: tuple[type, ...]
+    """What it trains and validates on."""
 
     def __init__(
         self,
@@ -86,12 +85,29 @@ class StageModule(LightningModule, ABC):
         """
         super().__init__()
         self.save_hyperparameters()
+        require_choice("optimiser", optimiser, "muon", "adam")
+        require_choice("schedule", schedule, "cosine", "constant")
         self.lr, self.weight_decay, self.schedule = float(lr), float(weight_decay), schedule
         self.muon = optimiser == "muon"
         self.initial = _restored.get() or (read_weights(init, self.stage) if init else None)
-        self.inherited: list[str] = list(self.initial_setting("trained_on", []))
-        self._provenance: dict[str, Any] = {}
-        self._scores: list[SumMetric] = []
+        self.trained_on: set[str] = set()
+        self.frame_preparation: dict[str, Any] = {}
+        """The `working_gsd` and `refine_registration` that the weights were trained with, once they are."""
+        self._recall_training(self.initial.settings if self.initial else {})
+        self._training_on: list[str] = []
+        self._scores: list[list[SumMetric]] = []
+        self._random_state = torch.get_rng_state()
+        self.register_state_dict_post_hook(_store_learned)
+        self.register_load_state_dict_pre_hook(_load_learned)
+
+    @property
+    def lr(self) -> float:
+        """Kept among the hyperparameters, so that it may be changed in either place."""
+        return float(self.hparams["lr"])
+
+    @lr.setter
+    def lr(self, value: float) -> None:
+        self.hparams["lr"] = float(value)
 
     @classmethod
     def load_from_checkpoint(cls, checkpoint_path: str | Path | IO[bytes], *args: Any, **kwargs: Any) -> Self:
@@ -131,6 +147,18 @@ class StageModule(LightningModule, ABC):
         """Return what is needed to rebuild and use the network."""
         return {"architecture": asdict(self.network.architecture)}
 
+    def learned(self) -> dict[str, Any]:
+        """Return what training has settled beside the weights."""
+        return self.frame_preparation | {"trained_on": sorted(self.trained_on)}
+
+    def recall(self, learned: Mapping[str, Any]) -> None:
+        """Take up what `learned` returned, for weights that are being loaded."""
+        self._recall_training(learned)
+
+    def _recall_training(self, settings: Mapping[str, Any]) -> None:
+        self.trained_on.update(settings.get("trained_on", []))
+        self.frame_preparation |= {name: settings[name] for name in FRAMES_AS_GIVEN if name in settings}
+
     def lr_share(self, name: str) -> float:
         """Return the share of `lr` at which the named parameter learns."""
         return 1.0
@@ -142,7 +170,7 @@ class StageModule(LightningModule, ABC):
     def read_upstream(self, source: str | Path, stage: str) -> Any:
         """Return an earlier stage's network, and remember what it was trained on."""
         weights = read_weights(source, stage)
-        self.inherited += weights.settings.get("trained_on", [])
+        self.trained_on.update(weights.settings.get("trained_on", []))
         return weights.network()
 
     def adopt(self, network: nn.Module) -> None:
@@ -166,22 +194,12 @@ class StageModule(LightningModule, ABC):
             return values
         return self.trainer.strategy.reduce(values, reduce_op="mean")
 
-    def setup(self, stage: str) -> None:
-        data = getattr(self.trainer, "datamodule", None)
-        for name in FRAMES_AS_GIVEN:
-            trained = self.initial_setting(name, given := getattr(data, name, None))
-            if hasattr(data, name) and trained != given:
-                log.warning(
-                    "these weights were trained with %s=%s, and the data has %s", name, trained, given
-                )
-
-    def on_fit_start(self) -> None:
-        data = getattr(self.trainer, "datamodule", None)
-        self._provenance = data.provenance() if isinstance(data, KnowsProvenance) else {}
-
     def on_train_start(self) -> None:
-        dataset = getattr(self.trainer.train_dataloader, "dataset", None)
-        self._provenance = self._provenance or getattr(dataset, "provenance", {})
+        check_samples(self.trainer.train_dataloader, self.sample_spec)
+        provenance = provenance_of(self.trainer)
+        self._training_on = provenance.get("trained_on", [])
+        self._recall_training(provenance | {"trained_on": []})  # those count from the first batch
+        self._random_state = torch.get_rng_state()
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         # Checkpoints hold no random state, so each batch draws from a seed of its own.
@@ -191,9 +209,10 @@ class StageModule(LightningModule, ABC):
             self.global_rank,
         ]
         torch.manual_seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
+        self.trained_on.update(self._training_on)
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
-        losses = self.losses(batch)
+        losses = self.losses(self._checked(batch))
         means = self.global_mean(torch.stack([value.detach().float() for value in losses.values()]))
         for name, mean in zip(losses, means, strict=True):
             self.log(f"train/{name}", mean, prog_bar=name == "loss", batch_size=1)
@@ -202,39 +221,73 @@ class StageModule(LightningModule, ABC):
         self.log("step", self.global_step + 1.0, batch_size=1)
         return losses["loss"]
 
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        if self.global_step == self.trainer.estimated_stepping_batches:
+            self.trainer.should_stop = True  # makes Lightning validate, also in mid-epoch
+
+    def on_train_end(self) -> None:
+        # Else every fit of one length would leave the same state, and the next models would all be alike.
+        torch.set_rng_state(self._random_state)
+
     def on_validation_epoch_start(self) -> None:
-        self._scores = self.scores()
+        trainer = self.trainer
+        loaders = as_list(trainer.test_dataloaders if trainer.testing else trainer.val_dataloaders)
+        check_samples(loaders, self.sample_spec)
+        if trainer.state.fn != TrainerFn.FITTING:
+            check_scale(loaders, self.frame_preparation)
+        self._scores = [self.scores() for _ in loaders]
         if self.device.type == "cuda":  # NCCL reduces nothing else
-            for score in self._scores:
+            for score in itertools.chain(*self._scores):
                 score.to(self.device)
 
     def validation_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> Any:
-        output = self.validation_output(batch) if batch else None  # a rank may have run out of batches
-        for score in self._scores:
+        is_idle = isinstance(batch, tuple | list) and not batch  # a rank may have run out of batches
+        output = None if is_idle else self.validation_output(self._checked(batch))
+        for score in self._scores[dataloader_idx]:
             score.update(output)
         return output
 
     def on_validation_epoch_end(self) -> None:
-        self.log_figures({name: value for score in self._scores for name, value in score.compute().items()})
+        self.log_figures(
+            [
+                {name: value for score in scores for name, value in score.compute().items()}
+                for scores in self._scores
+            ]
+        )
 
     def on_test_epoch_start(self) -> None:
         self.on_validation_epoch_start()
 
     def test_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> Any:
-        return self.validation_step(batch, batch_idx)
+        return self.validation_step(batch, batch_idx, dataloader_idx)
 
     def on_test_epoch_end(self) -> None:
         self.on_validation_epoch_end()
 
-    def log_figures(self, figures: dict[str, float]) -> None:
+    def on_predict_start(self) -> None:
+        check_samples(self.trainer.predict_dataloaders, self.sample_spec)
+        check_scale(self.trainer.predict_dataloaders, self.frame_preparation)
+
+    def log_figures(self, by_loader: list[dict[str, float]]) -> None:
         """Log a validation's or a test's figures, which must be the same on every rank."""
         split = "test" if self.trainer.testing else "val"
         # The maximum over the ranks leaves them exact. They are floats, which Lightning puts on the
         # device, where NCCL needs them.
-        for name, value in figures.items():
-            self.log(f"{split}/{name}", value, prog_bar=name == "loss", sync_dist=True, reduce_fx="max")
+        exact: dict[str, Any] = {"sync_dist": True, "reduce_fx": "max"}
+        for index, figures in enumerate(by_loader):
+            suffix = f"/dataloader_idx_{index}" if len(by_loader) > 1 else ""
+            for name, value in figures.items():
+                self.log(f"{split}/{name}{suffix}", value, name == "loss", add_dataloader_idx=False, **exact)
         if self.trainer.state.fn == TrainerFn.FITTING:
-            self.log("step", float(self.global_step), sync_dist=True, reduce_fx="max")
+            self.log("step", float(self.global_step), **exact)
+
+    def _checked(self, batch: Any) -> Any:
+        if not isinstance(batch, self.batch_types):
+            raise InputError(
+                f"{type(self).__name__} takes a {self.batch_types[0].__name__}, not a {type(batch).__name__};"
+                " give your DataLoader a collate_fn that makes one (see wamitrack.objectives.batches)"
+            )
+        return batch
 
     def build_optimizer(self) -> torch.optim.Optimizer:
         alike: dict[tuple[float, float, bool], list[Tensor]] = {}
@@ -253,7 +306,8 @@ class StageModule(LightningModule, ABC):
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimiser = self.build_optimizer()
         steps = self.trainer.estimated_stepping_batches if self.schedule == "cosine" else math.inf
-        # OneCycleLR would store its length, and so refuse a run that is resumed with more steps.
+        # OneCycleLR stores its length and raises past it, so a run could not be extended. It also needs
+        # a length, and cannot load the schedule of a checkpoint that was written before.
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: warm_cosine(step, steps))
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
@@ -264,24 +318,25 @@ class StageModule(LightningModule, ABC):
             raise misfit(self.stage, error) from error
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        settings = self.settings()
-        if kind_of(self.stage) == "detector":
-            settings |= {name: self.initial_setting(name, value) for name, value in FRAMES_AS_GIVEN.items()}
-        settings |= self._provenance
-        seen = settings.get("trained_on", []) if self.global_step else []
-        settings["trained_on"] = sorted({*self.inherited, *seen})
+        assumed = FRAMES_AS_GIVEN if kind_of(self.stage) == "detector" else {}
         checkpoint[CHECKPOINT_KEY] = {
             "format_version": FORMAT_VERSION,
             "stage": self.stage,
-            "settings": as_plain_data(settings),
+            "settings": as_plain_data(self.settings() | assumed | self.learned()),
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.inherited += StageWeights.of(checkpoint).settings["trained_on"]
+        self.recall(StageWeights.of(checkpoint).settings)
 
-    def on_train_end(self) -> None:
-        if self.global_step:  # the module may go on to other data
-            self.inherited += self._provenance.get("trained_on", [])
+
+def _store_learned(module: StageModule, state: Any, prefix: str, metadata: dict[str, Any]) -> None:
+    """Only the state dict comes back from spawned ranks, so its metadata carries the threshold and scale."""
+    metadata[CHECKPOINT_KEY] = as_plain_data(module.learned())
+
+
+def _load_learned(module: StageModule, state: Any, prefix: str, metadata: dict[str, Any], *_: Any) -> None:
+    if CHECKPOINT_KEY in metadata:
+        module.recall(metadata[CHECKPOINT_KEY])
 
 
 def warm_cosine(step: int, steps: float) -> float:
@@ -289,7 +344,13 @@ def warm_cosine(step: int, steps: float) -> float:
     if not 0 < steps < math.inf:
         return 1.0
     cosine = (1 + math.cos(math.pi * min(step, steps) / steps)) / 2
-    return min((step + 1) / (WARMUP_SHARE * steps), 1) * (FINAL_LR_SHARE + (1 - FINAL_LR_SHARE) * cosine)
+    warmed = min((step + 1) / min(WARMUP_SHARE * steps, MOST_WARMUP_STEPS), 1)
+    return warmed * (FINAL_LR_SHARE + (1 - FINAL_LR_SHARE) * cosine)
+
+
+def require_choice(name: str, given: str, *choices: str) -> None:
+    if given not in choices:
+        raise InputError(f"{name} must be {' or '.join(choices)}, not {given!r}")
 
 
 def options_of(kind: type[Options], given: Options | Mapping[str, Any] | None) -> Options:

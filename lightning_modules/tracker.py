@@ -1,53 +1,27 @@
 """Stages `cvae` and `tracker`: pre-training an encoder on crops, then matching with it."""
 
-import functools
-from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-import numpy as np
-from scipy.special import expit
-from torch import Tensor, cat
+from torch import Tensor
 
-from wamitrack.arrays import Array
 from wamitrack.errors import InputError
-from wamitrack.evaluation.figures import ColourScale, Example, Panel
-from wamitrack.evaluation.metrics.boxes import score_boxes
+from wamitrack.evaluation.figures import Example
 from wamitrack.evaluation.validation import ValidationOutput
-from wamitrack.following.follower import Follower
-from wamitrack.following.matching import Matcher
 from wamitrack.following.policy import FollowPolicy
-from wamitrack.geometry.boxes import present
 from wamitrack.model_files.pretrained import start_from_imagenet
-from wamitrack.model_files.runners import TorchRunner
 from wamitrack.model_files.weights import StageWeights
 from wamitrack.networks.backbones import MobileNet
-from wamitrack.networks.cvae import PIXEL_MEAN, PIXEL_SPREAD, CvaeNetwork
+from wamitrack.networks.cvae import CvaeNetwork
 from wamitrack.networks.siamese import SiameseNetwork
-from wamitrack.networks.tracker_architecture import EMBEDDING_STRIDE, CvaeArchitecture, MatchingArchitecture
+from wamitrack.networks.tracker_architecture import CvaeArchitecture, MatchingArchitecture
 from wamitrack.objectives.batches import PairBatch, TargetBatch
-from wamitrack.objectives.matching_losses import box_loss, logistic_loss, presence_loss
-from wamitrack.preprocessing.crops import CropSpec, as_picture
+from wamitrack.preprocessing.crops import CropSpec
 
-from .panels import caption, reconstruction_panels
-from .scores import BoxScore, SumMetric
-from .stage import StageModule, as_array, options_of
-
-# A figure shows the response at every so many frames that are followed.
-SHOWN_EVERY = 10
-# And so many of those for each sequence, if there are few sequences.
-SHOWN_FRAMES = 4
-RESPONSES = ColourScale("score", 1.0)
-ERRORS = ColourScale("absolute error")
-
-
-class PredictedBoxes(NamedTuple):
-    """One target, followed from its first box."""
-
-    sequence: str
-    frames: Array
-    boxes: Array
-    """(frames, 4): left, top, width and height."""
+from .cvae_task import CvaeTask
+from .matching_task import MatchingTask, PredictedBoxes
+from .scores import SumMetric
+from .stage import StageModule, options_of, require_choice
 
 
 class SiameseCvaeTracker(StageModule):
@@ -83,8 +57,8 @@ class SiameseCvaeTracker(StageModule):
             trunk_lr_share: MobileNet's trunk learns at this share of `lr`; lower it for ImageNet weights.
             freeze_stem: Leave MobileNet's layers down to an eighth of the size as they start.
         """
+        require_choice("stage", stage, "cvae", "tracker")
         self.stage = stage
-        self.figure_name = "reconstructions" if stage == "cvae" else "responses"
         super().__init__(**kwargs)
         self.kl_weight, self.box_weight, self.trunk_lr_share = kl_weight, box_weight, float(trunk_lr_share)
         self.policy = options_of(FollowPolicy, policy or self.initial_setting("policy", None))
@@ -97,8 +71,9 @@ class SiameseCvaeTracker(StageModule):
             encoding = options_of(CvaeArchitecture, encoding)
             network = CvaeNetwork(encoding) if stage == "cvae" else SiameseNetwork(encoding, architecture)
             if pretrained:
-                self.inherited.append(start_from_imagenet(network.encoder, pretrained))
+                self.trained_on.add(start_from_imagenet(network.encoder, pretrained))
         self.adopt(network)
+        self.figure_name, self.batch_types = self._task.figure_name, self._task.batch_types
         if freeze_stem and isinstance(backbone := self.network.encoder.backbone, MobileNet):
             backbone.trunk[0].requires_grad_(False).eval()
 
@@ -120,10 +95,15 @@ class SiameseCvaeTracker(StageModule):
         weights.require_stage("cvae" if weights.stage == "cvae" else "tracker", source)
         return {"stage": weights.stage}
 
-    def network_arguments(self) -> dict[str, Any]:
+    @property
+    def _task(self) -> Any:
+        """What differs between the two stages. It holds no state of its own."""
         if self.stage == "cvae":
-            return {"encoding": self.network.architecture}
-        return super().network_arguments() | {"policy": self.policy}
+            return CvaeTask(self.network, self.kl_weight)
+        return MatchingTask(self.network, self.policy, self.box_weight)
+
+    def network_arguments(self) -> dict[str, Any]:
+        return self._task.arguments()
 
     def forward(self, template: Tensor | PairBatch, search: Tensor | None = None) -> Tensor:
         """Return (batch, 5, cells, cells) responses of search fields; without any, the templates' embeddings.
@@ -131,128 +111,32 @@ class SiameseCvaeTracker(StageModule):
         Crops are (batch, side, side, 3) uint8 BGR. The `cvae` stage only embeds.
         """
         if isinstance(template, PairBatch):
-            return self.forward(template.first, template.search)
-        embedding: Tensor = self.network.encoder(template)
-        return (
-            embedding
-            if search is None or self.stage == "cvae"
-            else self.network(search, embedding, embedding)
-        )
+            template, search = template.first, template.search
+        return self._task.forward(template, search)
 
     def predict_step(
         self, batch: Tensor | PairBatch | TargetBatch, batch_idx: int = 0, dataloader_idx: int = 0
     ) -> Tensor | PredictedBoxes:
-        if not isinstance(batch, TargetBatch):
-            return self(batch)
-        sequence, indices = batch.target.sequence, batch.target.sampled(batch.fps)
-        frames = np.array(sequence.numbers)[indices]
-        return PredictedBoxes(sequence.path.name, frames, self._follow(batch, indices))
+        return self._task.follow(batch) if isinstance(batch, TargetBatch) else self(batch)
 
     @property
     def sample_spec(self) -> CropSpec:
-        spec: CropSpec = (self.network.architecture if self.stage == "cvae" else self.network.encoding).crops
-        return replace(spec, templates_only=self.stage == "cvae")
+        return self._task.sample_spec
 
     def scores(self) -> list[SumMetric]:
-        return super().scores() + ([BoxScore()] if self.stage == "tracker" else [])
+        return super().scores() + self._task.scores()
 
     def settings(self) -> dict[str, Any]:
-        if self.stage == "cvae":
-            return super().settings()
-        return super().settings() | {"encoding": asdict(self.network.encoding), "policy": asdict(self.policy)}
+        return super().settings() | self._task.settings()
 
     def lr_share(self, name: str) -> float:
         return self.trunk_lr_share if ".trunk." in name else 1.0
 
     def losses(self, batch: PairBatch) -> dict[str, Tensor]:
-        if self.stage == "cvae":
-            inputs, outputs, divergence = self.network(cat([batch.first, batch.recent]))
-            terms = {"reconstruction": (outputs - inputs).square().mean(), "kl": divergence.mean()}
-            return {"loss": terms["reconstruction"] + self.kl_weight * terms["kl"]} | terms
-        first, recent = self.network.encoder(cat([batch.first, batch.recent])).chunk(2)
-        memory = recent + batch.first_share[:, None, None, None] * (first - recent)
-        response = self.network(batch.search, memory, first).float()
-        offsets = batch.target[:, :2] / EMBEDDING_STRIDE
-        if self.network.architecture.head == "correlation":
-            return {"loss": logistic_loss(response[:, 0], offsets, batch.present)}
-        log_sizes = (batch.target[:, 2:] / self.sample_spec.target_px).log()
-        terms = {
-            "presence": presence_loss(response[:, 0], offsets, batch.present),
-            "box": box_loss(
-                response[:, 1:],
-                offsets,
-                log_sizes,
-                batch.present,
-                self.sample_spec.target_px / EMBEDDING_STRIDE,
-            ),
-        }
-        return {"loss": terms["presence"] + self.box_weight * terms["box"]} | terms
+        return self._task.losses(batch)
 
     def validation_output(self, batch: PairBatch | TargetBatch) -> ValidationOutput:
-        if isinstance(batch, PairBatch):
-            return ValidationOutput(float(self.losses(batch)["loss"]) * len(batch.first), len(batch.first))
-        indices = batch.target.sampled(batch.fps)
-        curves = score_boxes(self._follow(batch, indices), batch.target.boxes[indices])
-        return ValidationOutput(1 - curves.figures()["success"], 1, boxes=curves)
+        return self._task.validation_output(batch)
 
     def examples(self, batch: PairBatch | TargetBatch) -> list[Example]:
-        if isinstance(batch, PairBatch):
-            return [Example("", "", functools.partial(self._reconstruction, crop)) for crop in batch.first]
-        sequence, indices = batch.target.sequence, batch.target.sampled(batch.fps)
-        every = int(np.clip(len(indices) // (SHOWN_FRAMES + 1), 1, SHOWN_EVERY))
-        return [
-            Example(
-                scene=f"{sequence.path} {batch.target.boxes[indices[0]]}",
-                caption=caption(sequence.path.name, f"frame {sequence.numbers[indices[step]]}"),
-                draw=functools.partial(self._response, batch, indices[: step + 1]),
-                place=(step,),
-                vehicles=int(present(batch.target.boxes[indices[step]])),
-            )
-            for step in reversed(range(every, len(indices), every)[:SHOWN_FRAMES])
-        ]
-
-    def _reconstruction(self, crop: Tensor) -> list[Panel]:
-        given, rebuilt = (
-            ((as_array(side[0].permute(1, 2, 0)) * PIXEL_SPREAD + PIXEL_MEAN) / 255).clip(0, 1)
-            for side in self.network(crop[None])[:2]
-        )
-        return reconstruction_panels("crop", given, rebuilt, ERRORS)
-
-    def _response(self, batch: TargetBatch, indices: Array) -> list[Panel]:
-        """Follow the target up to the last of the frames, and show what the network makes of that one."""
-        target, follower, crops = batch.target, self._follower(batch), self.sample_spec
-        first, box = as_picture(target.read(indices[0])), target.boxes[indices[0]]
-        follower.init(first, box)
-        for index in indices[1:-1]:
-            follower.update(target.read(index))
-        (state,), image = follower.targets, target.read(indices[-1])
-        query = state.query(state.box)
-        (field,), (response,) = follower.matcher.respond(as_picture(image), [query])
-        truth, predicted = (
-            crops.locate(np.asarray(each), query.box)[None, :2] + (crops.search - 1) / 2
-            for each in (target.boxes[indices[-1]], follower.update(image).box)
-        )
-        return [
-            Panel("template", crops.cut(first, box, crops.template)[..., ::-1]),
-            Panel("search field", field[..., ::-1], truth=truth, predicted=predicted),
-            Panel("response", _over_field(expit(response[0]), crops.search), RESPONSES, predicted=predicted),
-        ]
-
-    def _follow(self, batch: TargetBatch, indices: Array) -> Array:
-        target = batch.target
-        followed = self._follower(batch).follow(map(target.read, indices), [target.boxes[indices[0]]])
-        return np.array([results[0].box for results in followed])
-
-    def _follower(self, batch: TargetBatch) -> Follower:
-        embed, respond = (
-            TorchRunner(part, str(self.device)) for part in (self.network.encoder, self.network)
-        )
-        matcher = Matcher(embed, respond, self.sample_spec, self.network.architecture.head == "parts")
-        return Follower(matcher, self.policy, min(batch.fps or batch.target.fps, batch.target.fps))
-
-
-def _over_field(response: Array, side: int) -> Array:
-    """Spread a response's cells over the pixels of its search field; 0 where it has none."""
-    cells = np.rint((np.arange(side) - (side - 1) / 2) / EMBEDDING_STRIDE + (len(response) - 1) / 2)
-    inside = cells.clip(-1, len(response)).astype(int) + 1
-    return np.pad(response, 1)[np.ix_(inside, inside)]
+        return self._task.examples(batch)

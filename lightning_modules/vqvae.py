@@ -31,6 +31,7 @@ def own_encoding(given: VqVaeArchitecture | None) -> VqVaeArchitecture:
 class VqVae(StageModule):
     stage = "vqvae"
     figure_name = "reconstructions"
+    batch_types = (ClipBatch, Tensor)
 
     def __init__(
         self, architecture: VqVaeArchitecture | None = None, commitment: float = 0.25, **kwargs: Any
@@ -57,8 +58,8 @@ class VqVae(StageModule):
     def sample_spec(self) -> ClipSpec:
         return replace(self.network.architecture.clips, needs_labels=False)
 
-    def losses(self, batch: ClipBatch) -> dict[str, Tensor]:
-        inputs, outputs, quantised = self.network(batch.frames)
+    def losses(self, batch: Tensor | ClipBatch) -> dict[str, Tensor]:
+        inputs, outputs, quantised = self(batch)
         reconstruction = (outputs - inputs).square().mean() / TYPICAL_VARIANCE
         loss = reconstruction + self.commitment * quantised.commitment_loss
         if not self.network.codebook.moving_average:
@@ -70,8 +71,8 @@ class VqVae(StageModule):
             "commitment": quantised.commitment_loss,
         }
 
-    def validation_output(self, batch: ClipBatch) -> ValidationOutput:
-        inputs, outputs, quantised = self.network(batch.frames)
+    def validation_output(self, batch: Tensor | ClipBatch) -> ValidationOutput:
+        inputs, outputs, quantised = self(batch)
         errors = (outputs - inputs).square().float() / TYPICAL_VARIANCE
         return ValidationOutput(
             float(errors.sum()),
@@ -79,8 +80,8 @@ class VqVae(StageModule):
             code_counts=as_array(self.network.codebook.count(quantised.indices)),
         )
 
-    def examples(self, batch: ClipBatch) -> list[Example]:
-        return clip_examples(batch, self._panels)
+    def examples(self, batch: Tensor | ClipBatch) -> list[Example]:
+        return clip_examples(batch, self._panels) if isinstance(batch, ClipBatch) else []
 
     def _panels(self, batch: ClipBatch, clip: int) -> list[Panel]:
         """Show the reference frame; then its difference from the frame before it, or that frame."""

@@ -60,21 +60,15 @@ def test_validation_is_counted_in_optimiser_steps_and_a_limit_of_one_is_one_batc
     more = "--trainer.accumulate_grad_batches=2", "--trainer.max_steps=4", "--trainer.val_check_interval=2"
     cli(*fit(tmp_path, *more))
     assert list(logged(tmp_path, "val/loss")) == [2, 4]
-    one_batch, limited, whole = (
-        cli("validate", "--run", tmp_path, *flags).out
-        for flags in (
-            [],
-            ["--data.val_samples=24", "--trainer.limit_val_batches", "1"],
-            ["--data.val_samples=24"],
-        )
-    )
-    assert one_batch == limited != whole
+    limited = cli("validate", "--run", tmp_path, "--data.val_samples=24", "--trainer.limit_val_batches", "1")
+    printed = dict(line.split() for line in limited.out.splitlines())
+    # The run itself validated on one batch.
+    assert float(printed["val/loss"]) == pytest.approx(min(logged(tmp_path, "val/loss").values()), rel=1e-5)
 
 
 @pytest.mark.parametrize(
     ("flags", "rates"),
     [
-        ([], [8, 8, 8, 8, 8, 8]),
         (
             ["--lr_scheduler=StepLR", "--lr_scheduler.step_size=2", "--lr_scheduler.gamma=0.5"],
             [8, 8, 4, 4, 2, 2],

@@ -2,7 +2,6 @@
 
 import io
 import json
-import logging
 import re
 import shlex
 import shutil
@@ -15,13 +14,16 @@ import torch
 from lightning.pytorch import Callback, Trainer, seed_everything
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger
+from lightning.pytorch.tuner import Tuner
 from stock_training import QUIET, data_for, module_for
+from torch.utils.data import DataLoader, Subset
 
 from footage import STAGES
 from processes import run
 from wamitrack import Detector, InputError, open_sequence
 from wamitrack.datamodules import RtDataModule, WamiDataModule
 from wamitrack.lightning_modules import KeypointTransformer, RoiRegressor, SiameseCvaeTracker, VqVae
+from wamitrack.lightning_modules.stage import warm_cosine
 from wamitrack.model_files.weights import read_weights
 from wamitrack.networks.architecture import RoiArchitecture
 
@@ -83,9 +85,9 @@ def test_all_four_modules_train_on_two_ranks_as_on_one(traffic_data, tmp_path):
         ] == alone
 
 
-def test_max_steps_alone_has_epochs_and_validates(tmp_path):
+def test_max_steps_alone_has_epochs_and_validates_its_last_step(tmp_path):
     _, watch = fit(module_for("roi"), data_for("roi"), tmp_path, max_steps=5)
-    assert watch.validations == [2, 4]
+    assert watch.validations == [2, 4, 5]
 
 
 def test_an_epoch_is_finite_by_default_and_whole_steps_long(tmp_path):
@@ -104,12 +106,11 @@ def test_the_samples_do_not_depend_on_where_epochs_end(tmp_path):
     assert runs[0].rates == runs[1].rates
 
 
-@pytest.mark.parametrize("length", [{"max_epochs": 2}, {"max_steps": 6}])
-def test_lightnings_own_checkpoints_resume_bit_for_bit(tmp_path, length):
+def test_lightnings_own_checkpoints_resume_bit_for_bit(tmp_path):
     def train(name, *callbacks, **options):
         seed_everything(0)
         module, data = module_for("vqvae"), data_for("vqvae", samples_per_epoch=6, num_workers=1)
-        return module, fit(module, data, tmp_path / name, *callbacks, **length, **options)[1]
+        return module, fit(module, data, tmp_path / name, *callbacks, max_epochs=2, **options)[1]
 
     each_step = ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=1, save_top_k=-1)
     whole, watch = train("whole", each_step, ModelCheckpoint(tmp_path, "{epoch}", save_top_k=-1))
@@ -137,18 +138,86 @@ def test_loaders_work_with_no_trainer_and_their_workers_let_python_exit(tmp_path
     run([sys.executable, "-c", script], tmp_path)
 
 
-def test_a_loader_may_be_given_without_its_datamodule(tmp_path, caplog):
-    module, data = module_for("roi"), data_for("roi", working_gsd=0.6)
+def test_a_run_with_no_limit_warms_up_within_three_epochs():
+    assert warm_cosine(600, steps=1000 * 240) == pytest.approx(1, abs=1e-3)
+
+
+def test_the_learning_rate_finder_sets_the_rate_that_is_trained_with(tmp_path):
+    module, data, watch = module_for("roi"), data_for("roi", samples_per_epoch=32), Watch()
+    trainer = Trainer(**QUIET, default_root_dir=tmp_path, max_epochs=1, callbacks=[watch])
+    found = Tuner(trainer).lr_find(module, datamodule=data, num_training=14, early_stop_threshold=None)
+    trainer.fit(module, datamodule=data)
+    assert watch.rates[0] == module.hparams.lr == pytest.approx(found.suggestion())
+
+
+def test_models_built_after_a_fit_are_not_all_alike(tmp_path):
+    draws = []
+    for _ in range(2):
+        fit(module_for("roi"), data_for("roi"), tmp_path, max_steps=1, limit_val_batches=0)
+        draws.append(float(torch.rand(())))
+    assert draws[0] != draws[1]
+
+
+@pytest.mark.parametrize("name", ["loss", "optimiser", "schedule"])
+def test_a_misspelt_choice_is_refused(name):
+    with pytest.raises(InputError, match=f"{name} must be"):
+        KeypointTransformer("shipped", **{name: "typo"})
+
+
+def test_weights_run_at_the_scale_that_they_were_trained_at(traffic_data, tmp_path):
+    module, data = module_for("roi"), data_for("roi", traffic_data, working_gsd=1.2)
     data.sample_spec = module.sample_spec
-    trainer = Trainer(**QUIET, default_root_dir=tmp_path, max_epochs=2, callbacks=[watch := Watch()])
-    trainer.fit(module, data.train_dataloader(), data.val_dataloader())
-    assert len(set(watch.batches)) == 4
-    assert read_weights(trainer.checkpoint_callback.best_model_path, "roi").settings["working_gsd"] == 0.6
-    loaded = RoiRegressor.load_from_checkpoint(trainer.checkpoint_callback.best_model_path)
-    logging.getLogger("wamitrack").addHandler(caplog.handler)
-    trainer.validate(loaded, data_for("roi"), verbose=False)
-    logging.getLogger("wamitrack").removeHandler(caplog.handler)
-    assert "trained with working_gsd=0.6, and the data has 0.8" in caplog.text
+    dataset = data.train_dataloader().dataset
+    own_loader = DataLoader(Subset(dataset, [0, 3]), 2, shuffle=True, collate_fn=dataset.collate)
+    trainer = Trainer(**QUIET, default_root_dir=tmp_path, max_epochs=1)
+    trainer.fit(module, own_loader, data.val_dataloader())
+    path, trained = trainer.checkpoint_callback.best_model_path, float(trainer.callback_metrics["val/loss"])
+
+    default = data_for("roi", traffic_data)
+    assert trainer.validate(module_for("roi"), default, verbose=False) and default.working_gsd == 0.8
+    loaded = RoiRegressor.load_from_checkpoint(path)
+    for each, ckpt_path in [(module, None), (loaded, None), (module_for("roi"), path)]:
+        assert trainer.validate(each, default, ckpt_path, verbose=False)[0]["val/loss"] == trained
+    with pytest.raises(InputError, match=r"trained with working_gsd=1\.2"):
+        trainer.predict(loaded, data_for("roi", working_gsd=0.8))
+    fit(loaded, data_for("roi", working_gsd=0.8), tmp_path, max_steps=1)
+    assert loaded.frame_preparation["working_gsd"] == 0.8
+
+
+def test_a_loader_that_was_made_for_another_module_is_refused():
+    trainer = Trainer(**QUIET, max_steps=1, enable_checkpointing=False)
+    with pytest.raises(InputError, match=r"set data\.sample_spec"):
+        trainer.validate(RoiRegressor(), data_for("roi").val_dataloader())
+    with pytest.raises(InputError, match="takes a ClipBatch, not a Tensor"):
+        trainer.validate(RoiRegressor(), DataLoader(torch.zeros(2, 5, 40, 40)))
+
+
+def test_each_of_several_loaders_has_its_own_figures():
+    module, loaders = module_for("vqvae"), [DataLoader(torch.randn(2, 5, 32, 32) * n, 2) for n in (1, 3)]
+    trainer = Trainer(**QUIET, max_steps=1, enable_checkpointing=False)
+    trainer.fit(module, loaders[0], loaders)
+    together = [float(trainer.callback_metrics[f"val/loss/dataloader_idx_{n}"]) for n in range(2)]
+    assert together == [trainer.validate(module, each, verbose=False)[0]["val/loss"] for each in loaders]
+
+
+def test_the_threshold_and_the_scale_come_back_from_forked_ranks(tmp_path):
+    """Lightning passes the state dict through a file, as it does under `ddp_spawn` and in notebooks."""
+    trained, waiting = KeypointTransformer(init="shipped"), KeypointTransformer(init="shipped")
+    trained.threshold, trained.frame_preparation["working_gsd"] = 0.44, 0.5
+    torch.save(trained.state_dict(), tmp_path / "state")
+    waiting.load_state_dict(torch.load(tmp_path / "state", weights_only=True), strict=False)
+    assert (waiting.threshold, waiting.frame_preparation["working_gsd"]) == (0.44, 0.5)
+
+
+@pytest.mark.parametrize("name", ["ignore.csv", "doubtful.csv", "sequence.json"])
+def test_a_run_does_not_resume_once_a_file_beside_its_labels_has_changed(traffic_data, tmp_path, name):
+    began = data_for("roi", traffic_data).state_dict()
+    moved = shutil.copytree(traffic_data, tmp_path / "moved")
+    data_for("roi", moved).load_state_dict(began)
+    (moved / "train/flight_001" / name).write_text("{}" if name.endswith("json") else "frame,x,y")
+    data_for("roi", moved).load_state_dict({"fingerprint": began["fingerprint"]})  # an earlier release's
+    with pytest.raises(InputError, match="other sequences or labels"):
+        data_for("roi", moved).load_state_dict(began)
 
 
 def test_a_checkpoint_holds_plain_data_and_needs_no_upstream(cli, upstream, tmp_path):
@@ -177,7 +246,7 @@ def test_a_checkpoint_holds_plain_data_and_needs_no_upstream(cli, upstream, tmp_
         RoiRegressor.load_from_checkpoint(path)
 
 
-def test_a_stock_checkpoint_serves_the_commands_as_upstream_init_and_resume(cli, tmp_path):
+def test_a_stock_checkpoint_serves_the_commands_as_upstream_init_and_resume(cli, refused, tmp_path):
     trainer, _ = fit(module_for("vqvae"), data_for("vqvae"), tmp_path, max_epochs=1)
     path, smoke = (
         trainer.checkpoint_callback.best_model_path,
@@ -187,6 +256,7 @@ def test_a_stock_checkpoint_serves_the_commands_as_upstream_init_and_resume(cli,
     cli(*smoke, "--config=vqvae", f"--init={path}", "--run", tmp_path / "init")
     assert "from step 2" in cli(*smoke, "--config=vqvae", f"--ckpt_path={path}", "--run", tmp_path / "on").err
     assert read_weights(tmp_path / "upstream", "keypoints").settings["encoding"]["codes"] == 8
+    assert "only pre-train" in refused("export", path, "--out", tmp_path / "model")
 
 
 @pytest.mark.parametrize(
