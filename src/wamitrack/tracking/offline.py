@@ -57,8 +57,8 @@ def detect_and_register(
     sequence: Sequence, source: Scan | PointTable, journal: Journal, on_progress: OnProgress = int
 ) -> Ground:
     """The first pass. It fills `journal` with `Searched` records, from a detector or from anyone's table."""
-    sizes = (sequence.attempt(sequence.size, number) for number in sequence.numbers)
-    stabiliser = Stabiliser(sequence.resolution, next(filter(None, sizes)))
+    size = next(size for _, size in sequence.read_each(sequence.size) if size)
+    stabiliser = Stabiliser(sequence.resolution, size)
     last_placed = sequence.numbers.start - sequence.numbers.step
     if journal.state:
         stabiliser.restore(part_of(journal.state, "ground"))
