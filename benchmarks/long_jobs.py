@@ -5,6 +5,7 @@ It needs Linux, whose /proc tells how much processor time a running command has 
 
 import argparse
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -33,6 +34,7 @@ CAR_SPACING_PX = 130
 class Run:
     seconds: float
     peak_mb: float
+    is_done: bool
 
 
 def processor_seconds(pid: int) -> float:
@@ -52,11 +54,11 @@ def run(words: list[str], clock: str, stop: tuple[signal.Signals, float] | None 
                     break
                 time.sleep(POLL_SECONDS)
         _, status, usage = os.wait4(pid, 0)
-        if bool(status) != bool(stop):
+        if status and not stop:
             said.seek(0)
-            sys.exit(f"{' '.join(words)}: {'ended before its signal' if stop else 'failed'}\n{said.read()}")
+            sys.exit(f"failed: {' '.join(words)}\n{said.read()}")
     seconds = usage.ru_utime + usage.ru_stime if clock == "cpu" else time.perf_counter() - began
-    return Run(seconds, usage.ru_maxrss / 1024)
+    return Run(seconds, usage.ru_maxrss / 1024, not status)
 
 
 def film(path: Path, frames: int) -> None:
@@ -107,7 +109,9 @@ def measure(command: str, frames: int, scratch: Path, options: argparse.Namespac
     )
     for number in (signal.SIGTERM, signal.SIGKILL):
         words = job(frames, number.name)
-        run(words, options.clock, (number, STOP_SHARE * whole.seconds))
+        while (attempt := run(words, options.clock, (number, STOP_SHARE * whole.seconds))).is_done:
+            whole = attempt  # the machine has become quicker
+            shutil.rmtree(scratch / command / number.name)
         rest = run(words, options.clock).seconds
         share = rest / whole.seconds
         same = contents(scratch / command / number.name) == contents(scratch / command / "whole")
@@ -123,7 +127,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = ["detect", "track", "follow"]
     parser.add_argument("--only", nargs="+", choices=commands, default=commands)
-    parser.add_argument("--frames", type=int, default=300, help="of the long video; `follow` gets five times")
+    parser.add_argument("--frames", type=int, default=240, help="of the long video; `follow` gets five times")
     parser.add_argument("--clock", choices=["wall", "cpu"], default="wall", help="cpu, on a busy machine")
     parser.add_argument("--video", action="store_true", help="also write the footage with the results drawn")
     options = parser.parse_args()

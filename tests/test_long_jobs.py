@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from surveys import climb
 
@@ -16,7 +17,7 @@ from wamitrack import open_sequence
 from wamitrack.data.sequences import Sequence
 from wamitrack.io import journal
 from wamitrack.io.journal import Journal
-from wamitrack.report import overlay
+from wamitrack.report import filming, overlay
 from wamitrack.simulation import Flight, FlightPlan
 
 FRAMES = 24
@@ -172,6 +173,31 @@ def test_a_full_disk_under_the_video_does_not_cost_the_rows(cli, rough_flight, t
     assert rows_of(tmp_path / "out.csv")
     assert "after 5 of 5 frames" in cli(*words).err
     assert len(open_sequence(tmp_path / "out.mp4")) == 5
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_a_stopped_video_goes_on_from_its_last_piece(cli, rough_flight, tmp_path, monkeypatch, suffix):
+    def words(name):
+        out = tmp_path / name / "out.csv"
+        return *words_for("follow", rough_flight, out), f"--video={out.with_suffix(suffix)}"
+
+    def draw(image, _):
+        drawn.append(image)
+        if len(drawn) == FRAMES - 1 + 20:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return np.dstack([image] * 3)
+
+    drawn = []
+    monkeypatch.setattr(overlay, "draw_followed", draw)
+    cli(*words("whole"))
+    assert f"out{suffix}: No space" in cli(*words("parts"), status=1).err
+    drawn.clear()
+    cli(*words("parts"))
+    assert len(drawn) == FRAMES - 1 - filming.LEAST_PIECE_FRAMES
+    assert contents(tmp_path / "parts") == contents(tmp_path / "whole")
+    video = open_sequence(tmp_path / f"parts/out{suffix}")
+    assert [video.seconds(n) for n in video.numbers] == pytest.approx(np.arange(FRAMES) / 30, abs=1e-3)
+    assert np.abs(video.read(FRAMES)[..., 1] - drawn[-1].astype(int)).mean() < 5
 
 
 def test_a_followed_target_keeps_a_line_for_a_damaged_frame(cli, refused, rough_flight, tmp_path):

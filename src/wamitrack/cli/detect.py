@@ -41,7 +41,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         sequence = replace(sequence, resolution=detector.resolution)
         write_detections(map(Detections.from_record, journal), options.out, sequence.resolution, sequence)
         if options.video:
-            film_vehicles(map(Detections.from_record, journal), sequence, options.video)
+            film_vehicles(map(Detections.from_record, journal), sequence, options.video, folder)
     print(summary, file=sys.stderr)
 
 

@@ -55,7 +55,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         _follow(follower, sequence, boxes, journal)
         write_followed(map(FollowedFrame.from_record, journal), options.out, sequence)
         if options.video:
-            film_followed(map(FollowedFrame.from_record, journal), sequence, options.video)
+            film_followed(map(FollowedFrame.from_record, journal), sequence, options.video, folder)
         lost = sum(any(each.lost for each in FollowedFrame.from_record(row).targets) for row in journal)
     print(f"{len(sequence)} frames; a target was lost in {lost}{sequence.lost.summary()}", file=sys.stderr)
 

@@ -130,7 +130,7 @@ def _write(options: Namespace, tracks: Journal, ground: Ground, sequence: Sequen
     summary = TrackSummary(ground)
     write_tracks(summary.counted(map(Tracks.from_record, tracks)), options.out, ground, sequence)
     if options.video and sequence:
-        film_vehicles(map(Tracks.from_record, tracks), sequence, options.video)
+        film_vehicles(map(Tracks.from_record, tracks), sequence, options.video, tracks.folder)
     frames = f"{len(sequence)} frames{sequence.lost.summary()}" if sequence else f"{tracks.count} frames"
     print(f"{summary.vehicles} vehicles in {frames}", *summary.remarks(), sep="\n", file=sys.stderr)
 

@@ -29,6 +29,8 @@ SAVE_EVERY_SECONDS = 0.5
 SAVING_SHARE = 0.02
 JOB_FILE = "job.json"
 LOCK_FILE = "lock"
+# A stretch of the results' video, by its first frame.
+VIDEO_PIECE = "video-from-{}.mp4"
 # Before each record: how many values its head has, and the rows and columns of its table.
 _SIZES = struct.Struct("<3q")
 
@@ -107,7 +109,7 @@ class JobFolder:
             draft.write_text(json.dumps(self.job, indent=2))
 
     def _clear(self) -> None:
-        for pattern in ("*.state", "*.records", JOB_FILE):
+        for pattern in ("*.state", "*.records", VIDEO_PIECE.format("*"), JOB_FILE):
             for path in self.path.glob(pattern):
                 path.unlink()
         remove_drafts(self.path)

@@ -13,18 +13,23 @@ WRITTEN_VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov")
 LONGEST_SIDE_PX = 3840
 # Without `cpu-independent`, the same frames give other bytes from run to run.
 X264_OPTIONS = {"preset": "veryfast", "crf": "20", "x264-params": "cpu-independent=1"}
+# Or Matroska gives each file a random id.
+CONTAINER_OPTIONS = {"fflags": "+bitexact"}
 
 
 @contextmanager
-def video_writer(path: Path, fps: float) -> Iterator[Callable[[Array], None]]:
-    """Yield a function that adds a BGR frame to an H.264 video, at the first frame's size."""
+def video_writer(path: Path, fps: float, like: Path | None = None) -> Iterator[Callable[[Array], None]]:
+    """Yield a function that adds a BGR frame to an H.264 video, at the size of `like` or of its first."""
     import av  # slow, and most commands write no video
 
-    with whole_file(path) as draft, av.open(str(draft), "w") as container:
+    with whole_file(path) as draft, av.open(str(draft), "w", options=CONTAINER_OPTIONS) as container:
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options=X264_OPTIONS)
+        if like:
+            with av.open(str(like)) as other:
+                stream.width, stream.height = other.streams.video[0].width, other.streams.video[0].height
 
         def add(image: Array) -> None:
-            if not stream.codec_context.is_open:
+            if not like and not stream.codec_context.is_open:
                 shrink = min(LONGEST_SIDE_PX / max(image.shape), 1)
                 # Its colour is stored at half size, so the sides must be even.
                 stream.height, stream.width = (
@@ -34,3 +39,22 @@ def video_writer(path: Path, fps: float) -> Iterator[Callable[[Array], None]]:
 
         yield add
         container.mux(stream.encode())
+
+
+def join_videos(pieces: list[Path], path: Path) -> None:
+    """Write videos of one size and rate as one, without encoding them again."""
+    import av
+
+    with whole_file(path) as draft, av.open(str(draft), "w", options=CONTAINER_OPTIONS) as container:
+        stream, start = None, 0
+        for piece in pieces:
+            with av.open(str(piece)) as source:
+                stream = stream or container.add_stream_from_template(source.streams.video[0])
+                end = start
+                for packet in source.demux(video=0):
+                    if packet.pts is None or packet.dts is None:
+                        continue  # the empty one that ends a stream
+                    packet.pts, packet.dts, packet.stream = packet.pts + start, packet.dts + start, stream
+                    end = max(end, packet.pts + (packet.duration or 0))
+                    container.mux(packet)
+                start = end

@@ -1,8 +1,7 @@
 """Footage with results drawn on it, as a video file."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -13,10 +12,11 @@ from wamitrack.data.results.followed import Followed, FollowedFrame
 from wamitrack.data.sequences import Sequence
 from wamitrack.data.vehicles import car_length_px
 from wamitrack.geometry.pixels import scaling, transform
-from wamitrack.io.progress import with_progress
-from wamitrack.io.video_writer import LONGEST_SIDE_PX, video_writer
+from wamitrack.io.journal import JobFolder
+from wamitrack.io.video_writer import LONGEST_SIDE_PX
 from wamitrack.preprocessing.crops import as_picture
 from wamitrack.preprocessing.frames import stretched
+from wamitrack.report.filming import film
 
 # Okabe-Ito sky blue, in BGR: a vehicle that moves, or a target that is held.
 HELD = (233, 180, 86)
@@ -26,8 +26,6 @@ LOST = (0, 94, 213)
 WAITING = (66, 228, 240)
 # In a smaller frame, rings would hide the vehicles.
 SHORTEST_SIDE_PX = 1280
-
-R = TypeVar("R", FrameResults, FollowedFrame)
 
 
 def draw_followed(image: Array, targets: list[Followed]) -> Array:
@@ -52,38 +50,25 @@ def draw_followed(image: Array, targets: list[Followed]) -> Array:
     return picture
 
 
-def film_vehicles(results: Iterable[FrameResults], sequence: Sequence, path: Path) -> None:
+def film_vehicles(results: Iterable[FrameResults], sequence: Sequence, path: Path, folder: JobFolder) -> None:
     """Write the footage with a ring on each vehicle."""
     length_px = car_length_px(sequence.resolution.gsd)
-    _film(results, sequence, path, lambda image, origin, each: _draw_rings(image, each, origin, length_px))
+
+    def draw(image: Array, origin: tuple[int, int], vehicles: FrameResults) -> Array:
+        return _draw_rings(image, vehicles, origin, length_px)
+
+    film(results, sequence, draw, path, folder)
 
 
-def film_followed(results: Iterable[FollowedFrame], sequence: Sequence, path: Path) -> None:
+def film_followed(
+    results: Iterable[FollowedFrame], sequence: Sequence, path: Path, folder: JobFolder
+) -> None:
     """Write the footage with a box on each target."""
 
     def draw(image: Array, origin: tuple[int, int], followed: FollowedFrame) -> Array:
         return draw_followed(image, [target.moved(-origin[0], -origin[1]) for target in followed.targets])
 
-    _film(results, sequence, path, draw)
-
-
-def _film(
-    results: Iterable[R], sequence: Sequence, path: Path, draw: Callable[[Array, tuple[int, int], R], Array]
-) -> None:
-    """A frame that cannot be read shows the picture beside it, so that the video keeps its length."""
-    upcoming, picture, owed = iter(results), None, 0
-    result = next(upcoming, None)
-    frames = with_progress(sequence.read_each(sequence.read_area), "video", "frame", len(sequence))
-    with video_writer(path, sequence.resolution.selected_fps) as add_frame:
-        for number, read in frames:
-            while result is not None and result.frame < number:
-                result = next(upcoming, None)
-            if read and result is not None and result.frame == number:
-                picture = draw(*read, result)
-            owed += 1
-            while picture is not None and owed:
-                add_frame(picture)
-                owed -= 1
+    film(results, sequence, draw, path, folder)
 
 
 def _draw_rings(image: Array, vehicles: FrameResults, origin: tuple[int, int], length_px: float) -> Array:
