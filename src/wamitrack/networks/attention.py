@@ -104,7 +104,7 @@ class DecoderLayer(nn.Module):
         self.cross_attention_norm = nn.LayerNorm(width)
         self.dropout = nn.Dropout(architecture.dropout)
         self.feedforward = _feedforward(architecture)
-        self.register_load_state_dict_pre_hook(_rename_stored)  # type: ignore[no-untyped-call]
+        self.register_load_state_dict_pre_hook(_rename_stored)
 
     def forward(self, state: Tensor, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         """`queries` serve as the state's positions; `keys` are the values with theirs added."""

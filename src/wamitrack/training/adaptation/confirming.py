@@ -59,7 +59,7 @@ def label_vehicles(model: DetectorModel, excerpt: RegisteredExcerpt) -> ModelLab
     keen = model.with_thresholds(PROPOSED_SHARE * threshold, PROPOSED_SHARE * model.cascade.roi.threshold)
     proposed = excerpt.detect(keen)
     grounded = replace(proposed, xy=excerpt.ground.on_plane(proposed.frame, proposed.xy))
-    on_ground = np.isfinite(grounded.xy).all(axis=1)  # nothing above the horizon is a vehicle
+    on_ground = np.isfinite(grounded.xy[:, 0])  # nothing above the horizon is a vehicle
     proposed, grounded = proposed[on_ground], grounded[on_ground]
     assert proposed.score is not None
     strong = _without_echoes(grounded[proposed.score > TRACKED_SHARE * threshold])
