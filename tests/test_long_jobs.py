@@ -19,6 +19,7 @@ from wamitrack.io import journal
 from wamitrack.io.journal import Journal
 from wamitrack.report import filming, overlay
 from wamitrack.simulation import Flight, FlightPlan
+from wamitrack.tracking.appearance import FrameAppearance
 
 FRAMES = 24
 COMMANDS = {
@@ -117,6 +118,21 @@ def test_a_job_goes_on_from_within_a_stretch_that_is_searched_again_at_its_own_h
     assert "32 at their own height goes on after" in cli(*words, tmp_path / "parts/out.csv").err
     assert contents(tmp_path / "parts") == contents(tmp_path / "whole")
     assert sum(row["frame"] == "30" for row in rows_of(tmp_path / "whole/out.csv")) > 7
+
+
+def test_linking_by_appearance_goes_on_with_the_looks_that_it_had(cli, rough_flight, tmp_path, monkeypatch):
+    def words(name):
+        return *words_for("track detections", rough_flight, tmp_path / name / "out.csv"), "--appearance"
+
+    odds, log_odds = [], FrameAppearance.log_odds
+    monkeypatch.setattr(FrameAppearance, "log_odds", lambda *given: odds.append(log_odds(*given)) or odds[-1])
+    cli(*words("whole"), "--frames=8:21")
+    unbroken = np.concatenate(odds)
+    odds.clear()
+    stop(cli, [*words("parts"), "--frames=8:21"], 14 + 12)
+    del odds[-1]  # that of the frame which was not saved
+    cli(*words("parts"), "--frames=8:21")
+    assert len(unbroken) and np.array_equal(np.concatenate(odds), unbroken)
 
 
 def test_a_killed_job_goes_on_and_leaves_nothing_behind(cli, rough_flight, tmp_path):

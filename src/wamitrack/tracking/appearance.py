@@ -10,6 +10,7 @@ from wamitrack.data.vehicles import CAR_LENGTH_METRES
 from wamitrack.following.matching import Matcher
 from wamitrack.geometry.boxes import around
 from wamitrack.geometry.pixels import Window, transform
+from wamitrack.io.journal import State
 from wamitrack.preprocessing.shots import Shot
 
 # The cosine at which a pair is as likely one vehicle as two.
@@ -35,6 +36,18 @@ class AppearanceMemory:
         self.matcher = matcher
         self.driving: dict[float, Array] = {}
         self.waiting: dict[float, Array] = {}
+
+    def state(self) -> State:
+        state = {}
+        for name, table in (("driving", self.driving), ("waiting", self.waiting)):
+            state |= {f"{name}_ids": np.array(list(table)), name: np.array(list(table.values()))}
+        return state
+
+    def restore(self, state: State) -> None:
+        self.driving, self.waiting = (
+            dict(zip(state[f"{name}_ids"].tolist(), state[name], strict=True))
+            for name in ("driving", "waiting")
+        )
 
 
 class FrameAppearance:

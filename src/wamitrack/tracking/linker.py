@@ -77,7 +77,7 @@ class SegmentLinker:
         gap = math.floor(max(self._associator.longest_gap, MIN_DELAY_SECONDS) / frame_seconds)
         self._block = max(round(BLOCK_SECONDS / frame_seconds), MIN_BLOCK_FRAMES)
         self.lag = self._lookahead.lag + gap + self._trajectories.confirming_hits + self._block - 2
-        self._unassociated, self._unfinished = deque[PendingFrame](), deque[PendingFrame]()
+        self.unassociated, self._unfinished = deque[PendingFrame](), deque[PendingFrame]()
         self.searches = 0
 
     @property
@@ -88,9 +88,9 @@ class SegmentLinker:
     def add(
         self, frame: PendingFrame, measurements: Measurements
     ) -> tuple[list[PendingFrame], TrackPoints] | None:
-        self._unassociated.append(frame)
+        self.unassociated.append(frame)
         self._associate(self._lookahead.add(MeasuredFrame(frame.seconds, measurements)))
-        is_due = len(self._unassociated) + len(self._unfinished) > self.lag
+        is_due = len(self.unassociated) + len(self._unfinished) > self.lag
         return self._finish(self._block) if is_due else None
 
     def flush(self) -> tuple[list[PendingFrame], TrackPoints] | None:
@@ -100,7 +100,7 @@ class SegmentLinker:
     def _associate(self, released: list[LookAheadFrame]) -> None:
         min_later_hits = min(MIN_LATER_HITS, self._lookahead.key_frames - 1)
         for ahead in released:
-            frame, found = self._unassociated.popleft(), ahead.measurements
+            frame, found = self.unassociated.popleft(), ahead.measurements
             ids, rows = self._associator.step(ahead, min_later_hits, frame.projection, frame.appearance)
             hits = TrackHits(
                 track=ids,
@@ -133,6 +133,11 @@ class Linker:
     def lag(self) -> int:
         """The most frames that are added after a frame before its tracks are returned."""
         return self._stream.linker.lag
+
+    @property
+    def unassociated(self) -> dict[int, PendingFrame]:
+        """The frames that are still in the look-ahead, by number."""
+        return {frame.number: frame for frame in self._stream.linker.unassociated}
 
     def add(
         self,
@@ -172,8 +177,8 @@ class Linker:
         return finished
 
     def state(self) -> dict[str, Array]:
-        """Return a copy of all that it holds, for `np.savez`. Appearance cannot be stored."""
-        return to_arrays([self._settings(), self._stream], STORED_TYPES)
+        """Return a copy of all that it holds but the `unassociated` frames' appearance, for `np.savez`."""
+        return to_arrays([self._settings(), self._stream], STORED_TYPES, omitted=["appearance"])
 
     def restore(self, state: Mapping[str, Array]) -> None:
         """Go on from the `state` of a linker that was made with the same arguments, or raise `ValueError`."""

@@ -124,29 +124,37 @@ def link(
     """The second pass. It fills `journal` with `Tracks` records. With no `sequence`, the camera is still."""
     if journal.is_complete:
         return
-    settings = settings.at(ground.resolution)
-    linker, linked = settings.new_linker(), 0
-    if journal.state:
-        linker.restore(part_of(journal.state, "linker"))
-        linked = int(journal.state["linked"])
+    linker, linked = settings.at(ground.resolution).new_linker(), 0
     memory = AppearanceMemory(settings.appearance) if settings.appearance else None
 
-    def state() -> State:
-        return {"linked": np.array(linked)} | nested("linker", linker.state())
+    def appearance_of(found: Detections) -> FrameAppearance | None:
+        if not memory or not sequence:
+            return None
+        shot = read_shot(sequence, found.frame, working_scale(ground.resolution.gsd, APPEARANCE_GSD))
+        return FrameAppearance(memory, shot, found.xy, ground.pose(found.frame), ground.resolution)
 
-    for frame in itertools.islice(frames, linked, None):
-        number, appearance = frame.found.frame, None
+    def state() -> State:
+        own = {"linked": np.array(linked)} | nested("memory", memory.state() if memory else {})
+        return own | nested("linker", linker.state())
+
+    frames = iter(frames)
+    if journal.state:
+        linker.restore(part_of(journal.state, "linker"))
+        linked, unassociated = int(journal.state["linked"]), linker.unassociated
+        if memory:
+            memory.restore(part_of(journal.state, "memory"))
+        for frame in itertools.islice(frames, linked):
+            if pending := unassociated.get(frame.found.frame):
+                pending.appearance = appearance_of(frame.found)
+    for frame in frames:
+        number = frame.found.frame
         pose = None if ground.is_still else ground.pose(number)
-        if memory and sequence and pose:
-            shot = read_shot(sequence, number, working_scale(settings.resolution.gsd, APPEARANCE_GSD))
-            appearance = FrameAppearance(memory, shot, frame.found.xy, pose, settings.resolution)
         seconds = sequence.seconds(number) if sequence else None
-        for tracks in linker.add(frame.found, seconds, pose, frame.window, appearance):
+        for tracks in linker.add(frame.found, seconds, pose, frame.window, appearance_of(frame.found)):
             journal.append(tracks.to_record())
         linked += 1
         on_progress(number)
-        if not memory:  # which holds frames, and is not stored
-            journal.save_if_due(state)
+        journal.save_if_due(state)
     for tracks in linker.flush():
         journal.append(tracks.to_record())
     journal.complete()

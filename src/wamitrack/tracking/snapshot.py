@@ -3,7 +3,7 @@
 import json
 import math
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,11 @@ LAYOUT = "layout"
 CONTENTS = "contents"
 
 
-def to_arrays(root: object, types: Iterable[type]) -> dict[str, Array]:
-    """Return the bytes of every array under `root`, and a JSON layout. Objects must be of these `types`."""
+def to_arrays(root: object, types: Iterable[type], omitted: Container[str] = ()) -> dict[str, Array]:
+    """Return the bytes of every array under `root`, and a JSON layout. Objects must be of these `types`.
+
+    Attributes whose names are `omitted` come back as None.
+    """
     # A zip file takes far longer over a thousand small arrays than over one.
     contents, known = bytearray(), set(types)
 
@@ -29,7 +32,8 @@ def to_arrays(root: object, types: Iterable[type]) -> dict[str, Array]:
         if isinstance(value, deque):
             return {"deque": list(value)}
         if type(value) in known:
-            return {"type": type(value).__name__, "fields": vars(value)}
+            fields = {name: None if name in omitted else each for name, each in vars(value).items()}
+            return {"type": type(value).__name__, "fields": fields}
         raise TypeError(f"a {type(value).__name__} cannot be stored")
 
     layout = json.dumps(root, default=encode)
