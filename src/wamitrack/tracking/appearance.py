@@ -38,7 +38,7 @@ class AppearanceMemory:
         self.waiting: dict[float, Array] = {}
 
     def state(self) -> State:
-        state = {}
+        state: State = {}
         for name, table in (("driving", self.driving), ("waiting", self.waiting)):
             state |= {f"{name}_ids": np.array(list(table)), name: np.array(list(table.values()))}
         return state
