@@ -49,6 +49,7 @@ BENCHMARKS = {
         "training_speed.py --clips $WORK/city --clips $SHARED/data/detect --videos $SHARED/data/follow"
         " --stills $SHARED/data/stills"
     ],
+    "long-jobs": ["long_jobs.py"],
     "readers": ["readers.py"],
     "features": [
         "features.py $WORK/flight $WORK/city --detect $WORK/city-4096 $WORK/city-8192"
