@@ -97,6 +97,10 @@ def test_an_optimiser_and_a_scheduler_are_chosen_by_class_and_resumed(
     assert checkpoint(tmp_path)["optimizer_states"][0]["param_groups"][0]["momentum"] == 0.9
 
 
+def test_a_misspelt_option_is_named_first(refused, tmp_path):
+    assert refused(*fit(tmp_path, "--model.lrr=1")).startswith("wamitrack: model: Option 'lrr'")
+
+
 def test_a_scheduler_alone_steers_the_modules_own_optimiser(cli, tmp_path):
     config = {
         "lr_scheduler": {"class_path": "torch.optim.lr_scheduler.ExponentialLR", "init_args": {"gamma": 0.5}}

@@ -141,6 +141,11 @@ def test_got10k_drops_the_first_frame_and_pools_the_rest():
     assert "lasot_success" not in both.row
 
 
+def test_got10k_holds_boxes_to_the_image_as_its_files_count_pixels():
+    found, truth = np.array([[89.0, 0, 11, 10]] * 2), np.array([[89.0, 0, 10, 10]] * 2)
+    assert target_sums(found, truth, (100, 100), origin=1)["overlap"].sum() == 1
+
+
 def test_got10k_holds_boxes_to_the_image():
     sums = target_sums(np.array([[90.0, 0, 30, 10]] * 2), np.array([[90.0, 0, 10, 10]] * 2), (100, 100))
     assert score_rows({"a": TargetResult(sums)}, False)[0].row["mean_overlap"] == 1

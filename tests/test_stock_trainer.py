@@ -185,7 +185,7 @@ def test_weights_run_at_the_scale_that_they_were_trained_at(traffic_data, tmp_pa
 
 
 def test_a_loader_that_was_made_for_another_module_is_refused():
-    trainer = Trainer(**QUIET, max_steps=1, enable_checkpointing=False)
+    trainer = Trainer(**QUIET)
     with pytest.raises(InputError, match=r"set data\.sample_spec"):
         trainer.validate(RoiRegressor(), data_for("roi").val_dataloader())
     with pytest.raises(InputError, match="takes a ClipBatch, not a Tensor"):
@@ -200,7 +200,7 @@ def test_each_of_several_loaders_has_its_own_figures():
     assert together == [trainer.validate(module, each, verbose=False)[0]["val/loss"] for each in loaders]
 
 
-def test_the_threshold_and_the_scale_come_back_from_forked_ranks(tmp_path):
+def test_the_threshold_and_the_scale_come_back_from_spawned_ranks(tmp_path):
     """Lightning passes the state dict through a file, as it does under `ddp_spawn` and in notebooks."""
     trained, waiting = KeypointTransformer(init="shipped"), KeypointTransformer(init="shipped")
     trained.threshold, trained.frame_preparation["working_gsd"] = 0.44, 0.5

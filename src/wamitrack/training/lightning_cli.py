@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 import warnings
 from argparse import ArgumentError
@@ -36,6 +37,11 @@ NEEDLESS_WARNINGS = (
     r"Found \d+ module\(s\) in eval mode",
     ".*isinstance.treespec, LeafSpec",
     "Grad strides do not match bucket view strides",
+)
+# Lines of jsonargparse's errors that bury the one that names the mistake.
+PARSER_BOILERPLATE = re.compile(
+    "Does not validate against|Subtypes:|Errors:|Given value type|Given value: (NestedArg|Namespace)"
+    "|Problem with given class_path|Expected a <class 'NoneType'>"
 )
 
 
@@ -235,7 +241,9 @@ def _as_input_error(error: Exception) -> InputError:
         if isinstance(cause, InputError):
             return cause
         cause = cause.__cause__ or cause.__context__
-    return InputError(" ".join(str(error).split())[:400])
+    lines = (line.strip(" -") for line in str(error).splitlines())
+    text = " ".join(line for line in lines if not PARSER_BOILERPLATE.match(line))
+    return InputError(" ".join(re.sub(r'Parser key "(.*?)"', r"\1", text).split())[:400])
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -23,7 +23,7 @@ class TargetResult:
 
 
 def target_sums(found: Array, truth: Array, frame_size: tuple[int, int], origin: int = 0) -> Sums:
-    """Take (frames, 4) boxes, the first of which is the one that was given. `origin` is their label file's."""
+    """Take (frames, 4) boxes, of which the first was given. `origin` is that of their label file."""
     visible, passed = present(truth), passed_thresholds(found, truth)
     # GOT-10k leaves out the given frame, and holds both boxes to the image as its files write them.
     written = origin, origin, 0, 0
