@@ -111,7 +111,7 @@ class SiameseCvaeTracker(StageModule):
         Crops are (batch, side, side, 3) uint8 BGR. The `cvae` stage only embeds.
         """
         if isinstance(template, PairBatch):
-            template, search = template.first, template.search
+            return self.forward(template.first, template.search)
         return self._task.forward(template, search)
 
     def predict_step(

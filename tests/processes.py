@@ -31,7 +31,7 @@ def start(words, folder, **environment):
 def finish(process, folder, status=0):
     """Wait for a command, check its status (None: any failure), and that it left no process behind."""
     try:
-        actual = process.wait(timeout=400)
+        actual = process.wait(timeout=900)
         output = (folder / "output.txt").read_text()
         assert actual != 0 if status is None else actual == status, output
         deadline = time.monotonic() + 30

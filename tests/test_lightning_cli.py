@@ -97,6 +97,13 @@ def test_an_optimiser_and_a_scheduler_are_chosen_by_class_and_resumed(
     assert checkpoint(tmp_path)["optimizer_states"][0]["param_groups"][0]["momentum"] == 0.9
 
 
+def test_starting_weights_that_are_kept_are_scored_at_their_own_scale(cli, refused, tmp_path):
+    cli(*fit(tmp_path, "--init=shipped", "--data.working_gsd=0.5", "--trainer.max_steps=1", "--model.lr=0"))
+    assert checkpoint(tmp_path, "best")["wamitrack"]["settings"]["working_gsd"] == 0.8
+    assert "val/loss" in cli("validate", "--run", tmp_path).out
+    assert "trained with working_gsd=0.8" in refused("validate", "--run", tmp_path, "--data.working_gsd=0.5")
+
+
 def test_a_misspelt_option_is_named_first(refused, tmp_path):
     assert refused(*fit(tmp_path, "--model.lrr=1")).startswith("wamitrack: model: Option 'lrr'")
 

@@ -17,6 +17,7 @@ from wamitrack.training.config_names import (
     layer_paths,
     layered_callbacks,
     preset_paths,
+    read_config,
     stage_of,
     stage_paths,
 )
@@ -106,7 +107,7 @@ class StageJob:
             base = [self.folder.config]
             if self._repeats_another_releases_command():
                 layers = [path for path in layers if PRESETS not in path.parents]
-            implied = [] if is_fit else ONE_DEVICE + self._inherited(stage)
+            implied = [] if is_fit else ONE_DEVICE + self._scale_of_weights() + self._inherited(stage)
         else:
             base = stage_paths(stage)
             if is_fit and self.init and WARM_START not in self.configs:
@@ -163,6 +164,11 @@ class StageJob:
             raise InputError("--init and --ckpt_path both name the weights to score; give one of them")
         own = {"best": self.folder.best, "last": self.folder.latest}
         return replace(self, init=str(own.get(paths[-1], paths[-1])), flags=flags)
+
+    def _scale_of_weights(self) -> list[str]:
+        """A run at a new scale may have kept its starting weights, which are scored at their own."""
+        saved = read_config(self.folder.config).get("data", {}).get("init_args", {})
+        return ["--data.working_gsd=auto"] if "working_gsd" in saved else []
 
     def _inherited(self, stage: str) -> list[str]:
         """Return flags for the settings that belong with the weights of `init`."""
