@@ -17,8 +17,8 @@ from wamitrack import Detector, open_sequence
 from wamitrack.data.labels import read_truth
 from wamitrack.data.results.detections import as_table
 from wamitrack.data.sequences.sequence import TRUTH_FILE
-from wamitrack.datamodules.clip_samples import TEST, Mixture, RandomClips
-from wamitrack.detection.cascade import CascadeStage, OnHost
+from wamitrack.datamodules.clip_samples import TEST, ClipMixture, RandomClips
+from wamitrack.detection.cascade import CascadeStage, HostTileReader
 from wamitrack.detection.model import DetectorModel
 from wamitrack.evaluation.metrics.tables import Ranking, Rules
 from wamitrack.io.text_tables import format_table
@@ -93,7 +93,7 @@ def train(trial: Trial, options: argparse.Namespace) -> None:
 
 @functools.cache
 def simulated_batches(spec: ClipSpec, stills: Path) -> list[ClipBatch]:
-    clips = RandomClips(spec, Mixture([], 1, 0.3, Stills([stills]), 1), 0, TEST, augment=False)
+    clips = RandomClips(spec, ClipMixture([], 1, 0.3, Stills([stills]), 1), 0, TEST, augment=False)
     return [clips.collate([clips.sample(n * BATCH + m) for m in range(BATCH)]) for n in range(TEST_BATCHES)]
 
 
@@ -105,7 +105,9 @@ def score(trial: Trial, options: argparse.Namespace) -> dict[str, float]:
         for batch in simulated_batches(module.sample_spec, options.stills):
             simulated.update(module.validation_output(batch))
     figures, shipped = {"simulated": simulated.compute()["f1"]}, DetectorModel.load(device="cpu")
-    keypoints = CascadeStage(OnHost(TorchRunner(module.network, "cpu")), module.sample_spec, THRESHOLDS[0])
+    keypoints = CascadeStage(
+        HostTileReader(TorchRunner(module.network, "cpu")), module.sample_spec, THRESHOLDS[0]
+    )
     detector = Detector(replace(shipped, cascade=replace(shipped.cascade, keypoints=keypoints)))
     for path, gsd, radius in options.on:
         found = as_table(detector.detect(open_sequence(path, float(gsd), fps=2)))

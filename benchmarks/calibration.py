@@ -10,7 +10,7 @@ from wamitrack import Detector
 from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.detections import Detections
 from wamitrack.detection.model import DetectorModel
-from wamitrack.evaluation.metrics.detections import DetectionCounts, judge
+from wamitrack.evaluation.metrics.detections import DetectionCounts, match_detections
 from wamitrack.evaluation.metrics.tables import usual_radius
 from wamitrack.io.text_tables import format_table
 from wamitrack.simulation import Flight, FlightPlan, Stills
@@ -34,7 +34,7 @@ def film(
     width = int(np.clip(WIDTH_METRES / gsd, *WIDTHS_PX))
     frames = max(round(SECONDS * fps), FEWEST_FRAMES if traffic else FEWEST_DESERTED_FRAMES)
     flight = Flight(FlightPlan(width, width * 3 // 4, frames, gsd, fps, 15, traffic=traffic), seed, stills)
-    return [flight.shoot(index) for index in range(frames)]
+    return [flight.render(index) for index in range(frames)]
 
 
 def detect(detector: Detector, shots: list[RenderedFrame]) -> list[Detections]:
@@ -45,7 +45,9 @@ def score(detector: Detector, flights: list[list[RenderedFrame]], radius: float)
     counts = DetectionCounts()
     for shots in flights:
         for found, truth in zip(detect(detector, shots), (shot.vehicles for shot in shots), strict=True):
-            counts += judge(found.xy, truth.xy[truth.moving], truth.xy[~truth.moving], radius).counts
+            counts += match_detections(
+                found.xy, truth.xy[truth.moving], truth.xy[~truth.moving], radius
+            ).counts
     return counts
 
 

@@ -10,7 +10,7 @@ from wamitrack import Detector, open_sequence
 from wamitrack.data.labels import read_points
 from wamitrack.data.results.detections import as_table
 from wamitrack.data.sequences.sequence import TRUTH_FILE
-from wamitrack.detection.cascade import OnHost
+from wamitrack.detection.cascade import HostTileReader
 from wamitrack.evaluation.metrics.detections import DetectionCounts
 from wamitrack.evaluation.metrics.tables import Rules, score_detections
 from wamitrack.model_files.runners import TorchRunner
@@ -34,7 +34,7 @@ def with_shuffled_codes(model: str) -> Detector:
 
     network.codebook.nearest = shuffled
     cascade = detector.model.cascade
-    keypoints = replace(cascade.keypoints, read=OnHost(TorchRunner(network, "cpu")))
+    keypoints = replace(cascade.keypoints, read=HostTileReader(TorchRunner(network, "cpu")))
     return Detector(replace(detector.model, cascade=replace(cascade, keypoints=keypoints)))
 
 

@@ -118,7 +118,7 @@ def main() -> None:
         {
             "rate": rate,
             "tracker": name,
-            **curve.figures(),
+            **curve.metrics(),
             "updates per CPU second": round(updates[name, rate] / seconds[name, rate]),
         }
         for (name, rate), curve in curves.items()

@@ -38,7 +38,7 @@ def by_trackeval(found: PointTable, truth: PointTable, radius: float) -> dict[st
 def main(found_path: str, truth_path: str, radius: str) -> None:
     truth = read_truth(Path(truth_path))
     tables = read_points(Path(found_path)).outside(truth.ignored), truth, float(radius)
-    ours = {"by": "wamitrack"} | score_hota(*tables) | score_tracks(*tables).figures()
+    ours = {"by": "wamitrack"} | score_hota(*tables) | score_tracks(*tables).metrics()
     print(format_table([ours, {"by": "TrackEval"} | by_trackeval(*tables)], decimals=6))
 
 

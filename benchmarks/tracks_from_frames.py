@@ -24,7 +24,7 @@ def measure(name: str, flights: list[tuple[Path, float, float]]) -> None:
                 as_table(tracker.track(open_sequence(folder, gsd, fps))),
                 read_points(folder / TRUTH_FILE),
             )
-            figures.append(list(score_tracks(tracks, truth[truth.moving], 5 / gsd).figures().values()))
+            figures.append(list(score_tracks(tracks, truth[truth.moving], 5 / gsd).metrics().values()))
         idf1, mota, switches = np.mean(figures, axis=0)
         print(
             f"{name:22} looks {'on ' if appearance else 'off'}  IDF1 {idf1:.4f}  MOTA {mota:.4f}"

@@ -36,7 +36,8 @@ class LogAttentionMaps(Callback):
         self._drawn: dict[str, Path] = {}
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._examples, self._code_counts = [], CodeCounts(pl_module)
+        self._examples = []
+        self._code_counts = CodeCounts(pl_module)
 
     def on_validation_batch_end(
         self,
@@ -58,10 +59,12 @@ class LogAttentionMaps(Callback):
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         counts = self._code_counts.over_all_ranks()
-        examples, self._examples = self._examples, []
+        examples = self._examples
+        self._examples = []
         if not examples or not isinstance(pl_module, Illustrated):
             return
-        name, fitting = pl_module.figure_name, trainer.state.fn == TrainerFn.FITTING
+        name = pl_module.figure_name
+        fitting = trainer.state.fn == TrainerFn.FITTING
         split = "test" if trainer.testing else "validation"
         figure = draw_figure(
             f"{type(pl_module).__name__}: {name}, " + (f"step {trainer.global_step}" if fitting else split),

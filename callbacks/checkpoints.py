@@ -35,10 +35,12 @@ class Checkpoints(Checkpoint):
             mode: Whether a lower or a higher one is better.
             every_seconds: The most work that a kill can lose, beyond the step in hand.
         """
-        self.monitor, self.every_seconds = monitor, every_seconds
+        self.monitor = monitor
+        self.every_seconds = every_seconds
         self.sign = 1 if mode == "max" else -1
         self.best = -math.inf
-        self._due, self._signal = math.inf, 0
+        self._due = math.inf
+        self._signal = 0
 
     def state_dict(self) -> dict[str, Any]:
         return {"best": self.best}

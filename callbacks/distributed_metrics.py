@@ -45,7 +45,7 @@ class DistributedMetrics(Callback):
         if (counts := self._code_counts.over_all_ranks()) is None:
             return
         split = "test" if trainer.testing else "val"
-        logged = {f"{split}/{name}": value for name, value in codebook_figures(counts).items()}
+        logged = {f"{split}/{name}": value for name, value in codebook_metrics(counts).items()}
         # Every rank has the same figures already, and the maximum leaves them exact.
         pl_module.log_dict(logged, sync_dist=True, reduce_fx="max")
 
@@ -54,7 +54,7 @@ class DistributedMetrics(Callback):
     on_test_epoch_end = on_validation_epoch_end
 
 
-def codebook_figures(counts: Tensor) -> dict[str, float]:
+def codebook_metrics(counts: Tensor) -> dict[str, float]:
     """Return the share of codes in use, and how many equally used codes that amounts to in each group."""
     shares = counts.double() / counts.sum(dim=1, keepdim=True).clamp(min=1)
     perplexity = torch.special.entr(shares).sum(dim=1).exp().mean()

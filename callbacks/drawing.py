@@ -7,7 +7,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.evaluation.figures import ColourScale, Panel
-from wamitrack.io.atomic import whole_file
+from wamitrack.io.atomic import atomic_file
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,8 +44,10 @@ def draw_figure(
     """`code_counts`, as (groups, codes), adds a histogram underneath."""
     from matplotlib.figure import Figure  # it takes half a second to import
 
-    step, bottom = PANEL + GAP, BOTTOM_MARGIN + (0 if code_counts is None else HISTOGRAM_HEIGHT)
-    width, height = LEFT_MARGIN + step * len(rows[0]), bottom + step * len(rows) + TOP_MARGIN
+    step = PANEL + GAP
+    bottom = BOTTOM_MARGIN + (0 if code_counts is None else HISTOGRAM_HEIGHT)
+    width = LEFT_MARGIN + step * len(rows[0])
+    height = bottom + step * len(rows) + TOP_MARGIN
     figure = Figure((width, height))
     figure.text(LEFT_MARGIN / width, 1 - 0.2 / height, title, size=FONT_POINTS + 1, weight="bold")
     tops = _scale_tops(rows)
@@ -70,7 +72,7 @@ def save_figure(figure: "Figure", path: Path) -> None:
     from matplotlib import rc_context
 
     # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
-    with rc_context({"pdf.fonttype": 42}), whole_file(path) as draft:
+    with rc_context({"pdf.fonttype": 42}), atomic_file(path) as draft:
         figure.savefig(draft, dpi=DOTS_PER_INCH, format=path.suffix[1:])
 
 
@@ -116,7 +118,8 @@ def _draw_colour_bars(figure: "Figure", row: list[Panel], tops: dict[ColourScale
         first = last = scales.index(scale)
         while scales[last + 1 : last + 2] == [scale]:
             last += 1
-        left, width = LEFT_MARGIN + first * (PANEL + GAP), (last - first) * (PANEL + GAP) + PANEL
+        left = LEFT_MARGIN + first * (PANEL + GAP)
+        width = (last - first) * (PANEL + GAP) + PANEL
         axes = _add_axes(figure, left + 0.08, top - 0.14, width - 0.16, 0.07)
         colours = ScalarMappable(Normalize(0, highest), scale.colours)
         bar = figure.colorbar(

@@ -14,14 +14,18 @@ _BATCH_COUNTS = ("ready", "started", "processed", "completed")
 def record_between_steps(trainer: Trainer, checkpoint: dict[str, Any]) -> None:
     """Make a checkpoint say that the last whole step is done with, and that the next has not begun."""
     loop = checkpoint["loops"]["fit_loop"]
-    batches, epochs = loop["epoch_loop.batch_progress"], loop["epoch_progress"]
-    in_run, in_epoch = batches["total"]["completed"], batches["current"]["completed"]
+    batches = loop["epoch_loop.batch_progress"]
+    epochs = loop["epoch_progress"]
+    in_run = batches["total"]["completed"]
+    in_epoch = batches["current"]["completed"]
     begun = epochs["total"]["started"]
     if in_epoch >= trainer.num_training_batches or not begun:
         in_epoch, ended = 0, begun
     else:
         unfinished = in_epoch % trainer.accumulate_grad_batches  # their gradients are not saved
-        in_run, in_epoch, ended = in_run - unfinished, in_epoch - unfinished, begun - 1
+        in_run = in_run - unfinished
+        in_epoch = in_epoch - unfinished
+        ended = begun - 1
     batches["total"] = dict.fromkeys(_BATCH_COUNTS, in_run)
     batches["current"] = dict.fromkeys(_BATCH_COUNTS, in_epoch)
     batches["is_last_batch"] = False

@@ -15,8 +15,8 @@ from wamitrack.arrays import Array
 from wamitrack.errors import InputError
 from wamitrack.evaluation.gains import F1, LOSS, SUCCESS, Gain, Measure
 from wamitrack.evaluation.metrics.bootstrap import in_blocks
-from wamitrack.evaluation.metrics.detections import judge
-from wamitrack.evaluation.validation import ClipFindings, ValidationOutput
+from wamitrack.evaluation.metrics.detections import match_detections
+from wamitrack.evaluation.validation import ClipDetections, ValidationOutput
 from wamitrack.model_files.outcome import Outcome
 from wamitrack.model_files.weights import read_checkpoint
 
@@ -50,7 +50,8 @@ class KeepStartingWeights(Callback):
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._start, self._start_vehicles_kept = state_dict["start"], state_dict["start_vehicles_kept"]
+        self._start = state_dict["start"]
+        self._start_vehicles_kept = state_dict["start_vehicles_kept"]
         self._gains = {step: Gain(**gain) for step, gain in state_dict["gains"].items()}
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -76,11 +77,13 @@ class KeepStartingWeights(Callback):
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.state.fn != TrainerFn.FITTING:
             return
-        outputs, self._outputs = _of_all_ranks(self._outputs), []
+        outputs = _of_all_ranks(self._outputs)
+        self._outputs = []
         measure, clusters = _clusters(outputs, pl_module)
         vehicles_kept = sum(output.regions.vehicles_kept for output in outputs if output.regions)
         if trainer.sanity_checking:
-            self._start, self._start_vehicles_kept = clusters.tolist(), vehicles_kept
+            self._start = clusters.tolist()
+            self._start_vehicles_kept = vehicles_kept
             # Lightning logs nothing of a sanity check.
             figures = {name: float(value) for name, value in trainer.callback_metrics.items() if "/" in name}
             for logger in trainer.loggers:
@@ -138,12 +141,14 @@ def _of_all_ranks(outputs: list[tuple[int, ValidationOutput]]) -> list[Validatio
 def _clusters(outputs: list[ValidationOutput], module: Any) -> tuple[Measure, Array]:
     """Return the stage's own measure, and its sums: by sequence, or by block of neighbouring samples."""
     if followed := [output.boxes for output in outputs if output.boxes]:
-        return SUCCESS, np.array([(curves.figures()["success"], 1) for curves in followed])
+        return SUCCESS, np.array([(curves.metrics()["success"], 1) for curves in followed])
     if clips := [clip for output in outputs for clip in output.findings or []]:
         counts = [_counts(clip, module.threshold, module.match_radius_px) for clip in clips]
         return F1, in_blocks(np.array(counts))
     return LOSS, in_blocks(np.array([(output.loss_sum, output.loss_count) for output in outputs]))
 
 
-def _counts(clip: ClipFindings, threshold: float, radius: float) -> tuple[int, ...]:
-    return astuple(judge(clip.found[clip.scores > threshold], clip.wanted, clip.neutral, radius).counts)
+def _counts(clip: ClipDetections, threshold: float, radius: float) -> tuple[int, ...]:
+    return astuple(
+        match_detections(clip.found[clip.scores > threshold], clip.wanted, clip.neutral, radius).counts
+    )

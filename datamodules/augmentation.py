@@ -41,7 +41,8 @@ class ClipAugmenter:
     """
 
     def __init__(self, size: int, resample: bool, gentle: bool = False) -> None:
-        self.size, resample = size, resample and not gentle
+        self.size = size
+        resample = resample and not gentle
         self.log_gains = GENTLE_LOG_GAINS if gentle else LOG_GAINS
         self.input_size = round(size * ROOM_TO_TURN / 2) * 2 if resample else size
         steps = [_flips() if gentle else albumentations.D4(p=1)]
@@ -68,7 +69,8 @@ class ClipAugmenter:
         vehicles = replace(clip.vehicles, xy=points[:-2], length_px=clip.vehicles.length_px * zoom)
         # A clip's contrast depends on what else its frame shows, which a crop knows nothing of.
         frames = result["image"].transpose(2, 0, 1)
-        gain, offset = np.float32(np.exp(rng.uniform(*self.log_gains))), np.float32(rng.normal(0, 0.1))
+        gain = np.float32(np.exp(rng.uniform(*self.log_gains)))
+        offset = np.float32(rng.normal(0, 0.1))
         if self.noise:  # albumentations would add the same noise to every frame
             noise = rng.standard_normal(frames.shape, np.float32)
             frames = frames + noise * np.float32(rng.uniform(0, self.noise))

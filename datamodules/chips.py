@@ -11,7 +11,7 @@ from wamitrack.arrays import Array
 from wamitrack.data.sequences.targets import Target
 from wamitrack.geometry.boxes import centres, present
 from wamitrack.geometry.pixels import Window
-from wamitrack.io.atomic import whole_folder
+from wamitrack.io.atomic import atomic_folder
 from wamitrack.io.progress import progress_bar
 from wamitrack.preprocessing.crops import CropSpec, as_picture
 
@@ -80,7 +80,8 @@ class FrameChips:
         return cut_chip(as_picture(image), box - (*corner, 0, 0), self.largest_target_px)
 
     def scenery(self, rng: np.random.Generator) -> Array:
-        sequence, index = self.target.sequence, int(rng.integers(len(self.target.boxes)))
+        sequence = self.target.sequence
+        index = int(rng.integers(len(self.target.boxes)))
         window = _scenery_window(sequence.size(sequence.numbers[index]), rng)
         return _in_colour(as_picture(self.target.read(index, window)))
 
@@ -90,14 +91,16 @@ class CachedChips:
 
     def __init__(self, target: Target, crops: CropSpec, cache: Path | None = None) -> None:
         # Half as large again as a crop shows it, which leaves room for long targets and for zoom.
-        self.target, self.largest_target_px = target, 1.5 * crops.target_px
+        self.target = target
+        self.largest_target_px = 1.5 * crops.target_px
         self.folder = cache_folder(
             cache, "chips", target.sequence, self.largest_target_px, target.boxes.tobytes()
         )
         if not self.folder.is_dir():
             self._write()
         with np.load(self.folder / "index.npz") as index:
-            self._ends, self._boxes = index["ends"], index["boxes"]
+            self._ends = index["ends"]
+            self._boxes = index["boxes"]
 
     def chip(self, index: int) -> Chip:
         return Chip(self._read(2 * index), self._boxes[index])
@@ -118,7 +121,7 @@ class CachedChips:
         bar = progress_bar(f"caching {target.sequence.path.name}", "frame", len(boxes))
         with (
             bar,
-            whole_folder(self.folder, keep_existing=True) as folder,
+            atomic_folder(self.folder, keep_existing=True) as folder,
             (folder / "chips.bin").open("wb") as file,
         ):
             for index, box in enumerate(target.boxes):

@@ -41,7 +41,7 @@ RegionScorer = Callable[[Scene, int, Array, int], Array]
 
 
 @dataclass(frozen=True)
-class Mixture:
+class ClipMixture:
     """Where training clips come from."""
 
     frames: list[tuple[RecordedScene, int]]
@@ -104,7 +104,8 @@ class ClipSamples:
         answered = len(samples[0].masks) - 1
         vehicles = Vehicles.join([sample.vehicles for sample in samples])
         image = np.concatenate([n * answered + sample.frame_of for n, sample in enumerate(samples)])
-        xy, length_px = vehicles.xy.astype(np.float32), vehicles.length_px.astype(np.float32)
+        xy = vehicles.xy.astype(np.float32)
+        length_px = vehicles.length_px.astype(np.float32)
         ignored = [sample.ignored for sample in samples if sample.ignored is not None]
         return ClipBatch(
             torch.from_numpy(np.ascontiguousarray(np.stack([sample.frames for sample in samples]))),
@@ -131,14 +132,16 @@ class RandomClips(ClipSamples):
     def __init__(
         self,
         spec: ClipSpec,
-        mixture: Mixture,
+        mixture: ClipMixture,
         seed: int,
         split: int,
         augment: bool,
         distinct: int | None = None,
     ) -> None:
         super().__init__(spec)
-        self.mixture, self.seed, self.distinct = mixture, [seed, split], distinct
+        self.mixture = mixture
+        self.seed = [seed, split]
+        self.distinct = distinct
         for_simulated = ClipAugmenter(spec.size, resample=False)
         for_recorded = ClipAugmenter(spec.size, resample=True, gentle=mixture.gentle_augmentation)
         self.augmenters = [for_simulated, for_recorded] if augment else []
@@ -205,7 +208,8 @@ class RandomClips(ClipSamples):
         size, reduction = self.spec.size, self.spec.reduction
         last = np.array(scene.frame(index).size) // reduction - size
         overhang = OVERHANG_PX // reduction
-        lowest, highest = np.minimum(last, 0) - overhang, np.maximum(last, 0) + overhang
+        lowest = np.minimum(last, 0) - overhang
+        highest = np.maximum(last, 0) + overhang
         corners = rng.integers(lowest, highest + 1, (REGION_CANDIDATES, 2))
         if isinstance(scene, RecordedScene) and scene.truth is None:
             score = self.mixture.score_regions
@@ -218,7 +222,8 @@ class RandomClips(ClipSamples):
         if not len(xy):
             return None
         chosen = np.clip(xy[rng.integers(len(xy))].astype(int), 0, last + size - 1)
-        earliest, latest = np.maximum(chosen - size + 2, lowest), np.clip(chosen, lowest, highest)
+        earliest = np.maximum(chosen - size + 2, lowest)
+        latest = np.clip(chosen, lowest, highest)
         return np.asarray(rng.integers(earliest, latest + 1))
 
 

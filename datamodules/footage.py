@@ -79,10 +79,15 @@ class FootageDataModule(SeededDataModule, ABC):
         """
         super().__init__(batch_size, samples_per_epoch, num_workers, seed)
         require_shares(simulated_share=simulated_share, absent_share=absent_share)
-        self.root, self.fps = Path(root) if root else None, fps
-        self.simulated_share, self.absent_share = simulated_share if root else 1.0, absent_share
-        self.simulated_validation, self.augment = simulated_validation or not root, augment
-        self.val_samples, self.val_pieces, self.predict_split = val_samples, val_pieces, predict_split
+        self.root = Path(root) if root else None
+        self.fps = fps
+        self.simulated_share = simulated_share if root else 1.0
+        self.absent_share = absent_share
+        self.simulated_validation = simulated_validation or not root
+        self.augment = augment
+        self.val_samples = val_samples
+        self.val_pieces = val_pieces
+        self.predict_split = predict_split
         self._sample_spec = self.default_sample_spec
         self.recordings = find_dataset(self.root).recordings if self.root else []
         self.cache = Path(cache) if cache else None
@@ -155,9 +160,11 @@ class FootageDataModule(SeededDataModule, ABC):
         digest = hashlib.sha256()
         for recording in self._fitted_recordings:
             path = recording.labels.path if recording.labels else None
-            for file in [] if path is None else sorted(path.glob("*.txt")) if path.is_dir() else [path]:
-                digest.update(_digest(file, file.stat().st_mtime_ns))
-            if path is None and recording.footage != self.root:
+            if path is not None:
+                files = sorted(path.glob("*.txt")) if path.is_dir() else [path]
+                for file in files:
+                    digest.update(_digest(file, file.stat().st_mtime_ns))
+            elif recording.footage != self.root:
                 digest.update(os.fsencode(recording.name))
         return digest.hexdigest()
 
@@ -192,7 +199,8 @@ def _pieces(target: Target, count: int) -> list[Target]:
     count = min(count, len(boxed) // 2)
     if count < 2:
         return [target]
-    numbers, ends = target.sequence.numbers, [(part[0], part[-1]) for part in np.array_split(boxed, count)]
+    numbers = target.sequence.numbers
+    ends = [(part[0], part[-1]) for part in np.array_split(boxed, count)]
     return [
         Target(target.sequence.between(numbers[first], numbers[last]), target.boxes[first : last + 1])
         for first, last in ends

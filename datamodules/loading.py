@@ -93,7 +93,8 @@ class SeededDataModule(LightningDataModule):
         self.save_hyperparameters(as_plain_data(self.hparams))
         # Samples are small, and OpenCV's threads do not survive the fork into a worker.
         cv2.setNumThreads(0)
-        self.batch_size, self.samples_per_epoch = int(batch_size), samples_per_epoch
+        self.batch_size = int(batch_size)
+        self.samples_per_epoch = samples_per_epoch
         self.num_workers = num_workers
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
         # In prediction, a rank may have nothing to do.

@@ -52,7 +52,10 @@ class RandomPairs:
     """Each sample is a pure function of the seed, the split and its index."""
 
     def __init__(self, spec: CropSpec, mixture: PairMixture, seed: int, split: int, augment: bool) -> None:
-        self.spec, self.mixture, self.seed, self.augment = spec, mixture, [seed, split], augment
+        self.spec = spec
+        self.mixture = mixture
+        self.seed = [seed, split]
+        self.augment = augment
         # A long video shows more than a short one, but not in proportion.
         weights = np.sqrt([len(source.target.boxes) for source in mixture.sources])
         self.weights = weights / weights.sum()
@@ -84,7 +87,9 @@ class RandomPairs:
             views = scenes.landmark(scenery) if is_landmark else scenes.pasted([scenery, self._scenery(rng)])
         else:
             source = self._source(rng)
-            views, scenery, is_landmark = scenes.recorded(source, mixture.fps), source.scenery(rng), False
+            views = scenes.recorded(source, mixture.fps)
+            scenery = source.scenery(rng)
+            is_landmark = False
         absent = not self.spec.templates_only and rng.random() < mixture.absent_share
         if absent and not is_landmark and rng.random() < GONE_SHARE:
             views[SEARCH] = scenes.elsewhere(self._scenery(rng, besides=source), views[SEARCH])
@@ -113,7 +118,8 @@ class RandomPairs:
         return self.mixture.sources[rng.choice(len(self.weights), p=self.weights)]
 
     def _scenery(self, rng: np.random.Generator, besides: ChipSource | None = None) -> Array:
-        stills, source = self.mixture.stills, self._source(rng) if self.mixture.sources else None
+        stills = self.mixture.stills
+        source = self._source(rng) if self.mixture.sources else None
         usable = source is not None and source is not besides
         if stills and (not usable or rng.random() < 0.4):
             return stills.pick(rng, colour=True)

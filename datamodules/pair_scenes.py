@@ -10,7 +10,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.geometry.boxes import around, centres, iou, present
 from wamitrack.preprocessing.crops import CropSpec
-from wamitrack.simulation.solids import Car, Look, Pose, Shape, Solid
+from wamitrack.simulation.solids import Car, Rendering, Shape, Solid, Viewpoint
 
 from .chips import Chip, ChipSource
 
@@ -43,7 +43,8 @@ class PairScenes:
     """Makes the first, a recent and the current view of a target. Each call draws from `rng`."""
 
     def __init__(self, spec: CropSpec, rng: np.random.Generator) -> None:
-        self.spec, self.rng = spec, rng
+        self.spec = spec
+        self.rng = rng
         self.roles = (FIRST, RECENT) if spec.templates_only else (FIRST, RECENT, SEARCH)
         # A tracker that has drifted remembers the wrong box, and searches with it too. The network
         # must learn to pull back to the target then, and not to copy its memory.
@@ -71,7 +72,7 @@ class PairScenes:
         if not self.spec.templates_only and rng.random() < 0.3:
             twin = cut_out(views[FIRST].crop[:, ::-1, rng.permutation(3)], self.spec.target_px)
             darkened = cv2.multiply(twin.image, (*[rng.uniform(0.4, 0.8)] * 3, 1))
-            self.paste_beside(views[SEARCH], Look(darkened, twin.box))
+            self.paste_beside(views[SEARCH], Rendering(darkened, twin.box))
         return views
 
     def pasted(self, scenery: list[Array]) -> list[TargetCrop]:
@@ -79,27 +80,29 @@ class PairScenes:
         rng = self.rng
         is_car = rng.random() < 0.7
         solid: Solid = (
-            Car.draw(rng) if is_car else Shape.draw(rng, self._patch(scenery[1], rng.integers(20, 90, 2)))
+            Car.sample(rng) if is_car else Shape.sample(rng, self._patch(scenery[1], rng.integers(20, 90, 2)))
         )
-        now = Pose(rng.uniform(0, math.tau), 0).turned(0, rng.uniform(0, 1) ** 1.5 * 1.6)
+        now = Viewpoint(rng.uniform(0, math.tau), 0).turned(0, rng.uniform(0, 1) ** 1.5 * 1.6)
         change = rng.choice([0.1, 0.4, 1.5], p=[0.4, 0.35, 0.25]) * (1 if is_car else 0.3)
         poses = [now.turned(*rng.normal(0, (change, 0.15))), now.turned(*rng.normal(0, (0.12, 0.03))), now]
         crowd = [
-            solid.look_alike(rng).look(now.turned(*rng.normal(0, (0.3, 0.02))))
+            solid.distractor(rng).render(now.turned(*rng.normal(0, (0.3, 0.02))))
             for _ in range(rng.choice([0, 1, 1, 2]))
         ]
         size = math.exp(rng.uniform(math.log(14), math.log(70)))
         ground_at, views = rng.random(2), []
         for role in self.roles:
-            look = solid.look(poses[role])
-            ground = scenery[role == FIRST and rng.random() < 0.5]
-            extent = look.box[2:] * size / np.sqrt(look.box[2:].prod())
+            rendering = solid.render(poses[role])
+            began_elsewhere = role == FIRST and rng.random() < 0.5
+            ground = scenery[1] if began_elsewhere else scenery[0]
+            extent = rendering.box[2:] * size / np.sqrt(rendering.box[2:].prod())
             slip = rng.normal(0, size * rng.choice([0.05, 0.6]), 2)
             centre = (0.2 + 0.6 * ground_at) * ground.shape[1::-1] + slip
             view = self.view(Chip(ground, around(centre, extent)), role)
-            for other in crowd * int(rng.integers(1, 3)) if role == SEARCH else crowd[: rng.integers(2)]:
-                self.paste_beside(view, other, scale=other.box[2:] / look.box[2:], may_touch=True)
-            look.paste(view.crop, view.box)
+            distractors = crowd * int(rng.integers(1, 3)) if role == SEARCH else crowd[: rng.integers(2)]
+            for other in distractors:
+                self.paste_beside(view, other, scale=other.box[2:] / rendering.box[2:], may_touch=True)
+            rendering.paste(view.crop, view.box)
             views.append(view)
         return views
 
@@ -125,7 +128,8 @@ class PairScenes:
             offset = rng.uniform(-FURTHEST_SHIFT, FURTHEST_SHIFT, 2)
         log_change = rng.normal(0, stretch) + rng.normal(0, 0.6 * stretch, 2)
         if role != FIRST:
-            offset, log_change = offset + self.drift_centre, log_change + self.drift_size
+            offset = offset + self.drift_centre
+            log_change = log_change + self.drift_size
         size = chip.box[2:] * np.exp(log_change)
         unit = self.spec.target_px / self.spec.zoom(around(np.zeros(2), size))
         room = (self.spec.search - self.spec.template) / 2 / self.spec.target_px
@@ -136,13 +140,13 @@ class PairScenes:
         return TargetCrop(self.spec.cut(chip.image, guess, side), around(located[:2] + side / 2, located[2:]))
 
     def paste_beside(
-        self, view: TargetCrop, look: Look, scale: Array | float = 1.0, may_touch: bool = False
+        self, view: TargetCrop, rendering: Rendering, scale: Array | float = 1.0, may_touch: bool = False
     ) -> None:
         size = view.box[2:] * scale * self.rng.uniform(0.8, 1.2)
         for _ in range(4):
             box = around(centres(view.box) + self.rng.normal(0, 1.2, 2) * view.box[2:], size)
             if iou(box, view.box) <= (0.15 if may_touch else 0):
-                look.paste(view.crop, box)
+                rendering.paste(view.crop, box)
                 return
 
     def hide_part(self, view: TargetCrop, scenery: Array) -> None:
@@ -189,9 +193,9 @@ class PairScenes:
         )
         view.crop[:] = cv2.blendLinear(cover, view.crop, opacity, 1 - opacity)
 
-    def _occluder(self, view: TargetCrop, scenery: Array) -> Look:
+    def _occluder(self, view: TargetCrop, scenery: Array) -> Rendering:
         patch = self._patch(scenery, np.exp(self.rng.uniform(2.5, 4.3, 2)).astype(int))
-        return Look(
+        return Rendering(
             cv2.cvtColor(patch, cv2.COLOR_BGR2BGRA),
             np.array([0.5, 0.5, patch.shape[1] - 1, patch.shape[0] - 1]),
         )
@@ -201,14 +205,14 @@ class PairScenes:
         return image[top : top + size[0], left : left + size[1]]
 
 
-def cut_out(template: Array, target_px: float) -> Look:
+def cut_out(template: Array, target_px: float) -> Rendering:
     """Return the middle of a template with a soft edge."""
     side = len(template)
     opacity = _soft_disc(side, target_px)
     image = cv2.multiply(
         cv2.cvtColor(np.ascontiguousarray(template), cv2.COLOR_BGR2BGRA), opacity, dtype=cv2.CV_8U
     )
-    return Look(image, around(np.full(2, side / 2), np.full(2, target_px)))
+    return Rendering(image, around(np.full(2, side / 2), np.full(2, target_px)))
 
 
 @functools.cache

@@ -16,7 +16,7 @@ from wamitrack.data.vehicles import Vehicles
 from wamitrack.networks.architecture import ClipSpec
 from wamitrack.preprocessing.clips import ClipBuilder
 from wamitrack.simulation import FlightPlan
-from wamitrack.simulation.bodies import build_body, draw_lengths
+from wamitrack.simulation.bodies import build_body, sample_lengths
 from wamitrack.simulation.sprites import Sprite
 from wamitrack.simulation.world import SUPERSAMPLING, World
 
@@ -62,10 +62,10 @@ CONTRASTS = (0.55, 1.15)
 # In a clip's grey levels. On darker ground a simulated vehicle would have no light to reflect.
 DARKEST_GROUND = 0.12
 # One that stands out by less than this many times the noise is doubtful.
-PLAIN_IN_NOISE = 1.5
+LEAST_CONTRAST_TO_NOISE = 1.5
 # So is one that stands out by less than this share of the contrast.
 FAINTEST = 0.02
-# Metres per pixel of a simulated vehicle, give or take: the scale that clips are brought to.
+# Metres per pixel of a simulated vehicle, give or take: near the default `working_gsd`.
 PASTED_GSD = 0.75
 
 
@@ -79,7 +79,7 @@ class Cutout:
     length_px: float
 
     @functools.cached_property
-    def plainness(self) -> float:
+    def peak_contrast(self) -> float:
         return float(np.abs(cv2.blur(self.change, (3, 3))).max())
 
     def shrunk(self, share: float) -> "Cutout":
@@ -99,17 +99,22 @@ class Cutout:
 
 class Paster:
     def __init__(self, spec: ClipSpec, frames: list[tuple[RecordedScene, int]]) -> None:
-        self.spec, self.indices = spec, defaultdict[RecordedScene, list[int]](list)
+        self.spec = spec
+        self.indices = defaultdict[RecordedScene, list[int]](list)
         for scene, index in frames:
             self.indices[scene].append(index)
 
     def __call__(
         self, clip: LabelledClip, scene: RecordedScene, builder: ClipBuilder, rng: np.random.Generator
     ) -> LabelledClip:
-        reduction, size, middle = self.spec.reduction, clip.frames.shape[-1], builder.middle
+        reduction = self.spec.reduction
+        size = clip.frames.shape[-1]
+        middle = builder.middle
         times = np.array([view.index - builder.views[middle].index for view in builder.views]) / scene.spacing
         answered = times if self.spec.every_frame else times[[middle]]
-        frames, parts, frame_of = clip.frames.copy(), [clip.vehicles], [clip.frame_of]
+        frames = clip.frames.copy()
+        parts = [clip.vehicles]
+        frame_of = [clip.frame_of]
         taken = clip.vehicles.xy[clip.frame_of == len(answered) // 2]
         black = (builder.reference.percentiles[0] - builder.reference.centre) / builder.reference.spread
         noise = float(np.median(np.abs(frames[middle, ::4, ::4] - frames[middle - 1, ::4, ::4])))
@@ -128,7 +133,8 @@ class Paster:
             cutout = cutout or _simulated(max(ground - black, DARKEST_GROUND), rng)
             if is_cyclist := rng.random() < CYCLIST_SHARE:
                 cutout = cutout.shrunk(rng.uniform(*CYCLIST_SIZES))
-            sprite, heading = cutout.sprite(ground, contrast, reduction), rng.uniform(0, math.tau)
+            sprite = cutout.sprite(ground, contrast, reduction)
+            heading = rng.uniform(0, math.tau)
             moving = rng.random() >= PARKED_SHARE
             steps_px = CYCLIST_STEPS_PX if is_cyclist else STEPS_PX
             step = moving * math.exp(rng.uniform(*np.log(steps_px))) / reduction
@@ -138,7 +144,7 @@ class Paster:
             if is_cyclist:
                 continue
             places = xy + np.outer(answered, velocity)
-            faint = contrast * cutout.plainness < max(PLAIN_IN_NOISE * noise, FAINTEST)
+            faint = contrast * cutout.peak_contrast < max(LEAST_CONTRAST_TO_NOISE * noise, FAINTEST)
             parts.append(
                 Vehicles.at(
                     places, np.full(len(places), moving), cutout.length_px / reduction, doubtful=faint
@@ -204,8 +210,9 @@ def _change(scene: RecordedScene, index: int, vehicle: int) -> Array | None:
 
 def _simulated(ground: float, rng: np.random.Generator) -> Cutout:
     world = World(FlightPlan(gsd=PASTED_GSD * rng.uniform(0.9, 1.3)), rng)
-    metres = float(draw_lengths(world, 1, lorry_share=0.08)[0])
-    body, side = build_body(world, metres, ground, rng), 2 * math.ceil(metres / 2 / world.plan.gsd) + 13
+    metres = float(sample_lengths(world, 1, lorry_share=0.08)[0])
+    body = build_body(world, metres, ground, rng)
+    side = 2 * math.ceil(metres / 2 / world.plan.gsd) + 13
     canvas, cover = np.full((2, side * SUPERSAMPLING, side * SUPERSAMPLING), [[[ground]], [[0]]], np.float32)
     centre = np.full(2, (len(canvas) - 1) / 2)
     body.cast_shadow(canvas, centre, 0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.sequences import Sequence
-from wamitrack.io.atomic import whole_file
+from wamitrack.io.atomic import atomic_file
 from wamitrack.preprocessing.clips import original_index
 from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.registration import LocalCorrection, Motion, register
@@ -39,7 +39,9 @@ class PreparedFootage:
     """Each piece is made when first needed, and then serves every worker, rank, stage and run."""
 
     def __init__(self, sequence: Sequence, scale: float, refine: bool, cache: Path | None = None) -> None:
-        self.sequence, self.scale, self.refine = sequence, scale, refine
+        self.sequence = sequence
+        self.scale = scale
+        self.refine = refine
         self.folder = cache_folder(cache, "frames", sequence, scale)
         self._motions: dict[tuple[int, int], Motion | None] = {}
         self._originals: dict[int, int] = {}
@@ -89,7 +91,7 @@ def _map(path: Path) -> Array:
 
 
 def _save(path: Path, values: Array) -> None:
-    with whole_file(path) as draft:
+    with atomic_file(path) as draft:
         np.save(draft, values)
 
 

@@ -17,7 +17,8 @@ class RoiScorer:
 
     def __init__(self, source: str | Path) -> None:
         network = read_weights(source, "roi").network()
-        self.spec, self.run = network.architecture.clips, TorchRunner(network, "cpu")
+        self.spec = network.architecture.clips
+        self.run = TorchRunner(network, "cpu")
 
     def __call__(self, scene: Scene, index: int, corners: Array, size: int) -> Array:
         builder = ClipBuilder.around(scene, index, self.spec.length, scene.spacing)

@@ -14,7 +14,7 @@ from wamitrack.networks.tracker_architecture import CvaeArchitecture
 from wamitrack.simulation.chase import Chase
 
 from .chips import CachedChips
-from .clip_samples import TEST, TRAINING, VALIDATION, Mixture, RandomClips
+from .clip_samples import TEST, TRAINING, VALIDATION, ClipMixture, RandomClips
 from .footage import FootageDataModule
 from .pair_samples import PairMixture
 from .scenes import RecordedScene
@@ -34,7 +34,8 @@ class RtDataModule(FootageDataModule):
             val_fps: Validate and test at this rate; by default, at `sample_fps`.
         """
         super().__init__(**kwargs)
-        self.sample_fps, self.val_fps = sample_fps, val_fps or sample_fps
+        self.sample_fps = sample_fps
+        self.val_fps = val_fps or sample_fps
         if any(rate is not None and rate <= 0 for rate in (sample_fps, val_fps)):
             raise InputError("data.sample_fps and data.val_fps must be above 0")
 
@@ -98,7 +99,7 @@ class RtDataModule(FootageDataModule):
         ]
         training = split == TRAINING
         simulated_share = self.simulated_share if training else 0
-        mixture = Mixture(frames, simulated_share if frames else 1, anywhere_share=1, stills=self.stills)
+        mixture = ClipMixture(frames, simulated_share if frames else 1, anywhere_share=1, stills=self.stills)
         return RandomClips(
             self.sample_spec, mixture, self.seed if training else 0, split, self.augment and training
         )

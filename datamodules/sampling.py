@@ -17,7 +17,10 @@ class TrainingSampler(Sampler[int]):
     """One rank's share of each global batch. An epoch goes on from where the last one stopped."""
 
     def __init__(self, batch_size: int, batches: int, rank: Rank, trainer: Trainer | None = None) -> None:
-        self.batch_size, self.batches, self.rank, self.trainer = batch_size, batches, rank, trainer
+        self.batch_size = batch_size
+        self.batches = batches
+        self.rank = rank
+        self.trainer = trainer
         self.share = batch_size // rank.world_size
         self.epoch = 0
 
@@ -50,7 +53,10 @@ class EvaluationSampler(Sampler[int | None]):
         self.indices: list[int | None] = []
         for turn in range(0, count, rank.world_size * batch_size):
             start = turn + rank.index * batch_size
-            self.indices += range(start, min(start + batch_size, count)) or [None] * idle_turns
+            if start < count:
+                self.indices += range(start, min(start + batch_size, count))
+            elif idle_turns:
+                self.indices.append(None)
 
     def __len__(self) -> int:
         return len(self.indices)

@@ -18,7 +18,6 @@ from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.registration import Motion
 from wamitrack.simulation import Flight, FlightPlan, Stills
 
-from .calibration import as_stated
 from .prepared import PreparedFootage
 
 # Metres a second over the ground. Registration alone may move a parked vehicle this fast.
@@ -62,12 +61,15 @@ class RecordedScene(PreparedFootage):
         judge_motion: bool = False,
     ) -> None:
         """`judge_motion` is for labels that hold parked vehicles too, and do not say which they are."""
-        calibration = calibration or as_stated(sequence.resolution, working_gsd)
+        calibration = calibration or Calibration.as_stated(sequence.resolution, working_gsd)
         super().__init__(
             replace(sequence, resolution=calibration.resolution), calibration.scale, refine, cache
         )
-        self.name, self.spacing = sequence.path.resolve().name, calibration.spacing
-        self.truth, self.doubtful, self.judge_motion = truth, doubtful, judge_motion
+        self.name = sequence.path.resolve().name
+        self.spacing = calibration.spacing
+        self.truth = truth
+        self.doubtful = doubtful
+        self.judge_motion = judge_motion
         # WPAFB's truth follows a vehicle through its stops, but has none that stays parked.
         has_parked = truth is not None and truth.lonlat is None and not truth.moving.all()
         self._parked_are_labelled = has_parked or judge_motion
@@ -79,7 +81,8 @@ class RecordedScene(PreparedFootage):
         return _with_judged_motion(self, index) if self.judge_motion else self.labels(index)
 
     def labels(self, index: int) -> Vehicles:
-        parts, length = [_NO_VEHICLES], car_length_px(self.sequence.resolution.gsd) * self.scale
+        parts = [_NO_VEHICLES]
+        length = car_length_px(self.sequence.resolution.gsd) * self.scale
         for table, doubtful in ((self.truth, False), (self.doubtful, True)):
             if table is not None:
                 rows = table.in_frame(self.sequence.numbers[index])
@@ -129,15 +132,18 @@ class SimulatedScene:
         self.name = f"simulated {'-'.join(map(str, seed))}"
         rng = np.random.default_rng([*seed, 1])
         flight = Flight(
-            replace(_draw_plan(rng, side_px, length), traffic=rng.random() >= deserted_share), seed, stills
+            replace(_sample_plan(rng, side_px, length), traffic=rng.random() >= deserted_share), seed, stills
         )
-        shots = [flight.shoot(index) for index in range(length)]
+        shots = [flight.render(index) for index in range(length)]
         # Some views sweep across the ground, so that neighbours cover only part of a clip.
         sweep = rng.uniform(-0.5, 0.5, 2) * side_px / (length - 1) * (rng.random() < 0.12)
         starts = np.outer(np.arange(length), sweep)
         starts = (starts - starts.min(axis=0)).astype(int)
         black_border = rng.random() < 0.3
-        self._frames, self._vehicles, self._labelled, poses = [], [], [], []
+        self._frames = []
+        self._vehicles = []
+        self._labelled = []
+        poses = []
         for shot, (left, top) in zip(shots, starts, strict=True):
             seen = Window(left, top, side_px - left, side_px - top)
             kept = Window(0, 0, side_px, side_px) if black_border else seen
@@ -189,7 +195,7 @@ class SimulatedScene:
         return np.zeros(len(xy), bool)
 
 
-def _draw_plan(rng: np.random.Generator, side_px: int, length: int) -> FlightPlan:
+def _sample_plan(rng: np.random.Generator, side_px: int, length: int) -> FlightPlan:
     """Mostly the scales and rates that footage is brought to; sometimes those of a poor hint."""
     gsd = rng.uniform(0.68, 1.1) if rng.random() < 0.5 else rng.uniform(0.48, 1.35)
     fps = np.exp(rng.uniform(0, 1.1) if rng.random() < 0.92 else rng.uniform(1.1, 2.7))

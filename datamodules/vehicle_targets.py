@@ -38,7 +38,7 @@ def vehicle_targets(sequence: Sequence, truth: PointTable) -> list[Target]:
 def simulated_targets(seed: list[int], flights: int, stills: Stills | None) -> list[Target]:
     targets = []
     for number in range(flights):
-        film = _Film(Flight(SIMULATED_PLAN, [*seed, number], stills))
+        film = _FlightFrames(Flight(SIMULATED_PLAN, [*seed, number], stills))
         seen = [shot.vehicles[~shot.vehicles.doubtful] for shot in film.shots]
         frames = np.repeat(np.arange(1, len(seen) + 1), [len(vehicles) for vehicles in seen])
         xy, moving, ids = (
@@ -49,12 +49,12 @@ def simulated_targets(seed: list[int], flights: int, stills: Stills | None) -> l
     return targets
 
 
-class _Film(FrameStore):
+class _FlightFrames(FrameStore):
     """A flight's frames, held in memory."""
 
     def __init__(self, flight: Flight) -> None:
         super().__init__([], flight.plan.fps)
-        self.shots = [flight.shoot(index) for index in range(flight.plan.frames)]
+        self.shots = [flight.render(index) for index in range(flight.plan.frames)]
 
     def __len__(self) -> int:
         return len(self.shots)

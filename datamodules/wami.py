@@ -17,7 +17,7 @@ from wamitrack.networks.architecture import ClipSpec, VqVaeArchitecture
 
 from .calibration import calibrate
 from .chips import FrameChips
-from .clip_samples import TEST, TRAINING, VALIDATION, Mixture, RandomClips, TiledClips
+from .clip_samples import TEST, TRAINING, VALIDATION, ClipMixture, RandomClips, TiledClips
 from .footage import FootageDataModule, require_shares
 from .loading import WORKER_CYCLE_STEPS
 from .pair_samples import PairMixture
@@ -26,7 +26,7 @@ from .scenes import RecordedScene
 from .vehicle_targets import simulated_targets, vehicle_targets
 
 # Without a val split, this share at the end of each training sequence stands in for one.
-HELD_BACK = 0.2
+HELD_BACK_SHARE = 0.2
 # Simulated flights whose vehicles the tracker trains on: some hundreds of tracks.
 TRAINING_FLIGHTS = 24
 # And those that it is scored on.
@@ -91,9 +91,11 @@ class WamiDataModule(FootageDataModule):
         if refine_registration is not None:
             self._stated["refine_registration"] = refine_registration
         self._of_weights: dict[str, Any] = {}
-        self.roi, self.train_samples, self.calibrate = roi, train_samples, calibrate
+        self.roi = roi
+        self.train_samples = train_samples
+        self.calibrate = calibrate
         self._scenes: dict[tuple[Recording, float | None, bool], RecordedScene] = {}
-        self.mixture = Mixture(
+        self.mixture = ClipMixture(
             [],
             self.simulated_share,
             anywhere_share,
@@ -192,7 +194,8 @@ class WamiDataModule(FootageDataModule):
         targets = []
         for scene, indices in _by_scene(frames).items():
             assert scene.truth is not None
-            first, last = scene.sequence.numbers[indices[0]], scene.sequence.numbers[indices[-1]]
+            first = scene.sequence.numbers[indices[0]]
+            last = scene.sequence.numbers[indices[-1]]
             inside = (scene.truth.frame >= first) & (scene.truth.frame <= last)
             targets += vehicle_targets(scene.sequence, scene.truth[inside])
         if not targets:
@@ -214,7 +217,7 @@ class WamiDataModule(FootageDataModule):
         kept: SceneFrames = []
         held: SceneFrames = []
         for scene, indices in _by_scene(frames).items():
-            count = int(len(indices) * (1 - HELD_BACK))
+            count = int(len(indices) * (1 - HELD_BACK_SHARE))
             kept += [(scene, index) for index in indices[:count]]
             held += [(scene, index) for index in indices[count:]]
         if not kept:

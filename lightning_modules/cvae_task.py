@@ -8,7 +8,7 @@ from torch import Tensor, cat
 
 from wamitrack.evaluation.figures import ColourScale, Example, Panel
 from wamitrack.evaluation.validation import ValidationOutput
-from wamitrack.networks.cvae import PIXEL_MEAN, PIXEL_SPREAD, CvaeNetwork
+from wamitrack.networks.cvae import PIXEL_MEAN, PIXEL_STD, CvaeNetwork
 from wamitrack.objectives.batches import PairBatch
 from wamitrack.preprocessing.crops import CropSpec
 
@@ -56,7 +56,7 @@ class CvaeTask:
 
     def _reconstruction(self, crop: Tensor) -> list[Panel]:
         given, rebuilt = (
-            ((as_array(side[0].permute(1, 2, 0)) * PIXEL_SPREAD + PIXEL_MEAN) / 255).clip(0, 1)
+            ((as_array(side[0].permute(1, 2, 0)) * PIXEL_STD + PIXEL_MEAN) / 255).clip(0, 1)
             for side in self.network(crop[None])[:2]
         )
         return reconstruction_panels("crop", given, rebuilt, ERRORS)

@@ -15,7 +15,7 @@ from wamitrack.arrays import Array
 from wamitrack.detection.peaks import Peaks, find_peaks, non_maximum_suppression
 from wamitrack.errors import InputError
 from wamitrack.evaluation.figures import ColourScale, Example, Panel
-from wamitrack.evaluation.validation import ClipFindings, ValidationOutput
+from wamitrack.evaluation.validation import ClipDetections, ValidationOutput
 from wamitrack.geometry.pixels import Window
 from wamitrack.networks.architecture import (
     LATENT_STRIDE,
@@ -34,11 +34,13 @@ from .stage import StageModule, as_array, options_of, require_choice
 from .vqvae import own_encoding
 
 # The thresholds that validation tries: 0.1 to 0.7.
-THRESHOLDS = [round(0.1 + 0.02 * n, 2) for n in range(31)]
+VALIDATION_THRESHOLDS = [round(0.1 + 0.02 * n, 2) for n in range(31)]
 # The threshold until the first validation.
 UNTUNED_THRESHOLD = 0.3
 # Working pixels. A detection this near to a vehicle may match it: 4 m at the default scale.
 MATCH_RADIUS_PX = 5.0
+# The same for the paper's design: its 5 m, at 0.5 m a pixel.
+PUBLISHED_RADIUS_PX = 10.0
 # Queries that a figure has room for. The default network has as many.
 SHOWN_QUERIES = 8
 SCORES = ColourScale("score", 1.0, "viridis")
@@ -98,14 +100,17 @@ class KeypointTransformer(StageModule):
         super().__init__(**kwargs)
         require_choice("loss", loss, "focal", "cross_entropy")
         self.heatmap_loss = focal_loss if loss == "focal" else cross_entropy_loss
-        self.alpha, self.beta, self.commitment = alpha, beta, commitment
-        self.object_threshold, self.largest_diameter = object_threshold, largest_diameter
-        self.stationary_weight, self.unlabelled_weight = stationary_weight, unlabelled_weight
+        self.alpha = alpha
+        self.beta = beta
+        self.commitment = commitment
+        self.object_threshold = object_threshold
+        self.largest_diameter = largest_diameter
+        self.stationary_weight = stationary_weight
+        self.unlabelled_weight = unlabelled_weight
         self.tunes_threshold = threshold is None
         self.threshold: float = (
             self.initial_setting("threshold", UNTUNED_THRESHOLD) if threshold is None else threshold
         )
-        self.match_radius_px = MATCH_RADIUS_PX
         self.adopt(
             self.initial.network()
             if self.initial
@@ -114,6 +119,9 @@ class KeypointTransformer(StageModule):
         has_codebook = self.network.codebook is not None
         self.train_encoder = train_encoder or not has_codebook
         self.network.encoder.requires_grad_(self.train_encoder).train(self.train_encoder)
+        self.match_radius_px = (
+            PUBLISHED_RADIUS_PX if self.network.architecture.is_published else MATCH_RADIUS_PX
+        )
 
     def _build(
         self,
@@ -176,12 +184,12 @@ class KeypointTransformer(StageModule):
         tuning = (
             self.tunes_threshold and trainer.state.fn == TrainerFn.FITTING and not trainer.sanity_checking
         )
-        thresholds = THRESHOLDS if tuning else [self.threshold]
+        thresholds = VALIDATION_THRESHOLDS if tuning else [self.threshold]
         return [*super().scores(), DetectionScore(thresholds, self.match_radius_px)]
 
-    def log_figures(self, by_loader: list[dict[str, float]]) -> None:
+    def log_metrics(self, by_loader: list[dict[str, float]]) -> None:
         self.threshold = by_loader[0]["threshold"]
-        super().log_figures(by_loader)
+        super().log_metrics(by_loader)
 
     def losses(self, batch: ClipBatch) -> dict[str, Tensor]:
         prediction = self.network.predict(batch.frames)
@@ -200,14 +208,14 @@ class KeypointTransformer(StageModule):
     def validation_output(self, batch: ClipBatch) -> ValidationOutput:
         prediction = self.network.predict(batch.frames)
         heatmap, shape, vehicles = self._loss_sums(prediction, batch)
-        least_score = min(THRESHOLDS[0], self.threshold)
+        least_score = min(VALIDATION_THRESHOLDS[0], self.threshold)
         found = self._decode(self.network.heatmaps(prediction)[:, 0], batch, least_score)
         tile, findings = Window(0, 0, *batch.valid.shape[1:]), []
         for clip, peaks in enumerate(found):
             points = batch.points.where(batch.points.image == reference_image(batch, clip))
             xy = as_array(points.xy)
             wanted = as_array(points.moving & ~points.doubtful) & tile.contains(xy)
-            findings.append(ClipFindings(peaks.xy, peaks.score, xy[wanted], xy[~wanted]))
+            findings.append(ClipDetections(peaks.xy, peaks.score, xy[wanted], xy[~wanted]))
         codes = None
         if prediction.quantised is not None:
             codes = as_array(self.network.codebook.count(prediction.quantised.indices))

@@ -71,7 +71,8 @@ class MatchingTask:
         return embedding if search is None else self.network(search, embedding, embedding)
 
     def follow(self, batch: TargetBatch) -> PredictedBoxes:
-        sequence, indices = batch.target.sequence, batch.target.sampled(batch.fps)
+        sequence = batch.target.sequence
+        indices = batch.target.sampled(batch.fps)
         frames = np.array(sequence.numbers)[indices]
         return PredictedBoxes(sequence.path.name, frames, self._boxes(batch, indices))
 
@@ -100,10 +101,11 @@ class MatchingTask:
             raise InputError("the tracker is validated on whole sequences, which its DataModules give")
         indices = batch.target.sampled(batch.fps)
         curves = score_boxes(self._boxes(batch, indices), batch.target.boxes[indices])
-        return ValidationOutput(1 - curves.figures()["success"], 1, boxes=curves)
+        return ValidationOutput(1 - curves.metrics()["success"], 1, boxes=curves)
 
     def examples(self, batch: TargetBatch) -> list[Example]:
-        sequence, indices = batch.target.sequence, batch.target.sampled(batch.fps)
+        sequence = batch.target.sequence
+        indices = batch.target.sampled(batch.fps)
         every = int(np.clip(len(indices) // (SHOWN_FRAMES + 1), 1, SHOWN_EVERY))
         return [
             Example(
@@ -118,8 +120,11 @@ class MatchingTask:
 
     def _response(self, batch: TargetBatch, indices: Array) -> list[Panel]:
         """Follow the target up to the last of the frames, and show what the network makes of that one."""
-        target, follower, crops = batch.target, self._follower(batch), self.sample_spec
-        first, box = as_picture(target.read(indices[0])), target.boxes[indices[0]]
+        target = batch.target
+        follower = self._follower(batch)
+        crops = self.sample_spec
+        first = as_picture(target.read(indices[0]))
+        box = target.boxes[indices[0]]
         follower.init(first, box)
         for index in indices[1:-1]:
             follower.update(target.read(index))

@@ -58,7 +58,8 @@ def grey_range(image: Array) -> tuple[float, float]:
 
 def frame_panel(batch: ClipBatch, clip: int, predicted: Array | None = None) -> Panel:
     frame = batch.frames[clip, batch.frames.shape[1] // 2].float().cpu().numpy()
-    sure, doubtful = moving_labels(batch, clip), moving_labels(batch, clip, doubtful=True)
+    sure = moving_labels(batch, clip)
+    doubtful = moving_labels(batch, clip, doubtful=True)
     return Panel("frame", frame, None, grey_range(frame), truth=sure, doubtful=doubtful, predicted=predicted)
 
 

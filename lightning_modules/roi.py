@@ -46,7 +46,8 @@ class RoiRegressor(StageModule):
                 By default, that of `init`, or else 0.2.
         """
         super().__init__(**kwargs)
-        self.sigma, self.ceiling = sigma, ceiling
+        self.sigma = sigma
+        self.ceiling = ceiling
         self.threshold = (
             self.initial_setting("threshold", DEFAULT_THRESHOLD) if threshold is None else threshold
         )
@@ -91,7 +92,8 @@ class RoiRegressor(StageModule):
         return clip_examples(batch, self._panels)
 
     def _panels(self, batch: ClipBatch, clip: int) -> list[Panel]:
-        heatmap, frame = self.network(batch.frames[clip : clip + 1]), frame_panel(batch, clip)
+        heatmap = self.network(batch.frames[clip : clip + 1])
+        frame = frame_panel(batch, clip)
         kept = as_array(self._kept(heatmap)[0]).repeat(ROI_STRIDE, axis=0).repeat(ROI_STRIDE, axis=1)
         return [
             frame,

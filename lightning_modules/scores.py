@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from wamitrack.evaluation.metrics.detections import DetectionCounts, judge
+from wamitrack.evaluation.metrics.detections import DetectionCounts, match_detections
 from wamitrack.evaluation.validation import ValidationOutput
 
 
@@ -47,7 +47,8 @@ class DetectionScore(SumMetric):
 
     def __init__(self, thresholds: list[float], radius: float) -> None:
         super().__init__(len(thresholds), 3)
-        self.thresholds, self.radius = thresholds, radius
+        self.thresholds = thresholds
+        self.radius = radius
 
     def terms(self, output: ValidationOutput) -> object:
         totals = np.zeros(self.sums.shape)
@@ -55,7 +56,7 @@ class DetectionScore(SumMetric):
             kept = [int((clip.scores > threshold).sum()) for threshold in self.thresholds]
             ranked = clip.found[np.argsort(-clip.scores, kind="stable")]
             counts = {
-                n: astuple(judge(ranked[:n], clip.wanted, clip.neutral, self.radius).counts)
+                n: astuple(match_detections(ranked[:n], clip.wanted, clip.neutral, self.radius).counts)
                 for n in set(kept)
             }
             totals += [counts[n] for n in kept]
@@ -64,7 +65,7 @@ class DetectionScore(SumMetric):
     def compute(self) -> dict[str, float]:
         counts = [DetectionCounts(*row) for row in self.sums.long().tolist()]
         best = max(range(len(counts)), key=lambda n: (counts[n].f1, -abs(n - len(counts) / 2)))
-        return counts[best].figures() | {"threshold": self.thresholds[best]}
+        return counts[best].metrics() | {"threshold": self.thresholds[best]}
 
 
 class BoxScore(SumMetric):
@@ -75,7 +76,7 @@ class BoxScore(SumMetric):
 
     def terms(self, output: ValidationOutput) -> object:
         assert output.boxes is not None
-        return *output.boxes.figures().values(), 1
+        return *output.boxes.metrics().values(), 1
 
     def compute(self) -> dict[str, float]:
         *totals, sequences = self.sums.tolist()

@@ -26,7 +26,7 @@ from wamitrack.model_files.weights import (
     CHECKPOINT_KEY,
     StageWeights,
     as_plain_data,
-    misfit,
+    mismatch_error,
     read_checkpoint,
     read_weights,
 )
@@ -87,7 +87,9 @@ class StageModule(LightningModule, ABC):
         self.save_hyperparameters()
         require_choice("optimiser", optimiser, "muon", "adam")
         require_choice("schedule", schedule, "cosine", "constant")
-        self.lr, self.weight_decay, self.schedule = float(lr), float(weight_decay), schedule
+        self.lr = float(lr)
+        self.weight_decay = float(weight_decay)
+        self.schedule = schedule
         self.muon = optimiser == "muon"
         self.initial = _restored.get() or (read_weights(init, self.stage) if init else None)
         self.trained_on: set[str] = set()
@@ -248,7 +250,7 @@ class StageModule(LightningModule, ABC):
         return output
 
     def on_validation_epoch_end(self) -> None:
-        self.log_figures(
+        self.log_metrics(
             [
                 {name: value for score in scores for name, value in score.compute().items()}
                 for scores in self._scores
@@ -268,15 +270,15 @@ class StageModule(LightningModule, ABC):
         check_samples(self.trainer.predict_dataloaders, self.sample_spec)
         check_scale(self.trainer.predict_dataloaders, self.frame_preparation)
 
-    def log_figures(self, by_loader: list[dict[str, float]]) -> None:
+    def log_metrics(self, by_loader: list[dict[str, float]]) -> None:
         """Log a validation's or a test's figures, which must be the same on every rank."""
         split = "test" if self.trainer.testing else "val"
         # The maximum over the ranks leaves them exact. They are floats, which Lightning puts on the
         # device, where NCCL needs them.
         exact: dict[str, Any] = {"sync_dist": True, "reduce_fx": "max"}
-        for index, figures in enumerate(by_loader):
+        for index, metrics in enumerate(by_loader):
             suffix = f"/dataloader_idx_{index}" if len(by_loader) > 1 else ""
-            for name, value in figures.items():
+            for name, value in metrics.items():
                 self.log(f"{split}/{name}{suffix}", value, name == "loss", add_dataloader_idx=False, **exact)
         if self.trainer.state.fn == TrainerFn.FITTING:
             self.log("step", float(self.global_step), **exact)
@@ -293,7 +295,8 @@ class StageModule(LightningModule, ABC):
         alike: dict[tuple[float, float, bool], list[Tensor]] = {}
         for name, weight in self.named_parameters():
             if weight.requires_grad:
-                is_kernel, share = weight.ndim > 1 and name.endswith("weight"), self.lr_share(name)
+                is_kernel = weight.ndim > 1 and name.endswith("weight")
+                share = self.lr_share(name)
                 # Layers that are only being fine-tuned were trained by Adam, and stay with it.
                 muon = self.muon and is_kernel and share == 1 and suits_muon(weight)
                 alike.setdefault((self.lr * share, self.weight_decay * is_kernel, muon), []).append(weight)
@@ -315,7 +318,7 @@ class StageModule(LightningModule, ABC):
         try:
             return super().load_state_dict(*arguments, **options)
         except RuntimeError as error:
-            raise misfit(self.stage, error) from error
+            raise mismatch_error(self.stage, error) from error
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         assumed = FRAMES_AS_GIVEN if kind_of(self.stage) == "detector" else {}

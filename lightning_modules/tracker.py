@@ -60,7 +60,9 @@ class SiameseCvaeTracker(StageModule):
         require_choice("stage", stage, "cvae", "tracker")
         self.stage = stage
         super().__init__(**kwargs)
-        self.kl_weight, self.box_weight, self.trunk_lr_share = kl_weight, box_weight, float(trunk_lr_share)
+        self.kl_weight = kl_weight
+        self.box_weight = box_weight
+        self.trunk_lr_share = float(trunk_lr_share)
         self.policy = options_of(FollowPolicy, policy or self.initial_setting("policy", None))
         architecture = options_of(MatchingArchitecture, architecture)
         if self.initial:

@@ -86,7 +86,8 @@ class VqVae(StageModule):
     def _panels(self, batch: ClipBatch, clip: int) -> list[Panel]:
         """Show the reference frame; then its difference from the frame before it, or that frame."""
         inputs, outputs, _ = self.network(batch.frames[clip : clip + 1])
-        given, rebuilt = as_array(inputs.flatten(0, 1)), as_array(outputs.flatten(0, 1))
+        given = as_array(inputs.flatten(0, 1))
+        rebuilt = as_array(outputs.flatten(0, 1))
         middle = self.network.architecture.frames // 2
         if self.network.architecture.temporal_contrast:
             shown = {"frame": 0, "frame difference": middle}

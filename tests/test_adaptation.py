@@ -10,7 +10,7 @@ import pytest
 from footage import texture, write_frames
 from wamitrack import open_sequence
 from wamitrack.data.labels import PointTable, read_points
-from wamitrack.datamodules.clip_samples import Mixture, RandomClips
+from wamitrack.datamodules.clip_samples import ClipMixture, RandomClips
 from wamitrack.datamodules.scenes import RecordedScene
 from wamitrack.detection import frame_buffer
 from wamitrack.detection.model import DetectorModel
@@ -103,7 +103,7 @@ def test_pasted_vehicles_are_where_their_labels_say(tmp_path, spec):
     truth = replace(table(cars_at), ids=np.tile(np.arange(5), FRAMES))
     frames = [(scene, n) for scene in [RecordedScene(sequence, truth, 0.8, True)] for n in range(FRAMES)]
     plain, pasted = (
-        RandomClips(spec, Mixture(frames, 0, 1, None, pasted_share=share), 0, 0, augment=False)
+        RandomClips(spec, ClipMixture(frames, 0, 1, None, pasted_share=share), 0, 0, augment=False)
         for share in (0, 1)
     )
     at_labels, overall = [], []
@@ -122,7 +122,7 @@ def test_pasted_vehicles_are_where_their_labels_say(tmp_path, spec):
 
 
 def test_large_and_long_footage_gives_excerpts_of_its_traffic(tmp_path, monkeypatch):
-    for name, value in {"LARGEST_SIDE_PX": 256, "MOST_FRAMES": 6, "EXCERPT_FRAMES": 3}.items():
+    for name, value in {"LARGEST_SIDE_PX": 256, "LABELLING_BUDGET_FRAMES": 6, "EXCERPT_FRAMES": 3}.items():
         monkeypatch.setattr(excerpts, name, value)
     ground = texture(900, 400).clip(1, 200)
     frames = write_frames(
@@ -223,7 +223,7 @@ def test_simulated_clips_take_on_the_footages_flicker_and_not_its_ground(tmp_pat
     striped = [(ground + rng.integers(-9, 10, 200)).astype(np.uint8) for _ in range(6)]
     scene = RecordedScene(open_sequence(write_frames(tmp_path, striped), 0.8), table(cars_at), 0.8, True)
     plain, flickering = (
-        RandomClips(ClipSpec(5, 64), Mixture([(scene, 2)], 1, 0, None, flicker_share=share), 0, 0, False)
+        RandomClips(ClipSpec(5, 64), ClipMixture([(scene, 2)], 1, 0, None, flicker_share=share), 0, 0, False)
         for share in (0, 1)
     )
     for index in range(4):

@@ -19,7 +19,7 @@ from wamitrack.data.vehicles import Vehicles
 from wamitrack.datamodules import WamiDataModule, calibration, prepared
 from wamitrack.datamodules.augmentation import ClipAugmenter, LabelledClip
 from wamitrack.datamodules.chips import CachedChips
-from wamitrack.datamodules.clip_samples import Mixture, RandomClips
+from wamitrack.datamodules.clip_samples import ClipMixture, RandomClips
 from wamitrack.datamodules.pair_samples import PairMixture, RandomPairs
 from wamitrack.datamodules.sampling import EvaluationSampler, Rank
 from wamitrack.datamodules.scenes import RecordedScene
@@ -59,7 +59,7 @@ def test_one_geometry_moves_all_frames_masks_and_points(seed, resample):
 @pytest.mark.parametrize("make", ["clips", "pairs"])
 def test_a_sample_depends_only_on_the_seed_and_its_index(make):
     def batch(seed, indices):
-        clips = RandomClips(ClipSpec(5, 32), Mixture([], 1, 0.3, None), seed, 0, augment=True)
+        clips = RandomClips(ClipSpec(5, 32), ClipMixture([], 1, 0.3, None), seed, 0, augment=True)
         samples = (
             clips
             if make == "clips"
@@ -84,7 +84,7 @@ def test_labels_stay_on_their_vehicles_through_scale_registration_and_augmentati
     truth = PointTable(np.arange(1, 7), xy.astype(float), np.ones(6, bool), np.zeros(6, int))
     scene = RecordedScene(open_sequence(write_frames(tmp_path, images), gsd=0.4), truth, 0.8, refine=True)
     samples, checked = (
-        RandomClips(spec, Mixture([(scene, n) for n in range(6)], 0, 0, None), 0, 0, augment=True),
+        RandomClips(spec, ClipMixture([(scene, n) for n in range(6)], 0, 0, None), 0, 0, augment=True),
         0,
     )
     for clip in map(samples.sample, range(30)):

@@ -14,7 +14,7 @@ from footage import agreement, read_frames, rows_of, texture, write_frames, writ
 from processes import run
 from wamitrack import Detector, open_sequence
 from wamitrack.data.labels import read_points
-from wamitrack.evaluation.metrics.detections import DetectionCounts, judge
+from wamitrack.evaluation.metrics.detections import DetectionCounts, match_detections
 from wamitrack.model_files.folder import ModelFolder
 
 
@@ -31,7 +31,7 @@ def f1(results, flight, to_truth=lambda xy: xy):
     truth, counts = read_points(flight / "truth.csv"), DetectionCounts()
     for found in results:
         rows = truth.in_frame(found.frame)
-        counts += judge(to_truth(found.xy), rows.xy[rows.moving], rows.xy[~rows.moving], 4).counts
+        counts += match_detections(to_truth(found.xy), rows.xy[rows.moving], rows.xy[~rows.moving], 4).counts
     return counts.f1
 
 

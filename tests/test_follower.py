@@ -16,11 +16,11 @@ from wamitrack.model_files.folder import ModelFolder
 from wamitrack.preprocessing.crops import CropSpec
 from wamitrack.simulation.chase import Chase
 from wamitrack.simulation.ground import coloured_ground
-from wamitrack.simulation.solids import Car, Pose
+from wamitrack.simulation.solids import Car, Viewpoint
 
 GROUND = coloured_ground(np.random.default_rng(2), 900, 600)
-CAR = Car(**vars(Car.draw(np.random.default_rng(2))) | {"paint": np.array([30, 30, 210])}).look(
-    Pose(0.5, 0.6)
+CAR = Car(**vars(Car.sample(np.random.default_rng(2))) | {"paint": np.array([30, 30, 210])}).render(
+    Viewpoint(0.5, 0.6)
 )
 
 
@@ -59,7 +59,7 @@ def usual_success(follow):
     chases = [Chase(seed, frames=30) for seed in range(5)]
     found = [follow(map(chase.read, range(30)), chase.boxes()[0]) for chase in chases]
     scores = (score_boxes(np.array(boxes), chase.boxes()) for boxes, chase in zip(found, chases, strict=True))
-    return np.median([each.figures()["success"] for each in scores])
+    return np.median([each.metrics()["success"] for each in scores])
 
 
 @pytest.mark.parametrize("grey", [False, True])

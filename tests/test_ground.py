@@ -202,7 +202,7 @@ def test_a_cut_begins_a_segment_whose_ground_is_its_own_first_frame():
     ground, live = stabilise(film(views[:5]) + film(views[5:], seed=1))
     assert ground.segments.tolist() == [1] * 5 + [2] * 5
     assert ground.registered.all()
-    assert ground.first_frame(2) == 6
+    assert ground.frames[ground.registered & (ground.segments == 2)][0] == 6
     assert drift(ground.pose(10), views[9], views[5]) < 0.1
     assert [pose.segment for pose in live if pose.registered] == [1] * 5 + [2] * 4
 
@@ -239,7 +239,7 @@ def test_the_ground_is_the_first_frame_that_shows_it(start):
     views = shaking(5)
     ground, live = stabilise([BLACK, BLACK if start == "black" else film(views, seed=1)[0], *film(views)])
     assert ground.segment_count == live[-1].segment == 1
-    assert ground.first_frame() == 3
+    assert ground.frames[ground.registered][0] == 3
     assert ground.registered.tolist() == [False] * 2 + [True] * 5
     assert drift(ground.pose(7), views[-1], views[0]) < 0.1
 
@@ -247,7 +247,7 @@ def test_the_ground_is_the_first_frame_that_shows_it(start):
 def test_footage_that_shows_nothing_has_poses_but_none_that_is_registered():
     ground, live = stabilise([BLACK] * 3)
     assert not any(pose.registered for pose in [*ground, *live])
-    assert ground.first_frame() is None
+    assert not ground.registered.any()
     np.testing.assert_allclose(ground.pose(2).to_ground, np.eye(3), atol=1e-9)
     assert not len(Stabiliser(RESOLUTION).finish().frames)
 

@@ -44,7 +44,7 @@ COMMANDS = {
 def rough_flight(tmp_path_factory):
     """One frame is damaged, and two repeat the one before them."""
     folder, flight = tmp_path_factory.mktemp("rough"), Flight(FlightPlan(128, 96, FRAMES, 0.8, 2, 4, 0.2), 3)
-    rendered = [flight.shoot(index) for index in range(FRAMES)]
+    rendered = [flight.render(index) for index in range(FRAMES)]
     rendered[12] = rendered[13] = rendered[11]
     write_frames(folder / "frames", [each.image for each in rendered])
     (folder / "frames/0007.png").write_bytes(b"")

@@ -95,7 +95,7 @@ def test_the_track_of_a_stationary_vehicle_does_not_count_against_the_moving_one
 def test_box_scores_leave_out_absent_frames_and_trust_the_first():
     truth = np.array([[0, 0, 10, 10], [np.nan] * 4, [0, 0, 10, 10], [0, 0, 10, 10]])
     found = np.array([[99, 99, 1, 1], [0, 0, 1, 1], [0, 0, 10, 5.2], [30, 0, 10, 10]])
-    assert score_boxes(found, truth).figures() == pytest.approx(
+    assert score_boxes(found, truth).metrics() == pytest.approx(
         {"success": (20 + 11 + 0) / 63, "precision_20": 2 / 3, "precision_50": 1}
     )
 

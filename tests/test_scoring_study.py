@@ -23,7 +23,7 @@ from wamitrack.evaluation.scoring.latex import latex_table
 from wamitrack.evaluation.scoring.plots import save_plots
 from wamitrack.evaluation.scoring.rows import score_rows
 from wamitrack.evaluation.scoring.target_scores import TargetResult, target_sums
-from wamitrack.evaluation.scoring.traffic_scores import detection_figures, score_traffic
+from wamitrack.evaluation.scoring.traffic_scores import detection_metrics, score_traffic
 from wamitrack.model_files.folder import ModelFolder
 
 
@@ -103,7 +103,7 @@ def test_intervals_cover_the_true_recall_though_errors_last(lasting):
 def test_repeating_every_frame_does_not_narrow_an_interval():
     missed = np.random.default_rng(1).random((8, 10)) < 0.3
     slow, fast = (
-        estimate([traffic_with_misses(missed.repeat(n, 0))], detection_figures)["f1"] for n in (1, 10)
+        estimate([traffic_with_misses(missed.repeat(n, 0))], detection_metrics)["f1"] for n in (1, 10)
     )
     assert (fast.low, fast.high) == pytest.approx((slow.low, slow.high))
 

@@ -8,7 +8,7 @@ from wamitrack.geometry.boxes import around
 from wamitrack.geometry.pixels import transform
 from wamitrack.simulation import Flight, FlightPlan, Stills
 from wamitrack.simulation.roads import lay_road
-from wamitrack.simulation.solids import Car, Pose
+from wamitrack.simulation.solids import Car, Viewpoint
 from wamitrack.simulation.traffic import Lane
 from wamitrack.simulation.world import World
 
@@ -17,16 +17,16 @@ PLAN = FlightPlan(width=200, height=160, frames=6, gsd=0.6, hardship=0)
 
 def test_a_frame_depends_on_the_seed_and_not_on_what_was_shot_before():
     flight = Flight(PLAN, 3)
-    later = [flight.shoot(index).image for index in (5, 0, 2)][-1]
-    np.testing.assert_array_equal(later, Flight(PLAN, 3).shoot(2).image)
-    assert (later != Flight(PLAN, 4).shoot(2).image).mean() > 0.5
+    later = [flight.render(index).image for index in (5, 0, 2)][-1]
+    np.testing.assert_array_equal(later, Flight(PLAN, 3).render(2).image)
+    assert (later != Flight(PLAN, 4).render(2).image).mean() > 0.5
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_labels_lie_on_the_vehicles(seed):
-    shot, deserted = Flight(PLAN, seed).shoot(2), Flight(PLAN, seed)
+    shot, deserted = Flight(PLAN, seed).render(2), Flight(PLAN, seed)
     deserted.lanes = []
-    change = np.abs(shot.image.astype(int) - deserted.shoot(2).image)
+    change = np.abs(shot.image.astype(int) - deserted.render(2).image)
     x, y = np.rint(shot.vehicles.xy[shot.vehicles.moving & ~shot.vehicles.doubtful]).astype(int).T
     assert len(x) >= 5
     assert np.median(change[y, x]) > 4
@@ -37,7 +37,7 @@ def test_the_moving_flag_says_which_vehicles_move_over_the_ground():
     steps = {True: [], False: []}
     for seed in range(4):
         flight = Flight(FlightPlan(200, 160, 6, 0.6, fps=10, hardship=0), seed)
-        a, b = flight.shoot(1), flight.shoot(2)
+        a, b = flight.render(1), flight.render(2)
         _, here, there = np.intersect1d(a.vehicles.ids, b.vehicles.ids, return_indices=True)
         carried = transform(b.pose @ np.linalg.inv(a.pose), a.vehicles.xy[here])
         for moving, step in zip(
@@ -67,16 +67,16 @@ def test_a_queue_stops_and_starts_and_nobody_collides():
 def test_stills_become_the_ground(tmp_path):
     stills = Stills([write_frames(tmp_path, [texture(90, 70)])])
     flights = [Flight(PLAN, seed, stills) for seed in range(4)]
-    assert min(flight.shoot(0).fully_labelled.mean() for flight in flights) < 0.6
-    assert Flight(PLAN, 0).shoot(0).fully_labelled.all()
+    assert min(flight.render(0).fully_labelled.mean() for flight in flights) < 0.6
+    assert Flight(PLAN, 0).render(0).fully_labelled.all()
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_pasted_car_fills_its_box(seed):
     rng, canvas = np.random.default_rng(seed), np.full((90, 90, 3), (255, 0, 255), np.uint8)
-    car = Car.draw(rng)
+    car = Car.sample(rng)
     shadowless = Car(**vars(car) | {"shade": 0})
-    shadowless.look(Pose(rng.uniform(0, 6), rng.uniform(0.2, 1.5))).paste(
+    shadowless.render(Viewpoint(rng.uniform(0, 6), rng.uniform(0.2, 1.5))).paste(
         canvas, around(np.array([40, 50]), np.array([44, 30]))
     )
     y, x = np.nonzero(np.abs(canvas.astype(int) - (255, 0, 255)).sum(axis=2) > 120)

@@ -150,7 +150,7 @@ def test_track_scores_agree_with_motmetrics(seed):
         accumulator.update(a.ids, b.ids, np.sqrt(motmetrics.distances.norm2squared_matrix(a.xy, b.xy, 25)))
     names = ["idf1", "mota", "num_switches"]
     theirs = motmetrics.metrics.create().compute(accumulator, metrics=names).iloc[0]
-    assert list(score_tracks(found, truth, 5).figures().values()) == pytest.approx(theirs.tolist())
+    assert list(score_tracks(found, truth, 5).metrics().values()) == pytest.approx(theirs.tolist())
 
 
 def test_tracks_from_footage_are_in_each_frames_pixels_and_on_the_first_ones_ground(cli, tmp_path):

@@ -12,7 +12,7 @@ import yaml
 from footage import STAGES, assert_same_run, checkpoint, rows_of
 from wamitrack import InputError
 from wamitrack.model_files.weights import read_checkpoint, read_weights
-from wamitrack.training.config_names import CONFIGS, config_paths
+from wamitrack.training.config_names import CONFIGS, layer_paths, stage_paths
 from wamitrack.training.pipeline import Pipeline
 from wamitrack.training.runs import RunFolder
 
@@ -38,7 +38,8 @@ def callback_file(folder, name, **arguments):
 
 
 def test_the_stage_comes_first_and_the_other_configs_as_given():
-    paths = [path.relative_to(CONFIGS).as_posix() for path in config_paths("roi", ["wandb", "roi", "smoke"])]
+    layers = stage_paths("roi") + layer_paths("roi", ["wandb", "roi", "smoke"])
+    paths = [path.relative_to(CONFIGS).as_posix() for path in layers]
     assert paths == [
         "stages/all.yaml",
         "stages/roi.yaml",
@@ -54,7 +55,7 @@ def test_every_packaged_config_and_recipe_suits_every_stage(tmp_path, config, ki
     name = str(Path(__file__).parents[1] / "recipes" / kind) if config == "recipe" else config
     pipeline = Pipeline(kind, tmp_path, [name], None, [])
     pipeline.check()
-    assert all(len(config_paths(stage, [name])) > 2 for stage in pipeline.jobs())
+    assert all(layer_paths(stage, [name]) for stage in pipeline.jobs())
 
 
 def test_a_pipelines_option_goes_to_the_stage_that_it_names(tmp_path):

@@ -21,7 +21,7 @@ FIRST = 606
 @pytest.fixture(scope="module")
 def flown():
     flight = Flight(PLAN, 3)
-    return [flight.shoot(index) for index in range(PLAN.frames)]
+    return [flight.render(index) for index in range(PLAN.frames)]
 
 
 @pytest.fixture(scope="module")

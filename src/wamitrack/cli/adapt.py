@@ -42,7 +42,8 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         raise InputError(f"--rounds must be 1 or more, not {options.rounds}")
 
     configs, overrides = split_overrides(options.config)
-    sequence, model = open_footage(options, options.gsd), options.model or SHIPPED
+    sequence = open_footage(options, options.gsd)
+    model = options.model or SHIPPED
     outcome = Adaptation(
         sequence, options.run, model, options.device, options.rounds, configs, flags + overrides
     ).run()

@@ -17,7 +17,7 @@ from wamitrack.counting.tracks_file import TracksFile
 from wamitrack.counting.trajectories import Trajectories
 from wamitrack.data.resolution import Resolution
 from wamitrack.errors import InputError, require_positive
-from wamitrack.io.atomic import whole_file
+from wamitrack.io.atomic import atomic_file
 from wamitrack.io.text_tables import Row, format_table
 
 log = logging.getLogger(__name__)
@@ -157,7 +157,7 @@ def _write(tables: dict[Path, list[Row]]) -> None:
     """Neither file appears until both are whole."""
     with ExitStack() as stack:
         for path, rows in tables.items():
-            with stack.enter_context(whole_file(path)).open("w", encoding="utf-8", newline="") as file:
+            with stack.enter_context(atomic_file(path)).open("w", encoding="utf-8", newline="") as file:
                 writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
                 writer.writeheader()
                 writer.writerows(rows)

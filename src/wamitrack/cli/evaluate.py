@@ -49,7 +49,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     selection = Selection.parse(options.frames, options.stride, options.area)
     if holds_one_target(truth_path):
         curves = score_box_file(options.found, truth_path, selection)
-        figures, lines = curves.figures(), [str(curves)]
+        figures, lines = curves.metrics(), [str(curves)]
     else:
         found, truth = read_selected(options.found, truth_path, selection, sequence)
         figures, lines = _score_points(found, truth, Rules(radius, options.all, bool(options.protocol)))
@@ -60,7 +60,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
 def _score_points(found: PointTable, truth: PointTable, rules: Rules) -> tuple[dict[str, float], list[str]]:
     """Return the figures for a program, and the lines for a person."""
     counts = score_detections(found, truth, rules)
-    figures, lines = counts.figures(), [str(counts)]
+    figures, lines = counts.metrics(), [str(counts)]
     if found.has_tracks() and truth.has_tracks():
         scored = [("", "", (found, truth))]
         if not rules.wanted(truth).all():
@@ -68,8 +68,9 @@ def _score_points(found: PointTable, truth: PointTable, rules: Rules) -> tuple[d
                 ("moving_", ", of the moving vehicles alone", without_stationary(found, truth, rules))
             )
         for prefix, remark, tables in scored:
-            tracks, hota = score_tracks(*tables, rules.radius), score_hota(*tables, rules.radius)
-            figures |= {prefix + name: value for name, value in (tracks.figures() | hota).items()}
+            tracks = score_tracks(*tables, rules.radius)
+            hota = score_hota(*tables, rules.radius)
+            figures |= {prefix + name: value for name, value in (tracks.metrics() | hota).items()}
             lines.append(f"{tracks}  HOTA {hota['hota']:.4f}{remark}")
     return figures, lines
 

@@ -32,7 +32,8 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     from wamitrack.model_files.weights import StageWeights, read_checkpoint, read_weights
     from wamitrack.training.export import write_model  # torch takes seconds to import
 
-    source, is_checkpoint = options["source"], Path(options["source"]).is_file()
+    source = options["source"]
+    is_checkpoint = Path(options["source"]).is_file()
     if is_checkpoint:
         stage = StageWeights.of(read_checkpoint(source)).stage
         _require_part_of_model(stage, source, options)

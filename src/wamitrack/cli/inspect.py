@@ -32,7 +32,8 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     options = parser.parse_args(arguments)
 
-    recordings, sheet = find_dataset(options.data).recordings, options.out or Path("contact-sheet.png")
+    recordings = find_dataset(options.data).recordings
+    sheet = options.out or Path("contact-sheet.png")
     check_output(sheet, (".png", ".jpg"), None, options.data)
     # A picture among the frames could be taken for one.
     if options.data.is_dir() and sheet.resolve().is_relative_to(options.data.resolve()):

@@ -7,7 +7,7 @@ from pathlib import Path
 from wamitrack.cli.options import add_footage, add_gsd, add_model, check_empty, open_footage
 from wamitrack.data.sequences import open_frames
 from wamitrack.detection.model import DetectorModel
-from wamitrack.io.atomic import whole_folder
+from wamitrack.io.atomic import atomic_folder
 from wamitrack.training.adaptation.confirming import label_vehicles
 from wamitrack.training.adaptation.excerpts import check_outside, write_excerpts
 from wamitrack.training.adaptation.registered import RegisteredExcerpt
@@ -30,7 +30,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     check_empty(out)
     check_outside(out, sequence)
     model, count = DetectorModel.load(options.model, options.device), 0
-    with whole_folder(out) as folder:
+    with atomic_folder(out) as folder:
         for path in write_excerpts(model, sequence, folder):
             excerpt = RegisteredExcerpt.of(open_frames(path), model)
             count += write_labels(model, excerpt, label_vehicles(model, excerpt), path, len(excerpt.sequence))

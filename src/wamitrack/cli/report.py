@@ -6,7 +6,7 @@ from pathlib import Path
 from wamitrack.cli.options import add_footage, add_gsd, add_radius, open_footage
 from wamitrack.errors import require_positive
 from wamitrack.evaluation.metrics.tables import Rules, usual_radius
-from wamitrack.report.marks import Sources
+from wamitrack.report.marks import ReportInputs
 from wamitrack.report.writing import write_report
 
 
@@ -28,5 +28,5 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     radius = usual_radius(sequence.resolution.known_gsd) if options.radius is None else options.radius
     require_positive("--radius", radius)
     rules = Rules(radius, options.all)
-    write_report(Sources(sequence, options.results, options.truth, rules, options.frames), options.out)
+    write_report(ReportInputs(sequence, options.results, options.truth, rules, options.frames), options.out)
     print(f"Open {options.out / 'index.html'} in a browser{sequence.lost.summary()}")

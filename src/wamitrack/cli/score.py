@@ -39,7 +39,8 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     if options.json and options.columns:
         parser.error("--columns is for tables, and --json gives every column")
 
-    columns, groups = choose_columns(options.columns), _seed_groups(options.seeds)
+    columns = choose_columns(options.columns)
+    groups = _seed_groups(options.seeds)
     compared = options.model or ([] if groups else [SHIPPED])
     models = _score_models([*compared, *(model for group in groups.values() for model in group)], options)
     summaries = {

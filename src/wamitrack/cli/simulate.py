@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wamitrack.cli.options import check_empty
 from wamitrack.errors import InputError
-from wamitrack.io.atomic import whole_folder
+from wamitrack.io.atomic import atomic_folder
 from wamitrack.io.progress import progress_bar
 from wamitrack.io.video_writer import LONGEST_SIDE_PX
 from wamitrack.simulation import Flight, FlightPlan, Stills
@@ -54,7 +54,8 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     )
     options = vars(parser.parse_args(arguments))
 
-    out, plan = options["out"], FlightPlan(**{name: options[name] for name in PLAN_OPTIONS})
+    out = options["out"]
+    plan = FlightPlan(**{name: options[name] for name in PLAN_OPTIONS})
     check_empty(out)
     if negative := [name for name in (*SPLITS, "seed") if options[name] < 0]:
         raise InputError(f"--{negative[0]} must be 0 or more")
@@ -66,7 +67,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         raise InputError(f"--format mp4 needs an even --width and --height, of at most {LONGEST_SIDE_PX}")
     stills = Stills(options["stills"]) if options["stills"] else None
     seeds = _seeds("chase" if options["chase"] else "flight", [options[split] for split in SPLITS])
-    with whole_folder(out) as folder, progress_bar("simulate", "frame", len(seeds) * plan.frames) as bar:
+    with atomic_folder(out) as folder, progress_bar("simulate", "frame", len(seeds) * plan.frames) as bar:
         for name, seed in seeds.items():
             if options["chase"]:
                 write_chase(Chase([options["seed"], *seed], plan.frames), folder / name, bar.update)

@@ -24,7 +24,7 @@ from wamitrack.io.journal import JobFolder, Journal
 from wamitrack.limits import MOST_FRAMES
 from wamitrack.report.overlay import film_vehicles
 from wamitrack.tracking.heights import rescans
-from wamitrack.tracking.offline import Searched, detect_and_register, link, searched_frames
+from wamitrack.tracking.offline import SearchedFrame, detect_and_register, link_detections, searched_frames
 from wamitrack.tracking.tracker import Tracker
 
 EPILOG = """\
@@ -100,7 +100,9 @@ def _track_footage(options: Namespace, sequence: Sequence) -> None:
             sum_up((frame.found for frame in searched_frames(found, again)), sequence)
         tracks = Journal(folder, "tracks")
         with frame_progress("link", sequence.numbers, tracks) as reached:
-            link(tracker.settings, searched_frames(found, again), ground, sequence, tracks, reached)
+            link_detections(
+                tracker.settings, searched_frames(found, again), ground, sequence, tracks, reached
+            )
         _write(options, tracks, ground, sequence)
 
 
@@ -118,11 +120,11 @@ def _track_table(options: Namespace) -> None:
     table, numbers = _table_alone(options)
     tracker = Tracker(options.gsd, options.fps, stationary=options.stationary, stride=numbers.step)
     ground = Ground.still(tracker.resolution)
-    frames = (Searched(Detections.in_table(table, number)) for number in numbers)
+    frames = (SearchedFrame(Detections.in_table(table, number)) for number in numbers)
     with long_job("track", options, None, detections=[options.detections]) as folder:
         tracks = Journal(folder, "tracks")
         with frame_progress("link", numbers, tracks) as reached:
-            link(tracker.settings, frames, ground, None, tracks, reached)
+            link_detections(tracker.settings, frames, ground, None, tracks, reached)
         _write(options, tracks, ground, None)
 
 
@@ -146,7 +148,8 @@ def _table_of(options: Namespace, sequence: Sequence) -> PointTable:
 
 def _table_alone(options: Namespace) -> tuple[PointTable, range]:
     """Return the selected detections, and the numbers of the frames that they span."""
-    table, selection = _read(options, None), Selection.parse(options.frames, options.stride, options.area)
+    table = _read(options, None)
+    selection = Selection.parse(options.frames, options.stride, options.area)
     if isinstance(selection.area, NamedArea):
         raise InputError(f"--area {selection.area}: a named area needs the footage too")
     if not len(table):

@@ -27,8 +27,10 @@ class Crossings:
 def find_crossings(trajectories: Trajectories, line: Line) -> Crossings:
     """`line` is on the trajectories' plane: see `Line.on_plane`."""
     rows = np.flatnonzero((trajectories.segment == line.segment) & np.isfinite(trajectories.xy[:, 0]))
-    offsets, ids = trajectories.xy[rows] - line.start, trajectories.ids[rows]
-    away, hysteresis = offsets @ line.normal, HYSTERESIS_METRES / trajectories.gsd[rows]
+    offsets = trajectories.xy[rows] - line.start
+    ids = trajectories.ids[rows]
+    away = offsets @ line.normal
+    hysteresis = HYSTERESIS_METRES / trajectories.gsd[rows]
     side, same = away > 0, ids[1:] == ids[:-1]
     inner = np.append(False, same) & np.append(same, False)
     settled = np.flatnonzero((np.abs(away) > hysteresis) | ~inner[: len(ids)])
@@ -46,7 +48,8 @@ def find_crossings(trajectories: Trajectories, line: Line) -> Crossings:
         return np.where(np.isnan(between), np.fmax(first, second), between)
 
     along = at_line(offsets @ (line.end - line.start)) / line.length**2
-    within, guessed = (along >= 0) & (along <= 1), trajectories.guessed[rows[before + 1]]
+    within = (along >= 0) & (along <= 1)
+    guessed = trajectories.guessed[rows[before + 1]]
     counted = within & ~guessed
     return Crossings(
         ids=ids[before][counted],

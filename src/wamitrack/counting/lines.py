@@ -46,7 +46,8 @@ class Line:
         if self.frame is None:
             if self.segment > ground.segment_count:
                 raise InputError(f"the tracks have no segment after {ground.segment_count}")
-            segment, to_plane = self.segment, np.linalg.inv(ground.plane_to_ground[self.segment - 1])
+            segment = self.segment
+            to_plane = np.linalg.inv(ground.plane_to_ground[self.segment - 1])
         else:
             pose = ground.pose(self.frame)
             if not pose.registered:

@@ -12,11 +12,12 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.counting.tracks_file import METRIC_UNITS, TIMED_UNITS, TracksFile
 from wamitrack.data.resolution import KMH, Resolution, Source
+from wamitrack.tracking.config import TrackerConfig
 
 log = logging.getLogger(__name__)
 
 # Velocity is measured over this many seconds each way, since a fast video's single steps are mostly noise.
-VELOCITY_SECONDS = 0.6
+VELOCITY_SECONDS = TrackerConfig.velocity_seconds
 # Files and many containers round times to a millisecond, so an interval may be off by two.
 TIME_ROUNDING_SECONDS = 0.002
 # An interval that differs from the usual one by more than this share is no jitter: the rate varies.
@@ -82,7 +83,8 @@ def measure_velocity(tracklets: Array, xy: Array, seconds: Array) -> Array:
     """Return central differences, for rows in order of their tracklet and time. NaN for a lone row."""
     steps = np.diff(seconds)[np.diff(tracklets) == 0]
     usual = float(np.median(steps)) if len(steps) else 0
-    reach, rows = max(round(VELOCITY_SECONDS / usual), 1) if usual > 0 else 1, np.arange(len(xy))
+    reach = max(round(VELOCITY_SECONDS / usual), 1) if usual > 0 else 1
+    rows = np.arange(len(xy))
     earlier = np.maximum(rows - reach, np.searchsorted(tracklets, tracklets))
     later = np.minimum(rows + reach, np.searchsorted(tracklets, tracklets, side="right") - 1)
     elapsed = seconds[later] - seconds[earlier]
@@ -105,13 +107,15 @@ class Speeds:
         if file.speed is None or file.speed_unit is None:
             speed, metric, timed = measured, False, timing.unit == "s"
         else:
-            metric, timed = file.speed_unit in METRIC_UNITS, file.speed_unit in TIMED_UNITS
+            metric = file.speed_unit in METRIC_UNITS
+            timed = file.speed_unit in TIMED_UNITS
             speed = file.speed / (KMH if metric and timed else 1) * (timing.speed_factor if timed else 1)
         if not timed and resolution.known_fps:
             speed, timed = speed * resolution.fps, True
         gsd = np.full(len(speed), resolution.gsd)
         if not metric:
-            speed, metric = speed * (resolution.known_gsd or 1), bool(resolution.known_gsd)
+            speed = speed * (resolution.known_gsd or 1)
+            metric = bool(resolution.known_gsd)
         elif made := file.resolution.known_gsd:
             speed = speed * (resolution.gsd / made)
         elif given.known_gsd and not file.is_placed:

@@ -25,7 +25,8 @@ class Intervals:
     def __init__(self, trajectories: Trajectories, length: float | None) -> None:
         self.unit = trajectories.time_unit
         times = trajectories.time if len(trajectories.time) else np.zeros(1)
-        self.first, self.last = float(times.min()), float(times.max())
+        self.first = float(times.min())
+        self.last = float(times.max())
         self.length = length or (USUAL_INTERVAL_SECONDS if self.unit == "s" else self.last + 1)
         first = int(self.first // self.length)
         self.numbers = range(first, max(math.ceil(self.last / self.length), first + 1))
@@ -37,7 +38,8 @@ class Intervals:
 
     def bounds(self, number: int) -> Row:
         """The first and the last are cut to the time that the tracks cover."""
-        start, end = max(number * self.length, self.first), min((number + 1) * self.length, self.last)
+        start = max(number * self.length, self.first)
+        end = min((number + 1) * self.length, self.last)
         return {f"start_{self.unit}": round(start, 3), f"end_{self.unit}": round(end, 3)}
 
 
@@ -52,7 +54,8 @@ def count_rows(
             slots = intervals.holding(crossed.time[chosen]) - intervals.numbers.start
             speed, size = crossed.speed[chosen], len(intervals.numbers)
             known = np.isfinite(speed)
-            counts, measured = np.bincount(slots, minlength=size), np.bincount(slots[known], minlength=size)
+            counts = np.bincount(slots, minlength=size)
+            measured = np.bincount(slots[known], minlength=size)
             means = np.bincount(slots[known], speed[known], size) / np.maximum(measured, 1)
             for slot, interval in enumerate(intervals.numbers):
                 row: Row = {"line": number, "direction": name, **intervals.bounds(interval)}

@@ -10,10 +10,11 @@ from wamitrack.counting.speeds import Speeds, Timing, corrections, measure_veloc
 from wamitrack.counting.tracks_file import TracksFile
 from wamitrack.data.labels import PointTable
 from wamitrack.data.resolution import Resolution
+from wamitrack.tracking.config import TrackerConfig
 
 # A gap is short if the vehicle was missed for no more than so many seconds, or so many frames.
 # `track` bridges such gaps only where place, time and speed agree.
-SHORT_GAP_SECONDS = 3.0
+SHORT_GAP_SECONDS = TrackerConfig.occlusion_seconds
 SHORT_GAP_FRAMES = 3
 # Seen again within so many metres, a vehicle has waited there: a car's length and the space before it.
 WAITING_METRES = 7.0
@@ -48,8 +49,12 @@ class Trajectories:
         file = tracks if isinstance(tracks, TracksFile) else TracksFile(Path("tracks"), tracks)
         assert file.table.ids is not None
         given, segments = corrections(file, resolution), file.segment
-        timing, rows = Timing.of(file, given), np.lexsort((segments, file.table.ids))
-        ids, segment, xy, time = file.table.ids[rows], segments[rows], file.plane_xy[rows], timing.time[rows]
+        timing = Timing.of(file, given)
+        rows = np.lexsort((segments, file.table.ids))
+        ids = file.table.ids[rows]
+        segment = segments[rows]
+        xy = file.plane_xy[rows]
+        time = timing.time[rows]
         units_a_second = 1 if timing.unit == "s" else given.or_else(file.resolution).fps
         seconds, placed = time / units_a_second, np.isfinite(xy[:, 0])
         track = np.cumsum(_changes(ids) | _changes(segment))
@@ -60,7 +65,8 @@ class Trajectories:
         measured = np.empty(len(rows))
         measured[rows] = np.hypot(*velocity.T) / units_a_second
         speeds = Speeds.of(file, given, timing, measured)
-        gsd, seen = speeds.gsd[rows], np.flatnonzero(placed & ~file.filled[rows])
+        gsd = speeds.gsd[rows]
+        seen = np.flatnonzero(placed & ~file.filled[rows])
 
         # Each row is reached by the step that ends at the next row in which a vehicle was seen.
         sure = _surely_same(track[seen], xy[seen], seconds[seen], gsd[seen], longest_short_gap)
@@ -94,9 +100,11 @@ def _surely_same(track: Array, xy: Array, seconds: Array, gsd: Array, longest_sh
     after = np.flatnonzero(sure & (np.diff(seconds, prepend=seconds[:1]) > longest_short_gap))
     if not len(after):
         return sure
-    elapsed, moved = seconds[after] - seconds[after - 1], xy[after] - xy[after - 1]
+    elapsed = seconds[after] - seconds[after - 1]
+    moved = xy[after] - xy[after - 1]
     waited = np.hypot(*moved.T) * gsd[after] <= WAITING_METRES
-    velocity, kept_pace = _velocity(track, xy, seconds, longest_short_gap), np.ones(len(after), bool)
+    velocity = _velocity(track, xy, seconds, longest_short_gap)
+    kept_pace = np.ones(len(after), bool)
     for end in (after - 1, after):
         predicted = velocity[end] * elapsed[:, None]
         kept_pace &= np.hypot(*(moved - predicted).T) <= PACE_SHARE * np.hypot(*predicted.T)

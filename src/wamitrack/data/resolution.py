@@ -1,11 +1,12 @@
 """The scale and the frame rate of a piece of footage, and where each came from.
 
 One `Resolution` is made when footage is opened, and handed to whatever needs either. Nothing else
-ranks their sources or has a fallback of its own.
+supplies a value that is missing.
 """
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Any
 
 from wamitrack.errors import require_positive
 
@@ -61,6 +62,12 @@ class Resolution:
             said = replace(said, fps=require_positive("fps", fps), fps_source=source)
         return said
 
+    @staticmethod
+    def from_json(values: dict[str, Any]) -> "Resolution":
+        """Undo `dataclasses.asdict`."""
+        sources: dict[str, Any] = {name: Source(values[name]) for name in ("gsd_source", "fps_source")}
+        return Resolution(**values | sources)
+
     def or_else(self, other: "Resolution") -> "Resolution":
         """Return this one, with `other`'s scale or rate wherever this one only assumes it."""
         merged = self
@@ -87,6 +94,11 @@ class Resolution:
     def known_gsd(self) -> float | None:
         """The scale, if results may be reported in metres."""
         return self.gsd if self.gsd_source.is_known else None
+
+    @property
+    def estimated_gsd(self) -> float | None:
+        """The scale, if it is known or measured. Frames are shrunk only by such a one."""
+        return None if self.gsd_source is Source.ASSUMED else self.gsd
 
     @property
     def known_fps(self) -> float | None:

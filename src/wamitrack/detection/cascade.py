@@ -53,7 +53,7 @@ class TileReader(Protocol):
 
 
 @dataclass(frozen=True)
-class OnHost:
+class HostTileReader:
     run: Runner
 
     def prepare(self, frame: Frame, reduction: int) -> None:
@@ -62,7 +62,8 @@ class OnHost:
     def __call__(
         self, builder: ClipBuilder, corners: Array, size: int, reduction: int, passes: int = 1
     ) -> tuple[Array, Array]:
-        clips, count = builder.cut(corners, size, reduction), max(CACHED_PX // size**2, 1)
+        clips = builder.cut(corners, size, reduction)
+        count = max(CACHED_PX // size**2, 1)
         parts = (clips.frames[at : at + count] for at in range(0, len(corners), count))
         heatmaps = [mean_heatmaps(self.run, part, passes, _flipped) for part in parts]
         return np.concatenate(heatmaps), clips.valid[:, builder.middle]
@@ -134,11 +135,14 @@ class Cascade:
 
     def find(self, builder: ClipBuilder, corners: Array, stationary: bool, passes: int = 1) -> Keypoints:
         """Return the vehicles in the tiles with these top-left pixels, each vehicle once."""
-        tile, threshold, rim = self.keypoints.clips.size, self.keypoints.threshold, MARGIN_PX - BEYOND_CORE_PX
+        tile = self.keypoints.clips.size
+        threshold = self.keypoints.threshold
+        rim = MARGIN_PX - BEYOND_CORE_PX
 
         def read(batch: Array) -> tuple[Array, ...]:
             heatmaps, valid = self.keypoints.read(builder, batch, tile, 1, passes)
-            heatmaps = heatmaps[:, : 1 + stationary] * valid[:, None]
+            channels = 2 if stationary else 1
+            heatmaps = heatmaps[:, :channels] * valid[:, None]
             # One peak of the two channels together, so that no vehicle is both moving and stationary.
             peaks = find_peaks(heatmaps.max(axis=1), threshold, rim)
             column, row = np.rint(peaks.xy).astype(int).T

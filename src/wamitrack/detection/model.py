@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wamitrack.detection.cascade import Cascade, CascadeStage, OnHost, TileReader
+from wamitrack.detection.cascade import Cascade, CascadeStage, HostTileReader, TileReader
 from wamitrack.model_files.folder import SHIPPED, ModelFolder
 from wamitrack.model_files.runners import choose_device, open_runner
 from wamitrack.networks.architecture import RoiArchitecture, TransformerArchitecture, VqVaeArchitecture
@@ -21,7 +21,8 @@ class DetectorModel:
     @staticmethod
     def load(model: str | Path | None = None, device: str = "auto") -> "DetectorModel":
         """Load a pipeline's run or a model folder; without one, the shipped weights."""
-        folder, device = ModelFolder.open(model or SHIPPED, "detector"), choose_device(device)
+        folder = ModelFolder.open(model or SHIPPED, "detector")
+        device = choose_device(device)
         try:
             roi, keypoints = folder.stages["roi"], folder.stages["keypoints"]
             read_roi, read_keypoints = _open_readers(folder, device)
@@ -60,9 +61,9 @@ class DetectorModel:
 def _open_readers(folder: ModelFolder, device: str) -> list[TileReader]:
     stages = ("roi", "keypoints")
     if device == "cpu":
-        return [OnHost(open_runner(folder, stage, device)) for stage in stages]
-    from wamitrack.detection.on_device import DeviceFrames, OnDevice  # torch takes seconds to import
+        return [HostTileReader(open_runner(folder, stage, device)) for stage in stages]
+    from wamitrack.detection.on_device import DeviceFrames, DeviceTileReader  # torch takes seconds to import
     from wamitrack.model_files.weights import read_weights
 
     frames = DeviceFrames(device)
-    return [OnDevice(read_weights(folder.path, stage).network(), frames) for stage in stages]
+    return [DeviceTileReader(read_weights(folder.path, stage).network(), frames) for stage in stages]

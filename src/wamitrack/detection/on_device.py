@@ -18,7 +18,8 @@ class DeviceFrames:
     """Frames' pixels on a device, each kept for as long as its frame is."""
 
     def __init__(self, device: str) -> None:
-        self.device, self._lock = torch.device(device), threading.Lock()
+        self.device = torch.device(device)
+        self._lock = threading.Lock()
         self._copier = torch.cuda.Stream(self.device) if self.device.type == "cuda" else None
         self._held: WeakKeyDictionary[Frame, dict[int, tuple[Tensor, Tensor | None]]] = WeakKeyDictionary()
 
@@ -61,7 +62,8 @@ class DeviceFrames:
             if no_data is not None:
                 inside &= grid_sample(no_data, grid, "nearest", "border", False)[0] == 0
             valid.append(inside.view(-1, size, size))
-        seen, stand_in = torch.stack(valid, dim=1) & valid[builder.middle][:, None], frames[builder.middle]
+        seen = torch.stack(valid, dim=1) & valid[builder.middle][:, None]
+        stand_in = frames[builder.middle]
         for slot in builder.stand_ins:
             stand_in = torch.where(seen[:, slot], frames[slot], stand_in)
         return torch.where(seen, torch.stack(frames, dim=1), stand_in[:, None]), seen
@@ -74,11 +76,12 @@ def _no_data(pixels: Tensor) -> Tensor | None:
     return max_pool2d(blocks, 2 * NO_DATA_PX - 1, 1, NO_DATA_PX - 1) if blocks.any() else None
 
 
-class OnDevice:
+class DeviceTileReader:
     """Reads tiles with torch: in half precision, on CUDA."""
 
     def __init__(self, network: nn.Module, frames: DeviceFrames) -> None:
-        self.network, self.frames = network.to(frames.device).eval(), frames
+        self.network = network.to(frames.device).eval()
+        self.frames = frames
 
     def prepare(self, frame: Frame, reduction: int) -> None:
         self.frames.of(frame, reduction)

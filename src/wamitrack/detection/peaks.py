@@ -29,11 +29,12 @@ def find_peaks(heatmaps: Array, threshold: float, rim: int = 0) -> Peaks:
 
     None is taken from within `rim` pixels of an edge.
     """
-    padded = (
-        heatmaps[:, rim - 1 : 1 - rim or None, rim - 1 : 1 - rim or None]
-        if rim
-        else np.pad(heatmaps, [(0, 0), (1, 1), (1, 1)])
-    )
+    # The searched pixels, with one more on each side for their neighbourhoods.
+    if rim:
+        _, height, width = heatmaps.shape
+        padded = heatmaps[:, rim - 1 : height - rim + 1, rim - 1 : width - rim + 1]
+    else:
+        padded = np.pad(heatmaps, [(0, 0), (1, 1), (1, 1)])
     image, y, x = np.nonzero(padded[:, 1:-1, 1:-1] > threshold)
     around = padded[image[:, None], y[:, None] + 1 + _ROWS, x[:, None] + 1 + _COLUMNS]
     # Of equal neighbours argmax takes the first, so a flat top gives one peak.
@@ -41,7 +42,9 @@ def find_peaks(heatmaps: Array, threshold: float, rim: int = 0) -> Peaks:
     around = around[is_peak]
     # A Gaussian's logarithm is a parabola, which three values on each axis fix.
     logs = np.log(np.maximum(around, around[:, _MIDDLE, None] * _FLOOR))
-    before, middle, after = logs[:, [3, 1]], logs[:, _MIDDLE, None], logs[:, [5, 7]]
+    before = logs[:, [3, 1]]
+    middle = logs[:, _MIDDLE, None]
+    after = logs[:, [5, 7]]
     offsets = (after - before) / np.maximum(2 * (2 * middle - before - after), 1e-6)
     return Peaks(image[is_peak], np.stack([x, y], axis=1)[is_peak] + rim + offsets, around[:, _MIDDLE])
 

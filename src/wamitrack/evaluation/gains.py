@@ -11,7 +11,7 @@ from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
 from wamitrack.evaluation.metrics.bootstrap import Statistic, paired_gain
 from wamitrack.evaluation.metrics.detections import f1_of
-from wamitrack.evaluation.metrics.tables import Rules, judge_frame
+from wamitrack.evaluation.metrics.tables import Rules, match_frame
 
 # Of a two-sided interval. It is stricter than the usual 95%, since a run tries several checkpoints.
 CONFIDENCE = 0.98
@@ -70,8 +70,8 @@ class Gain:
     @staticmethod
     def of(before: Array, after: Array, measure: Measure, least: float = LEAST_GAIN) -> "Gain":
         """Compare two models' sums over the same clusters."""
-        figures = (float(measure.statistic(sums.sum(axis=0))) for sums in (before, after))
-        return Gain(measure.name, next(figures), next(figures), _objection(before, after, measure, least))
+        was, now = (float(measure.statistic(sums.sum(axis=0))) for sums in (before, after))
+        return Gain(measure.name, was, now, _objection(before, after, measure, least))
 
     @property
     def is_clear(self) -> bool:
@@ -117,7 +117,7 @@ class LabelledFrames:
         )
         counts = np.zeros((len(blocks), GRID_CELLS, GRID_CELLS, 3))
         for number, block in zip(self.numbers.tolist(), block_of, strict=True):
-            verdicts = judge_frame(found, self.truth, number, self.rules)
+            verdicts = match_frame(found, self.truth, number, self.rules)
             for column, xy in enumerate((verdicts.hits, verdicts.false_alarms, verdicts.misses)):
                 x, y = (xy * GRID_CELLS // self.size).astype(int).clip(0, GRID_CELLS - 1).T
                 np.add.at(counts, (block, y, x, column), 1)

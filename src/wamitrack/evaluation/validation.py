@@ -7,7 +7,7 @@ from wamitrack.evaluation.metrics.boxes import BoxCurves
 
 
 @dataclass(frozen=True)
-class ClipFindings:
+class ClipDetections:
     """What was found in one clip, beside its labels."""
 
     found: Array
@@ -31,7 +31,7 @@ class ValidationOutput:
 
     loss_sum: float
     loss_count: float
-    findings: list[ClipFindings] | None = None
+    findings: list[ClipDetections] | None = None
     regions: RegionCounts | None = None
     code_counts: Array | None = None
     boxes: BoxCurves | None = None

@@ -22,17 +22,20 @@ class Neighbourhood:
     def __init__(self, image: Array, box: Array) -> None:
         left, top = (box[:2] - KEPT_SIZES * box[2:]).clip(0).astype(int)
         right, bottom = (box[:2] + (KEPT_SIZES + 1) * box[2:]).astype(int) + 1
-        self.image, self.box = image[top:bottom, left:right].copy(), box - (left, top, 0, 0)
+        self.image = image[top:bottom, left:right].copy()
+        self.box = box - (left, top, 0, 0)
 
-    def held(self, match: Match, offset: Array, look: Callable[[Array, Array], Match]) -> bool:
+    def had_distractor(
+        self, match: Match, offset: Array, match_around: Callable[[Array, Array], Match]
+    ) -> bool:
         """Say whether something about as good as `match` stood at the same offset from the target.
 
-        `look` matches the target in an image, around a box.
+        `match_around` matches the target in an image, around a box.
         """
         place, size = centres(self.box) + offset, match.box[2:]
         if (place < 0).any() or (place > self.image.shape[1::-1]).any():
             return False
-        then = look(self.image, around(place, size))
+        then = match_around(self.image, around(place, size))
         return bool(
             then.logit > max(match.logit - WORSE_LOGITS, 0)
             and iou(then.box, self.box) < MOST_IOU

@@ -32,7 +32,9 @@ class Follower:
     """Follows one target with `init` and `update`, or several with `init_all` and `update_all`."""
 
     def __init__(self, matcher: Matcher, policy: FollowPolicy, fps: float | None = None) -> None:
-        self.matcher, self.policy, self._steps = matcher, policy, steps_between(fps)
+        self.matcher = matcher
+        self.policy = policy
+        self._steps = steps_between(fps)
         self.targets: list[TargetState] = []
         self._thumbnail = np.empty(0)
 
@@ -49,10 +51,12 @@ class Follower:
             fps = require_positive("fps", fps)
         if unknown := policy.keys() - (known := asdict(FollowPolicy())):
             raise InputError(f"{min(unknown)} is not a setting of the policy; they are {', '.join(known)}")
-        folder, device = ModelFolder.open(model or SHIPPED, "tracker"), choose_device(device)
+        folder = ModelFolder.open(model or SHIPPED, "tracker")
+        device = choose_device(device)
         try:
             settings = folder.stages["tracker"]
-            crops, stored = CvaeArchitecture(**settings["encoding"]).crops, FollowPolicy(**settings["policy"])
+            crops = CvaeArchitecture(**settings["encoding"]).crops
+            stored = FollowPolicy(**settings["policy"])
             regresses = settings["architecture"]["head"] == "parts"
         except (KeyError, TypeError) as error:
             raise folder.damaged(error) from error
@@ -87,7 +91,8 @@ class Follower:
             raise InputError("call init with the first frame and a box before update")
         image = as_picture(image)
         frame_size = np.array(image.shape[1::-1])
-        before, self._thumbnail = self._thumbnail, thumbnail(image)
+        before = self._thumbnail
+        self._thumbnail = thumbnail(image)
 
         @functools.cache
         def shift() -> Array | None:

@@ -40,7 +40,10 @@ def as_score(logit: float) -> float:
 
 class Matcher:
     def __init__(self, embed: Runner, respond: Runner, crops: CropSpec, regresses: bool) -> None:
-        self._embed, self._respond, self.crops, self.regresses = embed, respond, crops, regresses
+        self._embed = embed
+        self._respond = respond
+        self.crops = crops
+        self.regresses = regresses
 
     def embed(self, image: Array, boxes: list[Array]) -> Array:
         return self._embed(np.stack([self.crops.cut(image, box, self.crops.template) for box in boxes]))
@@ -64,7 +67,8 @@ class Matcher:
         distances = distances * (EMBEDDING_STRIDE / self.crops.target_px)
         row, column = divmod(int((response[0] - policy.nearness * distances).argmax()), response.shape[-1])
         near = np.s_[:, max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
-        values, peak = response[near].reshape(len(response), -1), float(response[0, row, column])
+        values = response[near].reshape(len(response), -1)
+        peak = float(response[0, row, column])
         weights = np.exp(np.minimum(values[0] - peak, 30))
         total = float(weights.sum())
         # Training makes the cells compete with one more class, "absent", whose logit is 0.

@@ -12,7 +12,7 @@ FAR_STEPS = STEP_FPS / 7
 # The share of a new measurement in a running velocity or error.
 UPDATE_RATE = 0.5
 # The share of its velocity that an unseen target keeps in each step.
-COASTING = 0.95
+VELOCITY_DECAY = 0.95
 # A longer move, in units of a target's reach, is a jump of the camera or of the box, and no velocity.
 LONGEST_MOVE = 2.0
 
@@ -37,15 +37,17 @@ class MotionModel:
         """Return one place, or with the camera's shift two: the one that has done better first."""
         if camera is None:
             return [centre + self.velocities[0]]
-        in_image, over_ground = centre + self.velocities[0], centre + camera + self.velocities[1]
+        in_image = centre + self.velocities[0]
+        over_ground = centre + camera + self.velocities[1]
         return [over_ground, in_image] if self.errors[1] < self.errors[0] else [in_image, over_ground]
 
     def update(self, moved: Array, camera: Array | None, reach: Array) -> None:
         moves = np.array([moved] if camera is None else [moved, moved - camera])
-        velocities, longest = self.velocities[: len(moves)], LONGEST_MOVE * reach
+        velocities = self.velocities[: len(moves)]
+        longest = LONGEST_MOVE * reach
         if camera is not None:
             self.errors += UPDATE_RATE * (np.linalg.norm(moves - velocities, axis=1) - self.errors)
         velocities += UPDATE_RATE * (moves.clip(-longest, longest) - velocities)
 
     def coast(self, steps: float) -> None:
-        self.velocities *= COASTING**steps
+        self.velocities *= VELOCITY_DECAY**steps

@@ -14,11 +14,11 @@ from wamitrack.geometry.boxes import around, centres, iou
 # A match this sure needs no second look, if it is near the predicted place.
 SURE_SCORE = 0.9
 # Near is within this share of the target's reach.
-NEAR = 0.6
+NEAR_REACH_SHARE = 0.6
 # Neighbouring search fields are this many target sizes apart, so that they overlap by a target.
 FIELD_STEP = 3.0
 # A hidden target may come nearer or go further off.
-ZOOMS = (1.6, 0.6, 2.6)
+SEARCH_SCALES = (1.6, 0.6, 2.6)
 # Fields on a spiral turn by this, in radians, which spreads them evenly.
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 # So many of the spiral's first fields count as near, and are tried again and again.
@@ -40,7 +40,9 @@ class Search:
         self, target: TargetState, frame_size: Array, camera_shift: Callable[[], Array | None]
     ) -> None:
         """`camera_shift` costs a third of a field, so in fast video it is asked only in doubt."""
-        self.target, self.frame_size, self._camera_shift = target, frame_size, camera_shift
+        self.target = target
+        self.frame_size = frame_size
+        self._camera_shift = camera_shift
         self.camera = camera_shift() if target.far_apart else None
         self.places = target.motion.predict(centres(target.box), self.camera)
         """Where the target is expected. It coasts to the first if it is not found."""
@@ -74,10 +76,10 @@ class Search:
         if (np.abs(offset) <= target.reach).all() or not target.policy.extra_fields or self._is_missing():
             return
 
-        def look(image: Array, box: Array) -> Match:
+        def match_around(image: Array, box: Array) -> Match:
             return matcher.match(image, [target.query(box)], target.policy)[0]
 
-        if target.neighbourhood.held(best, offset, look):
+        if target.neighbourhood.had_distractor(best, offset, match_around):
             self.matches = [
                 replace(match, logit=match.logit - DISTRACTOR_LOGITS)
                 if iou(match.box, best.box) > SAME_OBJECT_IOU
@@ -111,7 +113,7 @@ class Search:
         target, middle, size = self.target, self.places[0], self.target.box[2:]
         step, count = FIELD_STEP * size, target.policy.extra_fields
         covering = max(math.ceil(math.pi * np.linalg.norm(self.frame_size / step) ** 2), NEAR_FIELDS)
-        boxes = [around(middle, size * ZOOMS[target.frames_lost % len(ZOOMS)])]
+        boxes = [around(middle, size * SEARCH_SCALES[target.frames_lost % len(SEARCH_SCALES)])]
         for _ in range(MOST_TRIES_A_FIELD * count):
             if len(boxes) >= count:
                 break
@@ -127,4 +129,4 @@ class Search:
 
 
 def _apart(one: Array, other: Array, size: Array) -> bool:
-    return bool((np.abs(one - other) > NEAR * size).any())
+    return bool((np.abs(one - other) > NEAR_REACH_SHARE * size).any())

@@ -19,13 +19,13 @@ SIZES_PER_FRAME = 0.1
 # A doubtful match is followed only within this share of that radius, or a look-alike would lure the box.
 NEAR_SHARE = 0.4
 # Logits that a match must have in hand for each such radius beyond the first.
-DOUBT_PER_RADIUS = 2.5
+PENALTY_PER_RADIUS = 2.5
 # And at most, in logits, so that a target can be found again anywhere.
-MOST_DOUBT = 2.5
+MOST_PENALTY = 2.5
 # The share of a match's logit in the running usual one.
 USUAL_RATE = 0.25
-# How many logits that sinks in each step without a match.
-USUAL_SINKING = 0.03
+# That falls by this many logits in each step without a match.
+USUAL_LOGIT_DECAY = 0.03
 # A target changes more between frames that are further apart, so true matches score lower.
 # These logits are forgiven for each tenfold of the gap.
 FORGIVEN_LOGITS = 2.0
@@ -88,11 +88,12 @@ class TargetState:
 
     def score_of(self, match: Match, places: list[Array]) -> float:
         """Lower a match's score for falling short of the usual, and for being far from every place."""
-        drop, doubt = self.policy.largest_drop, -FORGIVEN_LOGITS * self._tenfolds
+        drop = self.policy.largest_drop
+        doubt = -FORGIVEN_LOGITS * self._tenfolds
         if drop is not None and self._usual_logit > drop:
             doubt += self._usual_logit - drop
         if self.policy.nearness:
-            doubt += min(DOUBT_PER_RADIUS * max(self._radii(match, places) - 1, 0), MOST_DOUBT)
+            doubt += min(PENALTY_PER_RADIUS * max(self._radii(match, places) - 1, 0), MOST_PENALTY)
         return as_score(match.logit - doubt)
 
     def is_lost_at(self, score: float) -> bool:
@@ -107,7 +108,7 @@ class TargetState:
             if self.score < policy.follow_above or self._radii(match, places) > NEAR_SHARE:
                 centre = places[0]
             self.motion.coast(self.steps)
-            self._usual_logit -= USUAL_SINKING * self.steps
+            self._usual_logit -= USUAL_LOGIT_DECAY * self.steps
             self.frames_lost += 1
         else:
             size_rate = 1 - (1 - policy.size_rate) ** self.steps
@@ -126,7 +127,8 @@ class TargetState:
     def write(self, embedding: Array, image: Array) -> None:
         self.neighbourhood = Neighbourhood(image, self.box)
         rate = np.float32(self.policy.write_rate)
-        self.memory, self._frames_unwritten = (1 - rate) * self.memory + rate * embedding, 0
+        self.memory = (1 - rate) * self.memory + rate * embedding
+        self._frames_unwritten = 0
 
     def _radii(self, match: Match, places: list[Array]) -> float:
         pixels = min(math.hypot(*(centres(match.box) - place)) for place in places)

@@ -22,7 +22,9 @@ def near_pairs(a: Array, b: Array, radius: float | Array) -> tuple[Array, Array,
         near = (distances <= np.asarray(radius)[..., None]).ravel().nonzero()[0]
         rows, columns = np.divmod(near, len(b))
         return rows, columns, distances.take(near)
-    tree, radii, parts = KDTree(b, balanced_tree=False), np.broadcast_to(radius, len(a)), []
+    tree = KDTree(b, balanced_tree=False)
+    radii = np.broadcast_to(radius, len(a))
+    parts = []
     # Rows of like radius go together, so that a few wide searches do not widen them all.
     octaves = np.ceil(np.log2(np.maximum(radii, 1e-9)))
     for members in (np.flatnonzero(octaves == octave) for octave in np.unique(octaves)):

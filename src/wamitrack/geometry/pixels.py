@@ -27,13 +27,15 @@ class Window:
     def grown(self, margin: int) -> "Window":
         """Return the window with a margin around it, not reaching left of or above the frame."""
         left, top = max(self.left - margin, 0), max(self.top - margin, 0)
-        right, bottom = self.left + self.width + margin, self.top + self.height + margin
+        right = self.left + self.width + margin
+        bottom = self.top + self.height + margin
         return Window(left, top, right - left, bottom - top)
 
     def within(self, width: int, height: int) -> "Window":
         """Return the part that lies in a frame, which may be empty."""
         left, top = min(max(self.left, 0), width), min(max(self.top, 0), height)
-        right, bottom = min(self.left + self.width, width), min(self.top + self.height, height)
+        right = min(self.left + self.width, width)
+        bottom = min(self.top + self.height, height)
         return Window(left, top, max(right - left, 0), max(bottom - top, 0))
 
     def cut(self, image: Array) -> Array:

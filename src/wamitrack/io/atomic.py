@@ -16,7 +16,7 @@ _OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
+def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a scratch path to write; it replaces `path` if the block ends without an error."""
     _refuse_folder(path)
     with _scratch_beside(path) as scratch:
@@ -28,7 +28,7 @@ def whole_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def whole_folder(path: Path, keep_existing: bool = False) -> Iterator[Path]:
+def atomic_folder(path: Path, keep_existing: bool = False) -> Iterator[Path]:
     """Yield an empty folder to fill; it replaces `path` if the block ends without an error.
 
     With `keep_existing`, processes may race to write the same content, and the first one wins.

@@ -17,7 +17,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.errors import InputError
-from wamitrack.io.atomic import named_if_full, remove_drafts, whole_file
+from wamitrack.io.atomic import atomic_file, named_if_full, remove_drafts
 
 log = logging.getLogger(__name__)
 
@@ -105,7 +105,7 @@ class JobFolder:
 
     def _start_afresh(self) -> None:
         self._clear()
-        with whole_file(self.path / JOB_FILE) as draft:
+        with atomic_file(self.path / JOB_FILE) as draft:
             draft.write_text(json.dumps(self.job, indent=2))
 
     def _clear(self) -> None:
@@ -169,7 +169,7 @@ class Journal:
         self._saved_bytes += sum(map(len, self._unsaved))
         self._unsaved = []
         extent = np.array([self._saved_bytes, self.count, self.is_complete])
-        with whole_file(self._state_path) as draft, draft.open("wb") as file:
+        with atomic_file(self._state_path) as draft, draft.open("wb") as file:
             arrays: dict[str, Any] = {"journal": extent, **state}
             np.savez(file, **arrays)
 
@@ -184,12 +184,10 @@ class Journal:
         if not is_whole:
             log.warning("%s: is damaged, so that part of the job starts afresh", self._state_path)
             return
-        self.state, self._saved_bytes, self.count, self.is_complete = (
-            state,
-            saved_bytes,
-            count,
-            bool(is_complete),
-        )
+        self.state = state
+        self._saved_bytes = saved_bytes
+        self.count = count
+        self.is_complete = bool(is_complete)
 
 
 def nested(name: str, state: State) -> State:

@@ -6,7 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from wamitrack.arrays import Array
-from wamitrack.io.atomic import whole_file
+from wamitrack.io.atomic import atomic_file
 
 WRITTEN_VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov")
 # Most players stop at 4K.
@@ -22,7 +22,7 @@ def video_writer(path: Path, fps: float, like: Path | None = None) -> Iterator[C
     """Yield a function that adds a BGR frame to an H.264 video, at the size of `like` or of its first."""
     import av  # slow, and most commands write no video
 
-    with whole_file(path) as draft, av.open(str(draft), "w", options=CONTAINER_OPTIONS) as container:
+    with atomic_file(path) as draft, av.open(str(draft), "w", options=CONTAINER_OPTIONS) as container:
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options=X264_OPTIONS)
         if like:
             with av.open(str(like)) as other:
@@ -45,7 +45,7 @@ def join_videos(pieces: list[Path], path: Path) -> None:
     """Write videos of one size and rate as one, without encoding them again."""
     import av
 
-    with whole_file(path) as draft, av.open(str(draft), "w", options=CONTAINER_OPTIONS) as container:
+    with atomic_file(path) as draft, av.open(str(draft), "w", options=CONTAINER_OPTIONS) as container:
         stream, start = None, 0
         for piece in pieces:
             with av.open(str(piece)) as source:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from wamitrack.errors import InputError
-from wamitrack.io.atomic import whole_folder
+from wamitrack.io.atomic import atomic_folder
 
 FORMAT_VERSION = 1
 DESCRIPTION_FILE = "model.json"
@@ -96,7 +96,7 @@ class ModelFolder:
         description = json.loads((self.path / DESCRIPTION_FILE).read_bytes())
         keypoints = description["stages"]["keypoints"]
         keypoints["threshold"] = threshold or keypoints["threshold"]
-        with whole_folder(out) as folder:
+        with atomic_folder(out) as folder:
             for file in (*self.path.glob("*.safetensors"), *self.path.glob("*.onnx")):
                 shutil.copyfile(file, folder / file.name)
             (folder / DESCRIPTION_FILE).write_text(json.dumps(description, indent=2) + "\n")
@@ -104,7 +104,7 @@ class ModelFolder:
     def combined(self, other: "ModelFolder", out: Path) -> "ModelFolder":
         """Write a detector of these stages, but with those that `other` holds in place of their namesakes."""
         stages = self.stages | other.stages
-        with whole_folder(out) as folder:
+        with atomic_folder(out) as folder:
             for stage in stages:
                 for file in (other if stage in other.stages else self).path.glob(f"{stage}.*"):
                     shutil.copyfile(file, folder / file.name)

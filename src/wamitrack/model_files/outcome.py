@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from wamitrack.errors import InputError
-from wamitrack.io.atomic import whole_file
+from wamitrack.io.atomic import atomic_file
 
 OUTCOME_FILE = "outcome.json"
 
@@ -30,5 +30,5 @@ class Outcome:
             raise InputError(f"{path}: is damaged ({error})") from error
 
     def write(self, run: Path) -> None:
-        with whole_file(run / OUTCOME_FILE) as draft:
+        with atomic_file(run / OUTCOME_FILE) as draft:
             draft.write_text(json.dumps(asdict(self), indent=2) + "\n", "utf-8")

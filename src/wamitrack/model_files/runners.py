@@ -50,7 +50,8 @@ class OnnxRunner:
 
 class TorchRunner:
     def __init__(self, network: "nn.Module", device: str) -> None:
-        self.network, self.device = network.to(device).eval(), device
+        self.network = network.to(device).eval()
+        self.device = device
 
     def __call__(self, *inputs: Array) -> Array:
         import torch

@@ -68,11 +68,11 @@ class StageWeights:
         try:
             network.load_state_dict(self.tensors)
         except RuntimeError as error:
-            raise misfit(self.stage, error) from error
+            raise mismatch_error(self.stage, error) from error
         return network.eval()
 
 
-def misfit(stage: str, error: RuntimeError) -> InputError:
+def mismatch_error(stage: str, error: RuntimeError) -> InputError:
     """Shorten torch's list of tensors that are missing, unexpected or of another size."""
     first = str(error).splitlines()[1].strip()[:160]
     return InputError(f"the {stage} weights do not fit their network; has its code changed? ({first})")

@@ -52,7 +52,8 @@ class AttentionMaps(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.query, self.key = nn.Linear(width, width), nn.Linear(width, width, bias=False)
+        self.query = nn.Linear(width, width)
+        self.key = nn.Linear(width, width, bias=False)
 
     def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
         """Return (batch, queries, keys) weights that sum to 1 over the keys, averaged over heads."""
@@ -66,9 +67,11 @@ class EncoderLayer(nn.Module):
 
     def __init__(self, architecture: TransformerArchitecture, frames: int, side: int) -> None:
         super().__init__()
-        self.frames, self.window = frames, architecture.window or side
+        self.frames = frames
+        self.window = architecture.window or side
         self.windows = side // self.window
-        self.norm, self.dropout = nn.LayerNorm(architecture.width), nn.Dropout(architecture.dropout)
+        self.norm = nn.LayerNorm(architecture.width)
+        self.dropout = nn.Dropout(architecture.dropout)
         self.attention = Attention(architecture.width, architecture.heads)
         self.feedforward = _feedforward(architecture)
 

@@ -54,7 +54,8 @@ class AlexNet(nn.Sequential):
 class SqueezeExcite(nn.Module):
     def __init__(self, channels: int, squeezed: int) -> None:
         super().__init__()
-        self.reduce, self.expand = nn.Conv2d(channels, squeezed, 1), nn.Conv2d(squeezed, channels, 1)
+        self.reduce = nn.Conv2d(channels, squeezed, 1)
+        self.expand = nn.Conv2d(squeezed, channels, 1)
 
     def forward(self, features: Tensor) -> Tensor:
         summary = features.mean(dim=(2, 3), keepdim=True)
@@ -73,7 +74,8 @@ class InvertedResidual(nn.Sequential):
         layers += [depthwise, nn.BatchNorm2d(expanded), activation()]
         layers += [SqueezeExcite(expanded, _scaled(squeezed, width))] if squeezed else []
         super().__init__(*layers, nn.Conv2d(expanded, outputs, 1, bias=False), nn.BatchNorm2d(outputs))
-        self.outputs, self.residual = outputs, stride == 1 and inputs == outputs
+        self.outputs = outputs
+        self.residual = stride == 1 and inputs == outputs
 
     def forward(self, features: Tensor) -> Tensor:
         changed: Tensor = super().forward(features)

@@ -26,7 +26,8 @@ class Codebook(nn.Module):
 
     def __init__(self, latent: int, codes: int, groups: int, moving_average: bool) -> None:
         super().__init__()
-        self.moving_average, self.frozen = moving_average, False
+        self.moving_average = moving_average
+        self.frozen = False
         self.codes = nn.Parameter(torch.randn(groups, codes, latent // groups), not moving_average)
         self.use: Tensor
         self.register_buffer("use", torch.zeros(groups, codes))
@@ -81,7 +82,7 @@ class Codebook(nn.Module):
         chosen = indices.transpose(0, 1).flatten(1)[..., None].expand_as(parts)
         sums = torch.zeros_like(self.codes).scatter_add_(1, chosen, parts)
         counts = self.count(indices).float()
-        candidates = self._draw_candidates(parts)
+        candidates = self._sample_candidates(parts)
         if distributed.is_initialized():
             for share in (sums, counts, candidates):
                 distributed.all_reduce(share)
@@ -93,7 +94,7 @@ class Codebook(nn.Module):
         self.codes.copy_(torch.where(dead[..., None], candidates, self.codes + step))
         self.use.copy_(torch.where(dead, 10 * DEAD_SHARE * even, self.use))
 
-    def _draw_candidates(self, parts: Tensor) -> Tensor:
+    def _sample_candidates(self, parts: Tensor) -> Tensor:
         """Draw a latent for each code from the global batch; those on other ranks are 0 here."""
         count, shared = parts.shape[1], distributed.is_initialized()
         rank, ranks = (distributed.get_rank(), distributed.get_world_size()) if shared else (0, 1)

@@ -12,7 +12,7 @@ from wamitrack.networks.tracker_architecture import CvaeArchitecture
 # ImageNet's mean, in grey levels and RGB order, so that its weights can start the encoder.
 PIXEL_MEAN = (123.675, 116.28, 103.53)
 # And its standard deviation.
-PIXEL_SPREAD = (58.395, 57.12, 57.375)
+PIXEL_STD = (58.395, 57.12, 57.375)
 
 
 class CropEncoder(nn.Module):
@@ -22,7 +22,7 @@ class CropEncoder(nn.Module):
         self.mean = nn.Conv2d(self.backbone.channels, architecture.embedding, 1)
         self.pixels: Tensor
         self.register_buffer(
-            "pixels", torch.tensor([PIXEL_MEAN, PIXEL_SPREAD])[..., None, None], persistent=False
+            "pixels", torch.tensor([PIXEL_MEAN, PIXEL_STD])[..., None, None], persistent=False
         )
 
     def normalise(self, crops: Tensor) -> Tensor:
@@ -46,7 +46,8 @@ class Decoded(NamedTuple):
 class CvaeNetwork(nn.Module):
     def __init__(self, architecture: CvaeArchitecture) -> None:
         super().__init__()
-        self.architecture, self.encoder = architecture, CropEncoder(architecture)
+        self.architecture = architecture
+        self.encoder = CropEncoder(architecture)
         channels = self.encoder.backbone.channels
         self.log_variance = nn.Conv2d(channels, architecture.embedding, 1)
         self.decoder = nn.Sequential(
@@ -61,7 +62,8 @@ class CvaeNetwork(nn.Module):
         """Rebuild (batch, height, width, 3) crops of any size, from a sampled latent in training."""
         inputs = self.encoder.normalise(crops)
         features = self.encoder.backbone(inputs)
-        mean, log_variance = self.encoder.mean(features), self.log_variance(features).clamp(-12, 6)
+        mean = self.encoder.mean(features)
+        log_variance = self.log_variance(features).clamp(-12, 6)
         latent = mean + torch.randn_like(mean) * (log_variance / 2).exp() if self.training else mean
         outputs = nn.functional.interpolate(self.decoder(latent), inputs.shape[2:], mode="bilinear")
         return Decoded(inputs, outputs, (mean.square() + log_variance.exp() - 1 - log_variance) / 2)

@@ -30,7 +30,8 @@ class PatchEncoder(nn.Module):
 
     def __init__(self, encoding: VqVaeArchitecture, architecture: TransformerArchitecture) -> None:
         super().__init__()
-        self.frames, self.side = encoding.latent_frames, encoding.tile // LATENT_STRIDE
+        self.frames = encoding.latent_frames
+        self.side = encoding.tile // LATENT_STRIDE
         self.input = ClipInput(encoding.frames, encoding.temporal_contrast)
         self.fine_channels = encoding.widths[0]
         self.fine = nn.Conv2d(self.input.channels, encoding.widths[0], 2, stride=2)
@@ -91,8 +92,10 @@ class KeypointNetwork(nn.Module):
     def __init__(self, encoding: VqVaeArchitecture, architecture: TransformerArchitecture) -> None:
         super().__init__()
         architecture.check(encoding)
-        self.encoding, self.architecture = encoding, architecture
-        self.frames, self.side = encoding.latent_frames, encoding.tile // LATENT_STRIDE
+        self.encoding = encoding
+        self.architecture = architecture
+        self.frames = encoding.latent_frames
+        self.side = encoding.tile // LATENT_STRIDE
         by_patches = architecture.features == "transformer"
         self.encoder = PatchEncoder(encoding, architecture) if by_patches else build_encoder(encoding)
         self.codebook = build_codebook(encoding) if architecture.features == "vqvae" else None

@@ -16,7 +16,8 @@ class ClipInput(nn.Module):
 
     def __init__(self, frames: int, temporal_contrast: bool) -> None:
         super().__init__()
-        self.frames, self.temporal_contrast = frames, temporal_contrast
+        self.frames = frames
+        self.temporal_contrast = temporal_contrast
         self.channels = 2 * frames + 1 if temporal_contrast else 1
 
     def forward(self, clips: Tensor) -> Tensor:

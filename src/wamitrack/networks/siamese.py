@@ -20,7 +20,8 @@ class PartCorrelation(nn.Module):
 
     def __init__(self, template: int, search: int, pad: int) -> None:
         super().__init__()
-        self.pad, self.side = pad, search + 2 * pad - template + 1
+        self.pad = pad
+        self.side = search + 2 * pad - template + 1
         parts, cells = torch.arange(template), torch.arange(self.side)
         i, j, y, x = torch.cartesian_prod(parts, parts, cells, cells).T
         padded = search + 2 * pad
@@ -41,7 +42,8 @@ class CorrelationHead(nn.Module):
 
     def __init__(self, template: int, search: int) -> None:
         super().__init__()
-        self.correlate, self.calibrate = PartCorrelation(template, search, 0), nn.BatchNorm2d(1)
+        self.correlate = PartCorrelation(template, search, 0)
+        self.calibrate = nn.BatchNorm2d(1)
 
     def forward(self, search: Tensor, memory: Tensor, first: Tensor) -> Tensor:
         logits = self.calibrate(self.correlate(memory, search).mean(dim=1, keepdim=True))
@@ -80,7 +82,9 @@ class PartsHead(nn.Module):
 class SiameseNetwork(nn.Module):
     def __init__(self, encoding: CvaeArchitecture, architecture: MatchingArchitecture) -> None:
         super().__init__()
-        self.encoding, self.architecture, self.encoder = encoding, architecture, CropEncoder(encoding)
+        self.encoding = encoding
+        self.architecture = architecture
+        self.encoder = CropEncoder(encoding)
         with torch.no_grad():
             blanks = (torch.zeros(1, side, side, 3) for side in (encoding.template, encoding.search))
             template, search = (self.encoder.eval()(blank).shape[-1] for blank in blanks)

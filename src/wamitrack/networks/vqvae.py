@@ -106,7 +106,8 @@ class VqVaeNetwork(nn.Module):
         super().__init__()
         self.architecture = architecture
         frames, (fine, coarse) = architecture.latent_frames, architecture.widths
-        self.encoder, self.codebook = build_encoder(architecture), build_codebook(architecture)
+        self.encoder = build_encoder(architecture)
+        self.codebook = build_codebook(architecture)
         self.decoder = nn.Sequential(
             conv_block(frames, architecture.latent, coarse),
             upsample(coarse, fine),

@@ -73,4 +73,5 @@ class TargetBatch:
     """A whole sequence to follow, at a rate. Not a dataclass, which Lightning would take apart."""
 
     def __init__(self, target: Target, fps: float | None) -> None:
-        self.target, self.fps = target, fps
+        self.target = target
+        self.fps = fps

@@ -40,7 +40,8 @@ def shape_prior(predicted: Tensor, points: Points, object_threshold: float, diam
     inside = ((centres >= 0) & (centres < centres.new_tensor(predicted.shape[:0:-1]))).all(dim=1)
     points, centres = points.where(inside), centres[inside]
     steps = torch.arange(2 * reach + 1, device=predicted.device)
-    rows, columns = centres[:, 1, None, None] + steps[:, None], centres[:, 0, None, None] + steps
+    rows = centres[:, 1, None, None] + steps[:, None]
+    columns = centres[:, 0, None, None] + steps
     padded = torch.nn.functional.pad(predicted, (reach,) * 4)
     patches = padded[points.image[:, None, None], rows, columns].flatten(1)
     outer, inner, distance = (table.to(predicted.device) for table in _rays(reach))

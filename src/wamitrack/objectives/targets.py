@@ -55,7 +55,8 @@ def keypoint_targets(batch: ClipBatch, unlabelled_weight: float = 0.0) -> Keypoi
         return draw_gaussians(points.image, points.xy, sigmas(points) * spread, batch.valid.shape, "amax")
 
     sure = batch.points.where(~batch.points.doubtful)
-    moving, stationary = draw(sure.where(sure.moving)), draw(sure.where(~sure.moving))
+    moving = draw(sure.where(sure.moving))
+    stationary = draw(sure.where(~sure.moving))
     heatmaps = torch.stack([moving, stationary], dim=1)
     known = batch.valid & (draw(batch.points.where(batch.points.doubtful), spread=1.5) < 0.1)
     # Elsewhere an unlabelled parked car may stand, but not right on top of a labelled vehicle.

@@ -34,12 +34,15 @@ class CarriedArea:
             raise InputError(
                 f"--area {area}: is marked out in WPAFB frame {FIRST_TEST_FRAME}, which is missing"
             )
-        centre, size = area.first_centre(store.level), store.size(FIRST_TEST_FRAME - store.first_number)
+        centre = area.first_centre(store.level)
+        size = store.size(FIRST_TEST_FRAME - store.first_number)
         if not Window(0, 0, *size).contains(centre[None]).all():
             raise InputError(
                 f"--area {area}: lies outside the {size[0]}x{size[1]} px of frame {FIRST_TEST_FRAME}"
             )
-        self.area, self.store, self._centres = area, store, {FIRST_TEST_FRAME: centre}
+        self.area = area
+        self.store = store
+        self._centres = {FIRST_TEST_FRAME: centre}
 
     def __str__(self) -> str:
         return self.area.name

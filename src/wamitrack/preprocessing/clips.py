@@ -84,7 +84,8 @@ class ClipBuilder:
     """Cuts clips around one reference frame."""
 
     def __init__(self, views: list[AlignedFrame]) -> None:
-        self.views, self.middle = views, len(views) // 2
+        self.views = views
+        self.middle = len(views) // 2
         self.reference = views[self.middle].frame
 
     @staticmethod
@@ -144,7 +145,8 @@ class ClipBuilder:
         kernel = cv2.INTER_CUBIC if reduction == 1 else cv2.INTER_LINEAR
         clipped = np.zeros(len(corners), bool)
         for slot, view in enumerate(self.views):
-            pixels, quads = view.frame.reduced(reduction), self.outlines(slot, corners, size, reduction)
+            pixels = view.frame.reduced(reduction)
+            quads = self.outlines(slot, corners, size, reduction)
             outside = ((quads < -0.5) | (quads > np.array(pixels.shape[::-1]) - 0.5)).any(axis=(1, 2))
             has_zeros, (gain, offset) = view.frame.zero_is_no_data, self.levels(slot)
             for n, (source, homography) in enumerate(_sources(pixels, quads, square)):
@@ -154,7 +156,7 @@ class ClipBuilder:
                     kernel if view.path else cv2.INTER_NEAREST,
                     frames[n, slot],
                 )
-                ground = _ground(source) if has_zeros else None
+                ground = _valid_mask(source) if has_zeros else None
                 if outside[n] or ground is not None:
                     ground = np.ones(source.shape, np.uint8) if ground is None else ground
                     flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
@@ -222,7 +224,7 @@ def _next_index(footage: Footage, start: int, step: int) -> int | None:
     return footage.original(index) if 0 <= index < len(footage) else None
 
 
-def _ground(pixels: Array) -> Array | None:
+def _valid_mask(pixels: Array) -> Array | None:
     """Return a mask of the pixels that have data, or None if they all do."""
     if pixels.size - np.count_nonzero(pixels) < NO_DATA_PX:
         return None

@@ -14,6 +14,7 @@ from wamitrack.errors import InputError
 STATISTICS_SAMPLE = 20_000
 # Resampling softens a frame, so it is not done for a gain smaller than this.
 LEAST_USEFUL_SHRINK = 0.9
+# A frame with a shorter side than this, at the working scale, is refused.
 SMALLEST_SIDE_PX = 16
 # What signed and float rasters usually hold where they have no data, even if they do not say so.
 NO_DATA_VALUES = (-9999, -32768)
@@ -36,11 +37,11 @@ def to_grey(image: Array) -> Array:
     if image.dtype == np.float32 and image.min() <= max(NO_DATA_VALUES):
         image[np.isin(image, NO_DATA_VALUES) | (image < -1e30)] = 0
     if image.dtype != np.uint8:
-        image = _as_shot(image)
+        image = _restore_8_bits(image)
     return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
 
 
-def _as_shot(image: Array) -> Array:
+def _restore_8_bits(image: Array) -> Array:
     """Bring 8-bit footage that was saved deeper back to 8 bits, so that it gives the very same results."""
     stride = math.ceil(math.sqrt(image.size / STATISTICS_SAMPLE))
     levels = np.unique(image[::stride, ::stride]).astype(float)
@@ -96,7 +97,8 @@ class Frame:
         self._hold(pixels, scale)
 
     def _hold(self, pixels: Array, scale: float) -> None:
-        self.pixels, self.scale = pixels, scale
+        self.pixels = pixels
+        self.scale = scale
         self._reduced = {1: pixels}
         self._derived: dict[tuple[Callable[[Array], Array], int], Array] = {}
 
@@ -129,7 +131,8 @@ class Frame:
             return False
         if self.is_blank:
             return False
-        tolerance, step = REPEAT_TOLERANCE * self.spread, math.ceil(max(self.size) / 48)
+        tolerance = REPEAT_TOLERANCE * self.spread
+        step = math.ceil(max(self.size) / 48)
         # Nearly all frames differ on this sample, which spares a large one from being read whole.
         if cv2.absdiff(self.pixels[::step, ::step], other.pixels[::step, ::step]).max() > 3 * tolerance:
             return False

@@ -39,7 +39,8 @@ def read_shot(sequence: Sequence, number: int, scale: float) -> Shot:
     """Of an area, only its surroundings are read."""
     area = sequence.area_at(number)
     window = area.grown(CONTEXT_PX) if area else None
-    image, origin = sequence.read(number, window), (window.left, window.top) if window else (0, 0)
+    image = sequence.read(number, window)
+    origin = (window.left, window.top) if window else (0, 0)
     with sequence.blamed(number):
         if area and (area.left >= origin[0] + image.shape[1] or area.top >= origin[1] + image.shape[0]):
             raise InputError(f"the area {area} is outside the frame")

@@ -25,7 +25,7 @@ CELL_PX = 128
 
 
 @dataclass(frozen=True)
-class Error:
+class DetectionMistake:
     kind: str
     index: int
     """The frame's place in the report."""
@@ -36,7 +36,7 @@ class Error:
 
 def worst_errors(
     found: PointTable, wanted: PointTable, ranking: Ranking, numbers: range, reach: float
-) -> list[Error]:
+) -> list[DetectionMistake]:
     """Return the surest false alarms and the vehicles that were least found; one from each place."""
     false = np.flatnonzero(ranking.verdict == FALSE_ALARM)
     missed = np.flatnonzero(np.isinf(ranking.found_at))
@@ -44,15 +44,16 @@ def worst_errors(
         "false alarm": (found, false[np.argsort(-ranking.score[false], kind="stable")]),
         "miss": (wanted, np.random.default_rng(0).permutation(missed)),
     }
-    errors: list[Error] = []
+    errors: list[DetectionMistake] = []
     for kind, (table, rows) in kinds.items():
         for _ in range(ERRORS_OF_EACH_KIND):
             if not len(rows):
                 break
-            row, rows = rows[0], rows[np.hypot(*(table.xy[rows] - table.xy[rows[0]]).T) > reach / 2]
+            row = rows[0]
+            rows = rows[np.hypot(*(table.xy[rows] - table.xy[rows[0]]).T) > reach / 2]
             score = float(ranking.score[row]) if table is found else None
             errors.append(
-                Error(
+                DetectionMistake(
                     kind,
                     numbers.index(table.frame[row]),
                     table.xy[row].tolist(),
@@ -64,7 +65,7 @@ def worst_errors(
 
 
 def write_strips(
-    errors: list[Error], sequence: Sequence, frames: list[ShownFrame], reach: float, folder: Path
+    errors: list[DetectionMistake], sequence: Sequence, frames: list[ShownFrame], reach: float, folder: Path
 ) -> None:
     """Each strip stays on its ground. Cells are black where the footage ends, is cut or is unreadable."""
     spacing = frame_spacing(sequence.selected_fps)
@@ -96,5 +97,6 @@ def _cell(sequence: Sequence, number: int, to_frame: Array, reach: float) -> Arr
     part = sequence.attempt(lambda number: sequence.read(number, window), number)
     if part is None or not part.size:
         return np.zeros(1)
-    flags, to_part = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, translation(-left, -top) @ from_cell
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    to_part = translation(-left, -top) @ from_cell
     return np.atleast_3d(cv2.warpPerspective(part.astype(np.float32), to_part, (CELL_PX,) * 2, flags=flags))

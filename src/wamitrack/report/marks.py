@@ -14,7 +14,7 @@ from wamitrack.geometry.boxes import present
 
 
 @dataclass(frozen=True)
-class Sources:
+class ReportInputs:
     sequence: Sequence
     """Its resolution corrects the results' speeds if the user gave it, and otherwise only completes them."""
     results: Path
@@ -34,7 +34,7 @@ class Marks:
     truth: PointTable | None
 
 
-def read_marks(sources: Sources) -> Marks:
+def read_marks(sources: ReportInputs) -> Marks:
     sequence, path = sources.sequence, sources.results
     if holds_one_target(path):
         file, followed = TracksFile(path, _read_target(path, sequence)), True

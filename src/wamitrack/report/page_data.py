@@ -20,7 +20,7 @@ from wamitrack.evaluation.metrics.tables import Ranking
 from wamitrack.evaluation.metrics.tracks import score_tracks, without_stationary
 from wamitrack.report.frame_tiles import TILE_PX
 from wamitrack.report.gallery import worst_errors, write_strips
-from wamitrack.report.marks import Marks, Sources
+from wamitrack.report.marks import Marks, ReportInputs
 from wamitrack.report.shown_frames import ShownFrame
 from wamitrack.report.traffic_maps import write_maps
 
@@ -34,7 +34,7 @@ _EXACT_COLUMNS = ("id", "time", "score", "found_at", "plane_x", "plane_y", "hyst
 Columns = dict[str, Array | None]
 
 
-def page_data(sources: Sources, marks: Marks, frames: list[ShownFrame], folder: Path) -> dict[str, Any]:
+def page_data(sources: ReportInputs, marks: Marks, frames: list[ShownFrame], folder: Path) -> dict[str, Any]:
     """Return it ready for JSON. The maps and the errors' strips that it names are written into `folder`."""
     file, footage = marks.results, sources.sequence.resolution
     resolution = corrections(file, footage).or_else(file.resolution).or_else(footage)
@@ -45,7 +45,7 @@ def page_data(sources: Sources, marks: Marks, frames: list[ShownFrame], folder: 
 
 
 def _footage(
-    sources: Sources, file: TracksFile, frames: list[ShownFrame], resolution: Resolution
+    sources: ReportInputs, file: TracksFile, frames: list[ShownFrame], resolution: Resolution
 ) -> dict[str, Any]:
     return {
         "frames": [
@@ -70,7 +70,7 @@ def _footage(
 
 
 def _results(
-    sources: Sources, marks: Marks, frames: list[ShownFrame], resolution: Resolution, folder: Path
+    sources: ReportInputs, marks: Marks, frames: list[ShownFrame], resolution: Resolution, folder: Path
 ) -> dict[str, Any]:
     file, table = marks.results, marks.results.table
     plane, segments = file.plane_xy, file.segment
@@ -106,8 +106,9 @@ def _trajectory_columns(trajectories: Trajectories) -> Columns:
     return {"order": trajectories.rows, **{name: column[back] for name, column in by_vehicle.items()}}
 
 
-def _counting(sources: Sources, file: TracksFile, trajectories: Trajectories) -> dict[str, Any]:
-    sequence, given = sources.sequence, corrections(file, sources.sequence.resolution)
+def _counting(sources: ReportInputs, file: TracksFile, trajectories: Trajectories) -> dict[str, Any]:
+    sequence = sources.sequence
+    given = corrections(file, sources.sequence.resolution)
     stated = {"gsd": given.known_gsd, "fps": given.known_fps}
     options = [f"--{name}={value!r}".removesuffix(".0") for name, value in stated.items() if value]
     moved = np.abs(file.plane_xy - file.table.xy).max(axis=1) > STILL_PX
@@ -121,15 +122,18 @@ def _counting(sources: Sources, file: TracksFile, trajectories: Trajectories) ->
 
 
 def _judged(
-    sources: Sources,
+    sources: ReportInputs,
     marks: Marks,
     truth: PointTable,
     frames: list[ShownFrame],
     resolution: Resolution,
     folder: Path,
 ) -> dict[str, Any]:
-    sequence, rules, found = sources.sequence, sources.rules, marks.results.table
-    wanted, ranking = truth[rules.wanted(truth)], Ranking.of(found, truth, rules)
+    sequence = sources.sequence
+    rules = sources.rules
+    found = marks.results.table
+    wanted = truth[rules.wanted(truth)]
+    ranking = Ranking.of(found, truth, rules)
     reach = max(4 * car_length_px(resolution.gsd), 1.5 * wanted.usual_length())
     errors = worst_errors(found, wanted, ranking, sequence.numbers, reach)
     write_strips(errors, sequence, frames, reach, folder)

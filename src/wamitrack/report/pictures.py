@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from wamitrack.arrays import Array
 from wamitrack.evaluation.metrics.detections import Verdicts
-from wamitrack.io.atomic import whole_file
+from wamitrack.io.atomic import atomic_file
 
 # At 110 dots an inch, it fills a laptop's window.
 WIDTH_INCHES = 10
@@ -36,5 +36,5 @@ def draw_verdicts(image: Array, verdicts: Verdicts, title: str, path: Path) -> N
     axes.set_title(title, loc="left", fontsize=11)
     axes.legend(loc="lower right", bbox_to_anchor=(1, 0.99), ncols=3, frameon=False)
     axes.set_axis_off()
-    with whole_file(path) as draft:
+    with atomic_file(path) as draft:
         figure.savefig(draft, dpi=110)

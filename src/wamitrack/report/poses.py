@@ -32,8 +32,10 @@ class PoseFinder:
     """Takes the readable frames in order with `add`, and gives every frame's pose with `finish`."""
 
     def __init__(self, file: TracksFile, sequence: Sequence) -> None:
-        self._file, self._sequence = file, sequence
-        self._ground_xy, self._segments = None if file.ground else file.ground_xy, file.segment
+        self._file = file
+        self._sequence = sequence
+        self._ground_xy = None if file.ground else file.ground_xy
+        self._segments = file.segment
         self._poses: dict[int, FramePose] = {}
         self._previous: _Picture | None = None
         self._stabiliser: Stabiliser | None = None
@@ -42,7 +44,8 @@ class PoseFinder:
         """The footage's own ground, once finished, if the results have none."""
 
     def add(self, number: int, image: Array, origin: tuple[int, int]) -> None:
-        picture, self._side = _Picture(number, image, origin), max(image.shape)
+        picture = _Picture(number, image, origin)
+        self._side = max(image.shape)
         known = self._known_pose(number)
         if not known and not self._stabiliser:
             self._stabiliser = Stabiliser(self._sequence.resolution, self._sequence.size(number))
@@ -101,7 +104,8 @@ class PoseFinder:
     def _end_stretch(self) -> None:
         if not self._stabiliser:
             return
-        ground, self._stabiliser = self._stabiliser.finish(), None
+        ground = self._stabiliser.finish()
+        self._stabiliser = None
         stretch = list(ground)
         if not self._file.is_placed:
             self.registered = ground

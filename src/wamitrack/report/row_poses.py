@@ -35,7 +35,8 @@ def fit_to_rows(xy: Array, ground_xy: Array, side: float, expected: Array | None
     from_source, from_target = (
         np.diag([1 / side, 1 / side, 1]) @ translation(*-points.mean(axis=0)) for points in (xy, target)
     )
-    source, target = transform(from_source, xy), transform(from_target, target)
+    source = transform(from_source, xy)
+    target = transform(from_target, target)
     equations = np.vstack([_design(source, target), costs])
     misses = np.concatenate([*(target - source).T, np.zeros(len(costs))])
     right, down, zoom, turn, stretch, shear, *tilt = np.linalg.lstsq(equations, misses)[0]

@@ -60,7 +60,8 @@ def write_maps(
 
     cell_to_plane = translation(*(low + cell / 2)) @ np.diag([cell, cell, 1])
     cell_areas = cell**2 / pixel_areas
-    count, watched = summed(None), blurred(_summed_in_view(frames, cell_areas, cell_to_plane, shape))
+    count = summed(None)
+    watched = blurred(_summed_in_view(frames, cell_areas, cell_to_plane, shape))
     layers = {"density": (count / np.maximum(watched, cell_areas.min()) * 1e6, count, "inferno")}
     if speed is not None and (known := np.isfinite(speed)).any():
         count = summed(known)
@@ -69,7 +70,8 @@ def write_maps(
     (folder / MAPS_FOLDER).mkdir(exist_ok=True)
     maps = {}
     for name, (values, count, palette) in layers.items():
-        file, colours = f"{MAPS_FOLDER}/{name}-{frames[0].pose.segment}.png", colormaps[palette]
+        file = f"{MAPS_FOLDER}/{name}-{frames[0].pose.segment}.png"
+        colours = colormaps[palette]
         top = float(np.percentile(values[count > OPAQUE_ROWS / 2], TOP_PERCENTILE)) or 1.0
         picture = colours(values / top, alpha=(count / OPAQUE_ROWS).clip(0, 1), bytes=True)
         save_picture(cv2.cvtColor(picture, cv2.COLOR_RGBA2BGRA), folder / file)
@@ -88,7 +90,8 @@ def _summed_in_view(
         to_plane = frame.pose.to_plane @ translation(window.left - 0.5, window.top - 0.5)
         # From a square of side 1, which stands for the window.
         to_cells = np.linalg.inv(cell_to_plane) @ to_plane @ np.diag([window.width, window.height, 1])
-        corners, size = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]), np.array(shape[::-1])
+        corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
+        size = np.array(shape[::-1])
         low, high = np.zeros(2, int), size
         if (corners @ to_cells[2, :2] + to_cells[2, 2] > 0).all():  # the horizon is not in view
             reach = transform(to_cells, corners)

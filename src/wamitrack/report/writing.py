@@ -9,9 +9,9 @@ from pathlib import Path
 import jinja2
 
 from wamitrack.errors import InputError
-from wamitrack.io.atomic import whole_folder
+from wamitrack.io.atomic import atomic_folder
 from wamitrack.report.frame_tiles import write_tiles
-from wamitrack.report.marks import Marks, Sources, read_marks
+from wamitrack.report.marks import Marks, ReportInputs, read_marks
 from wamitrack.report.page_data import page_data
 from wamitrack.report.poses import PoseFinder
 from wamitrack.report.shown_frames import shown_frames
@@ -34,7 +34,7 @@ MOST_ROWS = 5_000_000
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def write_report(sources: Sources, out: Path) -> None:
+def write_report(sources: ReportInputs, out: Path) -> None:
     _check_replaceable(out, sources)
     marks = read_marks(sources)
     if len(marks.results.table) + len(marks.truth or ()) > MOST_ROWS:
@@ -42,7 +42,7 @@ def write_report(sources: Sources, out: Path) -> None:
             f"{sources.results}: a report holds up to {MOST_ROWS:,} rows; give --frames or --area"
         )
     try:
-        with whole_folder(out) as folder:
+        with atomic_folder(out) as folder:
             _fill(folder, sources, marks)
     except OSError as error:
         if error.errno not in _NO_ROOM:
@@ -52,9 +52,10 @@ def write_report(sources: Sources, out: Path) -> None:
         raise OSError(error.errno, f"{error.strerror}; {advice}", str(out)) from error
 
 
-def _fill(folder: Path, sources: Sources, marks: Marks) -> None:
+def _fill(folder: Path, sources: ReportInputs, marks: Marks) -> None:
     _copy_page(folder)
-    sequence, finder = sources.sequence, PoseFinder(marks.results, sources.sequence)
+    sequence = sources.sequence
+    finder = PoseFinder(marks.results, sources.sequence)
     tiled = write_tiles(sequence, folder / "tiles", finder.add)
     frames = shown_frames(tiled, finder.finish())
     marks = replace(marks, results=replace(marks.results, registered=finder.registered))
@@ -77,7 +78,7 @@ def _copy_page(folder: Path) -> None:
             target.write_bytes(source.read_bytes())
 
 
-def _check_replaceable(out: Path, sources: Sources) -> None:
+def _check_replaceable(out: Path, sources: ReportInputs) -> None:
     names = {entry.name for entry in out.iterdir()} - {".DS_Store", "Thumbs.db"} if out.is_dir() else set()
     if out.is_file() or names - _WRITTEN or (names and not {DATA_FILE, "tiles", "leaflet"} <= names):
         raise InputError(f"{out}: holds something other than a report, so it is left alone")

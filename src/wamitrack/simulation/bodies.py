@@ -26,7 +26,7 @@ _Y = np.linspace(-1, 1, PAINT_WIDTH_PX)[:, None]
 _ROUNDED = (np.abs(_X) ** 6 + np.abs(_Y) ** 4 < 1.25).astype(np.float32)
 
 
-def draw_lengths(world: World, count: int, lorry_share: float, tram_share: float = 0.0) -> Array:
+def sample_lengths(world: World, count: int, lorry_share: float, tram_share: float = 0.0) -> Array:
     """Return lengths in metres: cars, some vans, lorries or buses, and trams."""
     kind, size = world.rng.random(count), world.rng.random(count)
     return np.select(

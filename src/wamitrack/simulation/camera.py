@@ -15,7 +15,8 @@ class Camera:
     """Films the canvas with drift, blur, shimmer, changing gain, seams, noise and compression."""
 
     def __init__(self, world: World) -> None:
-        self.world, hardship = world, world.plan.hardship
+        self.world = world
+        hardship = world.plan.hardship
         self.phases = world.rng.uniform(0, math.tau, 4)
         self.rates = world.rng.uniform(0.15, 0.5, 4) / max(world.plan.fps / 2, 1)
         self.blur_px = world.uniform(0.12, 0.5) + hardship * world.uniform(0, 0.97) ** 2.3
@@ -23,7 +24,8 @@ class Camera:
         self.sharpening = world.uniform(0.3, 1) if world.chance(0.2) else 0
         self.noise = world.log_uniform(0.0015, 0.005 + 0.01 * hardship)
         self.coarse_noise = world.chance(0.3)
-        self.exposure, self.haze = world.log_uniform(0.45, 1.25), world.uniform(0, 0.15)
+        self.exposure = world.log_uniform(0.45, 1.25)
+        self.haze = world.uniform(0, 0.15)
         self.gain_jitter = hardship * world.uniform(0, 0.1)
         self.jpeg_quality = int(world.uniform(95 - 55 * hardship, 96)) if world.chance(0.3) else None
         self.seam = world.random_direction() if world.chance(0.25 * hardship) else None

@@ -11,7 +11,7 @@ from wamitrack.data.sequences.store import FrameStore
 from wamitrack.geometry.boxes import around
 from wamitrack.geometry.pixels import Window
 from wamitrack.simulation.ground import coloured_ground
-from wamitrack.simulation.solids import Car, Look, Pose
+from wamitrack.simulation.solids import Car, Rendering, Viewpoint
 
 # Width and height.
 FRAME_SIZE_PX = np.array([480, 320])
@@ -31,8 +31,8 @@ class Chase(FrameStore):
         super().__init__([], FPS)
         self.frames = frames
         self.ground = coloured_ground(rng, *(FRAME_SIZE_PX + 2 * CAMERA_REACH_PX))
-        target = Car.draw(rng)
-        self.cars = [target, *(target.look_alike(rng) for _ in range(DISTRACTORS))]
+        target = Car.sample(rng)
+        self.cars = [target, *(target.distractor(rng) for _ in range(DISTRACTORS))]
         self.phases = rng.uniform(0, math.tau, (len(self.cars) + 1, 2))
         self.rates = rng.uniform(0.015, 0.04, self.phases.shape)
         self.elevation = rng.uniform(0.5, 1.2)
@@ -59,14 +59,12 @@ class Chase(FrameStore):
     def _camera(self, index: int) -> Array:
         return np.asarray(np.sin(self.phases[-1] + 2 * self.rates[-1] * index) * (CAMERA_REACH_PX - 2))
 
-    def _place(self, number: int, index: int) -> tuple[Look, Array]:
-        angle, reach = (
-            self.phases[number] + self.rates[number] * index,
-            FRAME_SIZE_PX / 2 - CAMERA_REACH_PX - 25,
-        )
+    def _place(self, number: int, index: int) -> tuple[Rendering, Array]:
+        angle = self.phases[number] + self.rates[number] * index
+        reach = FRAME_SIZE_PX / 2 - CAMERA_REACH_PX - 25
         xy = np.sin(angle) * reach
         across, down = np.cos(angle) * self.rates[number] * reach
         heading = math.atan2(down / math.sin(self.elevation), across)
-        look = self.cars[number].look(Pose(heading, self.elevation))
+        rendering = self.cars[number].render(Viewpoint(heading, self.elevation))
         nearness = 0.55 + 0.15 * xy[1] / reach[1]
-        return look, around(xy + FRAME_SIZE_PX / 2 - self._camera(index), look.box[2:] * nearness)
+        return rendering, around(xy + FRAME_SIZE_PX / 2 - self._camera(index), rendering.box[2:] * nearness)

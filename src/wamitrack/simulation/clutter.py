@@ -137,7 +137,8 @@ def _roof(world: World, ground: Array, shape: tuple[int, int]) -> Array:
     for _ in range(world.rng.integers(9)):
         tall, wide = np.ceil(world.rng.uniform(0.7, (4.5, 3)) * world.px_per_metre).astype(int)
         top, left = world.rng.integers(shape)
-        pitch, brightness = wide + world.rng.integers(1, 3 * wide + 3), world.uniform(0.03, 1.1)
+        pitch = wide + world.rng.integers(1, 3 * wide + 3)
+        brightness = world.uniform(0.03, 1.1)
         for start in range(left, left + pitch * world.rng.choice([1, 1, 3, 12, 20]), pitch):
             roof[top + 1 : top + tall + 1, start + 1 : start + wide + 1] *= world.shade
             roof[top : top + tall, start : start + wide] = brightness
@@ -147,7 +148,8 @@ def _roof(world: World, ground: Array, shape: tuple[int, int]) -> Array:
 def _roadside(world: World, roads: list[Road], beyond_px: float) -> tuple[Array, float]:
     road = roads[world.rng.integers(len(roads))]
     count = len(road.middle.xy)
-    at, side = world.rng.integers(count // 4, 3 * count // 4), world.rng.choice([-1, 1])
+    at = world.rng.integers(count // 4, 3 * count // 4)
+    side = world.rng.choice([-1, 1])
     heading = float(road.middle.heading[at])
     right = np.array([-math.sin(heading), math.cos(heading)])
     return road.middle.xy[at] + side * (road.width_px / 2 + beyond_px) * right, heading

@@ -54,9 +54,11 @@ class Flight:
         self.plan = plan
         self.world = world = World(plan, np.random.default_rng(seed))
         if stills and not world.chance(PROCEDURAL_SHARE):
-            self.ground, self._drawn = photographed_ground(world, stills), world.blank()
+            self.ground = photographed_ground(world, stills)
+            self._drawn = world.blank()
         else:
-            self.ground, self._drawn = procedural_ground(world), world.blank(1)
+            self.ground = procedural_ground(world)
+            self._drawn = world.blank(1)
         road_count = round(world.uniform(0.55, 2.4) * math.sqrt(world.plots))
         roads = [lay_road(world) for _ in range(road_count)]
         self.structures = (
@@ -68,16 +70,18 @@ class Flight:
         self.parked, self._with_parked = parked_vehicles(world, self.ground, roads), self.ground.copy()
         draw_vehicles(self._with_parked, self.parked)
         self.lanes = [lane for road in roads if plan.traffic for lane in driving_lanes(world, road)]
-        self.pedestrians, self.glints = clutter.pedestrians(world, roads), clutter.glints(world)
+        self.pedestrians = clutter.pedestrians(world, roads)
+        self.glints = clutter.glints(world)
         self.light = self._daylight()
         self.camera = Camera(world)
-        self._obliquity, self._orbit_start = world.uniform(0.1, 0.4), world.uniform(0, math.tau)
+        self._obliquity = world.uniform(0.1, 0.4)
+        self._orbit_start = world.uniform(0, math.tau)
         slide_per_second = plan.hardship * world.uniform(0.03, 0.45) ** 2
         self._orbit_rate = min(slide_per_second / self._obliquity, 0.3 * plan.fps)
         self._relief = self._hills() if world.chance(0.5) else None
         self._seed = int(world.rng.integers(2**62))
 
-    def shoot(self, index: int) -> RenderedFrame:
+    def render(self, index: int) -> RenderedFrame:
         """Return frame `index`, counted from 0."""
         world, seconds = self.world, index / self.plan.fps
         rng = np.random.default_rng([self._seed, index])

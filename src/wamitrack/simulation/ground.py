@@ -49,7 +49,8 @@ def photographed_ground(world: World, stills: Stills) -> Array:
     ground, piece = world.blank(), 170 * SUPERSAMPLING
     for top in range(0, world.height, piece):
         for left in range(0, world.width, piece):
-            patch, still = ground[top : top + piece, left : left + piece], stills.pick(world.rng)
+            patch = ground[top : top + piece, left : left + piece]
+            still = stills.pick(world.rng)
             zoom = SUPERSAMPLING * world.log_uniform(0.5, 1.15)
             centre = world.rng.uniform(0.25, 0.75, 2) * still.shape[::-1]
             matrix = cv2.getRotationMatrix2D(centre.tolist(), world.uniform(0, 360), zoom)

@@ -23,18 +23,18 @@ _WHEEL = np.stack([np.cos(np.arange(8) * math.tau / 8), np.sin(np.arange(8) * ma
 
 
 @dataclass(frozen=True)
-class Pose:
+class Viewpoint:
     """In radians. A flat shape turns with `heading`, and bends with `elevation`."""
 
     heading: float
     elevation: float
 
-    def turned(self, heading: float, elevation: float) -> "Pose":
-        return Pose(self.heading + heading, min(max(self.elevation + elevation, 0.03), math.pi / 2))
+    def turned(self, heading: float, elevation: float) -> "Viewpoint":
+        return Viewpoint(self.heading + heading, min(max(self.elevation + elevation, 0.03), math.pi / 2))
 
 
 @dataclass(frozen=True)
-class Look:
+class Rendering:
     """A picture of a thing: BGRA, with colour multiplied by opacity."""
 
     image: Array
@@ -64,8 +64,8 @@ class Look:
 
 
 class Solid(Protocol):
-    def look(self, pose: Pose) -> Look: ...
-    def look_alike(self, rng: np.random.Generator) -> "Solid": ...
+    def render(self, viewpoint: Viewpoint) -> Rendering: ...
+    def distractor(self, rng: np.random.Generator) -> "Solid": ...
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Car:
     gloss: Array
 
     @staticmethod
-    def draw(rng: np.random.Generator) -> "Car":
+    def sample(rng: np.random.Generator) -> "Car":
         kind, uniform = rng.random(), rng.uniform
         if kind < 0.7:
             size = uniform((3.6, 1.6, 0.75, 1.25), (5, 1.95, 1.05, 1.7))
@@ -108,16 +108,16 @@ class Car:
             rng.normal(0, uniform(0.03, 0.22), (7, 7)).astype(np.float32),
         )
 
-    def look_alike(self, rng: np.random.Generator) -> "Car":
-        other = Car.draw(rng)
+    def distractor(self, rng: np.random.Generator) -> "Car":
+        other = Car.sample(rng)
         return replace(
             other, sun=self.sun, shade=self.shade, paint=self.paint if rng.random() < 0.15 else other.paint
         )
 
-    def look(self, pose: Pose) -> Look:
+    def render(self, viewpoint: Viewpoint) -> Rendering:
         length, width, waist, height = self.size.tolist()
-        cos, sin = math.cos(pose.heading), math.sin(pose.heading)
-        up, level = math.sin(pose.elevation), math.cos(pose.elevation)
+        cos, sin = math.cos(viewpoint.heading), math.sin(viewpoint.heading)
+        up, level = math.sin(viewpoint.elevation), math.cos(viewpoint.elevation)
         toward = np.array([sin * level, -cos * level, up])
         px_per_metre = 0.62 * CANVAS_PX / math.hypot(length, height)
         view = np.array([[cos, sin * up], [sin, -cos * up], [0, -level]]) * px_per_metre
@@ -164,7 +164,7 @@ class Car:
         gloss = cv2.resize(1 + self.gloss, (CANVAS_PX, CANVAS_PX), interpolation=cv2.INTER_CUBIC)
         image = cv2.multiply(image, cv2.merge([gloss, gloss, gloss, np.ones_like(gloss)]), dtype=cv2.CV_8U)
         extent = np.vstack([corners, *wheels]) @ view + middle
-        return Look(
+        return Rendering(
             cv2.GaussianBlur(image, (3, 3), 0.7), np.concatenate([extent.min(axis=0), np.ptp(extent, axis=0)])
         )
 
@@ -199,12 +199,13 @@ class Shape:
     aspect: float
 
     @staticmethod
-    def draw(rng: np.random.Generator, texture: Array) -> "Shape":
+    def sample(rng: np.random.Generator, texture: Array) -> "Shape":
         texture = cv2.resize(texture, (CANVAS_PX, CANVAS_PX))
         paint, share = _sample_paint(rng), rng.uniform(0, 0.8)
         tint = paint * share
         for _ in range(rng.integers(4)):  # patches of colour, like clothes
-            centre, axes = rng.integers(25, CANVAS_PX - 25, 2).tolist(), rng.integers(5, 35, 2).tolist()
+            centre = rng.integers(25, CANVAS_PX - 25, 2).tolist()
+            axes = rng.integers(5, 35, 2).tolist()
             cv2.ellipse(texture, centre, axes, rng.uniform(0, 180), 0, 360, _sample_paint(rng).tolist(), -1)
         texture = np.clip(texture * np.float32(1 - share) + tint.astype(np.float32), 0, 255).astype(np.uint8)
         corners = rng.integers(4, 14)
@@ -215,18 +216,18 @@ class Shape:
             rng.uniform(0.3, 1),
         )
 
-    def look_alike(self, rng: np.random.Generator) -> "Shape":
-        return replace(Shape.draw(rng, self.texture), aspect=self.aspect)
+    def distractor(self, rng: np.random.Generator) -> "Shape":
+        return replace(Shape.sample(rng, self.texture), aspect=self.aspect)
 
-    def look(self, pose: Pose) -> Look:
+    def render(self, viewpoint: Viewpoint) -> Rendering:
         count = len(self.radii)
-        bend = 0.12 * np.sin(self.ripples * pose.elevation * 6)
+        bend = 0.12 * np.sin(self.ripples * viewpoint.elevation * 6)
         angles = (np.arange(count) + bend[0]) * math.tau / count
         outline = (
             np.stack([np.cos(angles), np.sin(angles) * self.aspect], axis=1)
             * (self.radii * (1 + bend[1]))[:, None]
         )
-        turn = cv2.getRotationMatrix2D((CANVAS_PX / 2, CANVAS_PX / 2), math.degrees(pose.heading), 1)
+        turn = cv2.getRotationMatrix2D((CANVAS_PX / 2, CANVAS_PX / 2), math.degrees(viewpoint.heading), 1)
         outline = (outline * 0.36 + 0.5) * CANVAS_PX @ turn[:, :2].T + turn[:, 2]
         opacity = np.zeros((CANVAS_PX, CANVAS_PX), np.uint8)
         cv2.fillPoly(
@@ -234,7 +235,7 @@ class Shape:
         )
         turned = cv2.cvtColor(cv2.warpAffine(self.texture, turn, (CANVAS_PX, CANVAS_PX)), cv2.COLOR_BGR2BGRA)
         image = cv2.GaussianBlur(cv2.bitwise_and(turned, turned, mask=opacity), (3, 3), 0.7)
-        return Look(image, np.concatenate([outline.min(axis=0), np.ptp(outline, axis=0)]))
+        return Rendering(image, np.concatenate([outline.min(axis=0), np.ptp(outline, axis=0)]))
 
 
 def _sample_paint(rng: np.random.Generator) -> Array:

@@ -47,8 +47,10 @@ def _place(
     half_x, half_y = (image.shape[1] - 1) / 2, (image.shape[0] - 1) / 2
     reach_x = abs(cos) * half_x + abs(sin) * half_y + 1
     reach_y = abs(sin) * half_x + abs(cos) * half_y + 1
-    left, right = max(int(x - reach_x), 0), min(int(x + reach_x) + 2, canvas.shape[1])
-    top, bottom = max(int(y - reach_y), 0), min(int(y + reach_y) + 2, canvas.shape[0])
+    left = max(int(x - reach_x), 0)
+    right = min(int(x + reach_x) + 2, canvas.shape[1])
+    top = max(int(y - reach_y), 0)
+    bottom = min(int(y + reach_y) + 2, canvas.shape[0])
     if left >= right or top >= bottom:
         return None
     matrix = np.array(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.simulation.bodies import Body, build_body, draw_lengths
+from wamitrack.simulation.bodies import Body, build_body, sample_lengths
 from wamitrack.simulation.roads import Curve, Road
 from wamitrack.simulation.world import World
 
@@ -39,11 +39,12 @@ class Lane:
     def __init__(self, world: World, curve: Curve, top_speed: float, headway: float, stops: bool) -> None:
         """`top_speed` is in metres a second; `headway` is the mean gap in seconds."""
         rng, duration = world.rng, world.plan.frames / world.plan.fps
-        self.world, self.curve = world, curve
+        self.world = world
+        self.curve = curve
         spacing = 6 + (0 if stops else 0.7 * top_speed * headway)
         count = math.ceil((curve.metres + top_speed * duration) / spacing) + 2
         trams = 0.25 if top_speed < 14 and world.chance(0.07) else 0
-        self.metres = draw_lengths(world, count, rng.choice([0.02, 0.1, 0.3]), trams)
+        self.metres = sample_lengths(world, count, rng.choice([0.02, 0.1, 0.3]), trams)
         self.behind = np.cumsum(self.metres + rng.uniform(0.8, 3, count)) - self.metres / 2
         self.delay = np.cumsum(0.35 + rng.exponential(headway, count))
         self.sideways = rng.normal(0, 0.25, (count, 2)) * world.px_per_metre
@@ -63,7 +64,9 @@ class Lane:
     def keep_abreast_of(self, other: "Lane") -> None:
         """Drive as the next lane does, so that vehicles pass side by side, or nearly."""
         rng, count = self.world.rng, min(len(self), len(other))
-        self.times, self.speeds, self.trajectory = other.times, other.speeds, other.trajectory
+        self.times = other.times
+        self.speeds = other.speeds
+        self.trajectory = other.trajectory
         kept = np.flatnonzero(rng.random(count) < 0.6)
         self.metres, self.delay, self.sideways = other.metres[kept], other.delay[kept], self.sideways[kept]
         self.behind = other.behind[kept] + rng.normal(0, 2, len(kept))
@@ -109,7 +112,7 @@ def parked_vehicles(world: World, ground: Array, roads: list[Road]) -> list[Vehi
             continue
         in_bays = world.chance(0.3)
         kerb = road.kerbs((2.8 if in_bays else 1.1) * world.px_per_metre)[side]
-        metres = draw_lengths(world, math.ceil(kerb.metres / BAY_METRES), 0 if in_bays else 0.02)
+        metres = sample_lengths(world, math.ceil(kerb.metres / BAY_METRES), 0 if in_bays else 0.02)
         room = (
             rng.normal(BAY_METRES, 0.15, len(metres))
             if in_bays

@@ -52,7 +52,8 @@ class World:
     """The canvas that a flight is drawn on. Positions on it are in canvas pixels."""
 
     def __init__(self, plan: FlightPlan, rng: np.random.Generator) -> None:
-        self.plan, self.rng = plan, rng
+        self.plan = plan
+        self.rng = rng
         self.margin_px = math.ceil(plan.drift_px * 1.5) + 3
         self.width = (plan.width + 2 * self.margin_px) * SUPERSAMPLING
         self.height = (plan.height + 2 * self.margin_px) * SUPERSAMPLING

@@ -23,7 +23,7 @@ def write_flight(
     with (folder / TRUTH_FILE).open("w", newline="") as truth, frame_writer(flight, folder, format) as add:
         truth.write("frame,id,x,y,moving\n")
         for number in range(1, flight.plan.frames + 1):
-            frame = flight.shoot(number - 1)
+            frame = flight.render(number - 1)
             add(frame.image)
             rows = zip(frame.vehicles.ids, frame.vehicles.xy, frame.vehicles.moving, strict=True)
             truth.writelines(

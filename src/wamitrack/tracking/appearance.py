@@ -16,7 +16,7 @@ from wamitrack.preprocessing.shots import Shot
 # The cosine at which a pair is as likely one vehicle as two.
 EVEN_COSINE = 0.5
 # The log odds for each unit of cosine above it.
-SHARPNESS = 6.0
+LOG_ODDS_PER_COSINE = 6.0
 # Looks settle close calls, and never outweigh where a vehicle can be.
 MOST_LOG_ODDS = 2.5
 # The share of a vehicle's remembered embedding that each new view replaces.
@@ -27,6 +27,12 @@ THERE_COSINE = 0.8
 GONE_COSINE = 0.3
 # Finer frames are shrunk to this many metres per pixel, at which the cosines above were set.
 APPEARANCE_GSD = 0.8
+# The encoder takes 8-bit pictures. A frame's median becomes this grey level.
+MEDIAN_LEVEL = 110
+# And its 1st to 99th percentile span this many.
+CONTRAST_LEVELS = 200
+# The side of the box that is embedded, in car lengths: it holds a car at any heading.
+BOX_CAR_LENGTHS = 1.3
 
 
 class AppearanceMemory:
@@ -67,7 +73,7 @@ class FrameAppearance:
             return np.empty(0)
         remembered = np.stack([self.memory.driving[vehicle] for vehicle in ids.tolist()])
         cosines = (remembered * self._described[detections]).sum(axis=1)
-        return np.asarray((SHARPNESS * (cosines - EVEN_COSINE)).clip(-MOST_LOG_ODDS, MOST_LOG_ODDS))
+        return np.asarray((LOG_ODDS_PER_COSINE * (cosines - EVEN_COSINE)).clip(-MOST_LOG_ODDS, MOST_LOG_ODDS))
 
     def remember(self, ids: Array, detections: Array, alive: Array) -> None:
         memory = self.memory
@@ -100,8 +106,9 @@ class FrameAppearance:
                 int(np.clip(at - reach, 0, side - 2)) for at, side in zip((x, y), frame.size, strict=True)
             )
             pixels = Window(left, top, 2 * reach, 2 * reach).cut(frame.pixels).astype(np.float32)
-            picture = cv2.convertScaleAbs(((pixels - frame.centre) / frame.spread * 200 + 110).clip(0))
-            box = around(np.array([x - left, y - top]) + 0.5, np.full(2, 1.3 * length))
+            levels = (pixels - frame.centre) / frame.spread * CONTRAST_LEVELS + MEDIAN_LEVEL
+            picture = cv2.convertScaleAbs(levels.clip(0))
+            box = around(np.array([x - left, y - top]) + 0.5, np.full(2, BOX_CAR_LENGTHS * length))
             cells = matcher.embed(picture, [box])[0]
             rim = len(cells[0]) // 3
             middle = cells[:, rim:-rim, rim:-rim]

@@ -108,11 +108,13 @@ class LiveTracks(ColumnTable):
 
 class Associator:
     def __init__(self, kalman: KalmanFilter, frame_seconds: float, first_id: int) -> None:
-        self.kalman, self.config = kalman, kalman.config
+        self.kalman = kalman
+        self.config = kalman.config
         # Both are times from one detection to the next, with half a frame to spare for uneven clocks.
         self.coast = max(COAST_FRAMES * frame_seconds, self.config.coast_seconds) + frame_seconds / 2
         self.longest_gap = max(self.coast, self.config.occlusion_seconds + 1.5 * frame_seconds)
-        self.tracks, self.next_id = LiveTracks.of(KalmanStates.empty(), np.empty(0), 0), first_id
+        self.tracks = LiveTracks.of(KalmanStates.empty(), np.empty(0), 0)
+        self.next_id = first_id
         self._now = math.nan
 
     @property
@@ -163,13 +165,15 @@ class Associator:
         rows, columns, distances = self._near_pairs(frame, unseen, waits)
         # A long gap ends only on a detection that could start a track. A lone one is mostly a false alarm.
         possible = ((unseen < self.coast)[rows] | may_start[columns]).nonzero()[0]
-        rows, columns, distances = rows[possible], columns[possible], distances[possible]
+        rows = rows[possible]
+        columns = columns[possible]
+        distances = distances[possible]
         future = frame.states.take(columns)
         gains = self._log_density_of_driving(rows, future, unseen[rows])
         if len(waiting := (waits[rows] & (distances <= self.config.max_creep_metres)).nonzero()[0]):
             waited = self._log_density_of_waiting(rows[waiting], future.take(waiting))
             gains[waiting] = np.logaddexp(gains[waiting], waited)
-        gains -= self._log_density_of_newcomers(may_start)[columns]
+        gains -= self._log_density_of_birth_or_clutter(may_start)[columns]
         same_tracklet = tracks.tracklet[rows] == found.tracklet[columns]
         gains += SAME_TRACKLET_LOG_ODDS * (same_tracklet & (found.tracklet != NO_TRACKLET)[columns])
         if (parked := tracks.parked > 0.5).any():
@@ -205,10 +209,10 @@ class Associator:
         return near_pairs(centres, frame.states.position, reach)
 
     def _log_density_of_driving(self, rows: Array, future: KalmanStates, unseen: Array) -> Array:
-        squared_sigmas, spread = self.tracks.states.take(rows).difference(future)
-        density = self.kalman.log_density(squared_sigmas, spread, dimensions=4)
+        squared_mahalanobis, sqrt_determinant = self.tracks.states.take(rows).difference(future)
+        density = self.kalman.log_density(squared_mahalanobis, sqrt_determinant, dimensions=4)
         density -= LEAVING_LOG_ODDS * np.minimum(unseen / self.coast, 1)
-        emerges = (unseen < self.longest_gap) & (squared_sigmas < OCCLUSION_GATE)
+        emerges = (unseen < self.longest_gap) & (squared_mahalanobis < OCCLUSION_GATE)
         return np.where((unseen < self.coast) | emerges, density, -np.inf)
 
     def _log_density_of_waiting(self, rows: Array, future: KalmanStates) -> Array:
@@ -219,17 +223,22 @@ class Associator:
         along_sigma = np.where(along > CREEP_METRES, CREEP_SIGMA * CREEP_SKEW, CREEP_SIGMA / CREEP_SKEW)
         across_sigma = np.hypot(SIDEWAYS_SIGMA, COURSE_SIGMA * along)
         velocity_variance = PULLING_AWAY_SIGMA**2 + future.velocity_variance
-        squared_sigmas = ((along - CREEP_METRES) / along_sigma) ** 2 + (across / across_sigma) ** 2
-        squared_sigmas += lengths(future.velocity - PULLING_AWAY_SPEED * direction) ** 2 / velocity_variance
-        spread = CREEP_SIGMA * across_sigma * velocity_variance
-        density = self.kalman.log_density(squared_sigmas, spread, dimensions=4) + WAITING_LOG_ODDS
+        squared_mahalanobis = ((along - CREEP_METRES) / along_sigma) ** 2 + (across / across_sigma) ** 2
+        squared_mahalanobis += (
+            lengths(future.velocity - PULLING_AWAY_SPEED * direction) ** 2 / velocity_variance
+        )
+        sqrt_determinant = CREEP_SIGMA * across_sigma * velocity_variance
+        density = (
+            self.kalman.log_density(squared_mahalanobis, sqrt_determinant, dimensions=4) + WAITING_LOG_ODDS
+        )
         turned = _dot(future.velocity, direction) < -TURNED_SPEED
         return np.where(turned, -np.inf, density)
 
-    def _log_density_of_newcomers(self, may_start: Array) -> Array:
+    def _log_density_of_birth_or_clutter(self, may_start: Array) -> Array:
         """Of each detection's being a new vehicle or a false alarm, with any velocity."""
         velocities = math.tau * INITIAL_SPEED_SIGMA**2
-        birth, false_alarm = self.config.birth_density, self.config.false_alarm_density
+        birth = self.config.birth_density
+        false_alarm = self.config.false_alarm_density
         return np.where(may_start, math.log(birth / velocities), math.log(false_alarm / velocities))
 
     def _update(self, rows: Array, columns: Array, frame: LookAheadFrame) -> None:

@@ -16,7 +16,7 @@ from wamitrack.tracking.kalman import KalmanFilter, KalmanStates
 from wamitrack.tracking.measurements import Measurements
 
 # A tentative track reaches back this many frames.
-DEPTH = 8
+HISTORY_FRAMES = 8
 # It ends after more misses in a row than this, and so does a tracklet.
 MAX_MISSES = 2
 # It is confirmed at this many hits.
@@ -31,6 +31,7 @@ FORGIVEN_SHARE = 0.7
 BEAM_WIDTH = 24
 # The gate at the top speed is widened by this many standard deviations of a detection's position.
 SPEED_GATE_SIGMAS = 4
+# In a tentative track's history: no detection in that frame.
 MISSED = -1
 
 
@@ -42,11 +43,11 @@ class TentativeTracks(ColumnTable):
     misses: Array
     """In a row, up to the newest frame."""
     history: Array
-    """(n, DEPTH): each one's row in each frame's measurements, from the newest back, or `MISSED`."""
+    """(n, HISTORY_FRAMES): each one's row in each frame's measurements, from the newest back, or `MISSED`."""
 
     @staticmethod
     def at(position: Array, noise: Array, score: Array, rows: Array) -> "TentativeTracks":
-        history = np.full((len(rows), DEPTH), MISSED, np.int32)
+        history = np.full((len(rows), HISTORY_FRAMES), MISSED, np.int32)
         history[:, 0] = rows
         # Scores are any detector's, and may not be probabilities, so they weigh little.
         log_odds = 2 * score.clip(0, 1) - 1
@@ -56,7 +57,8 @@ class TentativeTracks(ColumnTable):
 
 class TrackInitiator:
     def __init__(self, kalman: KalmanFilter) -> None:
-        self.kalman, self._log_missed = kalman, math.log(1 - kalman.config.detection_probability)
+        self.kalman = kalman
+        self._log_missed = math.log(1 - kalman.config.detection_probability)
         self._tentative = TentativeTracks.at(np.empty((0, 2)), np.empty(0), np.empty(0), np.empty(0))
 
     def step(self, found: Measurements, free: Array, seconds: float) -> TentativeTracks | None:
@@ -99,7 +101,7 @@ class TrackInitiator:
         furthest += SPEED_GATE_SIGMAS * np.sqrt(old.states.noise)
         pairs = self.kalman.gate(old.states, new.states.position, furthest)
         log_odds = old.log_odds[pairs.rows] + pairs.log_odds + new.log_odds[pairs.columns]
-        beams = pairs.columns * DEPTH + old.hits[pairs.rows]
+        beams = pairs.columns * HISTORY_FRAMES + old.hits[pairs.rows]
         order = np.lexsort((-log_odds, beams))
         beams = beams[order]
         rank_in_beam = np.arange(len(order)) - np.searchsorted(beams, beams)
@@ -111,10 +113,10 @@ class TrackInitiator:
         tentative, confirmed = self._tentative, None
         if len(won := self._winners(due, min_hits)):
             confirmed = tentative.take(won)
-            taken = np.zeros((DEPTH, tentative.history.max() + 2), bool)
-            taken[np.arange(DEPTH), confirmed.history] = True
+            taken = np.zeros((HISTORY_FRAMES, tentative.history.max() + 2), bool)
+            taken[np.arange(HISTORY_FRAMES), confirmed.history] = True
             taken[:, MISSED] = False
-            spent = spent | taken[np.arange(DEPTH), tentative.history].any(axis=1)
+            spent = spent | taken[np.arange(HISTORY_FRAMES), tentative.history].any(axis=1)
         self._tentative = tentative.where(~spent)
         return confirmed
 
@@ -130,6 +132,8 @@ class TrackInitiator:
         history = tentative.history[rivals]
         # Each detection gets a number of its own, and so does each track's misses.
         own_misses = -1 - np.arange(len(rivals))[:, None]
-        detections = np.where(history == MISSED, own_misses, history * DEPTH + np.arange(DEPTH))
+        detections = np.where(
+            history == MISSED, own_misses, history * HISTORY_FRAMES + np.arange(HISTORY_FRAMES)
+        )
         won = rivals[take_greedily(detections)]
         return np.asarray(won[due[won]])

@@ -80,10 +80,8 @@ class KalmanStates(ColumnTable):
         x, y, vx, vy, position_variance, covariance, velocity_variance, last_noise = self.matrix.T
         innovation_x, innovation_y = position[:, 0] - x, position[:, 1] - y
         innovation_variance = position_variance + noise
-        position_gain, velocity_gain = (
-            position_variance / innovation_variance,
-            covariance / innovation_variance,
-        )
+        position_gain = position_variance / innovation_variance
+        velocity_gain = covariance / innovation_variance
         x += position_gain * innovation_x
         y += position_gain * innovation_y
         vx += velocity_gain * innovation_x
@@ -106,8 +104,8 @@ class KalmanStates(ColumnTable):
         position_variance, covariance, velocity_variance = (other.matrix + self.matrix).T[4:7]
         weighted = velocity_variance * (x * x + y * y) + position_variance * (vx * vx + vy * vy)
         weighted -= 2 * covariance * (x * vx + y * vy)
-        spread = position_variance * velocity_variance - covariance * covariance
-        return weighted / spread, spread
+        sqrt_determinant = position_variance * velocity_variance - covariance * covariance
+        return weighted / sqrt_determinant, sqrt_determinant
 
 
 @dataclass(frozen=True)
@@ -116,7 +114,7 @@ class GatedPairs:
 
     rows: Array
     columns: Array
-    squared_sigmas: Array
+    squared_mahalanobis: Array
     log_odds: Array
     """That the detection is that vehicle's, against its being clutter."""
 
@@ -135,16 +133,16 @@ class KalmanFilter:
         reach = np.minimum(GATE_SIGMAS * np.sqrt(variance), furthest)
         rows, columns, distances = near_pairs(states.position, position, reach)
         variance = variance[rows]
-        squared_sigmas = distances**2 / variance
+        squared_mahalanobis = distances**2 / variance
         prior = math.log(self.config.detection_probability / self.config.clutter_density)
-        log_odds = self.log_density(squared_sigmas, variance, dimensions=2) + prior
-        return GatedPairs(rows, columns, squared_sigmas, log_odds)
+        log_odds = self.log_density(squared_mahalanobis, variance, dimensions=2) + prior
+        return GatedPairs(rows, columns, squared_mahalanobis, log_odds)
 
-    def log_density(self, squared_sigmas: Array, spread: Array, dimensions: int) -> Array:
-        """Of Student's t. `spread` is the square root of the covariance's determinant."""
+    def log_density(self, squared_mahalanobis: Array, sqrt_determinant: Array, dimensions: int) -> Array:
+        """Of Student's t. `sqrt_determinant` is the square root of the covariance's determinant."""
         freedom = self.config.degrees_of_freedom
-        peak = -dimensions / 2 * math.log(math.tau) - np.log(spread)
-        return np.asarray(peak - (freedom + dimensions) / 2 * np.log1p(squared_sigmas / freedom))
+        peak = -dimensions / 2 * math.log(math.tau) - np.log(sqrt_determinant)
+        return np.asarray(peak - (freedom + dimensions) / 2 * np.log1p(squared_mahalanobis / freedom))
 
 
 def lengths(vectors: Array) -> Array:

@@ -77,7 +77,8 @@ class SegmentLinker:
         gap = math.floor(max(self._associator.longest_gap, MIN_DELAY_SECONDS) / frame_seconds)
         self._block = max(round(BLOCK_SECONDS / frame_seconds), MIN_BLOCK_FRAMES)
         self.lag = self._lookahead.lag + gap + self._trajectories.confirming_hits + self._block - 2
-        self.unassociated, self._unfinished = deque[PendingFrame](), deque[PendingFrame]()
+        self.unassociated = deque[PendingFrame]()
+        self._unfinished = deque[PendingFrame]()
         self.searches = 0
 
     @property
@@ -119,14 +120,17 @@ class SegmentLinker:
     def _finish(self, count: int) -> tuple[list[PendingFrame], TrackPoints]:
         frames = [self._unfinished.popleft() for _ in range(count)]
         times = np.array([frame.seconds for frame in frames])
-        alive, waiting = self._associator.tracks.ids, self._associator.waiting_ids
+        alive = self._associator.tracks.ids
+        waiting = self._associator.waiting_ids
         return frames, self._trajectories.finish(times, self.searches, alive, waiting)
 
 
 class Linker:
     def __init__(self, resolution: Resolution, config: TrackerConfig, stationary: bool) -> None:
         """With `stationary`, vehicles that stand or wait have rows too."""
-        self.resolution, self.config, self.stationary = resolution, config, stationary
+        self.resolution = resolution
+        self.config = config
+        self.stationary = stationary
         self._stream = _Stream(self._new_segment(None))
 
     @property
@@ -153,7 +157,8 @@ class Linker:
         `searched` is the part of the frame that the detections are of.
         """
         stream, finished = self._stream, []
-        projection, segment = Projection(self.resolution.gsd, pose, searched), pose.segment if pose else 1
+        projection = Projection(self.resolution.gsd, pose, searched)
+        segment = pose.segment if pose else 1
         if segment != stream.segment:
             finished = self.flush()
             stream.segment, stream.up_heading = segment, projection.up_heading()

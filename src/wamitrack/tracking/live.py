@@ -70,7 +70,8 @@ class LiveTracking:
         )
         if not differ(used, wanted):
             return []
-        self._zoom, self._frames_at_zoom = zoom, 1
+        self._zoom = zoom
+        self._frames_at_zoom = 1
         return detector.rescale(wanted)
 
     def _calibrated_linker(self) -> Linker:
@@ -81,7 +82,9 @@ class LiveTracking:
     def _link(self, results: list[Detections]) -> list[Tracks]:
         finished = []
         for found in results:
-            linker, frame, appearance = self._calibrated_linker(), self._waiting.popleft(), None
+            linker = self._calibrated_linker()
+            frame = self._waiting.popleft()
+            appearance = None
             if self._memory and frame.shot:
                 appearance = FrameAppearance(
                     self._memory, frame.shot, found.xy, frame.pose, linker.resolution

@@ -17,11 +17,13 @@ KEY_FRAME_SECONDS = 0.15
 
 class LookAhead:
     def __init__(self, kalman: KalmanFilter, frame_seconds: float) -> None:
-        self.kalman, self._step = kalman, math.ceil(KEY_FRAME_SECONDS / frame_seconds)
+        self.kalman = kalman
+        self._step = math.ceil(KEY_FRAME_SECONDS / frame_seconds)
         self._stationary = StationaryFinder(frame_seconds * self._step)
         self._builder = TrackletBuilder(kalman)
         self.lag = (self._stationary.lag + self._builder.lag + 1) * self._step - 1
-        self._between, self._count = deque[MeasuredFrame](), 0
+        self._between = deque[MeasuredFrame]()
+        self._count = 0
 
     @property
     def key_frames(self) -> int:

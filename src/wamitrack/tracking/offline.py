@@ -29,8 +29,12 @@ OnProgress = Callable[[int], object]
 """It is told the number of the frame that a pass has reached."""
 
 
+def ignore_progress(number: int) -> None:
+    """The default `OnProgress`."""
+
+
 @dataclass(frozen=True)
-class Searched:
+class SearchedFrame:
     """One frame's detections, and the part of the frame that they were sought in."""
 
     found: Detections
@@ -42,9 +46,9 @@ class Searched:
         return Record([*astuple(self.window), *record.head], record.table)
 
     @staticmethod
-    def from_record(record: Record) -> "Searched":
+    def from_record(record: Record) -> "SearchedFrame":
         found = Detections.from_record(Record(record.head[4:], record.table))
-        return Searched(found, Window(*map(int, record.head[:4])))
+        return SearchedFrame(found, Window(*map(int, record.head[:4])))
 
 
 @dataclass(frozen=True)
@@ -54,9 +58,9 @@ class _ForGround:
 
 
 def detect_and_register(
-    sequence: Sequence, source: Scan | PointTable, journal: Journal, on_progress: OnProgress = int
+    sequence: Sequence, source: Scan | PointTable, journal: Journal, on_progress: OnProgress = ignore_progress
 ) -> Ground:
-    """The first pass. It fills `journal` with `Searched` records, from a detector or from anyone's table."""
+    """The first pass. It fills `journal` with `SearchedFrame` records, from a detector or a table."""
     size = next(size for _, size in sequence.read_each(sequence.size) if size)
     stabiliser = Stabiliser(sequence.resolution, size)
     last_placed = sequence.numbers.start - sequence.numbers.step
@@ -91,7 +95,7 @@ def detect_and_register(
                 last_placed = frame.shot.number
                 on_progress(last_placed)
         for found in step.finished:
-            journal.append(Searched(found, searched.pop(found.frame)).to_record())
+            journal.append(SearchedFrame(found, searched.pop(found.frame)).to_record())
         journal.save_if_due(state)
     journal.complete(state)
     ground = with_scale_of_plane(stabiliser.finish())
@@ -100,11 +104,11 @@ def detect_and_register(
     return ground
 
 
-def searched_frames(first_pass: Journal, rescanned: list[Journal]) -> Iterator[Searched]:
+def searched_frames(first_pass: Journal, rescanned: list[Journal]) -> Iterator[SearchedFrame]:
     """Yield the first pass's frames, each with the detections of its rescan if it had one."""
     again = map(Detections.from_record, itertools.chain(*rescanned))
     better = next(again, None)
-    for frame in map(Searched.from_record, first_pass):
+    for frame in map(SearchedFrame.from_record, first_pass):
         while better is not None and better.frame < frame.found.frame:
             better = next(again, None)
         if better is not None and better.frame == frame.found.frame and better.registered:
@@ -113,13 +117,13 @@ def searched_frames(first_pass: Journal, rescanned: list[Journal]) -> Iterator[S
             yield frame
 
 
-def link(
+def link_detections(
     settings: TrackingSettings,
-    frames: Iterable[Searched],
+    frames: Iterable[SearchedFrame],
     ground: Ground,
     sequence: Sequence | None,
     journal: Journal,
-    on_progress: OnProgress = int,
+    on_progress: OnProgress = ignore_progress,
 ) -> None:
     """The second pass. It fills `journal` with `Tracks` records. With no `sequence`, the camera is still."""
     if journal.is_complete:

@@ -31,10 +31,8 @@ class Projection:
 
     def to_metres(self, xy: Array, config: TrackerConfig) -> tuple[Array, Array]:
         """Return the detections' positions, and the variance of each on either axis."""
-        of_vehicle, of_pixel = (
-            config.measurement_noise_metres**2,
-            (config.measurement_noise_px * self.gsd) ** 2,
-        )
+        of_vehicle = config.measurement_noise_metres**2
+        of_pixel = (config.measurement_noise_px * self.gsd) ** 2
         if self.pose is None:
             return xy * self.gsd, np.full(len(xy), of_vehicle + of_pixel)
         homography = self.pose.to_plane
@@ -45,7 +43,8 @@ class Projection:
         area = cv2.determinant(homography) / depth**3
         foreshortening = np.exp(np.arccosh(np.maximum(mean_square / area, 1)))
         # A vehicle stands up from the ground, so an oblique view stretches the error within it too.
-        position, noise = plane * self.gsd, of_vehicle * (1 + foreshortening**2) / 2 + of_pixel * mean_square
+        position = plane * self.gsd
+        noise = of_vehicle * (1 + foreshortening**2) / 2 + of_pixel * mean_square
         if len(beyond := (~(foreshortening < MAX_FORESHORTENING)).nonzero()[0]):
             position[beyond] = xy[beyond] * self.gsd + OFF_PLANE_METRES
             noise[beyond] = of_vehicle + of_pixel
@@ -72,7 +71,8 @@ class Projection:
         """Return the heading on the plane of up, at the middle of the segment's first frame."""
         if self.pose is None:
             return 0.0
-        homography, window = np.linalg.inv(self.pose.plane_to_ground), self.searched or Window(0, 0, 1, 1)
+        homography = np.linalg.inv(self.pose.plane_to_ground)
+        window = self.searched or Window(0, 0, 1, 1)
         middle = window.left + (window.width - 1) / 2, window.top + (window.height - 1) / 2, 1
         *place, depth = homography @ middle
         # Rightwards is measured: in a tilted frame upright lines converge and level ones do not.

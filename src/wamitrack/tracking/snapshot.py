@@ -42,7 +42,8 @@ def to_arrays(root: object, types: Iterable[type], omitted: Container[str] = ())
 
 def from_arrays(arrays: Mapping[str, Array], types: Iterable[type]) -> Any:
     """Undo `to_arrays`. It makes objects of these `types` alone, and runs none of their code."""
-    contents, known = arrays[CONTENTS], {each.__name__: each for each in types}
+    contents = arrays[CONTENTS]
+    known = {each.__name__: each for each in types}
 
     def decode(node: dict[str, Any]) -> object:
         if node.keys() == {"offset", "dtype", "shape"}:

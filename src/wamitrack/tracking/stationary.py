@@ -29,7 +29,8 @@ class Recurrences:
 class StationaryFinder:
     def __init__(self, frame_seconds: float) -> None:
         self._step = max(round(STEP_SECONDS / frame_seconds), 1)
-        self.lag, self._frames = COMPARISONS_EACH_WAY * self._step, deque[Recurrences]()
+        self.lag = COMPARISONS_EACH_WAY * self._step
+        self._frames = deque[Recurrences]()
 
     def add(self, frame: MeasuredFrame) -> list[MeasuredFrame]:
         """Return the frames whose stationary measurements are now marked."""

@@ -15,7 +15,8 @@ class Timeline:
         begins = np.diff(ids, prepend=-1) != 0
         self.first = begins.nonzero()[0]
         self.last = np.append(self.first[1:], len(ids))[: len(self.first)] - 1
-        self.ids, self.owner = ids[self.first], begins.cumsum() - 1
+        self.ids = ids[self.first]
+        self.owner = begins.cumsum() - 1
         self._seconds = seconds
         # Each track gets a stretch of the axis to itself.
         self._origin = seconds[self.first]
@@ -55,7 +56,8 @@ class Timeline:
 
     def slope(self, position: Array, track: Array, seconds: Array, reach: float) -> Array:
         """Return each track's mean velocity from `reach` before a time to as long after, if it lasts."""
-        earlier, later = self._on_axis(track, seconds - reach), self._on_axis(track, seconds + reach)
+        earlier = self._on_axis(track, seconds - reach)
+        later = self._on_axis(track, seconds + reach)
         moved = self._at(position, later) - self._at(position, earlier)
         return np.asarray(moved / np.maximum(later - earlier, SLACK_SECONDS)[:, None])
 
@@ -77,7 +79,10 @@ class Timeline:
         terms.cumsum(axis=1, out=totals[:, 1:])
         sums = totals.take(stop, 1) - totals.take(start, 1)
         means = sums[1:] / sums[0]
-        mean_t, mean_tt, mean_xy, mean_txy = means[0], means[1], means[2:4], means[4:6]
+        mean_t = means[0]
+        mean_tt = means[1]
+        mean_xy = means[2:4]
+        mean_txy = means[4:6]
         velocity = (mean_txy - mean_t * mean_xy) / np.maximum(mean_tt - mean_t**2, SLACK_SECONDS)
         smoothed = position.copy()
         smoothed[rows] = (mean_xy + velocity * (t[rows] - mean_t)).T + centre.take(rows, 0)

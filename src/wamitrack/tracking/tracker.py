@@ -24,7 +24,13 @@ from wamitrack.tracking.config import TrackerConfig
 from wamitrack.tracking.heights import rescans
 from wamitrack.tracking.linker import Linker
 from wamitrack.tracking.live import LiveTracking
-from wamitrack.tracking.offline import OnProgress, detect_and_register, link, searched_frames
+from wamitrack.tracking.offline import (
+    OnProgress,
+    detect_and_register,
+    ignore_progress,
+    link_detections,
+    searched_frames,
+)
 from wamitrack.tracking.settings import TrackingSettings
 
 
@@ -115,7 +121,11 @@ class Tracker:
         return stream.flush() if stream else []
 
     def track(
-        self, sequence: Sequence, detections: PointTable | None = None, *, on_progress: OnProgress = int
+        self,
+        sequence: Sequence,
+        detections: PointTable | None = None,
+        *,
+        on_progress: OnProgress = ignore_progress,
     ) -> Iterator[Tracks]:
         """Yield each frame's tracks in order, once all the footage has been read.
 
@@ -134,7 +144,7 @@ class Tracker:
                 again.append(Journal(folder, f"detections-{len(again) + 1}"))
                 scan.record(again[-1])
             tracks = Journal(folder, "tracks")
-            link(settled.settings, searched_frames(found, again), ground, sequence, tracks)
+            link_detections(settled.settings, searched_frames(found, again), ground, sequence, tracks)
             yield from map(Tracks.from_record, tracks)
 
     def for_sequence(self, sequence: Sequence, detect: bool = True) -> "Tracker":

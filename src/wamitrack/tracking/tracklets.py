@@ -8,14 +8,21 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.geometry.assignment import assign
 from wamitrack.tracking.columns import ColumnTable
-from wamitrack.tracking.initiation import DEPTH, MAX_MISSES, MIN_HITS, MISSED, TentativeTracks, TrackInitiator
+from wamitrack.tracking.initiation import (
+    HISTORY_FRAMES,
+    MAX_MISSES,
+    MIN_HITS,
+    MISSED,
+    TentativeTracks,
+    TrackInitiator,
+)
 from wamitrack.tracking.kalman import UNINFORMED_VARIANCE, KalmanFilter, KalmanStates
 from wamitrack.tracking.measurements import NO_TRACKLET, MeasuredFrame, Measurements
 
 # What each miss in a row adds to the log odds of a tracklet's next link.
 MISS_LOG_ODDS = -1.5
 # In dense traffic a wrong tracklet always finds some detection, but it fits them badly. Its misfit is the
-# running mean of its squared errors, in sigmas, in which the newest has this weight.
+# running mean of its normalised innovations squared (NIS), in which the newest has this weight.
 MISFIT_RATE = 0.4
 # What each unit of misfit adds to the log odds of its next link.
 MISFIT_LOG_ODDS = -1.0
@@ -59,12 +66,15 @@ class Tracklets(ColumnTable):
 
 
 class TrackletBuilder:
-    lag = max(DEPTH - 1, STEPS_AHEAD)
+    lag = max(HISTORY_FRAMES - 1, STEPS_AHEAD)
 
     def __init__(self, kalman: KalmanFilter) -> None:
-        self.kalman, self._initiator = kalman, TrackInitiator(kalman)
-        self._tracklets, self._next_id = Tracklets.of(KalmanStates.empty(), 0), 0
-        self._frames, self._count = deque[MeasuredFrame](), 0
+        self.kalman = kalman
+        self._initiator = TrackInitiator(kalman)
+        self._tracklets = Tracklets.of(KalmanStates.empty(), 0)
+        self._next_id = 0
+        self._frames = deque[MeasuredFrame]()
+        self._count = 0
 
     def add(self, frame: MeasuredFrame) -> list[LookAheadFrame]:
         seconds = frame.seconds - self._frames[-1].seconds if self._frames else 0
@@ -82,17 +92,17 @@ class TrackletBuilder:
     def _extend(self, found: Measurements) -> Array:
         """Give the tracklets their detections, and return the rows that may start new ones."""
         tracklets = self._tracklets
-        rows, columns, squared_sigmas = self._match(found)
+        rows, columns, squared_mahalanobis = self._match(found)
         if (jolt := _jolt(tracklets.states, rows, found.position.take(columns, 0))) is not None:
             found.position = found.position - JOLT_SHARE * jolt
-            rows, columns, squared_sigmas = self._match(found)
+            rows, columns, squared_mahalanobis = self._match(found)
 
         states = tracklets.states.take(rows)
         states.update(found.position.take(columns, 0), found.noise[columns])
         tracklets.states[rows] = states
         tracklets.misses += 1
         tracklets.misses[rows] = 0
-        tracklets.misfit[rows] += MISFIT_RATE * (squared_sigmas - tracklets.misfit[rows])
+        tracklets.misfit[rows] += MISFIT_RATE * (squared_mahalanobis - tracklets.misfit[rows])
         self._tracklets = tracklets.where((tracklets.misses <= MAX_MISSES) & (tracklets.misfit < MAX_MISFIT))
 
         found.stationary[columns] = False
@@ -109,10 +119,10 @@ class TrackletBuilder:
         gains += MISFIT_LOG_ODDS * tracklets.misfit[pairs.rows]
         # In a crawling queue a place recurs by chance, so a tracklet that drives and fits well may take it.
         drives = tracklets.states.speed[pairs.rows] > 2 * STATIONARY_SPEED_SIGMA
-        fits = pairs.squared_sigmas < DOUBTED_MISFIT
+        fits = pairs.squared_mahalanobis < DOUBTED_MISFIT
         gains[found.stationary[pairs.columns] & ~(drives & fits)] = 0
         chosen = assign(pairs.rows, pairs.columns, gains)
-        return pairs.rows[chosen], pairs.columns[chosen], pairs.squared_sigmas[chosen]
+        return pairs.rows[chosen], pairs.columns[chosen], pairs.squared_mahalanobis[chosen]
 
     def _adopt(self, confirmed: TentativeTracks | None) -> None:
         """Make tracklets of these, and end those that they took a detection from."""
@@ -132,7 +142,8 @@ class TrackletBuilder:
         """Filter each tracklet backwards through the frames ahead, to the oldest one."""
         frame = self._frames.popleft()
         found = frame.measurements
-        states, hits = KalmanStates.at(found.position, found.noise), np.zeros(len(found), int)
+        states = KalmanStates.at(found.position, found.noise)
+        hits = np.zeros(len(found), int)
         states.position_variance[:] = UNINFORMED_VARIANCE
         order = np.argsort(found.tracklet)
         order = order[found.tracklet[order] != NO_TRACKLET]

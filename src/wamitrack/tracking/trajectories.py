@@ -14,7 +14,7 @@ from wamitrack.tracking.timeline import Timeline
 # However slow the footage, a track needs this many detections: any two make a straight line.
 MIN_CONFIRMING_HITS = 3
 # A gap was spent waiting if it lasted longer than this, in seconds.
-SHORTEST_WAIT = 1.0
+SHORTEST_WAIT_SECONDS = 1.0
 # And if it was crossed more slowly than this, in m/s.
 CREEPING_SPEED = 2.5
 
@@ -71,12 +71,15 @@ class TrackPoints(ColumnTable):
 
 class TrajectoryBuilder:
     def __init__(self, config: TrackerConfig, frame_seconds: float, stationary: bool, first_id: int) -> None:
-        self.config, self.stationary, self.next_id = config, stationary, first_id
+        self.config = config
+        self.stationary = stationary
+        self.next_id = first_id
         self.confirming_hits = max(round(config.confirmation_seconds / frame_seconds), MIN_CONFIRMING_HITS)
         self._velocity_reach = max(config.velocity_seconds, frame_seconds)
         self._smoothing_reach = config.smoothing_seconds if config.smoothing_seconds >= frame_seconds else 0
         self._confirming_reach = 2 * self.confirming_hits * frame_seconds
-        self._hits, self._summaries = list[TrackHits](), TrackSummaries.of(np.empty((0, 2)))
+        self._hits = list[TrackHits]()
+        self._summaries = TrackSummaries.of(np.empty((0, 2)))
 
     def add(self, hits: TrackHits) -> None:
         self._hits.append(hits)
@@ -120,7 +123,8 @@ class TrajectoryBuilder:
         velocity[filled & (before == after)] = 0
         score = np.where(filled, np.minimum(hits.score[before], hits.score[after]), hits.score[before])
         position = timeline.interpolate(smoothed, track, now)
-        ids, bridged = summaries.shown_id[track], filled & hits.registered[before] & hits.registered[after]
+        ids = summaries.shown_id[track]
+        bridged = filled & hits.registered[before] & hits.registered[after]
         points = TrackPoints(frame, ids, position, velocity, score, filled, moving, bridged)
 
         self._forget(hits, timeline, total_hits, total_misses, times[-1], np.isin(timeline.ids, alive))
@@ -200,7 +204,7 @@ class TrajectoryBuilder:
 def _follows_a_wait(hits: TrackHits, timeline: Timeline) -> Array:
     gap = np.diff(hits.seconds, prepend=0)
     gap[timeline.first] = 0
-    waited = gap > SHORTEST_WAIT
+    waited = gap > SHORTEST_WAIT_SECONDS
     rows = waited.nonzero()[0]
     waited[rows] = lengths(hits.position[rows] - hits.position[rows - 1]) < CREEPING_SPEED * gap[rows]
     return waited

@@ -34,11 +34,6 @@ def stage_of(names: Iterable[str]) -> str | None:
     return stages[0] if stages else None
 
 
-def config_paths(stage: str, names: Iterable[str]) -> list[Path]:
-    """Return the files to layer: the stage's first, then the others as they were given."""
-    return stage_paths(stage) + layer_paths(stage, names)
-
-
 def stage_paths(stage: str) -> list[Path]:
     return [CONFIGS / "stages/all.yaml", CONFIGS / f"stages/{stage}.yaml"]
 

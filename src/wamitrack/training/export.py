@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import save
 
 from wamitrack.errors import InputError
-from wamitrack.io.atomic import whole_folder
+from wamitrack.io.atomic import atomic_folder
 from wamitrack.io.progress import with_progress
 from wamitrack.model_files.folder import (
     INT8_SUFFIX,
@@ -38,7 +38,7 @@ class Graph:
 def write_model(stages: list[StageWeights], out: Path) -> None:
     """Write each stage's safetensors, the ONNX of those that run at inference, and their JSON."""
     check_replaceable(out, kind_of(stages[0].stage))
-    with whole_folder(out) as folder:
+    with atomic_folder(out) as folder:
         for weights in with_progress(stages, "export", "stage", len(stages)):
             tensors = {name: tensor.contiguous() for name, tensor in weights.tensors.items()}
             (folder / f"{weights.stage}.safetensors").write_bytes(save(tensors))

@@ -26,9 +26,9 @@ from wamitrack.simulation import Flight, FlightPlan
 from wamitrack.simulation.writing import write_flight
 
 # Working pixels that each model is run on. They take about a minute on two cores.
-MOST_PIXELS = 100_000_000
+SCORING_BUDGET_PX = 100_000_000
 # However small they are, no more frames are scored: reading them takes longer than detection.
-MOST_FRAMES = 1000
+SCORING_BUDGET_FRAMES = 1000
 # A longer sequence is scored in runs of about this many frames, spread over it.
 RUN_FRAMES = 25
 # The simulator's stand-in for ordinary footage: small flights, over enough kinds of scene to average out.
@@ -69,7 +69,7 @@ def validation_footage(config: dict[str, Any], scratch: Path) -> HeldOut | None:
         return simulated_flights(scratch)
     sizes = {scene: _frame_size(scene.sequence) for scene in indices}
     pixels = sum(len(each) * math.prod(sizes[scene]) * scene.scale**2 for scene, each in indices.items())
-    share = min(MOST_PIXELS / pixels, MOST_FRAMES / sum(map(len, indices.values())))
+    share = min(SCORING_BUDGET_PX / pixels, SCORING_BUDGET_FRAMES / sum(map(len, indices.values())))
     sequences, parts = [], []
     for scene, each in indices.items():
         for run in _runs(each, math.ceil(share * len(each))):

@@ -69,7 +69,8 @@ def _kept_exact(graph: onnx.GraphProto) -> list[str]:
 def _simulated_clips(spec: ClipSpec, seed: int) -> Array:
     side = 3 * spec.size // 2
     flight = Flight(FlightPlan(side, side, spec.length, gsd=0.8, drift_px=1), seed)
-    shots, middle = [flight.shoot(index) for index in range(spec.length)], spec.length // 2
+    shots = [flight.render(index) for index in range(spec.length)]
+    middle = spec.length // 2
     motions = [
         Motion(shot.pose @ np.linalg.inv(shots[middle].pose), shots[middle].gain / shot.gain)
         for shot in shots

@@ -23,7 +23,7 @@ from wamitrack.model_files.weights import StageWeights, read_checkpoint
 from wamitrack.networks.plugins import trust
 from wamitrack.training.config_names import CONFIGS, STAGE_NAMES, read_config
 from wamitrack.training.optimizers import ChosenOptimizer
-from wamitrack.training.run_files import MetricsCsv, WholeCheckpointIO
+from wamitrack.training.run_files import AtomicCheckpointIO, MetricsCsv
 from wamitrack.training.runs import UNRECORDED, RunFolder
 from wamitrack.training.wandb_runs import logger_arguments
 
@@ -49,7 +49,8 @@ class StageCli(LightningCLI):
     """Builds a stage's module, data and trainer, and runs nothing."""
 
     def __init__(self, command: str, run: RunFolder, arguments: list[str]) -> None:
-        self.command, self.run_folder = command, run
+        self.command = command
+        self.run_folder = run
         self.resume_path: Path | None = None
         self.resumed: dict[str, Any] = {}
         super().__init__(
@@ -164,7 +165,7 @@ class StageCli(LightningCLI):
             loggers.append(MetricsCsv(self.run_folder, self.resumed_step))
         plugins = _as_list(given.plugins)
         if not any(isinstance(plugin, CheckpointIO) for plugin in plugins):
-            plugins.append(WholeCheckpointIO())
+            plugins.append(AtomicCheckpointIO())
         callbacks = _as_list(given.callbacks) + (self._choose_optimizer() if self.command == "fit" else [])
         if given.enable_progress_bar is not False and not any(
             isinstance(each, ProgressBar) for each in callbacks

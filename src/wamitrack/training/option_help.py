@@ -26,7 +26,8 @@ def section_help(config: dict[str, Any], section: str) -> str:
     """Describe one section of a whole config."""
     values = config[section]
     class_path = values.get("class_path", TRAINER)
-    lines, width = [f"{section}: {class_path}"], shutil.get_terminal_size().columns
+    lines = [f"{section}: {class_path}"]
+    width = shutil.get_terminal_size().columns
     for option in options(pkgutil.resolve_name(class_path), values.get("init_args", values), f"{section}."):
         value = option.value if isinstance(option.value, str) else json.dumps(option.value)
         lines.append(f"--{option.name} {value}")

@@ -30,7 +30,8 @@ def prepare(
     dataset: DataSet, cache: Path | None, configs: list[str], gsd: float | None, fps: float | None
 ) -> str:
     """Prepare all but the test split, and return a line that sums it up."""
-    detector, tracker = whole_config("roi", configs), whole_config("cvae", configs)
+    detector = whole_config("roi", configs)
+    tracker = whole_config("cvae", configs)
     given = {"root": dataset.root, "cache": cache, "gsd": gsd, "fps": fps}
     data = WamiDataModule(
         **detector["data"]["init_args"] | {key: value for key, value in given.items() if value}

@@ -88,7 +88,9 @@ class RankWatch(Callback):
     """One rank's watch over the others."""
 
     def __init__(self, trainer: Trainer, report: Report) -> None:
-        self.trainer, self.report, self.rank = trainer, report, trainer.global_rank
+        self.trainer = trainer
+        self.report = report
+        self.rank = trainer.global_rank
         self.ending: Ending | None = None
         self.children: list[subprocess.Popen[bytes]] = []
         cluster = trainer.strategy.cluster_environment  # type: ignore[attr-defined]

@@ -11,18 +11,18 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities import rank_zero_only
 
-from wamitrack.io.atomic import whole_file
+from wamitrack.io.atomic import atomic_file
 from wamitrack.model_files.weights import read_checkpoint
 from wamitrack.training.runs import RunFolder
 
 
-class WholeCheckpointIO(TorchCheckpointIO):
+class AtomicCheckpointIO(TorchCheckpointIO):
     """A kill or a full disk during a save leaves the previous checkpoint as it was."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         content = io.BytesIO()  # writing to a file itself, torch hides a full disk behind a vague error
         torch.save(checkpoint, content)
-        with whole_file(Path(path)) as draft:
+        with atomic_file(Path(path)) as draft:
             draft.write_bytes(content.getbuffer())
 
     def load_checkpoint(
@@ -66,7 +66,7 @@ class MetricsCsv(Logger):
             with self.path.open("a", newline="", encoding="utf-8") as file:
                 csv.DictWriter(file, self.columns, lineterminator="\n").writerow(row)
             return
-        with whole_file(self.path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        with atomic_file(self.path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, self.columns, lineterminator="\n")
             writer.writeheader()
             writer.writerows(self.rows.values())

@@ -10,7 +10,7 @@ from lightning.pytorch.callbacks import Timer
 from lightning.pytorch.loggers import WandbLogger
 
 from wamitrack.errors import InputError, Stopped
-from wamitrack.io.atomic import whole_file
+from wamitrack.io.atomic import atomic_file
 from wamitrack.model_files.runners import device_fault
 from wamitrack.training.lightning_cli import StageCli, build_stage
 from wamitrack.training.ranks import Ending, ending_together
@@ -89,6 +89,6 @@ def _score(cli: StageCli, command: str, run: RunFolder) -> None:
         "data": cli.config.get("data.init_args.root"),
         "figures": figures,
     }
-    with whole_file(path := run.path / f"{command}.json") as draft:
+    with atomic_file(path := run.path / f"{command}.json") as draft:
         draft.write_text(json.dumps(record, indent=2, default=str) + "\n", encoding="utf-8")
     print(f"Wrote the figures to {path}", file=sys.stderr)

@@ -14,7 +14,7 @@ import filelock
 import yaml
 
 from wamitrack.errors import InputError
-from wamitrack.io.atomic import whole_file
+from wamitrack.io.atomic import atomic_file
 from wamitrack.training.config_names import read_config
 
 # The first line of a saved config, and what stands for the release in one that lacks it.
@@ -99,7 +99,8 @@ class RunFolder:
 
     def check_resumable(self, config_text: str) -> None:
         """Refuse settings that would make the rest of the run unlike its start."""
-        saved, given = _flatten(read_config(self.config)), _flatten(yaml.safe_load(config_text))
+        saved = _flatten(read_config(self.config))
+        given = _flatten(yaml.safe_load(config_text))
         changes = [
             f"{key} was {saved[key]}, now {given.get(key)}" if key in saved else f"{key} is new"
             for key in sorted(saved.keys() | given.keys())
@@ -114,7 +115,7 @@ class RunFolder:
 
     def save_config(self, config_text: str) -> None:
         heading = f"{RELEASE_LINE}{self.began_in}\n"
-        with whole_file(self.config) as draft:
+        with atomic_file(self.config) as draft:
             draft.write_text(heading + config_text, encoding="utf-8")
 
 

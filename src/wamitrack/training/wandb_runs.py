@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 from wamitrack.errors import InputError, Stopped
-from wamitrack.io.atomic import whole_file
+from wamitrack.io.atomic import atomic_file
 from wamitrack.training.overrides import LOGGED_CONFIG_KEY
 from wamitrack.training.runs import RunFolder
 
@@ -89,7 +89,7 @@ def reporting(logger: "WandbLogger", run: Path, config_text: str) -> Iterator[No
         "group": experiment.group or None,
         "offline": bool(experiment.offline),
     }
-    with whole_file(run / IDENTITY_FILE) as draft:
+    with atomic_file(run / IDENTITY_FILE) as draft:
         draft.write_text(yaml.safe_dump(identity), encoding="utf-8")
     experiment.config.update({LOGGED_CONFIG_KEY: yaml.safe_load(config_text)}, allow_val_change=True)
     yield

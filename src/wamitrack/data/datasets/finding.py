@@ -41,7 +41,8 @@ def find_dataset(root: Path) -> DataSet:
         raise InputError(f"{root}: no such data folder")
     root = sequence_folder(root)
     top, listings = root.absolute(), Listings()
-    places, test_names = find_places(Place(top, listings)), _listed_for_test(top, listings)
+    places = find_places(Place(top, listings))
+    test_names = _listed_for_test(top, listings)
     has_wpafb = any(place.is_wpafb for place in places)
     recordings, unplaced = list[Recording](), set[Path]()
     for place in (place for place in places if not place.is_wpafb):

@@ -49,7 +49,8 @@ def _otb(place: Place) -> list[Labels]:
         match = re.fullmatch(r"groundtruth_rect(?:\.(\d+))?\.txt", path.name, re.IGNORECASE)
         if match and path.stat().st_size:  # Human4's first file is empty
             is_tlp = headless_table(path) is not None
-            part, frames = match[1] and f"{place.name}.{match[1]}", _OTB_FRAMES.get(place.name.casefold())
+            part = match[1] and f"{place.name}.{match[1]}"
+            frames = _OTB_FRAMES.get(place.name.casefold())
             found.append(
                 Labels(path, "TLP", True)
                 if is_tlp

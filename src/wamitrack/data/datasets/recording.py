@@ -71,7 +71,8 @@ class Recording:
     def target(self, fps: float | None = None) -> Target:
         assert self.labels is not None
         path, origin = self.labels.path, self.labels.origin
-        sequence, boxes = self.open(fps=fps), read_boxes(path) - (origin, origin, 0, 0)
+        sequence = self.open(fps=fps)
+        boxes = read_boxes(path) - (origin, origin, 0, 0)
         if len(boxes) != len(sequence):
             raise InputError(
                 f"{path}: has {len(boxes)} boxes for {len(sequence)} frames; write NaN where the"

@@ -53,7 +53,8 @@ def _in_frame_folder(place: Place) -> list[Path]:
 
 def _subfolders(place: Place, footage: list[Path]) -> list[Path]:
     """Return those that may hold sequences. One named like a file of footage holds what was made from it."""
-    entries, named = place.listings.entries(place.footage), {path.stem for path in footage}
+    entries = place.listings.entries(place.footage)
+    named = {path.stem for path in footage}
     # VISO sorts its videos by class, and one class is called `train`.
     if "car" in entries and (place.name.casefold() in ("mot", "viso") or {"plane", "ship"} & set(entries)):
         return [entries["car"]]

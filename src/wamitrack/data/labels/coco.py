@@ -18,7 +18,9 @@ RESULTS_MARK = "wamitrack results"
 
 
 def read_coco(path: Path, sequence: Sequence | None, extras: ChooseExtras) -> PointTable:
-    content, shapes, annotation = load_json(path), Shapes(path), dict[str, Any]()
+    content = load_json(path)
+    shapes = Shapes(path)
+    annotation = dict[str, Any]()
     content = {"annotations": content} if isinstance(content, list) else content
     try:
         classes = {kind["id"]: kind["name"] for kind in content.get("categories", [])}

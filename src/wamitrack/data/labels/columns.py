@@ -65,7 +65,9 @@ class Table:
         names = [name for name in wanted if name in self.names]
         if twice := [name for name in names if self.names.count(name) > 1]:
             raise InputError(f"{self.path}, line {self.lines_before}: two columns are named {twice[0]}")
-        parts, count, worded_ids = [np.empty((0, len(names)))], 0, dict[str, int]()
+        parts = [np.empty((0, len(names)))]
+        count = 0
+        worded_ids = dict[str, int]()
         with open_labels(self.path) as file:
             before = len(list(itertools.islice(file, self.lines_before)))
             while lines := _whole_rows(file):
@@ -90,7 +92,8 @@ class Table:
 
     def _parse_clean(self, lines: list[str], names: list[str]) -> Array | None:
         """Return None unless every line is a full row of plain, valid numbers. It is far quicker."""
-        text, columns = "".join(lines), [self.names.index(name) for name in names]
+        text = "".join(lines)
+        columns = [self.names.index(name) for name in names]
         if '"' in text or text.count(self.separator) != len(lines) * (len(self.names) - 1):
             return None
         rows: Iterable[str] = lines
@@ -107,7 +110,9 @@ class Table:
 
     def _parse(self, lines: list[str], before: int, names: list[str], worded_ids: dict[str, int]) -> Array:
         rows = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
-        columns, parsed, line_numbers = [(name, self.names.index(name)) for name in names], [], []
+        columns = [(name, self.names.index(name)) for name in names]
+        parsed = []
+        line_numbers = []
         kept: list[list[str]] = []
         try:
             for row in rows:

@@ -87,7 +87,8 @@ def _read_table(table: Table, extras: list[str]) -> PointTable:
     places = np.stack([columns[name] for name in header[1:]], axis=1)
     if not has_points:  # a box of 0,0,0,0 stands for no vehicle
         kept = places.any(axis=1)
-        places, columns = places[kept], {name: column[kept] for name, column in columns.items()}
+        places = places[kept]
+        columns = {name: column[kept] for name, column in columns.items()}
     return (PointTable.of if has_points else PointTable.of_boxes)(
         columns["frame"],
         places,

@@ -9,7 +9,7 @@ import numpy as np
 
 from wamitrack.data.results.writers import Rows, write_results
 from wamitrack.data.sequences import Sequence
-from wamitrack.io.atomic import whole_file
+from wamitrack.io.atomic import atomic_file
 from wamitrack.io.journal import Record
 
 COLUMNS = {"id": 0, "left": 2, "top": 2, "width": 2, "height": 2, "score": 3, "lost": 0}
@@ -61,7 +61,7 @@ def write_followed(results: Iterable[FollowedFrame], path: Path, sequence: Seque
         kept = (each for each in results if not (needs_frames and each.frame in sequence.lost))
         write_results(map(_rows, kept), COLUMNS, path, sequence.resolution, sequence)
         return
-    with whole_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with atomic_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         file.writelines("{:.2f},{:.2f},{:.2f},{:.2f}\n".format(*each.targets[0].box) for each in results)
 
 

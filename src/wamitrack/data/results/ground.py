@@ -94,11 +94,6 @@ class Ground:
         segments = self.segments[self._rows(frames)]
         return _projected(self.plane_to_ground[segments - 1], self.on_plane(frames, xy))
 
-    def first_frame(self, segment: int = 1) -> int | None:
-        """Return the frame whose pixels are a segment's ground grid; None if no frame was placed."""
-        placed = self.frames[self.registered & (self.segments == segment)]
-        return int(placed[0]) if len(placed) else None
-
     def reference_frames(self, segment: int = 1) -> list[tuple[int, int]]:
         """Return the first and last frame of each stretch at the height that a segment held longest."""
         placed = self.frames[self.registered]

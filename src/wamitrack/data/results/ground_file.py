@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.data.resolution import Resolution, Source
+from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.ground import Ground
 from wamitrack.errors import InputError
-from wamitrack.io.atomic import whole_file
+from wamitrack.io.atomic import atomic_file
 from wamitrack.limits import MOST_FRAMES
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ def write_ground(tracks: Path, ground: Ground, fingerprint: Fingerprint | None =
     arrays = {name: getattr(ground, name) for name in _ARRAYS}
     arrays |= {"header": np.array(json.dumps(header)), "fingerprint": (fingerprint or Fingerprint()).rows}
     arrays["seconds"] = np.empty(0) if ground.seconds is None else np.asarray(ground.seconds, float)
-    with whole_file(ground_path(tracks)) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with atomic_file(ground_path(tracks)) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, values in arrays.items():
             entry = zipfile.ZipInfo(f"{name}.npy")  # which has a fixed date
             entry.compress_type = zipfile.ZIP_DEFLATED
@@ -135,8 +135,7 @@ def _load(path: Path) -> tuple[Ground, Array]:
             fingerprint = _member(archive, "fingerprint").reshape(-1, 4)
             seconds = _member(archive, "seconds")
         said, size = header["resolution"], header["frame_size"]
-        sources = {name: Source(said[name]) for name in ("gsd_source", "fps_source")}
-        resolution = Resolution(**said | sources)
+        resolution = Resolution.from_json(said)
         times = seconds.reshape(arrays["frames"].shape) if seconds.size else None
         ground = Ground(resolution, size and (size[0], size[1]), **arrays, seconds=times)
         _require_whole(ground)

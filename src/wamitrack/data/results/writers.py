@@ -19,7 +19,7 @@ from wamitrack.data.sequences import Sequence
 from wamitrack.data.vehicles import car_length_px
 from wamitrack.errors import InputError, UnreadableFrameError
 from wamitrack.geometry.boxes import around, centres
-from wamitrack.io.atomic import whole_file
+from wamitrack.io.atomic import atomic_file
 
 SUFFIXES = (".csv", ".txt", ".json", ".geojson")
 # Seven decimals of a degree are about a centimetre.
@@ -68,7 +68,7 @@ def write_results(
             text = _geojson(results, columns, sequence)
         case _:
             text = _csv(results, columns)
-    with whole_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with atomic_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         file.writelines(text)
 
 

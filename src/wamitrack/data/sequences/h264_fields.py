@@ -57,7 +57,8 @@ class FieldPairing:
         if extradata[:1] == b"\1" and len(extradata) > 8:  # MP4's avcC record, whose first unit has them
             length_bytes, units = (extradata[4] & 3) + 1, [extradata[8:]]
         else:
-            length_bytes, units = 0, list(_units(extradata, 0, _SEQUENCE_PARAMETERS_BYTES))
+            length_bytes = 0
+            units = list(_units(extradata, 0, _SEQUENCE_PARAMETERS_BYTES))
         for unit in units:
             if unit[0] & 31 == _SEQUENCE_PARAMETERS_TYPE:
                 with contextlib.suppress(ValueError):

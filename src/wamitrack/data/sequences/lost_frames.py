@@ -18,7 +18,8 @@ class LostFrames:
     """
 
     def __init__(self, path: Path, selected: range) -> None:
-        self._path, self._selected = path, selected
+        self._path = path
+        self._selected = selected
         self._numbers: set[int] = set()
         self._count = 0
         self._run: list[int] = []

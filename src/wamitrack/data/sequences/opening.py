@@ -92,7 +92,8 @@ def sequence_folder(path: Path) -> Path:
 
 def footage_among(entries: list[Path]) -> tuple[list[Path], list[Path]]:
     """Return the frames, and the files that are each a sequence. Beside a video, frames need a number."""
-    images, videos = list(filter(is_image, entries)), list(filter(is_video, entries))
+    images = list(filter(is_image, entries))
+    videos = list(filter(is_video, entries))
     if len(images) > 1 and all(map(_is_tiff, images)) and _has_several_pages(images[0]):
         return [], images + videos
     return [path for path in images if not videos or re.search(r"\d", path.stem)], videos

@@ -35,7 +35,8 @@ class Selection:
         ends = re.fullmatch(r"\s*(\d*)\s*:\s*(\d*)\s*", frames or ":")
         if not ends:
             raise InputError(f"--frames {frames}: expected FIRST:LAST, such as 10:50")
-        first, last = int(ends[1] or 0) or None, int(ends[2]) if ends[2] else None
+        first = int(ends[1] or 0) or None
+        last = int(ends[2]) if ends[2] else None
         return Selection(first, last, stride, None if area is None else _parse_area(area))
 
     def among(self, numbers: range) -> range:

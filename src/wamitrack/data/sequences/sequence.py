@@ -109,7 +109,9 @@ class Sequence:
 
         A video's time stamps give it. A stated rate that is not the video's own spaces the frames evenly.
         """
-        index, fps, own_fps = number - self.store.first_number, self.fps, self.store.fps
+        index = number - self.store.first_number
+        fps = self.fps
+        own_fps = self.store.fps
         if not fps:
             return None
         if own_fps and math.isclose(fps, own_fps, rel_tol=SAME_RATE_TOLERANCE):

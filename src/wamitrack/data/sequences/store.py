@@ -21,7 +21,8 @@ class FrameStore(ABC):
     """The number of the frame at index 0."""
 
     def __init__(self, files: list[Path], fps: float | None = None) -> None:
-        self.files, self.fps = files, fps
+        self.files = files
+        self.fps = fps
 
     @abstractmethod
     def __len__(self) -> int: ...

@@ -23,7 +23,8 @@ class Target:
 
     def sampled(self, fps: float | None) -> Array:
         """Return the indices of the frames nearest to a rate, none twice, from the first with a box."""
-        first, step = int(present(self.boxes).argmax()), max(self.fps / fps, 1) if fps else 1
+        first = int(present(self.boxes).argmax())
+        step = max(self.fps / fps, 1) if fps else 1
         return np.unique(np.floor(np.arange(first, len(self.boxes) - 0.5, step) + 0.5).astype(int))
 
     def read(self, index: int, window: Window | None = None) -> Array:

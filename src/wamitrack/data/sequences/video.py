@@ -42,7 +42,8 @@ class Video(FrameStore):
             is_missing = self._index.ordinals[index] == MISSING
             cause = "is missing (the file is damaged or cut short)" if is_missing else "is damaged"
             raise UnreadableFrameError(f"{self.name(index)}: {cause}")
-        is_deep, is_grey = frame.format.components[0].bits > 8, frame.format.name.startswith("gray")
+        is_deep = frame.format.components[0].bits > 8
+        is_grey = frame.format.name.startswith("gray")
         if is_deep:
             image = frame.to_ndarray(format="gray16le" if is_grey else "bgr48le")
         else:
@@ -83,7 +84,8 @@ class Video(FrameStore):
     def _decode(self, index: int) -> av.VideoFrame | None:
         # A forked loader worker must not share its parent's position in the file.
         if self._decoder is None or self._process != os.getpid():
-            self._decoder, self._process = VideoDecoder(self._index), os.getpid()
+            self._decoder = VideoDecoder(self._index)
+            self._process = os.getpid()
         try:
             return self._decoder.frame(index)
         except av.FFmpegError as error:

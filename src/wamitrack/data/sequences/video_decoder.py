@@ -24,7 +24,8 @@ class VideoDecoder:
     """One position in a video. Reading in order decodes each packet once, whether or not it is damaged."""
 
     def __init__(self, index: VideoIndex) -> None:
-        self._index, self._rows = index, index.packets.rows
+        self._index = index
+        self._rows = index.packets.rows
         is_present = index.ordinals != MISSING
         self._index_of = np.full(len(self._rows), MISSING)
         self._index_of[index.ordinals[is_present]] = np.flatnonzero(is_present)
@@ -73,7 +74,8 @@ class VideoDecoder:
         """Let go of the file and the decoder's memory. A later `frame` opens it again."""
         if self._frames:
             self._frames.close()
-        self._frames, self._ready = None, {}
+        self._frames = None
+        self._ready = {}
 
     def _key_before(self, index: int) -> int:
         """Return the place in `_keys` of the last key frame that is shown no later; -1 if there is none."""
@@ -92,10 +94,12 @@ class VideoDecoder:
 
     def _seek(self, key: int, index: int) -> None:
         """Decode up to a frame from its key frame; or, if that does not come out whole, from further back."""
-        self._sought_key, back = key, 0
+        self._sought_key = key
+        back = 0
         while True:
             self.close()
-            self._frames, self._last_damaged = self._decode(key - back), MISSING
+            self._frames = self._decode(key - back)
+            self._last_damaged = MISSING
             self._first_whole_key = len(self._index.ordinals) if key - back > 0 else 0
             self._advance(index)
             if self._first_whole_key <= index or (back >= MOST_DAMAGED_KEYS and self._is_damaged_since(0)):

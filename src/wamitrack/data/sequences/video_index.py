@@ -106,7 +106,8 @@ def _destroyed(packets: Packets, ordinals: Array, steps: Array) -> Array:
     if not len(gaps):
         return counts
     room: dict[int, int] = {}
-    smallest, is_cut_short = packets.rows["size"].min(), packets.is_cut_short
+    smallest = packets.rows["size"].min()
+    is_cut_short = packets.is_cut_short
     for gap in gaps:
         ordinal = int(ordinals[gap + 1])
         near = range(max(ordinal - MOST_REORDERED_FRAMES, 1), min(ordinal + MOST_REORDERED_FRAMES, last) + 1)

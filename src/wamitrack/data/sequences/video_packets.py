@@ -132,7 +132,8 @@ class Packets:
 
 
 def _list_packets(path: Path, container: InputContainer) -> Packets:
-    stream, kind = container.streams.video[0], container.format.name.partition(",")[0]
+    stream = container.streams.video[0]
+    kind = container.format.name.partition(",")[0]
     tick = float(stream.time_base or 1)
     rates = tuple(float(rate) for rate in (stream.average_rate, stream.guessed_rate) if rate)
     flags = [flag for flag in av.format.Flags if container.format.flags & cast(int, flag.value)]
@@ -179,7 +180,10 @@ def _rows(container: InputContainer, ends: dict[int, float]) -> Iterator[tuple[f
     ticks = {stream.index: float(stream.time_base or 0) for stream in container.streams}
     begins_frame, read_to, skipped = _frame_beginnings(video), 0, 0
     for packet in demux(container):
-        stream, pts, dts, position = packet.stream_index, packet.pts, packet.dts, packet.pos
+        stream = packet.stream_index
+        pts = packet.pts
+        dts = packet.dts
+        position = packet.pos
         if pts is not None:
             ends[stream] = max(ends.get(stream, 0), (pts + (packet.duration or 0)) * ticks.get(stream, 0))
         skipped = max(skipped, (position or 0) - read_to)

@@ -27,7 +27,7 @@ SLOWER_PERCENTILE = 35
 # Otherwise those should move over their length: too wide a spacing costs less than too narrow.
 WANTED_STEP_METRES = 5.5
 # A wider spacing brings parallax too, so it must show this many times as much traffic.
-LEAST_GAIN = 1.4
+LEAST_TRAFFIC_RATIO = 1.4
 # Unless most traffic crawls by less than this in a frame, which only video shows.
 CRAWL_METRES = 0.8
 # No camera that films video moves this far between two frames.
@@ -63,6 +63,14 @@ class Calibration:
     summary: str = ""
     """One line on what was measured; empty if everything was stated."""
 
+    @staticmethod
+    def as_stated(resolution: Resolution, working_gsd: float | None) -> "Calibration":
+        """Return how footage is read if nothing is measured."""
+        fps = resolution.selected_fps if resolution.known_fps else None
+        return Calibration(
+            resolution, working_scale(resolution.estimated_gsd, working_gsd), frame_spacing(fps)
+        )
+
     @property
     def apparent_gsd(self) -> float | None:
         """Metres per pixel by the vehicles' size, if none was stated and there was traffic."""
@@ -90,11 +98,9 @@ class Calibrator:
         self.cascade = model.cascade
         self.resolution = resolution
         self._buffer = FrameBuffer(model.refine_registration)
-        self._watch = TrafficWatch(self._buffer, model.cascade, resolution.known_gsd, model.working_gsd)
+        self._watch = TrafficWatch(self._buffer, model.cascade, resolution.estimated_gsd, model.working_gsd)
         self._fps = resolution.selected_fps if resolution.known_fps else None
-        self.stated = Calibration(
-            resolution, working_scale(resolution.known_gsd, model.working_gsd), frame_spacing(self._fps)
-        )
+        self.stated = Calibration.as_stated(resolution, model.working_gsd)
         self._doubts_fps = resolution.fps_source is Source.FOOTAGE and self.stated.spacing > 1
         must_measure = self._watch.seeks_scale or self._doubts_fps or not self._fps
         self.result = None if must_measure else self.stated
@@ -179,7 +185,7 @@ class Calibrator:
         if not DOUBTFUL_SPEED < speed <= IMPOSSIBLE_SPEED:
             return speed > IMPOSSIBLE_SPEED
         stated = self._watch.at(self.stated.spacing)
-        return None if stated is None else first.evidence > LEAST_GAIN * stated.evidence
+        return None if stated is None else first.evidence > LEAST_TRAFFIC_RATIO * stated.evidence
 
     def _find_spacing(self) -> tuple[int, Traffic] | None:
         if (first := self._watch.at(1)) is None:
@@ -190,7 +196,7 @@ class Calibrator:
         ):
             return 1, first
         best = widest = first
-        gain = LEAST_GAIN if first.step_metres(50) > CRAWL_METRES else 1
+        gain = LEAST_TRAFFIC_RATIO if first.step_metres(50) > CRAWL_METRES else 1
         least_sure = LEAST_SURENESS if first.drift_metres > DOUBTFUL_CAMERA_METRES else 0
         for wider in map(self._watch.at, WIDER_SPACINGS):
             if wider is None:
@@ -214,7 +220,8 @@ class Calibrator:
         # Footage in which nothing registers is warned of already.
         if not any(prober.cache.successes().motions for prober in self._watch.probers.values()):
             return ""
-        parts, deserted = [], f"the first {len(self._buffer)} frames show too little traffic to judge by"
+        parts = []
+        deserted = f"the first {len(self._buffer)} frames show too little traffic to judge by"
         gsd = chosen.apparent_gsd
         size = f"frames shrunk to {chosen.scale:.0%}" if chosen.scale < 1 else "full size"
         if self._watch.seeks_scale:
@@ -224,5 +231,6 @@ class Calibrator:
         if fps_is_false:
             parts.append(f"traffic is too fast for the video's {self._fps:g} fps: comparing {apart}")
         elif not self._fps:
-            parts.append(f"no --fps{'' if has_traffic or parts else f', and {deserted}'}: comparing {apart}")
+            reason = "" if has_traffic or parts else f", and {deserted}"
+            parts.append(f"no --fps{reason}: comparing {apart}")
         return "; ".join(parts)

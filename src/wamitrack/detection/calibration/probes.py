@@ -55,7 +55,9 @@ class Prober:
     """A stream's frames at one scale, as footage. Frames are shrunk and registered only when asked for."""
 
     def __init__(self, buffer: FrameBuffer, cascade: Cascade, scale: float) -> None:
-        self.buffer, self.cascade, self.scale = buffer, cascade, scale
+        self.buffer = buffer
+        self.cascade = cascade
+        self.scale = scale
         self.cache = ClipCache()
         self._frames: dict[int, Frame] = {}
         self._probes: dict[tuple[int, int], Probe] = {}
@@ -106,7 +108,8 @@ class Prober:
         xy, score = self._surest(for_keypoints, tiles)
         corners = np.rint(xy).astype(int) - gauges.CENTRE
         clips = list(builder.cut(corners, gauges.CLIP_PX).frames) if len(xy) else []
-        margin, area = score - self.cascade.keypoints.threshold, np.array([*map(gauges.outline_area, clips)])
+        margin = score - self.cascade.keypoints.threshold
+        area = np.array([*map(gauges.outline_area, clips)])
         gaps = np.diff([view.index for view in builder.views])
         if (gaps <= 0).any():
             return Probe(self.scale, margin, area, np.full(len(xy), np.nan), np.ones(len(xy), bool))
@@ -118,10 +121,13 @@ class Prober:
         return Probe(self.scale, margin, area, step, steadiness > LEAST_STEADINESS, float(gaps.mean()), drift)
 
     def _surest(self, builder: ClipBuilder, tiles: Array) -> tuple[Array, Array]:
-        xy, score, rounds = np.empty((0, 2)), np.empty(0), math.ceil(len(tiles) / TILES_AT_ONCE)
+        xy = np.empty((0, 2))
+        score = np.empty(0)
+        rounds = math.ceil(len(tiles) / TILES_AT_ONCE)
         for first in range(min(rounds, MOST_TILES // TILES_AT_ONCE)):
             found = self.cascade.find(builder, tiles[first::rounds], stationary=False)
-            xy, score = np.concatenate([xy, found.xy]), np.concatenate([score, found.score])
+            xy = np.concatenate([xy, found.xy])
+            score = np.concatenate([score, found.score])
             if len(score) >= ENOUGH_FOUND:
                 break
         distinct = np.flatnonzero(non_maximum_suppression(xy, score))

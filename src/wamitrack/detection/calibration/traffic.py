@@ -14,6 +14,7 @@ from wamitrack.preprocessing.frames import working_scale
 
 # One of these brings any footage from 0.1 m a pixel within the networks' reach.
 LADDER = (1.0, 0.5, 0.25, 0.125)
+# No scale is tried that leaves a frame a shorter side than this.
 SMALLEST_PROBED_PX = 32
 # A scale's say grows with its strength to this power, so that only a near tie is shared.
 SHARPNESS = 6
@@ -68,7 +69,10 @@ class TrafficWatch:
     def __init__(
         self, buffer: FrameBuffer, cascade: Cascade, gsd: float | None, working_gsd: float | None
     ) -> None:
-        self.buffer, self.cascade, self.gsd, self.working_gsd = buffer, cascade, gsd, working_gsd
+        self.buffer = buffer
+        self.cascade = cascade
+        self.gsd = gsd
+        self.working_gsd = working_gsd
         self.seeks_scale = bool(working_gsd and not gsd)
         self.probers: dict[float, Prober] = {}
 
@@ -92,7 +96,8 @@ class TrafficWatch:
         full_size = np.array([gsd_of_cars(area) for area in best.area_px]) < MOST_UNDERSIZED * metres
         steps = best.step_px[best.steady & full_size & (best.step_px > 0)] * metres
         is_traffic = len(steps) >= max(FEWEST_VEHICLES, LEAST_STEADY_SHARE * len(best.steady))
-        margins, drift = best.margin[best.steady].tolist(), best.drift_px * metres / best.frames_apart
+        margins = best.margin[best.steady].tolist()
+        drift = best.drift_px * metres / best.frames_apart
         sureness = sum(margins[:FEWEST_VEHICLES]) / FEWEST_VEHICLES / self.cascade.keypoints.threshold
         return Traffic(
             gsd, sum(margins), sureness, steps if is_traffic else steps[:0], best.frames_apart, drift

@@ -17,7 +17,7 @@ from wamitrack.preprocessing.registration.patches import track_patches
 from wamitrack.preprocessing.shots import Shot
 
 # Metres per pixel. Finer footage is shrunk to this, so that a car is about six pixels long.
-WORKING_GSD = 0.75
+INSPECTION_GSD = 0.75
 # Of a larger frame, only a part this wide is looked at.
 PART_PX = 1600
 # The side of the patch around a label: an offset of up to four cars shows in it.
@@ -34,15 +34,16 @@ LEAST_PROMINENCE = 1.6
 FRAME_SHIFTS = (0, -1, 1)
 
 
-class Alignment:
+class AlignmentCheck:
     """Averages the temporal contrast around the labels: if they are right, it peaks on them."""
 
     def __init__(self, sequence: Sequence, truth: PointTable | None) -> None:
-        self.sequence, self.truth = sequence, truth
+        self.sequence = sequence
+        self.truth = truth
         resolution = (
             sequence.resolution.or_else(truth.measured_resolution()) if truth else sequence.resolution
         )
-        self.scale = working_scale(resolution.gsd, WORKING_GSD)
+        self.scale = working_scale(resolution.gsd, INSPECTION_GSD)
         self.errors_px: list[float] = []
         self.failed: list[int] = []
         self.patches = {shift: [np.empty((0, PATCH_PX, PATCH_PX))] for shift in FRAME_SHIFTS}

@@ -16,7 +16,7 @@ from wamitrack.data.sequences import Sequence
 from wamitrack.data.vehicles import car_length_px
 from wamitrack.geometry.boxes import around
 from wamitrack.geometry.pixels import Window
-from wamitrack.io.atomic import whole_file
+from wamitrack.io.atomic import atomic_file
 from wamitrack.preprocessing.frames import stretched
 
 # Traffic is shown this many cars wide, so that a label's offset can be seen.
@@ -67,7 +67,8 @@ def cut_thumbnail(sequence: Sequence, number: int, truth: PointTable | None, nam
         size = [max(round(side * shrink), 1) for side in image.shape[1::-1]]
         image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
     shown = window.contains(labels.xy)
-    boxes, ignored = around(labels.xy + 0.5, sizes), labels.ignored.in_frame(number)
+    boxes = around(labels.xy + 0.5, sizes)
+    ignored = labels.ignored.in_frame(number)
     name = name if len(name) <= LONGEST_NAME else "\N{HORIZONTAL ELLIPSIS}" + name[1 - LONGEST_NAME :]
     return Thumbnail(f"{name}, frame {number}", image, window, boxes[shown], labels.moving[shown], ignored)
 
@@ -101,7 +102,7 @@ def save_sheet(thumbnails: list[Thumbnail], path: Path) -> None:
     figure.suptitle(
         "Labels: yellow, or blue where they are marked stationary. Ignored regions: hatched", fontsize=10
     )
-    with whole_file(path) as draft:
+    with atomic_file(path) as draft:
         figure.savefig(draft, dpi=100)
 
 

@@ -23,12 +23,12 @@ def find_leaks(surveys: list[Survey]) -> list[str]:
                 (other, number) for split, other in by_split.items() if split != each.recording.split
             )
             by_split.setdefault(each.recording.split, number)
-    return [
-        f"{a.name} ({a.split}) and {b.name} ({b.split}) share {count} of their files"
-        for (first, second), count in shared.items()
-        if count >= min(len(surveys[second].files), 2)
-        for a, b in [(surveys[first].recording, surveys[second].recording)]
-    ]
+    leaks = []
+    for (first, second), count in shared.items():
+        if count >= min(len(surveys[second].files), 2):
+            a, b = surveys[first].recording, surveys[second].recording
+            leaks.append(f"{a.name} ({a.split}) and {b.name} ({b.split}) share {count} of their files")
+    return leaks
 
 
 def _mark(path: Path) -> tuple[int, int]:

@@ -12,7 +12,7 @@ from wamitrack.data.datasets.drones import LAYOUTS_WITH_PARKED
 from wamitrack.data.labels import PointTable, read_truth
 from wamitrack.data.sequences import Sequence
 from wamitrack.errors import InputError
-from wamitrack.evaluation.inspection.alignment import WORKING_GSD, Alignment
+from wamitrack.evaluation.inspection.alignment import INSPECTION_GSD, AlignmentCheck
 from wamitrack.evaluation.inspection.contact_sheet import Thumbnail, cut_thumbnail
 from wamitrack.geometry.boxes import present
 from wamitrack.geometry.pixels import Window
@@ -70,7 +70,7 @@ def _look(found: Survey, sequence: Sequence, draw: bool) -> None:
         thumbnail = functools.partial(cut_thumbnail, sequence, truth=truth, name=recording.name)
         found.thumbnails = [each for number in sampled if (each := sequence.attempt(thumbnail, number))]
     if not recording.has_target and len(numbers) > 1:
-        alignment = Alignment(sequence, truth)
+        alignment = AlignmentCheck(sequence, truth)
         for number in sampled:
             alignment.measure(number)
         found.facts["registration"] = alignment.registration()
@@ -113,7 +113,7 @@ def _read_labels(found: Survey, sequence: Sequence) -> PointTable | None:
     found.problems += _traffic_problems(truth, sequence.numbers)
     measured = truth.measured_resolution().gsd
     # Unless the frames are shrunk, such boxes are far larger than the detector's cars.
-    if not sequence.gsd and working_scale(measured, WORKING_GSD) < 1:
+    if not sequence.gsd and working_scale(measured, INSPECTION_GSD) < 1:
         found.problems.append(
             f"the scale is not stated; if the boxes are cars, give a gsd of about {measured:.2f}"
         )

@@ -24,7 +24,7 @@ Statistic = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
-class Interval:
+class ConfidenceInterval:
     """A figure and its confidence interval, whose ends are NaN if there were too few clusters to tell."""
 
     estimate: Array
@@ -47,7 +47,7 @@ def in_blocks(per_frame: Array) -> Array:
 
 def bootstrap(
     strata: Sequence[Array], statistic: Statistic, *, average: bool = False, confidence: float = CONFIDENCE
-) -> Interval:
+) -> ConfidenceInterval:
     """Return a statistic of the total of (clusters, columns) arrays, each of which is resampled by itself.
 
     With `average`, it is the mean of the strata's own statistics. The same input gives the same interval.
@@ -62,17 +62,17 @@ def bootstrap(
     estimate, resampled = figures[0], figures[1:]
     sizes = [len(clusters) for clusters in strata if len(clusters) > 1]
     if not sizes:
-        return Interval(estimate, estimate * np.nan, estimate * np.nan)
+        return ConfidenceInterval(estimate, estimate * np.nan, estimate * np.nan)
     # With few clusters the percentiles lie too close together, by the ratio of Student's t to the normal.
     upper, freedom = (1 + confidence) / 2, sum(sizes) - len(sizes)
     widening = np.sqrt(sum(sizes) / freedom) * stdtrit(freedom, upper) / ndtri(upper)
     below, above = widening * (np.quantile(resampled, [1 - upper, upper], axis=0) - estimate)
-    return Interval(estimate, estimate + np.minimum(below, 0), estimate + np.maximum(above, 0))
+    return ConfidenceInterval(estimate, estimate + np.minimum(below, 0), estimate + np.maximum(above, 0))
 
 
 def paired_gain(
     before: Array, after: Array, statistic: Statistic, confidence: float = CONFIDENCE
-) -> Interval:
+) -> ConfidenceInterval:
     """Return by how much a second model's statistic exceeds a first's, on the same (clusters, columns).
 
     The second is better by more than chance if `low > 0`.

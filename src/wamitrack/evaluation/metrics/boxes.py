@@ -31,9 +31,9 @@ class BoxCurves:
         return BoxCurves(*(np.mean(column, axis=0) for column in columns))
 
     def __str__(self) -> str:
-        return "success {:.4f}  precision at 20 px {:.4f}, at 50 px {:.4f}".format(*self.figures().values())
+        return "success {:.4f}  precision at 20 px {:.4f}, at 50 px {:.4f}".format(*self.metrics().values())
 
-    def figures(self) -> dict[str, float]:
+    def metrics(self) -> dict[str, float]:
         return {
             "success": float(self.success.mean()),
             "precision_20": float(self.precision[PRECISION_PX]),
@@ -43,9 +43,11 @@ class BoxCurves:
 
 def passed_thresholds(found: Array, truth: Array) -> BoxCurves:
     """Judge (frames, 4) boxes, of which the first is the one that was given. An absent target passes none."""
-    found, truth = np.vstack([truth[:1], found[1:]]), np.where(present(truth)[:, None], truth, np.nan)
+    found = np.vstack([truth[:1], found[1:]])
+    truth = np.where(present(truth)[:, None], truth, np.nan)
     errors = centres(found) - centres(truth)
-    distances, shares = np.linalg.norm(errors, axis=1), np.linalg.norm(errors / truth[:, 2:], axis=1)
+    distances = np.linalg.norm(errors, axis=1)
+    shares = np.linalg.norm(errors / truth[:, 2:], axis=1)
     return BoxCurves(
         iou(found, truth)[:, None] > OVERLAP_THRESHOLDS,
         distances[:, None] <= DISTANCE_THRESHOLDS_PX,

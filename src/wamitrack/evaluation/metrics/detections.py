@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.evaluation.metrics.matching import Matcher, match_points
+from wamitrack.evaluation.metrics.matching import PointMatcher, match_points
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class DetectionCounts:
     def f1(self) -> float:
         return 2 * self.hits / max(2 * self.hits + self.false_alarms + self.misses, 1)
 
-    def figures(self) -> dict[str, float]:
+    def metrics(self) -> dict[str, float]:
         return {"f1": self.f1, "precision": self.precision, "recall": self.recall}
 
 
@@ -65,8 +65,8 @@ class Verdicts:
         return DetectionCounts(len(self.hits), len(self.false_alarms), len(self.misses))
 
 
-def judge(
-    found: Array, wanted: Array, neutral: Array, radius: float, match: Matcher = match_points
+def match_detections(
+    found: Array, wanted: Array, neutral: Array, radius: float, match: PointMatcher = match_points
 ) -> Verdicts:
     """Match (n, 2) detections to the wanted vehicles; those left on a neutral one do not count."""
     hits, seen = match(found, wanted, radius)

@@ -49,7 +49,7 @@ def match_hota(found: PointTable, truth: PointTable, radius: float) -> HotaMatch
     return matches
 
 
-def hota_figures(true_positives: Array, association: Array, points: Array) -> dict[str, Array]:
+def hota_metrics(true_positives: Array, association: Array, points: Array) -> dict[str, Array]:
     """Take the (..., alphas) sums of `HotaMatches`, and the (...) number of labels and results together."""
     detection_accuracy = true_positives / np.maximum(points[..., None] - true_positives, 1)
     association_accuracy = association / np.maximum(true_positives, 1)
@@ -63,8 +63,9 @@ def hota_figures(true_positives: Array, association: Array, points: Array) -> di
 def score_hota(found: PointTable, truth: PointTable, radius: float) -> dict[str, float]:
     """Return HOTA, and its detection and association accuracies."""
     found = found.outside(truth.ignored)
-    matches, points = match_hota(found, truth, radius), np.array(len(found) + len(truth))
-    figures = hota_figures(matches.true_positive.sum(axis=0), matches.association.sum(axis=0), points)
+    matches = match_hota(found, truth, radius)
+    points = np.array(len(found) + len(truth))
+    figures = hota_metrics(matches.true_positive.sum(axis=0), matches.association.sum(axis=0), points)
     return {name: float(value) for name, value in figures.items()}
 
 

@@ -12,7 +12,7 @@ from math import prod
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.evaluation.metrics.bootstrap import BLOCKS, Interval, bootstrap
+from wamitrack.evaluation.metrics.bootstrap import BLOCKS, ConfidenceInterval, bootstrap
 
 # Vehicles are dealt into this many groups, which bounds the work however many there are.
 VEHICLE_GROUPS = 64
@@ -42,7 +42,7 @@ def total(sums: Sums) -> Sums:
     return {name: cells.sum(axis=(0, 1)) for name, cells in sums.items()}
 
 
-def estimate(sequences: list[Sums], measure: Measure, average: bool = False) -> dict[str, Interval]:
+def estimate(sequences: list[Sums], measure: Measure, average: bool = False) -> dict[str, ConfidenceInterval]:
     """Return the figures of the sequences' pooled sums; or with `average`, the mean of their own figures."""
     shapes = {name: cells.shape[2:] for name, cells in sequences[0].items()}
     ends = list(accumulate(map(prod, shapes.values())))
@@ -59,12 +59,13 @@ def estimate(sequences: list[Sums], measure: Measure, average: bool = False) -> 
         ways = [bootstrap([grid.sum(axis) for grid in grids], statistic, average=average) for axis in (0, 1)]
     else:
         ways = [_by_sequence(np.array([grid.sum(axis=(0, 1)) for grid in grids]), statistic, average)]
-    low, high = np.fmin.reduce([way.low for way in ways]), np.fmax.reduce([way.high for way in ways])
+    low = np.fmin.reduce([way.low for way in ways])
+    high = np.fmax.reduce([way.high for way in ways])
     names = measure(total(sequences[0]))
-    return {name: Interval(ways[0].estimate[n], low[n], high[n]) for n, name in enumerate(names)}
+    return {name: ConfidenceInterval(ways[0].estimate[n], low[n], high[n]) for n, name in enumerate(names)}
 
 
-def _by_sequence(totals: Array, statistic: Callable[[Array], Array], average: bool) -> Interval:
+def _by_sequence(totals: Array, statistic: Callable[[Array], Array], average: bool) -> ConfidenceInterval:
     if not average:
         return bootstrap([totals], statistic)
     counted = np.column_stack([statistic(totals), np.ones(len(totals))])

@@ -7,7 +7,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.geometry.assignment import assign, near_pairs, take_greedily
 
-Matcher = Callable[[Array, Array, float], tuple[Array, Array]]
+PointMatcher = Callable[[Array, Array, float], tuple[Array, Array]]
 
 
 def match_points(a: Array, b: Array, radius: float) -> tuple[Array, Array]:

@@ -6,8 +6,13 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
-from wamitrack.evaluation.metrics.detections import DetectionCounts, Verdicts, judge
-from wamitrack.evaluation.metrics.matching import Matcher, match_by_score, match_closest_first, match_points
+from wamitrack.evaluation.metrics.detections import DetectionCounts, Verdicts, match_detections
+from wamitrack.evaluation.metrics.matching import (
+    PointMatcher,
+    match_by_score,
+    match_closest_first,
+    match_points,
+)
 
 # The detector paper's radius.
 RADIUS_METRES = 5.0
@@ -32,7 +37,7 @@ class Rules:
     """As WPAFB's tables are made: closest pairs first, and stationary vehicles removed from the truth."""
 
     @property
-    def match(self) -> Matcher:
+    def match(self) -> PointMatcher:
         return match_closest_first if self.published else match_points
 
     def wanted(self, truth: PointTable) -> Array:
@@ -42,17 +47,18 @@ class Rules:
         return np.asarray(~self.wanted(truth) & (not self.published))
 
 
-def judge_frame(found: PointTable, truth: PointTable, number: int, rules: Rules) -> Verdicts:
+def match_frame(found: PointTable, truth: PointTable, number: int, rules: Rules) -> Verdicts:
     labels = truth.in_frame(number)
-    wanted, neutral = labels.xy[rules.wanted(labels)], labels.xy[rules.neutral(labels)]
+    wanted = labels.xy[rules.wanted(labels)]
+    neutral = labels.xy[rules.neutral(labels)]
     xy = found.in_frame(number).xy
-    return judge(xy[~truth.ignored.covers(number, xy)], wanted, neutral, rules.radius, rules.match)
+    return match_detections(xy[~truth.ignored.covers(number, xy)], wanted, neutral, rules.radius, rules.match)
 
 
 def score_detections(found: PointTable, truth: PointTable, rules: Rules) -> DetectionCounts:
     """Pool the counts of every frame that either table has."""
     frames = np.union1d(found.frame, truth.frame)
-    return sum((judge_frame(found, truth, n, rules).counts for n in frames), DetectionCounts())
+    return sum((match_frame(found, truth, n, rules).counts for n in frames), DetectionCounts())
 
 
 @dataclass(frozen=True)
@@ -68,8 +74,10 @@ class Ranking:
     @staticmethod
     def of(found: PointTable, truth: PointTable, rules: Rules) -> "Ranking":
         score = np.ones(len(found)) if found.score is None else found.score
-        verdict, wanted = np.full(len(found), FALSE_ALARM), truth[rules.wanted(truth)]
-        found_at, neutral = np.full(len(wanted), -np.inf), truth[rules.neutral(truth)]
+        verdict = np.full(len(found), FALSE_ALARM)
+        wanted = truth[rules.wanted(truth)]
+        found_at = np.full(len(wanted), -np.inf)
+        neutral = truth[rules.neutral(truth)]
         verdict[found.covered_by(truth.ignored)] = EXCUSED
         for number in np.unique(found.frame).tolist():
             here, labels = found.rows_in(number), wanted.rows_in(number)

@@ -20,7 +20,7 @@ class TrackScores:
     def __str__(self) -> str:
         return f"IDF1 {self.idf1:.4f}  MOTA {self.mota:.4f}  ({self.switches} id switches)"
 
-    def figures(self) -> dict[str, float]:
+    def metrics(self) -> dict[str, float]:
         return vars(self)
 
 
@@ -39,7 +39,8 @@ class TrackMatches:
 def score_tracks(found: PointTable, truth: PointTable, radius: float) -> TrackScores:
     """Both tables have ids, each at most once in a frame."""
     found = found.outside(truth.ignored)
-    matches, counts = match_tracks(found, truth, radius), np.array([len(truth), len(found)])
+    matches = match_tracks(found, truth, radius)
+    counts = np.array([len(truth), len(found)])
     switches = matches.switched.sum()
     idf1 = idf1_of(matches.identified.sum(), *counts)
     return TrackScores(
@@ -93,7 +94,9 @@ def _of_assigned_tracks(vehicles: Array, tracks: Array) -> Array:
 def without_stationary(found: PointTable, truth: PointTable, rules: Rules) -> tuple[PointTable, PointTable]:
     """Take the vehicles that are not wanted out of the truth, and the results that lie on them."""
     found = found.outside(truth.ignored)
-    wanted, neutral, kept = truth[rules.wanted(truth)], truth[rules.neutral(truth)], np.ones(len(found), bool)
+    wanted = truth[rules.wanted(truth)]
+    neutral = truth[rules.neutral(truth)]
+    kept = np.ones(len(found), bool)
     for number in np.unique(neutral.frame).tolist():
         rows: Array = np.arange(*found.rows_in(number).indices(len(found)))
         rows = np.delete(rows, match_points(found.xy[rows], wanted.in_frame(number).xy, rules.radius)[0])

@@ -63,7 +63,8 @@ class ScoringJob:
 
     def _follow(self, device: str) -> TargetResult:
         target = self.recording.target(self.options.fps)
-        sequence, first = self._selected(target.sequence), target.sequence.numbers[0]
+        sequence = self._selected(target.sequence)
+        first = target.sequence.numbers[0]
         followed: list[int] = []
 
         def images() -> Iterator[Array]:
@@ -82,7 +83,8 @@ class ScoringJob:
         boxes = [follower.init_all(start, target.boxes[followed])[0].box]
         boxes += [follower.update_all(image)[0].box for image in frames]
         assert self.recording.labels is not None
-        size, origin = (start.shape[1], start.shape[0]), self.recording.labels.origin
+        size = (start.shape[1], start.shape[0])
+        origin = self.recording.labels.origin
         sums = target_sums(np.array(boxes), target.boxes[followed], size, origin)
         return TargetResult(sums, self.recording.layout == "LaSOT", len(sequence.lost))
 
@@ -90,7 +92,8 @@ class ScoringJob:
         options = self.options
         whole = self.recording.open(options.gsd, options.fps)
         truth = self.recording.truth(whole)
-        rules, sequence = self._rules(whole, truth), self._selected(within_area(whole, self.area))
+        rules = self._rules(whole, truth)
+        sequence = self._selected(within_area(whole, self.area))
         scores_tracks = options.tracks and truth.follows_vehicles()
 
         detector = _detector(options.model, device, rules.score_all, options.passes).for_sequence(sequence)
@@ -130,7 +133,9 @@ class ScoringJob:
         return replace(sequence, numbers=numbers, resolution=sequence.resolution.strided(numbers.step))
 
     def _rules(self, sequence: Sequence, truth: PointTable) -> Rules:
-        options, layout, measured = self.options, self.recording.layout, truth.measured_resolution()
+        options = self.options
+        layout = self.recording.layout
+        measured = truth.measured_resolution()
         if options.radius:
             radius = options.radius
         elif options.published:

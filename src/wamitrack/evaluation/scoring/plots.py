@@ -16,7 +16,7 @@ from wamitrack.evaluation.metrics.boxes import (
     OVERLAP_THRESHOLDS,
 )
 from wamitrack.evaluation.scoring.rows import RECALLS, Scores
-from wamitrack.io.atomic import whole_file
+from wamitrack.io.atomic import atomic_file
 from wamitrack.io.spreadsheets import as_spreadsheet_text
 
 # One column of a two-column paper. The legend goes below, and each of its lines adds to the height.
@@ -76,7 +76,7 @@ def save_plots(models: dict[str, list[Scores]], folder: Path) -> list[Path]:
     for plot in next(iter(models.values()))[-1].curves:
         paths.append(folder / f"{plot.replace('_', '-')}.pdf")
         _save_numbers(plot, models, paths[-1].with_suffix(".csv"))
-        with mpl.rc_context(STYLE), whole_file(paths[-1]) as draft:
+        with mpl.rc_context(STYLE), atomic_file(paths[-1]) as draft:
             figure = _draw(plot, {model: rows[-1] for model, rows in models.items()})
             figure.savefig(draft, metadata={"CreationDate": None})
     return paths
@@ -116,8 +116,9 @@ def _shortened(model: str) -> str:
 
 
 def _save_numbers(plot: str, models: dict[str, list[Scores]], path: Path) -> None:
-    kind, has_seeds = KINDS[plot], any(rows[-1].spread for rows in models.values())
-    with whole_file(path) as draft, draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
+    kind = KINDS[plot]
+    has_seeds = any(rows[-1].spread for rows in models.values())
+    with atomic_file(path) as draft, draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["model", "name", *kind.columns, *[f"{kind.columns[1]}_std"] * has_seeds])
         for model, rows in models.items():

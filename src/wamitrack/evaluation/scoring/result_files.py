@@ -23,7 +23,9 @@ def read_selected(
     found_path: Path, truth_path: Path, selection: Selection, sequence: Sequence | None
 ) -> tuple[PointTable, PointTable]:
     """Return the results and the truth, as far as they are in the selected frames and area."""
-    found, whole_truth, area = read_points(found_path), read_truth(truth_path, sequence), selection.area
+    found = read_points(found_path)
+    whole_truth = read_truth(truth_path, sequence)
+    area = selection.area
     if len(found) and len(whole_truth) and (found.frame[0] == 0) != (whole_truth.frame[0] == 0):
         log.warning(
             "%s: has a frame 0, but frames count from 1", truth_path if found.frame[0] else found_path

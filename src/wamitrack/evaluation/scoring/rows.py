@@ -11,12 +11,12 @@ from wamitrack.evaluation.metrics.intervals import Measure, Sums, estimate, tota
 from wamitrack.evaluation.metrics.tables import Ranking
 from wamitrack.evaluation.scoring.target_scores import (
     TargetResult,
-    got10k_figures,
-    lasot_figures,
+    got10k_metrics,
+    lasot_metrics,
     target_curves,
-    target_figures,
+    target_metrics,
 )
-from wamitrack.evaluation.scoring.traffic_scores import TrafficResult, detection_figures, track_figures
+from wamitrack.evaluation.scoring.traffic_scores import TrafficResult, detection_metrics, track_metrics
 from wamitrack.io.text_tables import Row
 
 # Negin, Tabejamaat, Fraisse and Bremond's precision, recall and F1, after training on WPAFB.
@@ -85,11 +85,11 @@ def _traffic_row(name: str, results: list[TrafficResult], areas: list[str], aver
         parts = [(result.counts, result.ranking) for result in results]
     else:
         parts = [(counts, Ranking.joined([result.ranking for result in results]))]
-    own = [each.figures() | {"average_precision": ranking.average_precision()} for each, ranking in parts]
+    own = [each.metrics() | {"average_precision": ranking.average_precision()} for each, ranking in parts]
     exact = {figure: fmean(each[figure] for each in own) for figure in own[0]}
-    figures = _figures([result.detections for result in results], detection_figures, average, exact)
+    figures = _figures([result.detections for result in results], detection_metrics, average, exact)
     if tracks := [result.tracks for result in results if result.tracks]:
-        figures |= _figures(tracks, track_figures, average)
+        figures |= _figures(tracks, track_metrics, average)
     row = _row(name, figures)
     if areas and set(areas) <= set(PUBLISHED):
         theirs = np.mean([PUBLISHED[area] for area in areas], axis=0).tolist()
@@ -105,10 +105,11 @@ def _traffic_row(name: str, results: list[TrafficResult], areas: list[str], aver
 
 
 def _target_row(name: str, results: list[TargetResult]) -> Scores:
-    sums, is_lasot = [result.sums for result in results], all(result.is_lasot for result in results)
-    figures = _figures(sums, target_figures, average=True)
-    figures |= _figures(sums, lasot_figures, average=True) if is_lasot else {}
-    figures |= _figures(sums, got10k_figures, average=False)
+    sums = [result.sums for result in results]
+    is_lasot = all(result.is_lasot for result in results)
+    figures = _figures(sums, target_metrics, average=True)
+    figures |= _figures(sums, lasot_metrics, average=True) if is_lasot else {}
+    figures |= _figures(sums, got10k_metrics, average=False)
     own = [target_curves(total(each), is_lasot) for each in sums]
     curves = {plot: np.mean([each[plot] for each in own], axis=0) for plot in own[0]}
     return Scores(_row(name, figures) | _unreadable(results), list(figures), curves)

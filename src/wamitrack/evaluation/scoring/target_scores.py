@@ -53,7 +53,7 @@ def target_curves(sums: Sums, is_lasot: bool) -> dict[str, Array]:
     }
 
 
-def target_figures(sums: Sums) -> dict[str, Array]:
+def target_metrics(sums: Sums) -> dict[str, Array]:
     """Return the figures in which sequences weigh equally."""
     curves = target_curves(sums, is_lasot=False)
     return {
@@ -64,7 +64,7 @@ def target_figures(sums: Sums) -> dict[str, Array]:
     }
 
 
-def lasot_figures(sums: Sums) -> dict[str, Array]:
+def lasot_metrics(sums: Sums) -> dict[str, Array]:
     curves = target_curves(sums, is_lasot=True)
     return {
         "lasot_success": curves["success"].mean(axis=-1),
@@ -72,7 +72,7 @@ def lasot_figures(sums: Sums) -> dict[str, Array]:
     }
 
 
-def got10k_figures(sums: Sums) -> dict[str, Array]:
+def got10k_metrics(sums: Sums) -> dict[str, Array]:
     """Return the figures that pool the frames of all sequences."""
     frames = np.maximum(sums["followed"], 1)
     rates = {

@@ -8,7 +8,7 @@ from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
 from wamitrack.evaluation.metrics.bootstrap import block_of
 from wamitrack.evaluation.metrics.detections import DetectionCounts
-from wamitrack.evaluation.metrics.hota import hota_figures, match_hota
+from wamitrack.evaluation.metrics.hota import hota_metrics, match_hota
 from wamitrack.evaluation.metrics.intervals import Sums, add_up, histogram
 from wamitrack.evaluation.metrics.matching import match_points
 from wamitrack.evaluation.metrics.tables import FALSE_ALARM, Ranking, Rules, area_under, score_detections
@@ -34,11 +34,15 @@ def score_traffic(
 ) -> TrafficResult:
     """Both tables are of `frames` alone. The detections under the threshold count in average precision."""
     assert found.score is not None
-    ranking, wanted = Ranking.of(found, truth, rules), truth[rules.wanted(truth)]
-    false, false_score = found[ranking.verdict == FALSE_ALARM], found.score[ranking.verdict == FALSE_ALARM]
+    ranking = Ranking.of(found, truth, rules)
+    wanted = truth[rules.wanted(truth)]
+    false = found[ranking.verdict == FALSE_ALARM]
+    false_score = found.score[ranking.verdict == FALSE_ALARM]
     vehicles = _chained(wanted, rules.radius) if wanted.ids is None else _from_zero(wanted.ids)
-    label_block, seen = _blocks(wanted, frames), np.isfinite(ranking.found_at)
-    false_block, false_chain = _blocks(false, frames), _chained(false, rules.radius)
+    label_block = _blocks(wanted, frames)
+    seen = np.isfinite(ranking.found_at)
+    false_block = _blocks(false, frames)
+    false_chain = _chained(false, rules.radius)
     sums = {
         "labels": add_up(label_block, vehicles, np.ones(len(wanted))),
         "hits": add_up(label_block, vehicles, ranking.found_at > threshold),
@@ -52,9 +56,12 @@ def score_traffic(
     return TrafficResult(counts, ranking, rules.radius, sums)
 
 
-def detection_figures(sums: Sums) -> dict[str, Array]:
-    labels, hits, results = sums["labels"], sums["hits"], sums["hits"] + sums["false_alarms"]
-    hits_above, false_above = sums["ranked_hits"].cumsum(axis=-1), sums["ranked_false"].cumsum(axis=-1)
+def detection_metrics(sums: Sums) -> dict[str, Array]:
+    labels = sums["labels"]
+    hits = sums["hits"]
+    results = sums["hits"] + sums["false_alarms"]
+    hits_above = sums["ranked_hits"].cumsum(axis=-1)
+    false_above = sums["ranked_false"].cumsum(axis=-1)
     return {
         "precision": hits / np.maximum(results, 1),
         "recall": hits / np.maximum(labels, 1),
@@ -70,8 +77,11 @@ def track_sums(found: PointTable, truth: PointTable, frames: Array, rules: Rules
     """A result counts with the vehicle that it is matched to; or else with its own track."""
     found, truth = without_stationary(found, truth, rules)
     assert found.ids is not None and truth.ids is not None
-    matches, hota = match_tracks(found, truth, rules.radius), match_hota(found, truth, rules.radius)
-    vehicles, owners, matched = _from_zero(truth.ids), _from_zero(found.ids), matches.partner >= 0
+    matches = match_tracks(found, truth, rules.radius)
+    hota = match_hota(found, truth, rules.radius)
+    vehicles = _from_zero(truth.ids)
+    owners = _from_zero(found.ids)
+    matched = matches.partner >= 0
     owners[matches.partner[matched]] = vehicles[matched]
     of_labels = {
         "labels": np.ones(len(truth)),
@@ -85,9 +95,9 @@ def track_sums(found: PointTable, truth: PointTable, frames: Array, rules: Rules
     return sums | {"results": add_up(_blocks(found, frames), owners, np.ones(len(found)))}
 
 
-def track_figures(sums: Sums) -> dict[str, Array]:
+def track_metrics(sums: Sums) -> dict[str, Array]:
     labels, results = sums["labels"], sums["results"]
-    return hota_figures(sums["hota_matches"], sums["association"], labels + results) | {
+    return hota_metrics(sums["hota_matches"], sums["association"], labels + results) | {
         "idf1": idf1_of(sums["identified"], labels, results),
         "mota": mota_of(sums["matches"], sums["switches"], labels, results),
     }

@@ -7,12 +7,12 @@ from wamitrack.preprocessing.ground.camera import CAMERA_SIZE, LOG_FOCAL, LOG_SC
 from wamitrack.preprocessing.ground.pose_graph import PoseGraph, Solution
 
 # Standard deviations of the priors on each camera. They are wide, and decide only what the footage does not.
-TILT_SPREAD = 10.0
-LOG_FOCAL_SPREAD = 0.5
+TILT_SIGMA = 10.0
+LOG_FOCAL_SIGMA = 0.5
 # How far a local adjustment may take its oldest camera's tilt and focal length from what was known.
-KNOWN_SPREAD = 0.02
+KNOWN_SIGMA = 0.02
 # In effect, none at all.
-FIXED_SPREAD = 1e-7
+FIXED_SIGMA = 1e-7
 # A view that shifts by this many frames always shows its tilt.
 SURE_SHIFT = 2.0
 # Otherwise a tilt must lower the cost, a chi-squared, by this much: five standard deviations.
@@ -40,10 +40,10 @@ def adjust(cameras: Array, links: Array, level: int) -> Array:
     """
     if not len(links):
         return cameras
-    untilted, spreads = cameras.copy(), _spreads(len(cameras))
+    untilted, sigmas = cameras.copy(), _prior_sigmas(len(cameras))
     untilted[:, TILT] = untilted[:, LOG_FOCAL] = 0
-    start, links = PoseGraph(links, untilted, spreads).roughly(cameras)
-    free = PoseGraph(links, untilted, spreads)
+    start, links = PoseGraph(links, untilted, sigmas).roughly(cameras)
+    free = PoseGraph(links, untilted, sigmas)
     tilted = free.minimise(start)
     shift = np.hypot(*np.ptp(tilted.cameras[:, POSITION], axis=0)) / np.exp(
         tilted.cameras[:, LOG_SCALE].max()
@@ -61,15 +61,15 @@ def adjust(cameras: Array, links: Array, level: int) -> Array:
 
 def adjust_locally(cameras: Array, links: Array) -> Array:
     """As `adjust`, for a part of a flight whose first camera is already known."""
-    spreads = _spreads(len(cameras))
-    spreads[0, TILT] = spreads[0, LOG_FOCAL] = KNOWN_SPREAD
-    return PoseGraph(links, cameras, spreads).minimise(cameras).cameras
+    sigmas = _prior_sigmas(len(cameras))
+    sigmas[0, TILT] = sigmas[0, LOG_FOCAL] = KNOWN_SIGMA
+    return PoseGraph(links, cameras, sigmas).minimise(cameras).cameras
 
 
 def _looking_down(camera: int, links: Array, untilted: Array) -> Solution:
-    spreads = _spreads(len(untilted))
-    spreads[camera, TILT] = FIXED_SPREAD
-    return PoseGraph(links, untilted, spreads).minimise(untilted)
+    sigmas = _prior_sigmas(len(untilted))
+    sigmas[camera, TILT] = FIXED_SIGMA
+    return PoseGraph(links, untilted, sigmas).minimise(untilted)
 
 
 def _proves_tilt(tilted: Solution, flat: Solution, level: int) -> bool:
@@ -85,11 +85,11 @@ def _proves_tilt(tilted: Solution, flat: Solution, level: int) -> bool:
     )
 
 
-def _spreads(count: int) -> Array:
-    spreads = np.full((count, CAMERA_SIZE), np.inf)
-    spreads[:, TILT], spreads[:, LOG_FOCAL] = TILT_SPREAD, LOG_FOCAL_SPREAD
-    spreads[0, POSITION] = spreads[0, LOG_SCALE] = spreads[0, YAW] = FIXED_SPREAD
-    return spreads
+def _prior_sigmas(count: int) -> Array:
+    sigmas = np.full((count, CAMERA_SIZE), np.inf)
+    sigmas[:, TILT], sigmas[:, LOG_FOCAL] = TILT_SIGMA, LOG_FOCAL_SIGMA
+    sigmas[0, POSITION] = sigmas[0, LOG_SCALE] = sigmas[0, YAW] = FIXED_SIGMA
+    return sigmas
 
 
 def _reach(cameras: Array, start: int) -> float:

@@ -31,9 +31,11 @@ SMALLEST_MISMATCH = 0.02
 LARGEST_SHIFT_PX = 0.8
 # The robust weights never narrow to less than this.
 SMALLEST_SHIFT_PX = 0.15
+# Gauss-Newton steps on one level of the pyramid.
 MOST_ITERATIONS = 6
 # The search ends when a step moves no patch by more than this.
 CONVERGED_PX = 0.1
+# An alignment on which fewer patches agree has failed.
 FEWEST_INLIERS = 10
 # Unrelated pictures match in a few patches in a hundred.
 LEAST_SUPPORT = 0.12
@@ -76,7 +78,8 @@ class Patches:
     """The patches of one level of a key frame."""
 
     def __init__(self, key: Pyramid, level: int) -> None:
-        self.level, self.to_own = level, key.level_to_own(level)
+        self.level = level
+        self.to_own = key.level_to_own(level)
         image = key.level(level)
         centres = _corners(image, COARSE_PATCH_COUNT if level else PATCH_COUNT)
         pixels = centres[:, None] + _OFFSETS
@@ -87,7 +90,9 @@ class Patches:
         slopes -= slopes.mean(axis=2, keepdims=True) + (slopes @ values[..., None]) * values[:, None]
         slopes /= 2 * lengths[..., None]
         usable = lengths[:, 0] > LEAST_CONTRAST * math.sqrt(len(_OFFSETS))
-        self.centres, self.values, self.slopes = centres[usable], values[usable], slopes[usable]
+        self.centres = centres[usable]
+        self.values = values[usable]
+        self.slopes = slopes[usable]
         self.pixels = pixels[usable].astype(np.float32)
         self.structure = self.slopes @ self.slopes.swapaxes(1, 2) + 1e-4 * np.eye(2)
         self.inverse_structure = np.linalg.inv(self.structure)

@@ -28,7 +28,8 @@ def final_ground(log: FlightLog, resolution: Resolution) -> Ground:
     to_plane = _on_plane(log, cameras, resolution)
     if registered.any():
         _bridge(to_plane, scenes, numbers)
-    segments, at_reference_height = np.ones(len(numbers), np.int64), np.zeros(len(numbers), bool)
+    segments = np.ones(len(numbers), np.int64)
+    at_reference_height = np.zeros(len(numbers), bool)
     plane_to_ground = []
     for segment, scene in enumerate(np.unique(scenes[registered]), start=1):
         rows = np.flatnonzero(scenes == scene)

@@ -15,8 +15,9 @@ from wamitrack.preprocessing.ground.camera import (
     nearest_cameras,
     similarities,
 )
-from wamitrack.preprocessing.ground.pose_graph import LINK, link
+from wamitrack.preprocessing.ground.pose_graph import LINK, new_link
 
+# In place of a key frame or a segment, for a frame that could not be registered.
 UNPLACED = -1
 # Homographies, points and lengths here are in frame widths from the frame's middle, as cameras' are.
 FRAME = np.dtype(
@@ -60,11 +61,12 @@ EXTREME_DIRECTIONS = 8
 MOST_SEARCHED_FRAMES = 2000
 
 
-class Records:
+class GrowingTable:
     """Rows of one structured type, which are only ever added to."""
 
     def __init__(self, records: Array) -> None:
-        self._records, self._count = records.copy(), len(records)
+        self._records = records.copy()
+        self._count = len(records)
 
     def __len__(self) -> int:
         return self._count
@@ -90,7 +92,7 @@ class FlightLog:
         self.from_pixels = from_pixels(frame_size)
         self.to_pixels = np.linalg.inv(self.from_pixels)
         self.frames, self.keys, self.links, self.handovers, self.segments = (
-            Records(np.empty(0, kind)) for kind in TABLES.values()
+            GrowingTable(np.empty(0, kind)) for kind in TABLES.values()
         )
 
     def to_plane(self, keys: int | Array) -> Array:
@@ -161,7 +163,7 @@ class FlightLog:
             for frame in self._extremes(key):
                 from_key = np.linalg.inv(frame["to_key"].astype(float))
                 links = np.append(
-                    links, link(place, len(cameras), self.keys[key]["points"], from_key, frame["noise"])
+                    links, new_link(place, len(cameras), self.keys[key]["points"], from_key, frame["noise"])
                 )
                 cameras.append(self.guess_camera(key, frame["to_key"]))
         return adjust(np.array(cameras), links, longest)[: len(keys)]

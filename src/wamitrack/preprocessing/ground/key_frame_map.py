@@ -10,9 +10,9 @@ from wamitrack.preprocessing.ground.alignment import FEWEST_INLIERS, PatchAlignm
 from wamitrack.preprocessing.ground.camera import CAMERA_SIZE, LOG_SCALE, POSITION, spans
 from wamitrack.preprocessing.ground.flight_log import FlightLog
 from wamitrack.preprocessing.ground.key_frames import KeyFrame, KeyFrameStore, motion_between
-from wamitrack.preprocessing.ground.odometry import Registered
+from wamitrack.preprocessing.ground.odometry import RegisteredFrame
 from wamitrack.preprocessing.ground.overlap import lands_within, overlap, spread_over
-from wamitrack.preprocessing.ground.pose_graph import link, summary_points
+from wamitrack.preprocessing.ground.pose_graph import new_link, summary_points
 from wamitrack.preprocessing.ground.pyramid import Pyramid
 
 # A key frame is left when it shares less of the view than this.
@@ -41,9 +41,10 @@ LEAST_NOISE_PX = 0.03
 
 class KeyFrameMap:
     def __init__(self, frame_size: tuple[int, int]) -> None:
-        self.log, self.store = FlightLog(frame_size), KeyFrameStore()
+        self.log = FlightLog(frame_size)
+        self.store = KeyFrameStore()
 
-    def begin_segment(self, number: int, picture: Pyramid) -> Registered:
+    def begin_segment(self, number: int, picture: Pyramid) -> RegisteredFrame:
         log, shown_as = self.log, 1
         if len(log.segments):
             # A lone frame that nothing followed uses up no number.
@@ -51,10 +52,12 @@ class KeyFrameMap:
         segment = log.segments.append(first_key=len(log.keys), number=shown_as)
         return self._new_key(number, picture, segment, np.zeros(CAMERA_SIZE), support=0)
 
-    def record(self, row: int, frame: Registered) -> None:
+    def record(self, row: int, frame: RegisteredFrame) -> None:
         """Fill in a frame's record."""
         log, found = self.log, frame.alignment
-        record, key, segment = log.frames[row], log.keys[frame.key], log.segment_of(frame.key)
+        record = log.frames[row]
+        key = log.keys[frame.key]
+        segment = log.segment_of(frame.key)
         record["key"], record["to_key"], record["noise"] = frame.key, self._to_key(frame), self._noise(frame)
         key["frames"] += 1
         segment["frames"] += 1
@@ -63,20 +66,21 @@ class KeyFrameMap:
             key["support"] = found.support
             key["points"] = transform(log.from_pixels, summary_points(found.inliers))
 
-    def pose(self, frame: Registered) -> Array:
+    def pose(self, frame: RegisteredFrame) -> Array:
         """Return the best homography to the plane that is known so far, in frame widths."""
         return np.asarray(self.log.to_plane(frame.key) @ self._to_key(frame))
 
-    def holds(self, frame: Registered, margin: float = 1) -> bool:
+    def holds(self, frame: RegisteredFrame, margin: float = 1) -> bool:
         """Whether a frame's key frame is good enough to go on with."""
-        found, most_support = frame.alignment, self.log.keys[frame.key]["support"]
+        found = frame.alignment
+        most_support = self.log.keys[frame.key]["support"]
         return bool(
             found.support > margin * LEAST_KEPT_SUPPORT * most_support
             and overlap(found.to_key, frame.picture.bounds, frame.key_frame.picture.bounds)
             >= margin * LEAST_OVERLAP
         )
 
-    def is_measurable(self, frame: Registered) -> bool:
+    def is_measurable(self, frame: RegisteredFrame) -> bool:
         """False for a view that would spoil its segment's plane: the horizon, or an absurd scale."""
         to_plane = self.pose(frame)
         if not to_plane[2, 2] > 0:
@@ -85,7 +89,7 @@ class KeyFrameMap:
         is_below_horizon = across > along * np.cos(np.radians(STEEPEST_TILT_DEGREES))
         return bool(is_below_horizon and 1 / WIDEST_SCALE_CHANGE < across < WIDEST_SCALE_CHANGE)
 
-    def hand_over(self, frame: Registered) -> Registered:
+    def hand_over(self, frame: RegisteredFrame) -> RegisteredFrame:
         """Go on with an earlier key frame that is in view again, or else make this frame one."""
         log, in_view = self.log, []
         log.handovers.append(row=len(log.frames) - 1, key=frame.key, to_key=self._to_key(frame))
@@ -94,7 +98,8 @@ class KeyFrameMap:
                 log.add_link(self._link(frame, other))
                 return other
             in_view.append(other)
-        segment, camera = log.keys[frame.key]["segment"], log.guess_camera(frame.key, self._to_key(frame))
+        segment = log.keys[frame.key]["segment"]
+        camera = log.guess_camera(frame.key, self._to_key(frame))
         new = self._new_key(frame.number, frame.picture, segment, camera, frame.alignment.support)
         log.keys[new.key]["birth"] = len(log.links)
         for other in (frame, *in_view):
@@ -102,13 +107,13 @@ class KeyFrameMap:
         log.settle(new.key, frame.key)
         return new
 
-    def relocalise(self, number: int, picture: Pyramid, lost_key: int) -> Registered | None:
+    def relocalise(self, number: int, picture: Pyramid, lost_key: int) -> RegisteredFrame | None:
         """Look for a frame where footage most often comes back to: other segments' ends, or its own start."""
         segment = self.log.keys[lost_key]["segment"]
         start = int(self.log.segments[segment]["first_key"])
         return self._find(number, picture, [*self._other_ends(segment), start])
 
-    def in_segment_before(self, frame: Registered) -> Registered | None:
+    def in_segment_before(self, frame: RegisteredFrame) -> RegisteredFrame | None:
         """Look for a frame of a young segment in the views that were lost before it began."""
         log, segment = self.log, self.log.keys[frame.key]["segment"]
         if not segment or (log.keys["segment"] == segment).sum() > SEARCHING_KEYS:
@@ -119,20 +124,22 @@ class KeyFrameMap:
         """Return the key frames at which the latest other segments were left."""
         return list(np.delete(self.log.segments["last_key"], segment)[::-1][: MOST_TRIED - 1].tolist())
 
-    def _find(self, number: int, picture: Pyramid, keys: list[int]) -> Registered | None:
+    def _find(self, number: int, picture: Pyramid, keys: list[int]) -> RegisteredFrame | None:
         for key in (key for key in keys if key in self.store.pictures):
             key_frame, support = self.store[key], self.log.keys[key]["support"]
             guess = motion_between(picture, key_frame.picture)
             found = None if guess is None else key_frame.align(picture, guess, LEAST_KEPT_SUPPORT * support)
             if found and key_frame.is_surely_in(picture, found, support):
-                frame = Registered(number, picture, key, key_frame, found)
+                frame = RegisteredFrame(number, picture, key, key_frame, found)
                 if self.is_measurable(frame):
                     return frame
         return None
 
-    def _in_view(self, frame: Registered) -> Iterator[Registered]:
+    def _in_view(self, frame: RegisteredFrame) -> Iterator[RegisteredFrame]:
         """Register a frame to the earlier key frames that it should overlap, the most promising first."""
-        log, present, kept = self.log, self.log.keys[frame.key], np.array(list(self.store.pictures))
+        log = self.log
+        present = self.log.keys[frame.key]
+        kept = np.array(list(self.store.pictures))
         kept = kept[(log.keys["segment"][kept] == present["segment"]) & (kept != frame.key)]
         guesses = np.linalg.inv(log.to_plane(kept)) @ self.pose(frame)
         shared = overlap(guesses, transform(log.from_pixels, frame.picture.bounds), log.keys["bounds"][kept])
@@ -146,15 +153,15 @@ class KeyFrameMap:
             guess = log.to_pixels @ guesses[index] @ log.from_pixels
             found = register(frame.picture, guess, LEAST_KEPT_SUPPORT * support)
             if found and found.support > LEAST_LOOP_SUPPORT * support:
-                yield Registered(frame.number, frame.picture, key, key_frame, found)
+                yield RegisteredFrame(frame.number, frame.picture, key, key_frame, found)
 
-    def _link(self, first: Registered, second: Registered) -> Array:
+    def _link(self, first: RegisteredFrame, second: RegisteredFrame) -> Array:
         """Return the link between two key frames that the same frame is registered to."""
         log, inliers = self.log, first.alignment.inliers
         to_second = second.alignment.to_key @ np.linalg.inv(first.alignment.to_key)
         shared = lands_within(to_second, inliers, second.key_frame.picture.bounds)
         points = summary_points(inliers[shared] if shared.sum() >= FEWEST_INLIERS else inliers)
-        return link(
+        return new_link(
             first.key,
             second.key,
             transform(log.from_pixels, points),
@@ -164,7 +171,7 @@ class KeyFrameMap:
 
     def _new_key(
         self, number: int, picture: Pyramid, segment: int, camera: Array, support: float
-    ) -> Registered:
+    ) -> RegisteredFrame:
         """`support` is what the next frame is expected to find."""
         log, bounds = self.log, transform(self.log.from_pixels, picture.bounds)
         key = log.keys.append(
@@ -177,20 +184,21 @@ class KeyFrameMap:
         )
         self.store.add(key, picture, self._distances)
         itself = PatchAlignment(np.eye(3), np.empty((0, 2)), support, 0)
-        return Registered(number, picture, key, KeyFrame(picture), itself)
+        return RegisteredFrame(number, picture, key, KeyFrame(picture), itself)
 
     def _distances(self, keys: Array) -> Array:
         """Return how far apart each pair of key frames' views are, in frames."""
-        cameras, segments = self.log.keys["camera"][keys], self.log.keys["segment"][keys]
+        cameras = self.log.keys["camera"][keys]
+        segments = self.log.keys["segment"][keys]
         places, scales = cameras[:, POSITION], cameras[:, LOG_SCALE]
         apart = np.linalg.norm(places[:, None] - places, axis=-1) / np.exp(scales)
         return np.where(segments[:, None] == segments, apart + np.abs(scales[:, None] - scales), np.inf)
 
-    def _to_key(self, frame: Registered) -> Array:
+    def _to_key(self, frame: RegisteredFrame) -> Array:
         to_key = self.log.from_pixels @ frame.alignment.to_key @ self.log.to_pixels
         return np.asarray(to_key / np.cbrt(np.linalg.det(to_key)))
 
-    def _noise(self, frame: Registered) -> float:
+    def _noise(self, frame: RegisteredFrame) -> float:
         if frame.picture is frame.key_frame.picture:
             return 0.0
         noise_px = max(frame.alignment.noise_px, LEAST_NOISE_PX * frame.picture.pixel_size)

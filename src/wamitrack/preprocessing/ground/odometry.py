@@ -23,7 +23,7 @@ UNREFINED_NOISE_PX = 0.5
 
 
 @dataclass(frozen=True)
-class Registered:
+class RegisteredFrame:
     """A frame, and how it lies on a key frame."""
 
     number: int
@@ -35,15 +35,17 @@ class Registered:
 
 @dataclass
 class Odometry:
-    last: Registered
+    last: RegisteredFrame
     step: Array = field(default_factory=lambda: np.eye(3))
     """The homography from the last frame to the one that was placed before it."""
     step_frames: int = 1
     """By how much their numbers differ."""
 
-    def follow(self, number: int, picture: Pyramid) -> Registered | None:
+    def follow(self, number: int, picture: Pyramid) -> RegisteredFrame | None:
         """Register a frame to the last one's key frame. The caller then sets `last`."""
-        last, key_frame, before = self.last, self.last.key_frame, self.last.alignment
+        last = self.last
+        key_frame = self.last.key_frame
+        before = self.last.alignment
         steps = min(round((number - last.number) / self.step_frames), MOST_PREDICTED_STEPS)
         enough = USUAL_SUPPORT * (before.support or 1)
         expected = before.to_key @ np.linalg.matrix_power(self.step, steps)
@@ -63,8 +65,9 @@ class Odometry:
         if is_leap and not key_frame.is_surely_in(picture, found, before.support):
             return None
         step = np.linalg.inv(before.to_key) @ found.to_key
-        self.step, self.step_frames = step / np.cbrt(np.linalg.det(step)), number - last.number
-        return Registered(number, picture, last.key, key_frame, found)
+        self.step = step / np.cbrt(np.linalg.det(step))
+        self.step_frames = number - last.number
+        return RegisteredFrame(number, picture, last.key, key_frame, found)
 
 
 def _unrefined(to_key: Array, picture: Pyramid, key: Pyramid) -> PatchAlignment | None:

@@ -39,7 +39,8 @@ class Pyramid:
 
     def __init__(self, pixels: Array, to_own: Array) -> None:
         """`to_own` is the homography from these pixels to the whole frame's own."""
-        self.pixels, self.to_own = pixels, to_own
+        self.pixels = pixels
+        self.to_own = to_own
         self.depth = 1 + max(int(math.log2(min(pixels.shape) / COARSEST_SIDE_PX)), 0)
         self._levels: list[Array] = []
 

@@ -10,11 +10,11 @@ from wamitrack.data.results.ground import FramePose, Ground
 from wamitrack.errors import InputError
 from wamitrack.preprocessing.ground.alignment import PatchAlignment
 from wamitrack.preprocessing.ground.final_poses import final_ground
-from wamitrack.preprocessing.ground.flight_log import TABLES, UNPLACED, Records
+from wamitrack.preprocessing.ground.flight_log import TABLES, UNPLACED, GrowingTable
 from wamitrack.preprocessing.ground.key_frame_map import KeyFrameMap
 from wamitrack.preprocessing.ground.key_frames import motion_between
 from wamitrack.preprocessing.ground.live_plane import LivePlane
-from wamitrack.preprocessing.ground.odometry import Odometry, Registered
+from wamitrack.preprocessing.ground.odometry import Odometry, RegisteredFrame
 from wamitrack.preprocessing.ground.pyramid import Pyramid
 from wamitrack.preprocessing.shots import Shot
 
@@ -24,7 +24,8 @@ class Stabiliser:
 
     def __init__(self, resolution: Resolution, frame_size: tuple[int, int] | None = None) -> None:
         """Give the whole frame's width and height if shots show an area: its middle is on the lens's axis."""
-        self.resolution, self.frame_size = resolution, frame_size
+        self.resolution = resolution
+        self.frame_size = frame_size
         self._map = KeyFrameMap(frame_size or (1, 1))
         self._plane = LivePlane()
         self._odometry: Odometry | None = None
@@ -78,17 +79,19 @@ class Stabiliser:
         if not len(state["frames"]):
             return
         width, height = state["frame_size"].tolist()
-        self.frame_size, self._map = (width, height), KeyFrameMap((width, height))
+        self.frame_size = (width, height)
+        self._map = KeyFrameMap((width, height))
         for name in TABLES:
-            setattr(self._map.log, name, Records(state[name]))
+            setattr(self._map.log, name, GrowingTable(state[name]))
         self._map.store.pictures = {key: picture(f"key_{key}") for key in state["kept"].tolist()}
         self._stray = Pyramid(*picture("stray")) if "stray_pixels" in state else None
         if "last_pixels" in state:
             to_key, step, shift, bend = state["homographies"]
             number, key, step_frames = state["counts"].tolist()
             alignment = PatchAlignment(to_key, np.empty((0, 2)), float(state["support"]), 0)
-            last = Registered(number, Pyramid(*picture("last")), key, self._map.store[key], alignment)
-            self._odometry, self._plane = Odometry(last, step, step_frames), LivePlane(shift, bend)
+            last = RegisteredFrame(number, Pyramid(*picture("last")), key, self._map.store[key], alignment)
+            self._odometry = Odometry(last, step, step_frames)
+            self._plane = LivePlane(shift, bend)
 
     def _place(self, number: int, picture: Pyramid) -> bool:
         """Register the newest frame and record it, if that can be done."""
@@ -113,7 +116,7 @@ class Stabiliser:
             self._plane.absorb(before, self._map.pose(frame))
         return True
 
-    def _change_key_frame(self, frame: Registered) -> Registered:
+    def _change_key_frame(self, frame: RegisteredFrame) -> RegisteredFrame:
         if regained := self._map.in_segment_before(frame):
             frame = self._jump_to(regained).last
             if self._map.holds(frame):
@@ -122,7 +125,7 @@ class Stabiliser:
         self._plane.absorb(before, self._map.pose(frame))
         return frame
 
-    def _recover(self, number: int, picture: Pyramid, lost_key: int) -> Registered | None:
+    def _recover(self, number: int, picture: Pyramid, lost_key: int) -> RegisteredFrame | None:
         """Find a frame that does not follow from the last in an earlier view, or in a new segment."""
         if self._stray and motion_between(picture, self._stray) is None:
             return None  # it may be noise, which is not worth searching for
@@ -135,7 +138,7 @@ class Stabiliser:
         self._map.record(len(frames) - 2, first)
         return self._jump_to(first).follow(number, picture)
 
-    def _jump_to(self, frame: Registered) -> Odometry:
+    def _jump_to(self, frame: RegisteredFrame) -> Odometry:
         """Go on from a frame that does not follow from the last."""
         segments = self._map.log.keys["segment"]
         if self._odometry and segments[self._odometry.last.key] != segments[frame.key]:

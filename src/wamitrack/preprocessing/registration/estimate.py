@@ -34,7 +34,8 @@ def register(source: Frame, target: Frame, refine: bool = True) -> Motion | None
     Without `refine` it is the published method: FAST corners, descriptors and RANSAC.
     """
     reduction = _thumbnail_reduction(source, target)
-    a, b = source.derived(_detail, reduction), target.derived(_detail, reduction)
+    a = source.derived(_detail, reduction)
+    b = target.derived(_detail, reduction)
     best, best_correlation = None, LEAST_CORRELATION
     for guess in (_shift, _match_descriptors) if refine else (_match_descriptors,):
         homography = guess(a, b)
@@ -131,7 +132,8 @@ def _match_brightness(
     y = _seen_from(detail_b, homography, source.shape, 128) - np.float32(128)
     agree = local_mean(x * y) > 0.35 * local_mean(x * x + y * y)
     agree &= local_mean(_seen_from(np.ones_like(detail_b), homography, source.shape, 0)) > 0.999
-    a, b = (local_mean(source)[agree], local_mean(_seen_from(target, homography, source.shape, 0))[agree])
+    a = local_mean(source)[agree]
+    b = local_mean(_seen_from(target, homography, source.shape, 0))[agree]
     if len(a) < 4 or not a.std() or not b.std():
         return 1.0, 0.0
     gain = float(a.std() / b.std())

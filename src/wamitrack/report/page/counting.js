@@ -18,7 +18,9 @@ function asWritten(ends) {
     const [at, ...neighbours] = [[x, y], [x + 0.1, y], [x, y + 0.1]].map((point) => project(groundToFrame, ...point));
     return neighbours.every(([u, v]) => Math.hypot(u - at[0], v - at[1]) <= 0.1 * COARSEST_GROUND_PX);
   });
-  const inFrame = stored && !isFine, toPixels = inFrame ? invert(to_plane) : toGround, decimals = isFine || inFrame ? 1 : 4;
+  const inFrame = stored && !isFine;
+  const toPixels = inFrame ? invert(to_plane) : toGround;
+  const decimals = isFine || inFrame ? 1 : 4;
   const pixels = ends.map((end) => project(toPixels, ...end).map((value) => +value.toFixed(decimals)));
   const rounded = pixels.map((end) => project(invert(toPixels), ...end));
   if (!rounded.every(isPlace) || String(pixels[0]) === String(pixels[1])) return null;

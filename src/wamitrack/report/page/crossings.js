@@ -13,9 +13,9 @@ function findCrossings({ segment, ends: [[x1, y1], [x2, y2]] }) {
     const id = marks.id[row], hysteresis = marks.hysteresis[row], side = away(row) > 0;
     const isFirst = marks.id[rows[n - 1]] !== id, isLast = marks.id[rows[n + 1]] !== id;
     if (isFirst) settledAway = away(row);
-    else if (away(rows[n - 1]) > 0 !== side) lastStep = [rows[n - 1], row];
+    else if ((away(rows[n - 1]) > 0) !== side) lastStep = [rows[n - 1], row];
     if (!isLast && Math.abs(away(row)) <= hysteresis) return;
-    const changed = side !== settledAway > 0 && Math.abs(away(row) - settledAway) > hysteresis;
+    const changed = side !== (settledAway > 0) && Math.abs(away(row) - settledAway) > hysteresis;
     settledAway = away(row);
     if (!changed) return;
     const [before, after] = lastStep, share = away(before) / (away(before) - away(after));

@@ -3,14 +3,17 @@
 
 const lastIndex = report.frames.length - 1;
 // Without a stated rate, frames are played at this many a second.
-const USUAL_FPS = 4;
+const PLAYBACK_FPS = 4;
+// A 60 Hz screen is redrawn about this often, so faster playback skips frames.
+const REDRAW_MS = 16;
 
 function setUpTransport() {
   let playing = false, dueAt = 0;
   const step = (by) => update({ index: Math.max(0, Math.min(lastIndex, state.index + by)) });
   function tick(now) {
     if (!playing) return;
-    const wait = 1000 / ((report.fps ?? USUAL_FPS) * byId("rate").value), stride = Math.max(Math.round(16 / wait), 1);
+    const wait = 1000 / ((report.fps ?? PLAYBACK_FPS) * byId("rate").value);
+    const stride = Math.max(Math.round(REDRAW_MS / wait), 1);
     const next = state.index === lastIndex ? 0 : Math.min(state.index + stride, lastIndex);
     // Asking loads it, so the next frame is fetched while this one shows.
     if (isLoaded(next) && now >= dueAt) {

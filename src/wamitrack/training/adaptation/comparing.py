@@ -11,7 +11,7 @@ from wamitrack.evaluation.metrics.tables import Rules
 from wamitrack.training.adaptation.confirming import SAME_PX, ModelLabels, apart_from, joined
 
 # Model labels overstate a gain, so it must close this share of the gap to a perfect score.
-LEAST_GAIN = 0.1
+LEAST_MODEL_LABELLED_GAIN = 0.1
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ def compare(
     threshold = best_threshold(parts, second)
     before = pooled_counts(parts, first, best_threshold(parts, first))
     after = pooled_counts(parts, second, threshold)
-    totals = (DetectionCounts(*counts.sum(axis=0).astype(int).tolist()) for counts in (before, after))
-    return LabelComparison(Gain.of(before, after, F1, LEAST_GAIN), next(totals), next(totals), threshold)
+    was, now = (DetectionCounts(*counts.sum(axis=0).astype(int).tolist()) for counts in (before, after))
+    return LabelComparison(Gain.of(before, after, F1, LEAST_MODEL_LABELLED_GAIN), was, now, threshold)
 
 
 def _agreed(one: ModelLabels, other: ModelLabels) -> PointTable:

@@ -63,9 +63,10 @@ def label_vehicles(model: DetectorModel, excerpt: RegisteredExcerpt) -> ModelLab
     proposed, grounded = proposed[on_ground], grounded[on_ground]
     assert proposed.score is not None
     strong = _without_echoes(grounded[proposed.score > TRACKED_SHARE * threshold])
-    tracker = Tracker(sequence.resolution.gsd, sequence.resolution.fps)
+    tracker = Tracker().for_sequence(sequence, detect=False)
     tracks = list(tracker.track_table(strong, sequence.numbers))
-    tracked, filled = as_table(tracks), np.concatenate([each.filled for each in tracks])
+    tracked = as_table(tracks)
+    filled = np.concatenate([each.filled for each in tracks])
     steady, is_vehicle, lasts = _judge_tracks(tracked, filled, threshold)
     confirmed = is_vehicle & steady
     # Most vehicles that the tracks fail to confirm drive where confirmed ones do, and most clutter does not.
@@ -73,7 +74,8 @@ def label_vehicles(model: DetectorModel, excerpt: RegisteredExcerpt) -> ModelLab
     inside = Window(EDGE_PX, EDGE_PX, *(side - 2 * EDGE_PX for side in sequence.size(sequence.numbers[0])))
     at_edge = ~inside.contains(proposed.xy) & (proposed.score > threshold)
     tracked = _in_own_pixels(tracked, excerpt.ground)
-    sure, doubtful = tracked[confirmed], tracked[~confirmed & (is_vehicle | (lasts & ~filled))]
+    sure = tracked[confirmed]
+    doubtful = tracked[~confirmed & (is_vehicle | (lasts & ~filled))]
     return ModelLabels(
         proposed, sure, doubtful, apart_from(proposed[on_road | at_edge], joined(sure, doubtful), 1)
     )

@@ -22,9 +22,9 @@ from wamitrack.preprocessing.frames import SMALLEST_SIDE_PX
 from wamitrack.preprocessing.shots import Shot, read_shot
 
 # So many working pixels are labelled in about a minute on two cores.
-MOST_PIXELS = 48_000_000
+LABELLING_BUDGET_PX = 48_000_000
 # So many frames are more than a short training gets through.
-MOST_FRAMES = 160
+LABELLING_BUDGET_FRAMES = 160
 # Of a larger frame, a square of this many working pixels a side is kept.
 LARGEST_SIDE_PX = 1024
 # Longer footage gives several excerpts of this many frames, spread over it.
@@ -36,12 +36,14 @@ WINDOW_STEP_PX = 128
 def write_excerpts(model: DetectorModel, sequence: Sequence, folder: Path) -> list[Path]:
     """Write sequence folders to be labelled, and return them. Of large frames they show the busiest part."""
     detector = Detector(model).for_sequence(sequence)
-    resolution, scale, spacing = detector.resolution, detector.scale, detector.spacing
+    resolution = detector.resolution
+    scale = detector.scale
+    spacing = detector.spacing
     facts = {"gsd": resolution.gsd / scale, "fps": resolution.selected_fps / spacing}
     if len(sequence.numbers[::spacing]) < 2:
         raise InputError(f"{sequence.path}: is too short; at its rate, frames are compared {spacing} apart")
     name, written = _base(sequence).resolve().stem.lstrip("."), list[Path]()
-    for numbers in spread_ranges(sequence.numbers[::spacing], _affordable(sequence, scale), EXCERPT_FRAMES):
+    for numbers in spread_ranges(sequence.numbers[::spacing], _frame_budget(sequence, scale), EXCERPT_FRAMES):
         samples = _samples(detector, sequence, numbers)
         if not any(found.registered for found in samples):
             continue
@@ -71,14 +73,14 @@ def _base(sequence: Sequence) -> Path:
     return next(path for path in (sequence.path, *sequence.path.parents) if path.exists())
 
 
-def _affordable(sequence: Sequence, scale: float) -> int:
+def _frame_budget(sequence: Sequence, scale: float) -> int:
     """Return how many frames all the excerpts may hold."""
     if area := sequence.area_at(sequence.numbers[0]):
         size = area.width, area.height
     else:
         size = next(filter(None, (sequence.attempt(sequence.size, number) for number in sequence.numbers)))
     pixels = math.prod(min(side * scale, LARGEST_SIDE_PX) for side in size)
-    return min(int(MOST_PIXELS / pixels), MOST_FRAMES)
+    return min(int(LABELLING_BUDGET_PX / pixels), LABELLING_BUDGET_FRAMES)
 
 
 def _samples(detector: Detector, sequence: Sequence, numbers: range) -> list[Detections]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from wamitrack.data.sequences import Sequence, open_frames
 from wamitrack.detection.model import DetectorModel
 from wamitrack.errors import InputError
-from wamitrack.io.atomic import whole_file, whole_folder
+from wamitrack.io.atomic import atomic_file, atomic_folder
 from wamitrack.model_files.folder import ModelFolder
 from wamitrack.model_files.outcome import Outcome
 from wamitrack.training.adaptation.comparing import compare
@@ -24,7 +24,7 @@ from wamitrack.training.runs import RunFolder
 
 REQUEST_FILE = "request.json"
 # This share at the end of each excerpt is never a training clip's reference frame.
-HELD_BACK = 0.25
+HELD_BACK_SHARE = 0.25
 # With fewer model-labelled points than this, no gain could be told from chance.
 FEWEST_CONFIRMED = 30
 # After the first round the model labels are fuller, and only they show what the sensor does to a vehicle.
@@ -52,7 +52,7 @@ class Adaptation:
         self._pipeline(1, original).check()
         self._check_folder()
         with RunFolder(self.folder).claimed():
-            with whole_file(self.folder / REQUEST_FILE) as draft:
+            with atomic_file(self.folder / REQUEST_FILE) as draft:
                 draft.write_text(json.dumps(self._request(), indent=2) + "\n", "utf-8")
             outcome = Outcome.read(self.folder) or self._adapt(original)
             outcome.write(self.folder)
@@ -60,7 +60,7 @@ class Adaptation:
 
     def _adapt(self, original: DetectorModel) -> Outcome:
         excerpts = [RegisteredExcerpt.of(each, original) for each in self._excerpts(original)]
-        last_trained = [int(len(excerpt.sequence) * (1 - HELD_BACK)) for excerpt in excerpts]
+        last_trained = [int(len(excerpt.sequence) * (1 - HELD_BACK_SHARE)) for excerpt in excerpts]
         teacher = original
         labels = first_labels = [label_vehicles(original, excerpt) for excerpt in excerpts]
         for number in range(1, self.rounds + 1):
@@ -93,7 +93,7 @@ class Adaptation:
     def _excerpts(self, model: DetectorModel) -> list[Sequence]:
         folder = self.folder / "excerpts"
         if not folder.is_dir():
-            with whole_folder(folder) as draft:
+            with atomic_folder(folder) as draft:
                 write_excerpts(model, self.sequence, draft)
         return [open_frames(path) for path in sorted(folder.iterdir())]
 
@@ -150,7 +150,7 @@ def _write_data(
 ) -> None:
     if out.is_dir():  # a stopped round resumes on the labels that it began with
         return
-    with whole_folder(out) as draft:
+    with atomic_folder(out) as draft:
         for excerpt, each, last in zip(excerpts, labels, last_trained, strict=True):
             folder = shutil.copytree(excerpt.sequence.path, draft / excerpt.sequence.path.name)
             write_labels(teacher, excerpt, each, folder, last)

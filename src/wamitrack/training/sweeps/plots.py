@@ -12,7 +12,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import FrozenTrial, TrialState, create_trial
 from optuna.visualization.matplotlib import plot_intermediate_values, plot_slice
 
-from wamitrack.io.atomic import whole_file
+from wamitrack.io.atomic import atomic_file
 from wamitrack.training.sweeps.sweep_file import SweepFile
 
 # Sharp on a screen, at about 350 pixels a panel.
@@ -76,6 +76,6 @@ def _label(value: Any) -> Any:
 
 
 def _save(path: Path) -> None:
-    with whole_file(path) as draft:
+    with atomic_file(path) as draft:
         plt.savefig(draft, dpi=PLOT_DPI, bbox_inches="tight")
     plt.close()

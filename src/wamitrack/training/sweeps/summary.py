@@ -10,7 +10,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from wamitrack.errors import InputError
-from wamitrack.io.atomic import whole_file, whole_folder
+from wamitrack.io.atomic import atomic_file, atomic_folder
 from wamitrack.io.spreadsheets import as_spreadsheet_text
 from wamitrack.io.text_tables import format_table
 from wamitrack.training.runs import RunFolder
@@ -26,7 +26,7 @@ def trial_run(folder: Path, number: int) -> Path:
 
 def summarise(study: optuna.Study, file: SweepFile, folder: Path) -> None:
     rows = [_row(trial, file) for trial in study.trials]
-    with whole_file(folder / "trials.csv") as draft, draft.open("w", newline="", encoding="utf-8") as table:
+    with atomic_file(folder / "trials.csv") as draft, draft.open("w", newline="", encoding="utf-8") as table:
         lines = [list(rows[0]), *(row.values() for row in rows)]
         csv.writer(table).writerows(map(as_spreadsheet_text, cells) for cells in lines)
     print(format_table([dict(row) for row in rows]))
@@ -50,17 +50,17 @@ def _row(trial: FrozenTrial, file: SweepFile) -> dict[str, str]:
 def _keep_stage(run: Path, folder: Path) -> tuple[Path, Path]:
     config, weights = folder / "best.yaml", folder / "best.ckpt"
     for source, copy in ((RunFolder(run).config, config), (RunFolder(run).best, weights)):
-        with whole_file(copy) as draft:
+        with atomic_file(copy) as draft:
             shutil.copyfile(source, draft)
     return config, weights
 
 
 def _keep_pipeline(run: Path, folder: Path) -> tuple[Path, Path]:
     """Its config is a preset: a folder with a file for each stage."""
-    with whole_folder(preset := folder / "best") as draft:
+    with atomic_folder(preset := folder / "best") as draft:
         for config in run.glob("*/config.yaml"):
             shutil.copyfile(config, draft / f"{config.parent.name}.yaml")
-    with whole_folder(model := folder / "model") as draft:
+    with atomic_folder(model := folder / "model") as draft:
         shutil.copytree(run / "model", draft, dirs_exist_ok=True)
     return preset, model
 
