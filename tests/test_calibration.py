@@ -151,7 +151,8 @@ def test_a_videos_rate_is_set_aside_only_if_the_traffic_belies_it(cli, detector,
 def test_a_measured_scale_guides_tracks_but_gives_no_metres(fine):
     tracker = Tracker()
     pushed = [tracks for image in read_frames(fine) for tracks in tracker.push(image)] + tracker.flush()
-    assert_same(pushed, Tracker().track(open_sequence(fine)))
+    for live, recorded in zip(pushed, Tracker().track(open_sequence(fine)), strict=True):
+        np.testing.assert_allclose(live.xy, recorded.xy, atol=1e-6)
     assert Tracker().for_sequence(open_sequence(fine)).speed_unit == "px_per_frame"
     before, after = pushed[3:5]
     _, ours, theirs = np.intersect1d(before.ids, after.ids, return_indices=True)

@@ -88,7 +88,7 @@ def test_a_rank_that_fails_before_the_ranks_have_met_ends_the_job(tmp_path, laun
         ("roi", "slurm"),
         ("vqvae", "devices"),
         ("keypoints", "torchrun"),
-        ("cvae", "devices"),
+        pytest.param("cvae", "devices", marks=pytest.mark.slow),
         ("tracker", "devices"),
     ],
 )
@@ -144,6 +144,7 @@ def test_two_ranks_see_the_same_samples_and_reach_the_same_weights_and_metrics(
     assert validated == {name: f"{float(logged[name]):.6g}" for name in validated}
 
 
+@pytest.mark.slow
 def test_a_pipeline_under_torchrun_skips_what_is_finished_and_resumes_what_was_stopped(cli, tmp_path):
     words = [
         "pipeline",

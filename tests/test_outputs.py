@@ -20,9 +20,10 @@ def test_a_report_that_fails_leaves_the_earlier_one_and_nothing_else(cli, refuse
     found = write_text(tmp_path / "found.csv", ["frame,x,y", "1,5,5"])
     words = "report", footage, "--results", found, "--out", tmp_path / "report"
     cli(*words)
-    (footage / "0002.png").write_text("damaged")
+    for frame in footage.glob("*.png"):
+        frame.write_text("damaged")
     before = contents(tmp_path)
-    assert "0002.png" in refused(*words)
+    assert "frames are unreadable" in refused(*words)
     assert contents(tmp_path) == before
 
 

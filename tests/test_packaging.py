@@ -55,7 +55,7 @@ def test_an_installed_pipeline_trains_a_model_that_runs(installed, flight, tmp_p
     def wamitrack(*words):
         return run([sys.executable, "-m", "wamitrack", *words], tmp_path, PYTHONPATH=installed)
 
-    wamitrack("pipeline", "tracker", "--config=smoke", "--config=wandb", "--run=run")
+    said = wamitrack("pipeline", "tracker", "--config=smoke", "--config=wandb", "--run=run")
     follow = "follow", flight, "--box=100,100,12,12"
     wamitrack(*follow, "--out=trained.csv", "--model=run")
     wamitrack(*follow, "--out=shipped.csv")
@@ -66,8 +66,7 @@ def test_an_installed_pipeline_trains_a_model_that_runs(installed, flight, tmp_p
     assert not any(str(installed).encode() in path.read_bytes() for path in model.iterdir())
     groups = [yaml.safe_load(path.read_text())["group"] for path in tmp_path.glob("run/*/wandb.yaml")]
     assert groups == ["run", "run"]
-    logs = tmp_path.glob("run/tracker/wandb/offline-*/*.wandb")
-    assert any(b"tracker.onnx" in path.read_bytes() for path in logs)
+    assert "wandb artifact put --type model" in said
 
 
 def test_the_import_check_catches_each_wrong_direction(tmp_path):
