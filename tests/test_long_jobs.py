@@ -234,3 +234,12 @@ def test_an_output_that_cannot_be_written_is_refused_before_any_work(
     (tmp_path / "file").touch()
     monkeypatch.setattr(Sequence, "read", None)
     assert message in refused(*words_for("track", rough_flight, tmp_path / out))
+
+
+def test_footage_that_is_refused_half_way_leaves_no_progress(cli, flight, tmp_path):
+    footage = write_frames(tmp_path / "in", read_frames(flight))
+    for path in sorted(footage.iterdir())[3:]:
+        path.write_bytes(b"")
+    words = "detect", footage, "--gsd=0.8", "--fps=2", "--out", tmp_path / "out/found.csv"
+    assert "unreadable" in cli(*words, status=2).err
+    assert contents(tmp_path / "out") == {}

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 # Raise it when a change makes earlier progress unfit to go on from.
 PROGRESS_VERSION = 1
 # The most work that a kill costs, unless saving is slow.
-SAVE_EVERY_SECONDS = 0.5
+SAVE_EVERY_SECONDS = 0.2
 # Saving takes at most this share of a job's time.
 SAVING_SHARE = 0.02
 JOB_FILE = "job.json"
@@ -65,13 +65,16 @@ class JobFolder:
                 self._start_afresh()
         return self
 
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         if not self.is_made:
             return
-        if error is None:
+        # Progress on refused input is unfit to go on from: its frames may only have been out of reach.
+        is_refused = isinstance(error, InputError) and not isinstance(error.__cause__, OSError)
+        is_over = error is None or is_refused
+        if is_over:
             self._clear()
         self._lock.release()
-        if error is None:
+        if is_over:
             with contextlib.suppress(OSError):  # the user may have put something there
                 (self.path / LOCK_FILE).unlink(missing_ok=True)
                 self.path.rmdir()
