@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from surveys import climb
 
-from footage import rows_of, write_frames
+from footage import read_frames, rows_of, write_frames
 from wamitrack import open_sequence
 from wamitrack.data.sequences import Sequence
 from wamitrack.io import journal
