@@ -44,6 +44,7 @@ def assert_whole_history(history, folder, metric):
     assert [row["_step"] for row in history] == list(range(len(history)))
 
 
+@pytest.mark.slow
 def test_a_real_agent_resumes_a_preempted_ddp_trial_and_lets_a_pruned_one_go(tmp_path):
     sweep = yaml.safe_load((CONFIGS / "sweeps/vqvae.yaml").read_text())
     sweep["command"] += ["--config=smoke", "--trainer.accelerator=cpu"]
