@@ -51,9 +51,8 @@ def sum_up(results: Iterable[Detections], sequence: Sequence) -> str:
     for found in results:
         vehicles += len(found)
         unregistered += not found.registered
-    if unregistered + len(sequence.lost) == len(
-        sequence.widened(1, 1)
-    ):  # a part of a flight may be all cloud
+    # A part of a flight may be all cloud, so only the whole of it is refused.
+    if unregistered + len(sequence.lost) == len(sequence.widened(1, 1)):
         raise InputError(
             f"{sequence.path}: no two frames can be registered; they must overlap and show some texture"
         )

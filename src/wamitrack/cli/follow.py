@@ -61,7 +61,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
 
 
 def _follow(follower: Follower, sequence: Sequence, boxes: Array, journal: Journal) -> None:
-    """A frame that cannot be read keeps its row: the last box, marked as lost."""
+    """A frame that cannot be read keeps its row: the box where the target is expected, marked as lost."""
     origin = 0, 0
     if journal.state:
         follower.restore(part_of(journal.state, "follower"))

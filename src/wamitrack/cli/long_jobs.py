@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from wamitrack.data.results.writers import SUFFIXES, check_format
 from wamitrack.data.sequences import Sequence
 from wamitrack.errors import Stopped
 from wamitrack.io.atomic import check_writable, remove_drafts
-from wamitrack.io.journal import JobFolder, Journal
+from wamitrack.io.journal import JobFolder, Journal, OnProgress
 from wamitrack.io.progress import progress_bar
 from wamitrack.io.video_writer import WRITTEN_VIDEO_SUFFIXES
 from wamitrack.model_files.folder import SHIPPED, ModelFolder
@@ -56,7 +56,7 @@ def model_files(model: str | None, kind: str) -> list[Path]:
 
 
 @contextmanager
-def frame_progress(label: str, numbers: range, journal: Journal) -> Iterator[Callable[[int], object]]:
+def frame_progress(label: str, numbers: range, journal: Journal) -> Iterator[OnProgress]:
     """Yield a function that moves a progress bar to a frame. Say so if the pass is resumed."""
     done = len(numbers) if journal.is_complete else journal.count
     if done or journal.state:

@@ -13,7 +13,7 @@ from wamitrack.detection.calibration.calibrator import Calibration, FirstFrames
 from wamitrack.detection.model import DetectorModel
 from wamitrack.detection.stream import Bookmark, DetectionStream
 from wamitrack.errors import InputError
-from wamitrack.io.journal import Journal, State
+from wamitrack.io.journal import Journal, OnProgress, State, ignore_progress
 from wamitrack.preprocessing.shots import Shot, read_shot
 
 T = TypeVar("T")
@@ -71,7 +71,7 @@ class Scan:
         numbers = range(first, last + 1, self.sequence.numbers.step)
         return Scan(self.model, footage, replace(self.sequence, numbers=numbers), self.stationary)
 
-    def record(self, journal: Journal, on_progress: Callable[[int], object] = int) -> None:
+    def record(self, journal: Journal, on_progress: OnProgress = ignore_progress) -> None:
         """Fill a journal with `Detections` records, from where it stands."""
         if journal.state:
             self.restore(journal.state)

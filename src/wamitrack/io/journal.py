@@ -37,6 +37,13 @@ _SIZES = struct.Struct("<3q")
 State: TypeAlias = dict[str, Array]
 """What a step needs in order to go on, as plain arrays. Nothing is pickled."""
 
+OnProgress = Callable[[int], object]
+"""It is told the number of the frame that a pass has reached."""
+
+
+def ignore_progress(number: int) -> None:
+    """The default `OnProgress`."""
+
 
 @dataclass(frozen=True)
 class Record:

@@ -17,20 +17,13 @@ from wamitrack.data.results.ground import Ground
 from wamitrack.data.sequences import Sequence
 from wamitrack.detection.scan import Scan, ScanStep
 from wamitrack.geometry.pixels import Window
-from wamitrack.io.journal import Journal, Record, State, nested, part_of
+from wamitrack.io.journal import Journal, OnProgress, Record, State, ignore_progress, nested, part_of
 from wamitrack.preprocessing.frames import working_scale
 from wamitrack.preprocessing.ground import Stabiliser, ground_scale
 from wamitrack.preprocessing.shots import Shot, read_shot
 from wamitrack.tracking.appearance import APPEARANCE_GSD, AppearanceMemory, FrameAppearance
 from wamitrack.tracking.heights import with_scale_of_plane
 from wamitrack.tracking.settings import TrackingSettings
-
-OnProgress = Callable[[int], object]
-"""It is told the number of the frame that a pass has reached."""
-
-
-def ignore_progress(number: int) -> None:
-    """The default `OnProgress`."""
 
 
 @dataclass(frozen=True)

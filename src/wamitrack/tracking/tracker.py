@@ -18,16 +18,14 @@ from wamitrack.detection.scan import Scan
 from wamitrack.errors import InputError, require_positive
 from wamitrack.following.follower import Follower
 from wamitrack.following.matching import Matcher
-from wamitrack.io.journal import JobFolder, Journal
+from wamitrack.io.journal import JobFolder, Journal, OnProgress, ignore_progress
 from wamitrack.preprocessing.frames import SMALLEST_SIDE_PX, Frame
 from wamitrack.tracking.config import TrackerConfig
 from wamitrack.tracking.heights import rescans
 from wamitrack.tracking.linker import Linker
 from wamitrack.tracking.live import LiveTracking
 from wamitrack.tracking.offline import (
-    OnProgress,
     detect_and_register,
-    ignore_progress,
     link_detections,
     searched_frames,
 )
