@@ -9,7 +9,7 @@ import struct
 import time
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
@@ -22,7 +22,7 @@ from wamitrack.io.atomic import atomic_file, named_if_full, remove_drafts
 log = logging.getLogger(__name__)
 
 # Raise it when a change makes earlier progress unfit to go on from.
-PROGRESS_VERSION = 1
+PROGRESS_VERSION = 2
 # The most work that a kill costs, unless saving is slow.
 SAVE_EVERY_SECONDS = 0.2
 # Saving takes at most this share of a job's time.
@@ -31,8 +31,8 @@ JOB_FILE = "job.json"
 LOCK_FILE = "lock"
 # A stretch of the results' video, by its first frame.
 VIDEO_PIECE = "video-from-{}.mp4"
-# Before each record: how many values its head has, and the rows and columns of its table.
-_SIZES = struct.Struct("<3q")
+# Before each record: how many values its head has, its table's rows and columns, and its texts' bytes.
+_SIZES = struct.Struct("<4q")
 
 State: TypeAlias = dict[str, Array]
 """What a step needs in order to go on, as plain arrays. Nothing is pickled."""
@@ -51,6 +51,8 @@ class Record:
 
     head: list[float]
     table: Array
+    texts: list[str] = field(default_factory=list)
+    """A word for each row, such as its class; or none."""
 
 
 class JobFolder:
@@ -146,7 +148,9 @@ class Journal:
     def append(self, record: Record) -> None:
         table = np.asarray(record.table, "<f8")
         head = np.array(record.head, "<f8")
-        self._unsaved.append(_SIZES.pack(len(head), *table.shape) + head.tobytes() + table.tobytes())
+        texts = json.dumps(record.texts if any(record.texts) else []).encode()
+        sizes = _SIZES.pack(len(head), *table.shape, len(texts))
+        self._unsaved.append(sizes + head.tobytes() + table.tobytes() + texts)
         self.count += 1
 
     def save_if_due(self, state: Callable[[], State]) -> None:
@@ -211,6 +215,7 @@ def part_of(state: State, name: str) -> State:
 
 
 def _read_record(file: BinaryIO) -> Record:
-    in_head, rows, columns = _SIZES.unpack(file.read(_SIZES.size))
+    in_head, rows, columns, text_bytes = _SIZES.unpack(file.read(_SIZES.size))
     values = np.frombuffer(file.read(8 * (in_head + rows * columns)), "<f8")
-    return Record(values[:in_head].tolist(), values[in_head:].reshape(rows, columns).copy())
+    table = values[in_head:].reshape(rows, columns).copy()
+    return Record(values[:in_head].tolist(), table, json.loads(file.read(text_bytes)))

@@ -36,11 +36,11 @@ class SearchedFrame:
     def to_record(self) -> Record:
         assert self.window is not None
         record = self.found.to_record()
-        return Record([*astuple(self.window), *record.head], record.table)
+        return replace(record, head=[*astuple(self.window), *record.head])
 
     @staticmethod
     def from_record(record: Record) -> "SearchedFrame":
-        found = Detections.from_record(Record(record.head[4:], record.table))
+        found = Detections.from_record(replace(record, head=record.head[4:]))
         return SearchedFrame(found, Window(*map(int, record.head[:4])))
 
 

@@ -1,7 +1,7 @@
 """Detections, and the rows that they are written as."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -10,15 +10,16 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
 from wamitrack.data.resolution import Resolution
+from wamitrack.data.results.shaped import SIZE_COLUMNS, Shaped, size_fields
 from wamitrack.data.results.writers import Rows, write_results
 from wamitrack.data.sequences import Sequence
 from wamitrack.io.journal import Record
 
-COLUMNS = {"x": 2, "y": 2, "score": 3, "moving": 0}
+COLUMNS = {"x": 2, "y": 2, "score": 3, "moving": 0, **SIZE_COLUMNS}
 
 
 @dataclass(frozen=True)
-class Detections:
+class Detections(Shaped):
     """The vehicles found in one frame."""
 
     frame: int
@@ -28,6 +29,8 @@ class Detections:
     moving: Array
     registered: bool = True
     """False if the frame could be aligned with no neighbour. It then has no detections."""
+    oriented: bool = True
+    """False if the sizes are those of upright boxes, which only bound the vehicles."""
 
     @staticmethod
     def unregistered(frame: int) -> "Detections":
@@ -43,11 +46,25 @@ class Detections:
 
     @staticmethod
     def from_record(record: Record) -> "Detections":
-        (frame, registered), table = record.head, record.table
-        return Detections(int(frame), table[:, :2], table[:, 2], table[:, 3] > 0, bool(registered))
+        (frame, registered, oriented), table = record.head, record.table
+        return Detections(
+            frame=int(frame),
+            xy=table[:, :2],
+            score=table[:, 2],
+            moving=table[:, 3] > 0,
+            registered=bool(registered),
+            oriented=bool(oriented),
+            classes=np.array(record.texts, str),
+            **size_fields(table[:, 4:]),
+        )
 
     def to_record(self) -> Record:
-        return Record([self.frame, self.registered], np.column_stack([self.xy, self.score, self.moving]))
+        table = np.column_stack([self.xy, self.score, self.moving, self.sizes])
+        return Record([self.frame, self.registered, self.oriented], table, self.classes.tolist())
+
+    def __getitem__(self, rows: Array) -> "Detections":
+        columns = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        return replace(self, **{name: column[rows] for name, column in columns.items()})
 
     def __len__(self) -> int:
         return len(self.xy)
@@ -56,7 +73,7 @@ class Detections:
 def write_detections(
     results: Iterable[Detections], path: Path, resolution: Resolution, sequence: Sequence | None = None
 ) -> None:
-    rows = (Rows(found.frame, [*found.xy.T, found.score, found.moving]) for found in results)
+    rows = (Rows(found.frame, [*found.xy.T, found.score, found.moving, *found.sizes.T]) for found in results)
     write_results(rows, COLUMNS, path, resolution, sequence)
 
 
@@ -71,6 +88,10 @@ class FrameResults(Protocol):
     def score(self) -> Array: ...
     @property
     def moving(self) -> Array: ...
+    @property
+    def sizes(self) -> Array: ...
+    @property
+    def classes(self) -> Array: ...
 
 
 def as_table(results: Iterable[FrameResults]) -> PointTable:

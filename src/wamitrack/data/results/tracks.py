@@ -10,13 +10,14 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.data.results.ground import Ground
 from wamitrack.data.results.ground_file import Fingerprint, write_ground
-from wamitrack.data.results.writers import Rows, write_results
+from wamitrack.data.results.shaped import Shaped, size_fields
+from wamitrack.data.results.writers import TEXT, Rows, write_results
 from wamitrack.data.sequences import Sequence
 from wamitrack.io.journal import Record
 
 
 @dataclass(frozen=True)
-class Tracks:
+class Tracks(Shaped):
     """The vehicles of one frame, in order of their ids."""
 
     frame: int
@@ -41,7 +42,7 @@ class Tracks:
     @staticmethod
     def from_record(record: Record) -> "Tracks":
         frame, time, segment = record.head
-        ids, x, y, score, ground_x, ground_y, speed, heading, filled, moving = record.table.T
+        ids, x, y, score, ground_x, ground_y, speed, heading, filled, moving = record.table.T[:10]
         return Tracks(
             frame=int(frame),
             time=None if math.isnan(time) else time,
@@ -54,6 +55,8 @@ class Tracks:
             filled=filled > 0,
             moving=moving > 0,
             segment=int(segment),
+            classes=np.array(record.texts, str),
+            **size_fields(record.table[:, 10:]),
         )
 
     def to_record(self) -> Record:
@@ -67,8 +70,9 @@ class Tracks:
             self.heading,
             self.filled,
             self.moving,
+            self.sizes,
         )
-        return Record(head, np.column_stack(columns))
+        return Record(head, np.column_stack(columns), self.classes.tolist())
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -78,9 +82,18 @@ def write_tracks(
     results: Iterable[Tracks], path: Path, ground: Ground, sequence: Sequence | None = None
 ) -> None:
     """Write the tracks, and beside them the ground that they lie on."""
-    columns = {"id": 0, "x": 2, "y": 2, "score": 3, "time": 3, "ground_x": 2, "ground_y": 2}
+    columns: dict[str, int | None] = {
+        "id": 0,
+        "x": 2,
+        "y": 2,
+        "score": 3,
+        "time": 3,
+        "ground_x": 2,
+        "ground_y": 2,
+    }
     columns[f"speed_{ground.resolution.speed_unit}"] = 2
     columns |= {"heading": 1, "filled": 0, "moving": 0, "segment": 0}
+    columns |= {"length": 1, "width": 1, "class": TEXT, "angle": 1}
     fingerprint = Fingerprint()
 
     def rows() -> Iterator[Rows]:
@@ -96,4 +109,5 @@ def _rows(tracks: Tracks) -> Rows:
     time = np.full(len(tracks), np.nan if tracks.time is None else tracks.time)
     segment = np.full(len(tracks), tracks.segment)
     motion = [*tracks.ground.T, tracks.speed, tracks.heading, tracks.filled, tracks.moving]
-    return Rows(tracks.frame, [tracks.ids, *tracks.xy.T, tracks.score, time, *motion, segment])
+    shape = [tracks.length, tracks.width, tracks.classes, tracks.angle]
+    return Rows(tracks.frame, [tracks.ids, *tracks.xy.T, tracks.score, time, *motion, segment, *shape])

@@ -1,9 +1,13 @@
 """Writing results as they come, in the format that the file's extension names."""
 
 import contextlib
+import csv
+import functools
+import io
+import itertools
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,18 +19,22 @@ from wamitrack.data.labels import mot
 from wamitrack.data.labels.coco import RESULTS_MARK
 from wamitrack.data.labels.columns import BOX_HEADER
 from wamitrack.data.resolution import Resolution
+from wamitrack.data.results.shaped import SIZE_COLUMNS
 from wamitrack.data.sequences import Sequence
 from wamitrack.data.vehicles import car_length_px
 from wamitrack.errors import InputError, UnreadableFrameError
 from wamitrack.geometry.boxes import around, centres
+from wamitrack.geometry.oriented_boxes import upright_extent
 from wamitrack.io.atomic import atomic_file
+from wamitrack.io.spreadsheets import as_spreadsheet_text
 
 SUFFIXES = (".csv", ".txt", ".json", ".geojson")
 # Seven decimals of a degree are about a centimetre.
 DEGREE_DECIMALS = 7
 
-Columns = dict[str, int]
-"""Each column's name, and its decimals."""
+TEXT = None
+Columns = Mapping[str, int | None]
+"""Each column's name, and its decimals or `TEXT`."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +63,7 @@ def write_results(
     resolution: Resolution,
     sequence: Sequence | None = None,
 ) -> None:
-    """The file appears when the last frame is in. Formats of boxes get a car-sized square on each point."""
+    """The file appears when the last frame is in. As a box, a point with no size is a car-sized square."""
     side = car_length_px(resolution.gsd)
     check_format(path, sequence)
     match path.suffix.lower():
@@ -74,9 +82,24 @@ def write_results(
 
 def _csv(results: Iterable[Rows], columns: Columns) -> Iterator[str]:
     yield ",".join(["frame", *columns]) + "\n"
-    cells = "".join(f",%.{decimals}f" for decimals in columns.values()) + "\n"
+    # The numbers go in first, so that emptying the unknown ones leaves the words alone.
+    cells = "".join(",%%s" if decimals is TEXT else f",%.{decimals}f" for decimals in columns.values())
     for rows in results:
-        yield _filled_in(f"{rows.frame}{cells}", rows.values).replace("nan", "")
+        numbers, words = list[Array](), list[list[str]]()
+        for decimals, values in zip(columns.values(), rows.values, strict=True):
+            if decimals is TEXT:
+                words.append(list(map(_cell, values.tolist())))
+            else:
+                numbers.append(values)
+        lines = _filled_in(f"{rows.frame}{cells}\n", numbers).replace("nan", "")
+        yield lines % tuple(itertools.chain(*zip(*words, strict=True)))
+
+
+@functools.lru_cache
+def _cell(text: str) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow([as_spreadsheet_text(text)] if text else [])
+    return line.getvalue().removesuffix("\r\n")
 
 
 def _mot(results: Iterable[Rows], columns: Columns, side: float) -> Iterator[str]:
@@ -109,7 +132,7 @@ def _coco(results: Iterable[Rows], columns: Columns, side: float, sequence: Sequ
             extra = {
                 "track_id" if name == "id" else name: value
                 for name, value in row.items()
-                if name not in ("x", "y", *BOX_HEADER)
+                if name not in (BOX_HEADER if "left" in row else ("x", "y"))
             }
             yield (
                 "," * (count > 1)
@@ -143,12 +166,19 @@ def _boxes(named: dict[str, Array], side: float) -> Array:
     if "left" in named:
         return np.stack([named[name] for name in BOX_HEADER[1:]], axis=1)
     xy = np.stack([named["x"], named["y"]], axis=1).astype(float)
-    return around(xy + 0.5, np.full_like(xy, side))
+    extent = np.full_like(xy, np.nan)
+    if "length" in named:
+        extent = upright_extent(np.column_stack([named[name] for name in SIZE_COLUMNS]))
+    return around(xy + 0.5, np.where(np.isnan(extent), side, extent))
 
 
-def _records(rows: Rows, columns: Columns) -> Iterator[dict[str, float | None]]:
-    for values in np.array(rows.values, float).T.tolist():
-        yield {
-            name: None if math.isnan(value) else round(value, decimals or None)
-            for (name, decimals), value in zip(columns.items(), values, strict=True)
-        }
+def _records(rows: Rows, columns: Columns) -> Iterator[dict[str, float | str | None]]:
+    cells = map(_json_values, rows.values, columns.values())
+    return (dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True))
+
+
+def _json_values(values: Array, decimals: int | None) -> list[Any]:
+    if decimals is TEXT:
+        return [text or None for text in values.tolist()]
+    numbers = np.asarray(values, float).tolist()
+    return [None if math.isnan(value) else round(value, decimals or None) for value in numbers]
