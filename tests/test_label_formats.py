@@ -39,7 +39,10 @@ def rows_of(table, values):
 def test_any_labels_survive_each_format(tmp_path_factory, footage, layout, rows):
     path = TRAFFIC_FORMATS[layout][1](tmp_path_factory.mktemp("labels"), rows, (64, 48))
     table = read_points(path, footage)
-    np.testing.assert_allclose(rows_of(table, table.boxes), rows, atol=1e-9)
+    expected = [
+        (n, k, x + w / 2, y + h / 2, *((w, h) if w * h else [np.nan] * 2)) for n, k, x, y, w, h in rows
+    ]
+    np.testing.assert_allclose(rows_of(table, np.c_[table.xy + 0.5, table.extent]), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".txt", ".json", ".geojson"])

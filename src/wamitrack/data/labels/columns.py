@@ -31,6 +31,8 @@ FRAME_COLUMNS = ("frame", "frame_number")
 FLAG_COLUMNS = ("moving", "filled")
 SIZE_COLUMNS = ("width", "height", "bb_width", "bb_height")
 POSITION_COLUMNS = ("x", "y", "left", "top", "bb_left", "bb_top")
+# Columns of words. A table's classes are in the first of these that it has.
+CLASS_COLUMNS = ("class_name", "class", "label", "category")
 # VOT's masks begin with m.
 _NUMBER = re.compile(r"m?[-+\u2212]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
 # These may be left empty.
@@ -38,6 +40,13 @@ _OPTIONAL_CELLS = re.compile(r"id|time|heading|speed_.*|ground_[xy]")
 # A spreadsheet's #N/A or #DIV/0! is a lost value, and no comment.
 COMMENT = re.compile(r"\s*#(?![A-Z/]{3})")
 _FLAGS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+
+
+class _Numbering(dict[str, int]):
+    """Numbers words from 0 as they are met, so that they can lie in an array of numbers."""
+
+    def __missing__(self, word: str) -> int:
+        return self.setdefault(word, len(self))
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,8 @@ class Table:
     names: list[str]
     separator: str
     lines_before: int
+    optional: tuple[str, ...] = ()
+    """Columns whose cells may be empty or negative in this file, though in others they may not."""
 
     @staticmethod
     def with_header(path: Path, *choices: tuple[str, ...]) -> "Table | None":
@@ -61,21 +72,27 @@ class Table:
         return None
 
     def read(self, *wanted: str) -> dict[str, Array]:
-        """Return those of the wanted columns that the table has. An id in words gets a number below -1."""
+        """Return those of the wanted columns that the table has.
+
+        An id in words gets a number below -1, and classes are text.
+        """
         names = [name for name in wanted if name in self.names]
         if twice := [name for name in names if self.names.count(name) > 1]:
             raise InputError(f"{self.path}, line {self.lines_before}: two columns are named {twice[0]}")
         parts = [np.empty((0, len(names)))]
         count = 0
-        worded_ids = dict[str, int]()
+        words = _Numbering()
         with open_labels(self.path) as file:
             before = len(list(itertools.islice(file, self.lines_before)))
             while lines := _whole_rows(file):
-                values = self._parse_clean(lines, names)
-                parts.append(self._parse(lines, before, names, worded_ids) if values is None else values)
+                values = self._parse_clean(lines, names, words)
+                parts.append(self._parse(lines, before, names, words) if values is None else values)
                 before, count = before + len(lines), count + len(parts[-1])
                 check_row_count(self.path, count)
         columns = dict(zip(names, np.concatenate(parts).T, strict=True))
+        for name in set(names) & set(CLASS_COLUMNS):
+            texts = ["" if word.strip() == "nan" else word.strip() for word in words]
+            columns[name] = np.array(texts, object)[columns[name].astype(int)]
         if positions := [name for name in names if name in POSITION_COLUMNS]:
             values = np.concatenate([columns[name] for name in positions])
             refuse_point_thousands(self.path, values, self._cells(positions), self.separator == ",")
@@ -90,7 +107,7 @@ class Table:
             for row in filter(self._is_data, rows):
                 yield from ((self.lines_before + rows.line_num, row[column].strip()) for column in columns)
 
-    def _parse_clean(self, lines: list[str], names: list[str]) -> Array | None:
+    def _parse_clean(self, lines: list[str], names: list[str], words: _Numbering) -> Array | None:
         """Return None unless every line is a full row of plain, valid numbers. It is far quicker."""
         text = "".join(lines)
         columns = [self.names.index(name) for name in names]
@@ -98,17 +115,22 @@ class Table:
             return None
         rows: Iterable[str] = lines
         # Tracks have no time, speed or ground position where it is unknown, and are too long to go by cell.
-        if self.separator != " " and (gap := 2 * self.separator) in text:
+        gap, last_gap = 2 * self.separator, f"{self.separator}\n"
+        if self.separator != " " and (gap in text or last_gap in text):
             filled = "nan".join(gap)
-            rows = (line.replace(gap, filled).replace(gap, filled) for line in lines)
+            rows = text.replace(gap, filled).replace(gap, filled).replace(last_gap, "nan".join(last_gap))
+            rows = rows.split("\n")
+        worded = {self.names.index(name): words.__getitem__ for name in names if name in CLASS_COLUMNS}
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # no rows
-                values = np.loadtxt(rows, delimiter=self.separator, comments=None, usecols=columns, ndmin=2)
+                values = np.loadtxt(
+                    rows, delimiter=self.separator, comments=None, usecols=columns, converters=worded, ndmin=2
+                )
         except ValueError:
             return None
-        return None if any(wrong.any() for _, wrong, _ in _faults(names, values)) else values
+        return None if any(wrong.any() for _, wrong, _ in self._faults(names, values)) else values
 
-    def _parse(self, lines: list[str], before: int, names: list[str], worded_ids: dict[str, int]) -> Array:
+    def _parse(self, lines: list[str], before: int, names: list[str], words: _Numbering) -> Array:
         rows = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
         columns = [(name, self.names.index(name)) for name in names]
         parsed = []
@@ -123,14 +145,14 @@ class Table:
                         f"{len(row)} cells where {len(self.names)} are expected; is a decimal comma unquoted?"
                     )
                 row += [""] * (len(self.names) - len(row))
-                parsed.append([_parse_cell(name, row[column], worded_ids) for name, column in columns])
+                parsed.append([self._parse_cell(name, row[column], words) for name, column in columns])
                 line_numbers.append(before + rows.line_num)
                 kept.append(row)
         except (ValueError, csv.Error) as error:
             raise InputError(f"{self.path}, line {before + rows.line_num}: {error}") from None
         self._refuse_mixed_marks(kept, names, line_numbers)
         values = np.array(parsed).reshape(-1, len(names))
-        for column, wrong, cause in _faults(names, values):
+        for column, wrong, cause in self._faults(names, values):
             if wrong.any():
                 at = wrong.argmax()
                 raise InputError(
@@ -138,6 +160,47 @@ class Table:
                     f" {cause}"
                 )
         return values
+
+    def _may_be_empty(self, name: str) -> bool:
+        return name in self.optional or bool(_OPTIONAL_CELLS.fullmatch(name))
+
+    def _faults(self, names: list[str], values: Array) -> Iterator[tuple[int, Array, str]]:
+        """Yield each rule's column, the rows that break it, and the words for that."""
+        for column, (name, cells) in enumerate(zip(names, values.T, strict=True)):
+            blank = np.isnan(cells) & self._may_be_empty(name)
+            yield column, ~(np.abs(cells) < LARGEST_VALUE) & ~blank, "which is not a usable number"
+            if name in FRAME_COLUMNS:
+                yield column, (cells < 0) | (cells % 1 != 0), "not a whole number from 0 up"
+            if name in FLAG_COLUMNS:
+                yield column, (cells != 0) & (cells != 1), "but must be 1 or 0"
+            if name in SIZE_COLUMNS and name not in self.optional:
+                yield column, cells < 0, "but a size cannot be negative"
+
+    def _parse_cell(self, name: str, cell: str, words: _Numbering) -> float:
+        if name in CLASS_COLUMNS:
+            return words[cell]
+        try:
+            value = float(cell)
+            if name != "id" or abs(value) < LARGEST_VALUE:
+                return value
+        except ValueError:
+            pass
+        text = cell.strip().casefold().replace("\N{MINUS SIGN}", "-")
+        if not text and self._may_be_empty(name):
+            return math.nan
+        if name == "id" and text != "total":  # a spreadsheet's sums are no vehicle
+            return -2 - words[cell.strip()]
+        if name in FLAG_COLUMNS and text in _FLAGS:
+            return _FLAGS[text]
+        if name in FRAME_COLUMNS and COMMA_THOUSANDS.fullmatch(text):
+            raise ValueError(
+                f"frame {cell!r} may have a decimal comma or a thousands mark; save it with neither"
+            )
+        try:
+            return float(text.replace(",", "."))
+        except ValueError:
+            cause = f"is {cell!r}, not a number" if text else "is missing"
+            raise ValueError(f"{name} {cause}") from None
 
     def _refuse_mixed_marks(self, rows: list[list[str]], names: list[str], line_numbers: list[int]) -> None:
         columns = {name: self.names.index(name) for name in names}
@@ -154,7 +217,7 @@ class Table:
                 f"{self.path}: {marked[0]!r} may have a decimal comma or a thousands mark;"
                 " save it with neither"
             )
-        numbers = [column for name, column in cells.items() if name != "id"]
+        numbers = [column for name, column in cells.items() if name not in ("id", *CLASS_COLUMNS)]
         if any("," in "".join(column) for column in numbers):
             for line, *row in zip(line_numbers, *numbers, strict=True):
                 if fault := point_among_commas(row):
@@ -200,38 +263,3 @@ def _whole_rows(file: Iterator[str]) -> list[str]:
 
 def _names(row: list[str]) -> list[str]:
     return [re.sub(r"[ -]+", "_", cell.strip().casefold()) for cell in row]
-
-
-def _faults(names: list[str], values: Array) -> Iterator[tuple[int, Array, str]]:
-    """Yield each rule's column, the rows that break it, and the words for that."""
-    for column, (name, cells) in enumerate(zip(names, values.T, strict=True)):
-        blank = np.isnan(cells) & bool(_OPTIONAL_CELLS.fullmatch(name))
-        yield column, ~(np.abs(cells) < LARGEST_VALUE) & ~blank, "which is not a usable number"
-        if name in FRAME_COLUMNS:
-            yield column, (cells < 0) | (cells % 1 != 0), "not a whole number from 0 up"
-        if name in FLAG_COLUMNS:
-            yield column, (cells != 0) & (cells != 1), "but must be 1 or 0"
-        if name in SIZE_COLUMNS:
-            yield column, cells < 0, "but a size cannot be negative"
-
-
-def _parse_cell(name: str, cell: str, worded_ids: dict[str, int]) -> float:
-    try:
-        value = float(cell)
-        if name != "id" or abs(value) < LARGEST_VALUE:
-            return value
-    except ValueError:
-        pass
-    text = cell.strip().casefold().replace("\N{MINUS SIGN}", "-")
-    if not text and _OPTIONAL_CELLS.fullmatch(name):
-        return math.nan
-    if name == "id" and text != "total":  # a spreadsheet's sums are no vehicle
-        return worded_ids.setdefault(cell.strip(), -2 - len(worded_ids))
-    if name in FLAG_COLUMNS and text in _FLAGS:
-        return _FLAGS[text]
-    if name in FRAME_COLUMNS and COMMA_THOUSANDS.fullmatch(text):
-        raise ValueError(f"frame {cell!r} may have a decimal comma or a thousands mark; save it with neither")
-    try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        raise ValueError(f"{name} is {cell!r}, not a number" if text else f"{name} is missing") from None

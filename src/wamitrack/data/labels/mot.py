@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.data.labels.classes import other_classes
+from wamitrack.data.labels.classes import class_names, named
 from wamitrack.data.labels.columns import Table, first_lines, is_row, split_cells
 from wamitrack.data.labels.points import PointTable, vehicle_ids
 from wamitrack.errors import InputError
@@ -13,6 +13,8 @@ from wamitrack.errors import InputError
 BOX_COLUMNS = ("frame", "id", "bb_left", "bb_top", "bb_width", "bb_height")
 COLUMNS = (*BOX_COLUMNS, "conf")
 CLASS_COLUMN = "column 8"
+UAVDT_CLASS_COLUMN = "column 9"
+UAVDT_CLASSES = {1: "car", 2: "truck", 3: "bus"}
 # The format's top-left pixel is (1, 1).
 ORIGIN = 1
 # CVAT's export has one of these with it, and its top-left pixel is (0, 0).
@@ -47,19 +49,21 @@ def is_named_gt(path: Path) -> bool:
 
 def read_mot(table: Table) -> PointTable:
     path = table.path.absolute()
-    others = [number + 1 for number in other_classes(path.parent)]
-    # In UAVDT's truth for detection, what follows the box is neither a confidence nor a class.
-    is_uavdt_whole = path.name.casefold().endswith("gt_whole.txt")
-    columns = (
-        table.read(*BOX_COLUMNS) if is_uavdt_whole else table.read(*COLUMNS, *[CLASS_COLUMN] * bool(others))
-    )
+    wanted: tuple[str, ...]
+    # In UAVDT's truth for detection, what follows the box is no confidence.
+    if path.name.casefold().endswith("gt_whole.txt"):
+        wanted, kind, names = BOX_COLUMNS, UAVDT_CLASS_COLUMN, UAVDT_CLASSES
+    else:
+        names = {number + 1: name for number, name in class_names(path.parent).items()}
+        wanted, kind = COLUMNS, CLASS_COLUMN
+    columns = table.read(*wanted, *[kind] * bool(names), "class")
+    if kind in columns:
+        columns["class"] = named(columns[kind], names)
     kept = np.ones(len(columns["frame"]), bool)
     # In truth files that column is a flag, and 0 means that the row is to be left out.
     if "conf" in columns and np.isin(columns["conf"], (-1, 0, 1)).all():
         flagged = columns.pop("conf") == 0
         kept = ~flagged | flagged.all()
-    if CLASS_COLUMN in columns:
-        kept &= ~np.isin(columns[CLASS_COLUMN], others)
     is_cvat = is_named_gt(path) and any((path.parent / name).is_file() for name in _CVAT_FILES)
     # The format counts frames from 1, but early versions of CVAT wrote it counting from 0.
     columns["frame"] = columns["frame"] + (columns["frame"] == 0).any()
@@ -75,5 +79,9 @@ def table_of(columns: dict[str, Array], kept: Array, origin: int) -> PointTable:
     kept = kept & boxes_of(columns).any(axis=1)
     columns = {name: column[kept] for name, column in columns.items()}
     return PointTable.of_boxes(
-        columns["frame"], boxes_of(columns, origin), ids=vehicle_ids(columns["id"]), score=columns.get("conf")
-    )
+        columns["frame"],
+        boxes_of(columns, origin),
+        ids=vehicle_ids(columns["id"]),
+        score=columns.get("conf"),
+        classes=columns.get("class"),
+    ).vehicles()

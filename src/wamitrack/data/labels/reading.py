@@ -1,7 +1,6 @@
 """Telling a file's format from its name and its first lines."""
 
 import contextlib
-import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,12 +12,11 @@ from wamitrack.data.labels.columns import BOX_HEADER, POINT_HEADER, Table, first
 from wamitrack.data.labels.cvat import read_cvat
 from wamitrack.data.labels.geojson import read_geojson
 from wamitrack.data.labels.ignore_files import ignore_files, read_ignore_file
-from wamitrack.data.labels.points import ChooseExtras, PointTable, no_extras, vehicle_ids
+from wamitrack.data.labels.points import ChooseExtras, PointTable, no_extras
+from wamitrack.data.labels.tables import read_table
 from wamitrack.data.labels.target_boxes import parse_numbers
 from wamitrack.data.sequences import Sequence, open_frames
 from wamitrack.errors import InputError
-
-log = logging.getLogger(__name__)
 
 _HEADERS = (mot.BOX_COLUMNS, wpafb.HEADER, POINT_HEADER, BOX_HEADER)
 
@@ -57,7 +55,7 @@ def read_points(path: Path, sequence: Sequence | None = None, extras: ChooseExtr
         return visdrone.read_visdrone(table) if visdrone.is_visdrone(table) else mot.read_mot(table)
     if set(wpafb.HEADER) <= set(table.names):
         return wpafb.read_wpafb(table)
-    return _read_table(table, extras(table.names))
+    return read_table(table, extras(table.names))
 
 
 def holds_one_target(path: Path) -> bool:
@@ -74,29 +72,6 @@ def holds_one_target(path: Path) -> bool:
             # The seventh of eight is a polygon's last x, or MOT's confidence.
             return len(values) in (1, 4) or (len(values) == 8 and abs(values[6]) > 1)
     return not is_blank(path)
-
-
-def _read_table(table: Table, extras: list[str]) -> PointTable:
-    has_points = set(POINT_HEADER) <= set(table.names)
-    header = POINT_HEADER if has_points else BOX_HEADER
-    if has_points and {"w", "width"} & set(table.names) and "left" not in table.names:
-        log.warning(
-            "%s: x and y are taken as centres; if they are corners, name them left and top", table.path
-        )
-    columns = table.read(*header, "id", "score", "moving", *extras)
-    places = np.stack([columns[name] for name in header[1:]], axis=1)
-    if not has_points:  # a box of 0,0,0,0 stands for no vehicle
-        kept = places.any(axis=1)
-        places = places[kept]
-        columns = {name: column[kept] for name, column in columns.items()}
-    return (PointTable.of if has_points else PointTable.of_boxes)(
-        columns["frame"],
-        places,
-        moving=columns.get("moving"),
-        ids=vehicle_ids(columns["id"]) if "id" in columns else None,
-        score=columns.get("score"),
-        extras={name: columns[name] for name in extras},
-    )
 
 
 def _yolo_images(labels: Path) -> Path:

@@ -2,18 +2,53 @@
 
 import math
 from array import array
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.labels.classes import is_ignored_region, is_vehicle, named
 from wamitrack.data.labels.columns import LARGEST_VALUE
-from wamitrack.data.labels.ignored import IgnoredRegions
 from wamitrack.data.labels.label_files import check_row_count
 from wamitrack.data.labels.points import PointTable, vehicle_ids
 from wamitrack.errors import InputError
+
+# A turned box must be smaller than the upright one by more than rounding.
+SMALLER_SHARE = 0.999
+# Frame, box, rotation, id, score, moving and class.
+_ROW_LENGTH = 10
+
+
+class Shape(NamedTuple):
+    box: Sequence[float]
+    """Left, top, width and height, before it is turned."""
+    rotation: float = math.nan
+    """Degrees clockwise about its centre. NaN for an upright box, which only bounds its vehicle."""
+
+
+def fit_shape(corners: Sequence[float]) -> Shape:
+    """Return the smallest rectangle around a polygon given as x, y, x, y and so on."""
+    box = bounds(corners)
+    check_box(box)
+    points = np.reshape(corners, (-1, 2)) - box[:2]  # OpenCV works in single precision
+    (x, y), (width, height), rotation = cv2.minAreaRect(points.astype(np.float32))
+    if 0 < width * height < SMALLER_SHARE * box[2] * box[3]:
+        return Shape([box[0] + x - width / 2, box[1] + y - height / 2, width, height], rotation)
+    # Converters write an upright box as its four corners, which says nothing of how its vehicle lies.
+    is_outline = width * height > 0 and len(set(corners[::2])) + len(set(corners[1::2])) > 4
+    return Shape(box, 0 if is_outline else math.nan)
+
+
+def sized_shape(x: float, y: float, record: dict[str, Any]) -> Shape | None:
+    """Return the box that a result's `length`, `width` and `angle` give around a centre, if it has them."""
+    if any(record.get(name) is None for name in ("length", "width", "angle")):
+        return None
+    length, width = float(record["length"]), float(record["width"])
+    return Shape([x - width / 2, y - length / 2, width, length], float(record["angle"]))
 
 
 def bounds(corners: Sequence[float]) -> list[float]:
@@ -58,44 +93,53 @@ class Shapes:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._values = array("d")
-        self._ignored = array("d")
         self._worded_ids: dict[Hashable, int] = {}
+        self._classes: dict[str, int] = {}
+        self._left_out = Counter[str]()
 
-    def ignore(self, frame: int, box: Sequence[float]) -> None:
-        """Add an ignored region. Raises ValueError, as `add` does."""
-        check_box(box)
-        self._ignored.extend((frame, *box))
+    def wants(self, class_name: str) -> bool:
+        """Whether a class is of vehicles or of ignored regions. Any other is counted as left out."""
+        if is_vehicle(class_name) or is_ignored_region(class_name):
+            return True
+        self._left_out[class_name] += 1
+        return False
 
     def add(
         self,
         frame: int,
-        box: Sequence[float],
+        shape: Shape,
+        class_name: str,
         vehicle: int | str | None = None,
         score: float = math.nan,
         moving: bool = True,
     ) -> None:
         """Raises ValueError, for the reader to say where in its file that is."""
-        check_box(box)
+        check_box(shape.box)
+        if math.isinf(shape.rotation):
+            raise ValueError("a box's angle must be a finite number")
         if not 0 <= frame < LARGEST_VALUE:
             raise ValueError(f"there is no frame {frame}")
-        if vehicle is not None and not (str(vehicle).isdecimal() and int(vehicle) < LARGEST_VALUE):
-            vehicle = (
-                -1 if vehicle == -1 else self._worded_ids.setdefault(vehicle, -2 - len(self._worded_ids))
-            )
-        self._values.extend((frame, *box, -1 if vehicle is None else int(vehicle), score, moving))
-        check_row_count(self.path, len(self._values) // 8)
+        if vehicle is None or is_ignored_region(class_name):
+            vehicle = -1
+        elif vehicle != -1 and not (str(vehicle).isdecimal() and int(vehicle) < LARGEST_VALUE):
+            vehicle = self._worded_ids.setdefault(vehicle, -2 - len(self._worded_ids))
+        kind = self._classes.setdefault(class_name.strip(), len(self._classes))
+        self._values.extend((frame, *shape.box, shape.rotation, int(vehicle), score, moving, kind))
+        check_row_count(self.path, len(self._values) // _ROW_LENGTH)
 
     def table(self, extras: dict[str, Array] | None = None) -> PointTable:
-        values = np.array(self._values).reshape(-1, 8)
+        """Return every shape as a row, those of ignored regions too."""
+        values = np.array(self._values).reshape(-1, _ROW_LENGTH)
         kept = values[:, 1:5].any(axis=1)  # a box of 0,0,0,0 stands for no vehicle
-        values, regions = values[kept], np.array(self._ignored).reshape(-1, 5)
-        score = None if np.isnan(values[:, 6]).all() else np.nan_to_num(values[:, 6], nan=1)
+        rotation, ids, score, moving, kinds = values[kept, 5:].T
         return PointTable.of_boxes(
-            values[:, 0],
-            values[:, 1:5],
-            ids=vehicle_ids(values[:, 5]),
-            score=score,
-            moving=values[:, 7],
+            values[kept, 0],
+            values[kept, 1:5],
+            rotation,
+            ids=vehicle_ids(ids),
+            score=None if np.isnan(score).all() else np.nan_to_num(score, nan=1),
+            moving=moving,
+            classes=named(kinds, dict(enumerate(self._classes))),
             extras={name: column[kept] for name, column in (extras or {}).items()},
-            ignored=IgnoredRegions.of(regions[:, 0], regions[:, 1:]),
+            left_out=dict(self._left_out),
         )

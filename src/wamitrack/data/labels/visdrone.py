@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from wamitrack.data.labels import mot
+from wamitrack.data.labels.classes import named
 from wamitrack.data.labels.columns import Table, first_lines, split_cells
 from wamitrack.data.labels.ignored import IgnoredRegions
 from wamitrack.data.labels.points import PointTable
@@ -15,8 +16,9 @@ COLUMN_COUNT = 10
 TRUNCATION_COLUMN = "column 9"
 OCCLUSION_COLUMN = "column 10"
 CATEGORIES = range(12)
-# Car, van, truck and bus: the vehicles that its MOT toolkit scores.
-VEHICLES = (4, 5, 6, 9)
+# The vehicles that its MOT toolkit scores.
+VEHICLE_NAMES = {4: "car", 5: "van", 6: "truck", 9: "bus"}
+VEHICLES = tuple(VEHICLE_NAMES)
 # Its own ignored regions and "others"; and tricycles and motorbikes, which are neither right nor wrong.
 IGNORED = (0, 11, 7, 8, 10)
 # None, partial and heavy, of truncation and of occlusion.
@@ -59,5 +61,6 @@ def read_visdrone(table: Table) -> PointTable:
     if np.isin(score, (0, 1)).all():  # in the truth it is a flag
         ignored |= vehicles & (score == 0)
         del columns["conf"]
+    columns["class"] = named(kinds, VEHICLE_NAMES)
     rows = mot.table_of(columns, vehicles & ~ignored, origin=0)
     return replace(rows, ignored=IgnoredRegions.of(columns["frame"][ignored], mot.boxes_of(columns)[ignored]))

@@ -3,12 +3,12 @@
 import math
 from pathlib import Path
 
-from wamitrack.data.labels.classes import CLASS_LISTS, class_names, is_ignored_region, is_vehicle
+from wamitrack.data.labels.classes import CLASS_LISTS, class_names
 from wamitrack.data.labels.columns import COMMENT
 from wamitrack.data.labels.image_names import frames_by_name
 from wamitrack.data.labels.label_files import open_labels
 from wamitrack.data.labels.points import PointTable
-from wamitrack.data.labels.shapes import Shapes, bounds
+from wamitrack.data.labels.shapes import Shape, Shapes, fit_shape
 from wamitrack.data.labels.target_boxes import parse_numbers
 from wamitrack.data.sequences import Sequence
 from wamitrack.errors import InputError, UnreadableFrameError
@@ -33,36 +33,39 @@ def read_yolo(folder: Path, sequence: Sequence) -> PointTable:
             size = sequence.size(frame)
         except UnreadableFrameError:  # whoever reads the frame passes over it, and names it
             continue
-        with open_labels(files[name]) as file:
-            for number, line in enumerate(file, 1):
-                try:
-                    if line.strip() and not COMMENT.match(line):
-                        _add(parse_numbers(line), frame, size, classes, shapes)
-                except ValueError as error:
-                    raise InputError(f"{files[name]}, line {number}: {error}") from None
-    return shapes.table()
+        add_label_file(files[name], frame, size, classes, shapes)
+    return shapes.table().vehicles()
 
 
-def _add(
-    values: list[float], frame: int, size: tuple[int, int], classes: dict[int, str], shapes: Shapes
+def add_label_file(
+    path: Path, frame: int, size: tuple[int, int], classes: dict[int, str], shapes: Shapes
 ) -> None:
-    shares, vehicle, score = _parse(values[1:])
-    box = [share * side for share, side in zip(shares, size * 2, strict=True)]
-    class_name = classes.get(int(values[0]), "") if math.isfinite(values[0]) else ""
-    if is_ignored_region(class_name):
-        shapes.ignore(frame, box)
-    elif is_vehicle(class_name):
-        shapes.add(frame, box, vehicle, score)
+    """Add the shapes of one image, whose width and height are `size`."""
+    with open_labels(path) as file:
+        for number, line in enumerate(file, 1):
+            if not line.strip() or COMMENT.match(line):
+                continue
+            try:
+                kind, *values = parse_numbers(line)
+                shape, vehicle, score = _parse(values, size)
+                class_name = classes.get(int(kind), "") if math.isfinite(kind) else ""
+                if shapes.wants(class_name):
+                    shapes.add(frame, shape, class_name, vehicle, score)
+            except ValueError as error:
+                raise InputError(f"{path}, line {number}: {error}") from None
 
 
-def _parse(values: list[float]) -> tuple[list[float], int | None, float]:
-    """Read a box and perhaps a track id or a score after it; or an oriented box or a polygon."""
+def _parse(values: list[float], size: tuple[int, int]) -> tuple[Shape, int | None, float]:
+    """Read a polygon; or a box, upright or by its four corners, and perhaps a score or a track id."""
     if len(values) < 4:
         raise ValueError("expected a class, then x, y, width and height")
-    x, y, width, height, *rest = values
-    is_polygon = len(rest) >= 4 or (len(rest) == 2 and not rest[1].is_integer())
-    box = bounds(values) if is_polygon else [x - width / 2, y - height / 2, width, height]
-    if max(box) > LARGEST_SHARE:
+    is_upright = len(values) < 6 or (len(values) == 6 and values[5].is_integer())
+    count = 4 if is_upright else 8 if len(values) == 9 else len(values)
+    shares, rest = values[:count], values[count:]
+    if max(shares) > LARGEST_SHARE:
         raise ValueError("YOLO's positions are shares of the image's size, from 0 to 1, and these are larger")
-    vehicle = int(rest.pop()) if not is_polygon and rest and rest[-1].is_integer() else None
-    return box, vehicle, rest[0] if rest and not is_polygon else math.nan
+    pixels = [share * size[at % 2] for at, share in enumerate(shares)]
+    x, y, width, height = pixels[:4]
+    shape = Shape([x - width / 2, y - height / 2, width, height]) if is_upright else fit_shape(pixels)
+    vehicle = int(rest.pop()) if rest and rest[-1].is_integer() else None
+    return shape, vehicle, rest[0] if rest else math.nan

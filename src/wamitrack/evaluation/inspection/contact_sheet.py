@@ -59,8 +59,8 @@ def busiest_window(sequence: Sequence, number: int, truth: PointTable | None, si
 def cut_thumbnail(sequence: Sequence, number: int, truth: PointTable | None, name: str) -> Thumbnail:
     labels = truth.in_frame(number) if truth is not None else PointTable.of(np.empty(0), np.empty((0, 2)))
     car = car_length_px(sequence.resolution.gsd)
-    sizes = np.full_like(labels.xy, 2 * car) if labels.size is None else np.maximum(labels.size, 3)
-    length = car if labels.size is None or not len(labels) else float(np.median(sizes.max(axis=1)))
+    sizes = np.maximum(np.nan_to_num(labels.extent, nan=2 * car), 3)
+    length = max(labels.usual_length() or car, 3)
     window = busiest_window(sequence, number, truth, round(CARS_ACROSS * max(length, car)))
     image = stretched(sequence.read(number, window))
     if (shrink := THUMBNAIL_PX / max(image.shape)) < 1:

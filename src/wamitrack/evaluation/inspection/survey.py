@@ -133,7 +133,7 @@ def _traffic_problems(truth: PointTable, numbers: range) -> list[str]:
         problems.append(f"{strays} ignored regions are of frames that the footage lacks")
     if truth.ids is not None and (repeated := truth.repeated_ids()):
         problems.append(f"{repeated} labels repeat an id within their frame")
-    if truth.size is not None and 0 < (flat := int((truth.size == 0).any(axis=1).sum())) < len(truth):
+    if truth.sizes is not None and 0 < (flat := int(np.isnan(truth.sizes[:, 0]).sum())) < len(truth):
         problems.append(f"{flat} boxes have no area; their centres are used")
     return problems
 
