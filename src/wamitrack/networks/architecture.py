@@ -9,6 +9,8 @@ from wamitrack.errors import InputError
 LATENT_STRIDE = 4
 # The ROI heatmap has one cell for each square of this many pixels.
 ROI_STRIDE = 4
+# Size maps have one cell for each square of this many pixels.
+SIZE_STRIDE = 2
 # A smaller tile is mostly margin.
 SMALLEST_TILE_PX = 32
 
@@ -24,6 +26,8 @@ class ClipSpec:
     every_frame: bool = False
     """Whether it answers for every frame of a clip, or for the reference frame alone."""
     needs_labels: bool = True
+    detail: bool = False
+    """Whether it also takes fine footage's reference frame at twice the resolution."""
 
 
 @dataclass
@@ -108,6 +112,25 @@ class VqVaeArchitecture:
 
 
 @dataclass
+class DetailArchitecture:
+    """The branch that reads fine footage's reference frame at twice the clips' resolution.
+
+    Args:
+        blocks: Blocks in each of ResNet-18's first two or three stages. Its own has 2 in each.
+        widths: Channels at a quarter and at half of the clips' size.
+        context: Dilated convolutions, where appearance has met motion.
+    """
+
+    blocks: tuple[int, ...] = (1, 2)
+    widths: tuple[int, int] = (96, 48)
+    context: int = 1
+
+    def __post_init__(self) -> None:
+        if len(self.blocks) not in (2, 3) or min(self.blocks) < 1:
+            raise InputError(f"architecture.detail.blocks must be two or three counts, not {self.blocks}")
+
+
+@dataclass
 class TransformerArchitecture:
     """The keypoint Transformer and its head.
 
@@ -127,6 +150,8 @@ class TransformerArchitecture:
         join_encoded: Give the head the Transformer's encoded tokens too.
         skip: Give the head the encoder's half-size features too, unquantised.
         smooth: Blur the heatmap slightly before its peaks are taken, so that a vehicle has one.
+        sizes: Give each vehicle's length, width and angle too. They are learned from labels with boxes.
+        detail: A branch for footage of 0.45 m or finer, which sees what vehicles look like.
     """
 
     features: Literal["vqvae", "cnn", "transformer"] = "vqvae"
@@ -143,6 +168,13 @@ class TransformerArchitecture:
     join_encoded: bool = True
     skip: bool = True
     smooth: bool = True
+    sizes: bool = False
+    detail: DetailArchitecture | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.detail, dict):  # as stored weights hold it
+            self.detail = DetailArchitecture(**self.detail)
+        self.sizes = self.sizes or self.detail is not None
 
     @property
     def is_published(self) -> bool:
@@ -152,6 +184,8 @@ class TransformerArchitecture:
     def check(self, encoding: VqVaeArchitecture) -> None:
         if self.width % self.heads:
             raise InputError(f"architecture.width ({self.width}) must be a multiple of heads ({self.heads})")
+        if self.detail and not encoding.temporal_contrast:
+            raise InputError("architecture.detail needs a VQ-VAE with temporal_contrast")
         if self.window and encoding.tile // LATENT_STRIDE % self.window:
             side = encoding.tile // LATENT_STRIDE
             raise InputError(f"architecture.window ({self.window}) must divide a tile's {side} tokens a side")

@@ -1,20 +1,23 @@
 """The keypoint network: encoder, codebook, Transformer and heatmap head, as one module."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from wamitrack.networks.architecture import LATENT_STRIDE, TransformerArchitecture, VqVaeArchitecture
+from wamitrack.networks.architecture import (
+    LATENT_STRIDE,
+    ClipSpec,
+    TransformerArchitecture,
+    VqVaeArchitecture,
+)
 from wamitrack.networks.attention import AttentionMaps, DecoderLayer, EncoderLayer, sine_positions
 from wamitrack.networks.codebook import Quantised
-from wamitrack.networks.layers import ClipInput, conv, conv_block, upsample
+from wamitrack.networks.detail import DetailBranch, detail_heatmaps
+from wamitrack.networks.heads import CHANNELS, HeadFeatures, HeatmapHead, Maps
+from wamitrack.networks.layers import ClipInput
 from wamitrack.networks.vqvae import Encoded, build_codebook, build_encoder
-
-# The heatmaps: moving, then stationary.
-CHANNELS = 2
-# Heatmaps start at 1%, or the empty ground swamps the first steps of a focal loss.
-INITIAL_LOGIT = -4.6
 
 
 class Prediction(NamedTuple):
@@ -23,6 +26,9 @@ class Prediction(NamedTuple):
     attention: Tensor
     """(batch, latent frames, queries, height / 4, width / 4); each map sums to 1."""
     quantised: Quantised | None
+    sizes: Tensor | None
+    """(batch * latent frames, 4, height / 2, width / 2), as in `Maps`."""
+    features: HeadFeatures
 
 
 class PatchEncoder(nn.Module):
@@ -60,34 +66,6 @@ class TransformerEncoder(nn.Module):
         return self.norm(tokens)
 
 
-class HeatmapHead(nn.Module):
-    """Three convolutions, 3D if there are several frames, that upsample to full size."""
-
-    def __init__(
-        self, encoding: VqVaeArchitecture, architecture: TransformerArchitecture, skipped: int
-    ) -> None:
-        super().__init__()
-        frames, norm = encoding.latent_frames, architecture.head_norm
-        coarse, fine = architecture.head_widths
-        joined = encoding.latent + architecture.queries + architecture.join_encoded * architecture.width
-        self.coarse = nn.Sequential(
-            nn.Conv2d(joined, coarse, 1),
-            conv_block(frames, coarse, coarse, norm=norm),
-            upsample(coarse, fine),
-        )
-        self.skip = nn.Conv2d(skipped, fine, 1, bias=False) if architecture.skip else None
-        self.fine = conv_block(frames, fine, fine, norm=norm)
-        self.last = conv(frames, fine, 4 * CHANNELS)
-        assert self.last.bias is not None
-        nn.init.constant_(self.last.bias, INITIAL_LOGIT)
-
-    def forward(self, joined: Tensor, fine: Tensor) -> Tensor:
-        features = self.coarse(joined)
-        if self.skip is not None:
-            features = features + self.skip(fine)
-        return nn.functional.pixel_shuffle(self.last(self.fine(features)), 2)
-
-
 class KeypointNetwork(nn.Module):
     def __init__(self, encoding: VqVaeArchitecture, architecture: TransformerArchitecture) -> None:
         super().__init__()
@@ -107,10 +85,40 @@ class KeypointNetwork(nn.Module):
         self.decoder = nn.ModuleList(DecoderLayer(architecture) for _ in range(architecture.decoder_layers))
         self.maps = AttentionMaps(architecture.width, architecture.heads)
         self.head = HeatmapHead(encoding, architecture, self.encoder.fine_channels)
+        self.detail = architecture.detail and DetailBranch(architecture.detail, architecture.head_widths)
 
-    def forward(self, clips: Tensor) -> Tensor:
-        """(batch, frames, tile, tile) clips to the reference frame's (batch, 2, tile, tile) heatmaps."""
-        return self.heatmaps(self.predict(clips))
+    @property
+    def clips(self) -> ClipSpec:
+        return replace(self.encoding.clips, detail=self.detail is not None)
+
+    def forward(self, clips: Tensor, detail: Tensor | None = None) -> Tensor | tuple[Tensor, Tensor]:
+        """(batch, frames, tile, tile) clips to the reference frame's (batch, 2, tile, tile) heatmaps.
+
+        A network with sizes returns (batch, 4, tile / 2, tile / 2) size maps too. One with a detail
+        branch may be given the reference frames as (batch, 1, 2 * tile, 2 * tile) `detail`.
+        """
+        prediction = self.predict(clips)
+        if detail is not None:
+            logits, sizes = self.read_detail(prediction, detail)
+            assert sizes is not None
+            return detail_heatmaps(logits), sizes
+        heatmaps, sizes = self.heatmaps(prediction), self.size_maps(prediction)
+        return heatmaps if sizes is None else (heatmaps, sizes)
+
+    def read_detail(self, prediction: Prediction, detail: Tensor, rows: Tensor | None = None) -> Maps:
+        """`rows` are the clips that `detail` is of, if not all."""
+        assert self.detail is not None
+        features = prediction.features
+        if rows is not None:
+            features = HeadFeatures(features.coarse[rows], features.fine[rows])
+        maps: Maps = self.detail(detail, features)
+        return maps
+
+    def size_maps(self, prediction: Prediction) -> Tensor | None:
+        """Return the reference frames'."""
+        if prediction.sizes is None or self.frames == 1:
+            return prediction.sizes
+        return prediction.sizes[self.frames // 2 :: self.frames]
 
     def heatmaps(self, prediction: Prediction) -> Tensor:
         heatmaps = prediction.logits[:, self.frames // 2].sigmoid()
@@ -131,10 +139,9 @@ class KeypointNetwork(nn.Module):
         joined = [embeddings, torch.log(1 + attention * self.side**2)]
         if self.architecture.join_encoded:
             joined.append(_to_features(tokens, self.side))
-        logits = self.head(torch.cat(joined, dim=1), encoded.fine)
-        return Prediction(
-            logits.unflatten(0, (-1, self.frames)), attention.unflatten(0, (-1, self.frames)), quantised
-        )
+        maps, features = self.head(torch.cat(joined, dim=1), encoded.fine)
+        logits, attention = (each.unflatten(0, (-1, self.frames)) for each in (maps.logits, attention))
+        return Prediction(logits, attention, quantised, maps.sizes, features)
 
     def _attention_maps(self, tokens: Tensor) -> Tensor:
         """Return each frame's queries' attention over that frame, as features."""

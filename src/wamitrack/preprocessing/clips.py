@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.geometry.pixels import scaling, transform
+from wamitrack.geometry.pixels import Window, scaling, transform
 from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.registration import Motion
 
@@ -167,6 +167,17 @@ class ClipBuilder:
         for n in np.flatnonzero(clipped).tolist():
             self._fill_gaps(frames[n], valid[n])
         return Clips(frames, valid)
+
+    def cut_detail(self, corners: Array, size: int, outside: float = 0.0) -> Array:
+        """Return the reference frame's detail under those clips, as (n, 1, 2 * size, 2 * size)."""
+        frame = self.reference
+        assert frame.detail is not None
+        tiles = np.full((len(corners), 1, 2 * size, 2 * size), outside, np.float32)
+        for tile, (left, top) in zip(tiles[:, 0], (2 * corners).tolist(), strict=True):
+            pixels = Window(left, top, 2 * size, 2 * size).cut(frame.detail)
+            inside = Window(max(-left, 0), max(-top, 0), *pixels.shape[::-1]).cut(tile)
+            inside[:] = (pixels.astype(np.float32) - frame.centre) / frame.spread
+        return tiles
 
     def _fill_gaps(self, frames: Array, valid: Array) -> None:
         """Give missing pixels the nearest neighbour's that has them, or else the reference's."""

@@ -14,6 +14,10 @@ from wamitrack.errors import InputError
 STATISTICS_SAMPLE = 20_000
 # Resampling softens a frame, so it is not done for a gain smaller than this.
 LEAST_USEFUL_SHRINK = 0.9
+# Footage is worked with its detail up to this many times the detail's own scale: 0.45 m, for 0.3 m.
+COARSEST_DETAIL = 1.5
+# Detail has twice the working resolution and is never enlarged, so it needs a frame shrunk this far.
+DETAIL_SCALE = 0.5
 # A frame with a shorter side than this, at the working scale, is refused.
 SMALLEST_SIDE_PX = 16
 # What signed and float rasters usually hold where they have no data, even if they do not say so.
@@ -65,36 +69,52 @@ def stretched(image: Array) -> Array:
     return np.asarray(picture * (image != 0) if low < 0 else picture)
 
 
-def working_scale(gsd: float | None, working_gsd: float | None) -> float:
-    """Return the factor that brings footage to the scale a model likes. It never enlarges."""
+def working_scale(gsd: float | None, working_gsd: float | None, detail_gsd: float | None = None) -> float:
+    """Return the factor that brings footage to the scale a model likes. It never enlarges.
+
+    A model with a `detail_gsd` works fine footage at half the resolution that it reads detail at.
+    """
+    if gsd and detail_gsd and round(gsd / detail_gsd, 6) <= COARSEST_DETAIL:
+        return DETAIL_SCALE * min(gsd / detail_gsd, 1)
     scale = gsd / working_gsd if gsd and working_gsd else 1.0
     return scale if scale < LEAST_USEFUL_SHRINK else 1.0
+
+
+def shrunk(pixels: Array, scale: float) -> Array:
+    if scale == 1:
+        return pixels
+    return cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
 
 
 class Frame:
     """Grey pixels in their own depth. `(pixels - centre) / spread` is the same at any depth."""
 
-    def __init__(self, image: Array, scale: float = 1.0) -> None:
-        self._shrink(to_grey(image), scale)
+    detail: Array | None = None
+    """The pixels at twice the working scale, if they were asked for and the footage has them."""
 
-    def shrunk_to(self, scale: float) -> "Frame":
-        """Return what `Frame(image, scale)` gives. This frame must be at that scale already, or at 1."""
+    def __init__(self, image: Array, scale: float = 1.0, detailed: bool = False) -> None:
+        self._shrink(to_grey(image), scale, detailed)
+
+    def shrunk_to(self, scale: float, detailed: bool = False) -> "Frame":
+        """Return what `Frame(image, ...)` gives. This frame must be at that scale already, or at 1."""
         if scale == self.scale:
             return self
         frame = Frame.__new__(Frame)
-        frame._shrink(self.pixels, scale)
+        frame._shrink(self.pixels, scale, detailed)
         return frame
 
-    def _shrink(self, pixels: Array, scale: float) -> None:
+    def _shrink(self, pixels: Array, scale: float, detailed: bool) -> None:
         if min(pixels.shape) * scale < SMALLEST_SIDE_PX:
             raise InputError(
                 f"a frame of {pixels.shape[1]}x{pixels.shape[0]} px is too small"
                 + (f" once shrunk to {scale:.2g} of its size for its gsd" if scale < 1 else "")
                 + f"; {SMALLEST_SIDE_PX} px a side are needed"
             )
-        if scale != 1:
-            pixels = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-        self._hold(pixels, scale)
+        if detailed and scale <= DETAIL_SCALE:
+            self.detail = shrunk(pixels, scale / DETAIL_SCALE)
+            self._hold(shrunk(self.detail, DETAIL_SCALE), scale)
+        else:
+            self._hold(shrunk(pixels, scale), scale)
 
     def _hold(self, pixels: Array, scale: float) -> None:
         self.pixels = pixels
