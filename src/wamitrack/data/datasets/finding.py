@@ -1,8 +1,6 @@
 """Giving each sequence of a data folder its labels and its split."""
 
 import contextlib
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,20 +8,13 @@ from wamitrack.data.datasets.drones import published_split
 from wamitrack.data.datasets.one_target import find_targets
 from wamitrack.data.datasets.places import Listings, Place
 from wamitrack.data.datasets.recording import Labels, Recording
+from wamitrack.data.datasets.splits import split_of
 from wamitrack.data.datasets.traffic import TRAFFIC_FINDERS
 from wamitrack.data.datasets.walking import find_places, labels_at
 from wamitrack.data.datasets.wpafb import find_wpafb
 from wamitrack.data.labels.ignore_files import ignore_files
 from wamitrack.data.sequences.opening import sequence_folder
 from wamitrack.errors import InputError
-
-_SPLIT_NAMES = {
-    "train": re.compile(r"train(ing)?"),
-    "val": re.compile(r"val(id|idation)?"),
-    "test": re.compile(r"test(ing|-dev|-challenge)?"),
-    "unlabelled": re.compile(r"unlabell?ed"),
-}
-_SPLIT_SUFFIX = re.compile(r"[ _-]?(20\d\d|data(set)?|set|split|images|videos|seq(uence)?s)$")
 
 
 @dataclass(frozen=True)
@@ -47,11 +38,11 @@ def find_dataset(root: Path) -> DataSet:
     recordings, unplaced = list[Recording](), set[Path]()
     for place in (place for place in places if not place.is_wpafb):
         parts, found = place.footage.relative_to(top).parts, labels_at(place)
-        split = "test" if place.name in test_names else published_split(place, found) or _split_of(parts)
+        split = "test" if place.name in test_names else published_split(place, found) or split_of(parts)
         footage = root.joinpath(*parts)
         if split is None:
             unplaced.add(footage)
-            split = (_split_of([top.name]) if parts else None) or "train"
+            split = (split_of([top.name]) if parts else None) or "train"
         alternatives: list[Labels | None] = [*found]
         for labels in alternatives or [None]:
             name = "/".join([*parts[:-1], labels.part if labels and labels.part else place.footage.name])
@@ -86,14 +77,6 @@ def labels_of(footage: Path) -> list[Path]:
             with contextlib.suppress(InputError):
                 found += [labels.path for labels in find(place)]
     return [*found, *(path for labels in found for path in ignore_files(labels))]
-
-
-def _split_of(parts: Iterable[str]) -> str | None:
-    for part in parts:
-        for split, name in _SPLIT_NAMES.items():
-            if name.fullmatch(_SPLIT_SUFFIX.sub("", part.casefold())):
-                return split
-    return None
 
 
 def _listed_for_test(root: Path, listings: Listings) -> set[str]:

@@ -49,17 +49,17 @@ def _mot(place: Place) -> list[Labels]:
 
 
 def _cvat(place: Place) -> list[Labels]:
-    return [Labels(path, "CVAT") for path in place.beside_or_above(".xml") if "<annotations" in _head(path)]
+    return [Labels(path, "CVAT") for path in place.beside_or_above(".xml") if is_cvat(path)]
 
 
 def _coco(place: Place) -> list[Labels]:
     """Beside the frames; or in an `annotations` folder, named for the split where there are several."""
-    if beside := [path for path in place.with_suffix(".json") if _is_coco(path)]:
+    if beside := [path for path in place.with_suffix(".json") if is_coco(path)]:
         return [Labels(path, "COCO") for path in beside]
     for above in () if place.is_file else (place.footage, *place.footage.parents[:FOLDERS_UP]):
         folder = place.listings.find(above, "annotations")
         entries = place.listings.entries(folder).values() if folder else []
-        paths = [path for path in entries if path.suffix.lower() == ".json" and _is_coco(path)]
+        paths = [path for path in entries if path.suffix.lower() == ".json" and is_coco(path)]
         names = {part.casefold() for part in place.footage.relative_to(above).parts} - {"images"}
         named = [
             path for path in paths if names & {path.stem.casefold(), *re.split("[_.-]", path.stem.casefold())}
@@ -98,7 +98,11 @@ def _is_truth(path: Path) -> bool:
     return table is not None and "score" not in table.names
 
 
-def _is_coco(path: Path) -> bool:
+def is_cvat(path: Path) -> bool:
+    return "<annotations" in _head(path)
+
+
+def is_coco(path: Path) -> bool:
     head = _head(path)
     return RESULTS_MARK not in head and bool(
         re.search(r'"(images|annotations|categories|licenses)"\s*:', head)

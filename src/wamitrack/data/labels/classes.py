@@ -36,6 +36,14 @@ _OTHER_NAMES = (
 _OTHERS = frozenset(_OTHER_NAMES.replace(" ", "").split(","))
 IGNORED_CLASS = "ignore"
 _IGNORED = re.compile(r"(ignored?([ _-]?(region|area))?|don'?t[ _-]?care)s?", re.IGNORECASE)
+_NO_CARS = re.compile(
+    r"bus|truck|lorry|coach|trailer|large|long|heavy|motor ?(cy|bi|$)|scooter|moped|tricycle", re.IGNORECASE
+)
+
+
+def may_be_car(class_name: str) -> bool:
+    """Whether a vehicle of this class tells the scale by its length."""
+    return not _NO_CARS.search(class_name)
 
 
 @functools.lru_cache(1024)

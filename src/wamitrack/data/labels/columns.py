@@ -30,15 +30,18 @@ LARGEST_VALUE = 1e11
 FRAME_COLUMNS = ("frame", "frame_number")
 FLAG_COLUMNS = ("moving", "filled")
 SIZE_COLUMNS = ("width", "height", "bb_width", "bb_height")
-POSITION_COLUMNS = ("x", "y", "left", "top", "bb_left", "bb_top")
-# Columns of words. A table's classes are in the first of these that it has.
+POSITION_COLUMNS = ("x", "y", "cx", "cy", "left", "top", "bb_left", "bb_top")
+# A table's classes are in the first of these that it has.
 CLASS_COLUMNS = ("class_name", "class", "label", "category")
+WORD_COLUMNS = ("image", *CLASS_COLUMNS)
 # VOT's masks begin with m.
 _NUMBER = re.compile(r"m?[-+\u2212]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
 # These may be left empty.
 _OPTIONAL_CELLS = re.compile(r"id|time|heading|speed_.*|ground_[xy]")
 # A spreadsheet's #N/A or #DIV/0! is a lost value, and no comment.
 COMMENT = re.compile(r"\s*#(?![A-Z/]{3})")
+# What `as_spreadsheet_text` puts before a word that could be taken for a formula.
+_GUARD = re.compile(r"^'(?=[-=+@])")
 _FLAGS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
 
@@ -74,7 +77,7 @@ class Table:
     def read(self, *wanted: str) -> dict[str, Array]:
         """Return those of the wanted columns that the table has.
 
-        An id in words gets a number below -1, and classes are text.
+        An id in words gets a number below -1, and `WORD_COLUMNS` are text.
         """
         names = [name for name in wanted if name in self.names]
         if twice := [name for name in names if self.names.count(name) > 1]:
@@ -90,8 +93,8 @@ class Table:
                 before, count = before + len(lines), count + len(parts[-1])
                 check_row_count(self.path, count)
         columns = dict(zip(names, np.concatenate(parts).T, strict=True))
-        for name in set(names) & set(CLASS_COLUMNS):
-            texts = ["" if word.strip() == "nan" else word.strip() for word in words]
+        for name in set(names) & set(WORD_COLUMNS):
+            texts = ["" if word.strip() == "nan" else _GUARD.sub("", word.strip()) for word in words]
             columns[name] = np.array(texts, object)[columns[name].astype(int)]
         if positions := [name for name in names if name in POSITION_COLUMNS]:
             values = np.concatenate([columns[name] for name in positions])
@@ -120,7 +123,7 @@ class Table:
             filled = "nan".join(gap)
             rows = text.replace(gap, filled).replace(gap, filled).replace(last_gap, "nan".join(last_gap))
             rows = rows.split("\n")
-        worded = {self.names.index(name): words.__getitem__ for name in names if name in CLASS_COLUMNS}
+        worded = {self.names.index(name): words.__getitem__ for name in names if name in WORD_COLUMNS}
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # no rows
                 values = np.loadtxt(
@@ -177,7 +180,7 @@ class Table:
                 yield column, cells < 0, "but a size cannot be negative"
 
     def _parse_cell(self, name: str, cell: str, words: _Numbering) -> float:
-        if name in CLASS_COLUMNS:
+        if name in WORD_COLUMNS:
             return words[cell]
         try:
             value = float(cell)
@@ -217,7 +220,7 @@ class Table:
                 f"{self.path}: {marked[0]!r} may have a decimal comma or a thousands mark;"
                 " save it with neither"
             )
-        numbers = [column for name, column in cells.items() if name not in ("id", *CLASS_COLUMNS)]
+        numbers = [column for name, column in cells.items() if name not in ("id", *WORD_COLUMNS)]
         if any("," in "".join(column) for column in numbers):
             for line, *row in zip(line_numbers, *numbers, strict=True):
                 if fault := point_among_commas(row):

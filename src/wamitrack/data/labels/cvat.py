@@ -20,7 +20,8 @@ from wamitrack.errors import InputError
 _NO_SHAPES = ("tag", "attribute")
 
 
-def read_cvat(path: Path, sequence: Sequence | None) -> PointTable:
+def read_shapes(path: Path) -> tuple[PointTable, list[str]]:
+    """Return the vehicles and ignored regions, and the names of the images that `frame` counts from 0."""
     shapes, images = Shapes(path), list[str]()
     with open_labels(path) as file:
         try:
@@ -33,7 +34,12 @@ def read_cvat(path: Path, sequence: Sequence | None) -> PointTable:
             raise InputError(f"{path}, line {error.position[0]}: not whole XML ({error})") from None
     if element.tag != "annotations":
         raise InputError(f"{path}: is not CVAT's XML, whose root is <annotations>")
-    table = shapes.table().vehicles()
+    return shapes.table(), images
+
+
+def read_cvat(path: Path, sequence: Sequence | None) -> PointTable:
+    table, images = read_shapes(path)
+    table = table.vehicles()
     if not images:
         return table
     try:

@@ -22,7 +22,7 @@ def read_table(table: Table, extras: list[str]) -> PointTable:
             "%s: x and y are taken as centres; if they are corners, name them left and top", table.path
         )
     header, sized = (POINT_HEADER, _size_columns(names)) if has_points else (BOX_HEADER, ())
-    classed = [name for name in CLASS_COLUMNS if name in names][:1]
+    classed = class_column(table)
     columns = replace(table, optional=sized).read(*header, *sized, *classed, "id", "score", "moving", *extras)
     places = np.stack([columns[name] for name in header[1:]], axis=1)
     if not has_points:  # a box of 0,0,0,0 stands for no vehicle
@@ -35,7 +35,7 @@ def read_table(table: Table, extras: list[str]) -> PointTable:
         moving=columns.get("moving"),
         ids=vehicle_ids(columns["id"]) if "id" in columns else None,
         score=columns.get("score"),
-        classes=_classes(table, columns[classed[0]]) if classed else None,
+        classes=named_classes(table, columns),
         extras={name: columns[name] for name in extras},
         **_sizes({name: columns[name] for name in sized if name in columns}),
     ).vehicles()
@@ -58,10 +58,15 @@ def _sizes(columns: dict[str, Array]) -> dict[str, Array]:
     return box_columns(first, second, *angle)
 
 
-def _classes(table: Table, cells: Array) -> Array:
+def class_column(table: Table) -> list[str]:
+    """Return the name of the column of classes, if there is one."""
+    return [name for name in CLASS_COLUMNS if name in table.names][:1]
+
+
+def named_classes(table: Table, columns: dict[str, Array]) -> Array | None:
     """Numbers get their names from a list of classes near the file, if there is one."""
-    distinct = set(cells)
-    if not any(map(str.isdecimal, distinct)):
+    cells = next((columns[name] for name in class_column(table)), None)
+    if cells is None or not any(map(str.isdecimal, set(cells))):
         return cells
     listed = {str(number): name for number, name in class_names(table.path.parent).items()}
     return np.array([listed.get(cell, cell) for cell in cells], object)

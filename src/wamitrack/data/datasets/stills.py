@@ -1,0 +1,176 @@
+"""Single pictures whose vehicles are all labelled, standing or moving."""
+
+import logging
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.data.datasets.splits import split_of
+from wamitrack.data.datasets.still_sets import TABLE_FILE, StillSet, find_still_sets
+from wamitrack.data.labels import PointTable
+from wamitrack.data.labels.classes import is_ignored_region, is_vehicle, may_be_car
+from wamitrack.data.resolution import Source
+from wamitrack.data.sequences.frame_files import FrameFiles
+from wamitrack.data.vehicles import CAR_LENGTH_METRES
+from wamitrack.errors import InputError, require_positive
+from wamitrack.geometry.oriented_boxes import corners, unknown_sizes
+
+log = logging.getLogger(__name__)
+
+# The median of fewer boxes says less of a picture's scale than that of its whole set does.
+FEWEST_CARS_TO_MEASURE = 5
+# Folders with these names are parts of a set, and do not name it.
+_PARTS = re.compile(r"images|annotations|labels|labeltxt.*|annfiles|obj_\w+_data", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class LabelledStill:
+    path: Path
+    gsd: float
+    xy: Array
+    """(n, 2) vehicle centres; (0, 0) is the top-left pixel's centre."""
+    sizes: Array
+    """(n, 3), as in `geometry.oriented_boxes`; NaN for a vehicle that is marked by a point."""
+    oriented: Array
+    """False where a box is upright, and so only bounds its vehicle."""
+    ignored: Array
+    """(m, 4, 2) corners of the ground that is not labelled, in the coordinates of `xy`."""
+    split: str | None
+    source: str
+    """The name of its set."""
+    classes: Array = field(default_factory=lambda: np.empty(0, object))
+    gsd_source: Source = Source.USER
+
+
+@dataclass(frozen=True)
+class StillsRead:
+    """What one label file, or one folder of them, came to."""
+
+    origin: StillSet
+    stills: list[LabelledStill]
+    """Their `gsd` is NaN unless it is stated."""
+    missing: list[str]
+    """The names of labelled pictures that are not there."""
+    left_out: dict[str, int]
+
+
+def find_labelled_stills(folder: Path, gsd: float | None = None) -> list[LabelledStill]:
+    """Return those at or under a folder. Pictures that state no scale get `gsd`, or a measured one."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder of labelled stills")
+    return load_stills(folder, find_still_sets(folder.absolute()), gsd)
+
+
+def load_stills(root: Path, sets: list[StillSet], gsd: float | None = None) -> list[LabelledStill]:
+    read, taken = list[StillsRead](), set[Path]()
+    for each in sets:
+        read.append(read_stills(root, each, taken))
+    if not (stills := [still for each in read for still in each.stills]):
+        if lacking := next((each for each in read if each.missing), None):
+            raise InputError(f"{lacking.origin.labels}: {describe_missing(lacking)}")
+        raise InputError(
+            f"{root}: holds no pictures with a {TABLE_FILE}, or with YOLO, COCO, DOTA or CVAT labels"
+        )
+    for each in read:
+        if each.missing:
+            log.warning("%s: %s", each.origin.labels, describe_missing(each))
+    return with_scales(stills, gsd)
+
+
+def describe_missing(read: StillsRead) -> str:
+    return f"{len(read.missing)} of the pictures that it labels are not there, such as {read.missing[0]}"
+
+
+def read_stills(root: Path, origin: StillSet, taken: set[Path]) -> StillsRead:
+    """Pictures that an earlier format has `taken` are passed over, and these are added to them."""
+    labels, paths = origin.read()
+    table, stills = labels.table, []
+    is_kept, is_region = table.of_class(is_vehicle), table.of_class(is_ignored_region)
+    vehicles, regions = table[is_kept], table[is_region & np.isfinite(table.extent[:, 0])]
+    top = next((up for up in origin.labels.parents if not _is_part(up.name)), origin.labels.parent)
+    top = origin.labels if origin.labels.is_dir() and not _is_part(origin.labels.name) else top
+    listed = dict(_listed_splits(top))
+    above = min(root.absolute(), top, key=lambda folder: len(folder.parts)).parent
+    words = re.split("[_.-]", origin.labels.stem) if origin.labels.is_file() else []
+    for place, path in enumerate(paths):
+        if path is None or path in taken:
+            continue
+        taken.add(path)
+        own, ignored = vehicles.in_frame(place), regions.in_frame(place)
+        stated = math.nan if labels.gsd is None else float(labels.gsd[place])
+        split = split_of([*words, *path.parent.relative_to(above).parts]) or listed.get(path.stem)
+        stills.append(
+            LabelledStill(
+                path=path,
+                gsd=_georeferenced_gsd(path) if math.isnan(stated) else stated,
+                xy=own.xy,
+                sizes=_sizes(own),
+                oriented=np.zeros(len(own), bool) if own.oriented is None else own.oriented,
+                ignored=corners(ignored.xy, _sizes(ignored)),
+                split=split,
+                source=top.name,
+                classes=np.full(len(own), "", object) if own.classes is None else own.classes,
+                gsd_source=Source.FOOTAGE if math.isnan(stated) else Source.SEQUENCE_FILE,
+            )
+        )
+    missing = [name for name, path in zip(labels.names, paths, strict=True) if path is None]
+    others = Counter(() if table.classes is None else table.classes[~is_kept & ~is_region])
+    return StillsRead(origin, stills, missing, dict(others + Counter(table.left_out)))
+
+
+def with_scales(stills: list[LabelledStill], gsd: float | None) -> list[LabelledStill]:
+    """Give those that state no scale this one; or else that which makes their median car a usual one."""
+    if gsd is not None:
+        given = require_positive("gsd", gsd)
+        return [
+            replace(each, gsd=given, gsd_source=Source.USER) if math.isnan(each.gsd) else each
+            for each in stills
+        ]
+    cars, by_source = [_car_lengths(still) for still in stills], defaultdict(list)
+    for still, lengths in zip(stills, cars, strict=True):
+        by_source[still.source] += lengths
+    usual = {source: np.median(lengths) for source, lengths in by_source.items() if lengths}
+    scaled = []
+    for still, lengths in zip(stills, cars, strict=True):
+        if math.isnan(still.gsd):
+            if still.source not in usual:
+                raise InputError(
+                    f"{still.path.parent}: has no boxes of cars to measure its scale by; give its gsd"
+                )
+            length = np.median(lengths) if len(lengths) >= FEWEST_CARS_TO_MEASURE else usual[still.source]
+            scaled.append(replace(still, gsd=float(CAR_LENGTH_METRES / length), gsd_source=Source.MEASURED))
+        else:
+            scaled.append(still)
+    return scaled
+
+
+def _car_lengths(still: LabelledStill) -> list[float]:
+    lengths = zip(still.sizes[:, 0].tolist(), still.classes, strict=True)
+    return [length for length, name in lengths if length > 0 and may_be_car(name)]
+
+
+def _sizes(table: PointTable) -> Array:
+    return unknown_sizes(len(table)) if table.sizes is None else table.sizes
+
+
+def _georeferenced_gsd(path: Path) -> float:
+    return FrameFiles([path]).gsd(0) or math.nan
+
+
+def _is_part(name: str) -> bool:
+    return bool(_PARTS.fullmatch(name) or split_of([name]))
+
+
+def _listed_splits(top: Path) -> Iterator[tuple[str, str]]:
+    """Yield each picture's stem and split from lists such as Darknet's `valid.txt`."""
+    for split in ("train", "val", "test"):  # a picture in two lists is held out
+        for path in top.glob("*.txt"):
+            if split_of([path.stem.removeprefix("autosplit_")]) == split:
+                lines = path.read_text("utf-8-sig", "replace").splitlines()
+                yield from ((PureWindowsPath(line.strip()).stem, split) for line in lines)
