@@ -7,6 +7,10 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.evaluation.metrics.matching import PointMatcher, match_points
 
+# In place of a label's row, for a detection that is no hit.
+UNMATCHED = -1
+ON_NEUTRAL = -2
+
 
 @dataclass(frozen=True)
 class DetectionCounts:
@@ -65,11 +69,22 @@ class Verdicts:
         return DetectionCounts(len(self.hits), len(self.false_alarms), len(self.misses))
 
 
+def judge_detections(
+    found: Array, wanted: Array, neutral: Array, radius: float, match: PointMatcher = match_points
+) -> Array:
+    """Return for each of (n, 2) detections the row of `wanted` that it hits, or UNMATCHED or ON_NEUTRAL."""
+    partner = np.full(len(found), UNMATCHED)
+    hits, seen = match(found, wanted, radius)
+    partner[hits] = seen
+    rest = np.flatnonzero(partner == UNMATCHED)
+    partner[rest[match(found[rest], neutral, radius)[0]]] = ON_NEUTRAL
+    return partner
+
+
 def match_detections(
     found: Array, wanted: Array, neutral: Array, radius: float, match: PointMatcher = match_points
 ) -> Verdicts:
     """Match (n, 2) detections to the wanted vehicles; those left on a neutral one do not count."""
-    hits, seen = match(found, wanted, radius)
-    rest = np.delete(found, hits, axis=0)
-    excused, _ = match(rest, neutral, radius)
-    return Verdicts(found[hits], np.delete(rest, excused, axis=0), np.delete(wanted, seen, axis=0))
+    partner = judge_detections(found, wanted, neutral, radius, match)
+    hit = partner >= 0
+    return Verdicts(found[hit], found[partner == UNMATCHED], np.delete(wanted, partner[hit], axis=0))

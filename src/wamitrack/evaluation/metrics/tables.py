@@ -6,13 +6,21 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
-from wamitrack.evaluation.metrics.detections import DetectionCounts, Verdicts, match_detections
+from wamitrack.evaluation.metrics.detections import (
+    ON_NEUTRAL,
+    UNMATCHED,
+    DetectionCounts,
+    Verdicts,
+    judge_detections,
+    match_detections,
+)
 from wamitrack.evaluation.metrics.matching import (
     PointMatcher,
     match_by_score,
     match_closest_first,
     match_points,
 )
+from wamitrack.geometry.boxes import iou
 
 # The detector paper's radius.
 RADIUS_METRES = 5.0
@@ -55,10 +63,45 @@ def match_frame(found: PointTable, truth: PointTable, number: int, rules: Rules)
     return match_detections(xy[~truth.ignored.covers(number, xy)], wanted, neutral, rules.radius, rules.match)
 
 
+@dataclass(frozen=True)
+class Pairing:
+    """A table of detections, matched frame by frame to the wanted vehicles."""
+
+    found: PointTable
+    wanted: PointTable
+    partner: Array
+    """Each detection's row of `wanted`; or UNMATCHED; or ON_NEUTRAL, as also in an ignored region."""
+
+    @staticmethod
+    def of(found: PointTable, truth: PointTable, rules: Rules) -> "Pairing":
+        wanted, neutral = truth[rules.wanted(truth)], truth[rules.neutral(truth)]
+        partner, scored = np.full(len(found), ON_NEUTRAL), ~found.covered_by(truth.ignored)
+        for number in np.unique(found.frame).tolist():
+            here, labels = found.rows_in(number), wanted.rows_in(number)
+            rows = here.start + np.flatnonzero(scored[here])
+            standing = neutral.xy[neutral.rows_in(number)]
+            judged = judge_detections(found.xy[rows], wanted.xy[labels], standing, rules.radius, rules.match)
+            partner[rows] = np.where(judged < 0, judged, labels.start + judged)
+        return Pairing(found, wanted, partner)
+
+    @property
+    def counts(self) -> DetectionCounts:
+        hits = int((self.partner >= 0).sum())
+        return DetectionCounts(hits, int((self.partner == UNMATCHED).sum()), len(self.wanted) - hits)
+
+    def overlaps(self) -> Array:
+        """Return the IoU of the upright boxes around each wanted vehicle and its detection.
+
+        It is NaN where the vehicle was missed, or where either has no box.
+        """
+        overlaps, hit = np.full(len(self.wanted), np.nan), self.partner >= 0
+        overlaps[self.partner[hit]] = iou(self.found.boxes[hit], self.wanted.boxes[self.partner[hit]])
+        return overlaps
+
+
 def score_detections(found: PointTable, truth: PointTable, rules: Rules) -> DetectionCounts:
     """Pool the counts of every frame that either table has."""
-    frames = np.union1d(found.frame, truth.frame)
-    return sum((match_frame(found, truth, n, rules).counts for n in frames), DetectionCounts())
+    return Pairing.of(found, truth, rules).counts
 
 
 @dataclass(frozen=True)

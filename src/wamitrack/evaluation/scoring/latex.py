@@ -16,7 +16,7 @@ _SIGNS = {
     "\N{PLUS-MINUS SIGN}": r"$\pm$",
     **{sign: "\\" + sign for sign in "&%$#_{}"},
 }
-_HEADING_WORDS = {"deta": "DetA", "assa": "AssA", "lasot": "LaSOT", "ci": "95% CI"} | {
+_HEADING_WORDS = {"deta": "DetA", "assa": "AssA", "iou": "IoU", "lasot": "LaSOT", "ci": "95% CI"} | {
     word: word.upper() for word in ("f1", "hota", "idf1", "mota")
 }
 

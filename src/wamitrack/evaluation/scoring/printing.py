@@ -6,7 +6,7 @@ from wamitrack.io.text_tables import Cell, Row
 
 INTERVAL_SUFFIX = "_ci"
 FIGURES = (
-    *("precision", "recall", "f1", "average_precision", "hota", "deta", "assa", "idf1", "mota"),
+    *("precision", "recall", "f1", "average_precision", "mean_iou", "hota", "deta", "assa", "idf1", "mota"),
     *("success", "precision_20", "precision_50", "normalised_precision", "lasot_success", "lasot_precision"),
     *("mean_overlap", "success_at_0.5", "success_at_0.75"),
 )

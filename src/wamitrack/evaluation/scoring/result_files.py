@@ -1,11 +1,13 @@
 """Scoring a result file against a truth file."""
 
+import contextlib
 import logging
 from pathlib import Path
 
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.datasets.finding import recording_of
 from wamitrack.data.labels import PointTable, read_boxes, read_points, read_truth
 from wamitrack.data.labels.columns import BOX_HEADER, Table
 from wamitrack.data.labels.wpafb import area_windows
@@ -13,10 +15,26 @@ from wamitrack.data.sequences import Selection, Sequence
 from wamitrack.data.sequences.areas import NamedArea
 from wamitrack.errors import InputError
 from wamitrack.evaluation.metrics.boxes import BoxCurves, score_boxes
+from wamitrack.evaluation.metrics.hota import score_hota
+from wamitrack.evaluation.metrics.tables import Pairing, Rules
+from wamitrack.evaluation.metrics.tracks import score_tracks, without_stationary
 from wamitrack.geometry.boxes import centres, present
 from wamitrack.geometry.pixels import Window
 
 log = logging.getLogger(__name__)
+
+
+def find_truth(path: Path) -> tuple[Path, Sequence | None]:
+    """Return the labels that a file or a sequence's folder stands for.
+
+    Those that go by images' names come with the frames, to tell which number each name has.
+    """
+    recording = recording_of(path) if path.is_dir() or path.suffix.lower() in (".json", ".xml") else None
+    if recording is None or recording.labels is None:
+        return path, None
+    with contextlib.suppress(InputError):  # labels may have come without their frames
+        return recording.labels.path, recording.open()
+    return recording.labels.path, None
 
 
 def read_selected(
@@ -39,6 +57,36 @@ def read_selected(
     if selection != Selection() and not len(truth) + len(found):
         raise InputError(f"{truth_path}: has no labels in the frames and the area that were asked for")
     return found, truth
+
+
+def score_points(found: PointTable, truth: PointTable, rules: Rules) -> tuple[dict[str, float], list[str]]:
+    """Return the figures for a program, and the lines for a person."""
+    pairing = Pairing.of(found, truth, rules)
+    figures, lines = pairing.counts.metrics(), [str(pairing.counts)]
+    overlaps = pairing.overlaps()
+    if boxed := np.isfinite(overlaps).sum():
+        figures["mean_iou"] = float(np.nanmean(overlaps))
+        lines.append(f"mean IoU {figures['mean_iou']:.4f}  (of the upright boxes of {boxed} hits)")
+    track_figures, track_lines = score_track_lines(found, truth, rules)
+    return figures | track_figures, lines + track_lines
+
+
+def score_track_lines(
+    found: PointTable, truth: PointTable, rules: Rules
+) -> tuple[dict[str, float], list[str]]:
+    """As `score_points`, for the tracks alone. There is nothing unless both tables have ids."""
+    figures, lines = dict[str, float](), list[str]()
+    if not (found.has_tracks() and truth.has_tracks()):
+        return figures, lines
+    scored = [("", "", (found, truth))]
+    if not rules.wanted(truth).all():
+        scored.append(("moving_", ", of the moving vehicles alone", without_stationary(found, truth, rules)))
+    for prefix, remark, tables in scored:
+        tracks = score_tracks(*tables, rules.radius)
+        hota = score_hota(*tables, rules.radius)
+        figures |= {prefix + name: value for name, value in (tracks.metrics() | hota).items()}
+        lines.append(f"{tracks}  HOTA {hota['hota']:.4f}{remark}")
+    return figures, lines
 
 
 def score_box_file(found_path: Path, truth_path: Path, selection: Selection) -> BoxCurves:
@@ -71,7 +119,7 @@ def _read_followed(path: Path, selection: Selection) -> Array:
         boxes = np.stack([columns[name] for name in BOX_HEADER[1:]], axis=1)[order]
     elif path.suffix.lower() == ".txt":
         return read_boxes(path)
-    elif (points := read_points(path)).size is not None:
+    elif (points := read_points(path)).sizes is not None:
         frames, boxes = points.frame, points.boxes
     else:
         raise InputError(f"{path}: holds points, but the truth is one target's boxes")

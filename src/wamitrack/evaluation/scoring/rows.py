@@ -16,7 +16,12 @@ from wamitrack.evaluation.scoring.target_scores import (
     target_curves,
     target_metrics,
 )
-from wamitrack.evaluation.scoring.traffic_scores import TrafficResult, detection_metrics, track_metrics
+from wamitrack.evaluation.scoring.traffic_scores import (
+    TrafficResult,
+    box_metrics,
+    detection_metrics,
+    track_metrics,
+)
 from wamitrack.io.text_tables import Row
 
 # Negin, Tabejamaat, Fraisse and Bremond's precision, recall and F1, after training on WPAFB.
@@ -66,14 +71,15 @@ def over_seeds(seeds: list[Scores]) -> Scores:
     """Return the mean and the sample standard deviation of one row, over the models of several seeds."""
     first = seeds[0]
     row: Row = {"name": first.row["name"]}
-    for name in first.figures:
+    figures = [name for name in first.figures if all(name in each.figures for each in seeds)]
+    for name in figures:
         values = [float(each.row[name] or 0) for each in seeds]
         row |= {name: fmean(values), f"{name}_std": stdev(values)}
     row |= {name: first.row[name] for name in (*PUBLISHED_COLUMNS, "radius") if name in first.row}
     curves = {plot: np.array([each.curves[plot] for each in seeds]) for plot in first.curves}
     return Scores(
         row | {"seeds": len(seeds)},
-        first.figures,
+        figures,
         {plot: values.mean(axis=0) for plot, values in curves.items()},
         {plot: values.std(axis=0, ddof=1) for plot, values in curves.items()},
     )
@@ -88,6 +94,8 @@ def _traffic_row(name: str, results: list[TrafficResult], areas: list[str], aver
     own = [each.metrics() | {"average_precision": ranking.average_precision()} for each, ranking in parts]
     exact = {figure: fmean(each[figure] for each in own) for figure in own[0]}
     figures = _figures([result.detections for result in results], detection_metrics, average, exact)
+    if boxes := [result.boxes for result in results if result.boxes]:
+        figures |= _figures(boxes, box_metrics, average)
     if tracks := [result.tracks for result in results if result.tracks]:
         figures |= _figures(tracks, track_metrics, average)
     row = _row(name, figures)

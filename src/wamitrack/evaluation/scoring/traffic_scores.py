@@ -11,7 +11,7 @@ from wamitrack.evaluation.metrics.detections import DetectionCounts
 from wamitrack.evaluation.metrics.hota import hota_metrics, match_hota
 from wamitrack.evaluation.metrics.intervals import Sums, add_up, histogram
 from wamitrack.evaluation.metrics.matching import match_points
-from wamitrack.evaluation.metrics.tables import FALSE_ALARM, Ranking, Rules, area_under, score_detections
+from wamitrack.evaluation.metrics.tables import FALSE_ALARM, Pairing, Ranking, Rules, area_under
 from wamitrack.evaluation.metrics.tracks import idf1_of, match_tracks, mota_of, without_stationary
 
 # Average precision is exact, but its interval comes from scores rounded to this many levels.
@@ -27,6 +27,8 @@ class TrafficResult:
     tracks: Sums | None = None
     """None where the labels have no ids."""
     unreadable_frames: int = 0
+    boxes: Sums | None = None
+    """None unless a hit and its label both have a box."""
 
 
 def score_traffic(
@@ -52,8 +54,19 @@ def score_traffic(
         ),
         "ranked_false": histogram(false_block, false_chain, _bins(false_score), SCORE_BINS),
     }
-    counts = score_detections(found[found.score > threshold], truth, rules)
-    return TrafficResult(counts, ranking, rules.radius, sums)
+    pairing = Pairing.of(found[found.score > threshold], truth, rules)
+    overlaps = pairing.overlaps()
+    boxes = {
+        "boxed": add_up(label_block, vehicles, np.isfinite(overlaps)),
+        "overlap": add_up(label_block, vehicles, np.nan_to_num(overlaps)),
+    }
+    return TrafficResult(
+        pairing.counts, ranking, rules.radius, sums, boxes=boxes if boxes["boxed"].any() else None
+    )
+
+
+def box_metrics(sums: Sums) -> dict[str, Array]:
+    return {"mean_iou": sums["overlap"] / np.maximum(sums["boxed"], 1)}
 
 
 def detection_metrics(sums: Sums) -> dict[str, Array]:
