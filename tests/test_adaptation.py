@@ -12,7 +12,6 @@ from wamitrack import open_sequence
 from wamitrack.data.labels import PointTable, read_points
 from wamitrack.datamodules.clip_samples import ClipMixture, RandomClips
 from wamitrack.datamodules.scenes import RecordedScene
-from wamitrack.detection import frame_buffer
 from wamitrack.detection.model import DetectorModel
 from wamitrack.evaluation.gains import Gain
 from wamitrack.evaluation.metrics.detections import DetectionCounts
@@ -24,11 +23,11 @@ from wamitrack.training.adaptation.comparing import LabelComparison, compare
 from wamitrack.training.adaptation.confirming import (
     ModelLabels,
     apart_from,
+    confirm,
     label_vehicles,
-    parked_candidates,
 )
 
-FRAMES, STEP_PX = 10, 9
+FRAMES, STEP_PX, PAN_PX = 10, 9, 6
 NOTHING = PointTable.of(np.empty(0), np.empty((0, 2)))
 
 
@@ -67,15 +66,56 @@ def test_tracks_confirm_vehicles_and_refute_flashes(flashing):
     assert len(apart_from(flashes, labels.proposed)) < len(flashes) / 2
     assert len(apart_from(cars, labels.confirmed)) <= 2
     assert not len(apart_from(labels.confirmed, cars))
-    assert len(apart_from(apart_from(flashes, labels.doubtful), labels.unrefuted)) > 0.8 * len(flashes)
+    assert len(apart_from(flashes, labels.doubtful)) > 0.8 * len(flashes)
 
 
-def test_labelling_registers_nothing_again(flashing, monkeypatch):
-    model = DetectorModel.load()
-    excerpt = registered.RegisteredExcerpt.of(open_sequence(flashing, 0.8, 2, frames="1:5"), model)
-    monkeypatch.setattr(frame_buffer, "register", lambda *_: pytest.fail("a pair was registered again"))
-    assert len(label_vehicles(model, excerpt).confirmed)
-    assert not parked_candidates(model, excerpt).moving.any()
+@pytest.fixture(scope="module")
+def panning(tmp_path_factory):
+    """Bare ground at 0.4 m, which slides 6 px to the left in each frame."""
+    ground = texture(400, 200)
+    frames = [ground[:, PAN_PX * n :][:, :300] for n in range(FRAMES)]
+    sequence = open_sequence(write_frames(tmp_path_factory.mktemp("panning"), frames), 0.4, 2)
+    return registered.RegisteredExcerpt.of(sequence, DetectorModel.load())
+
+
+def proposals(start, step, scores, lengths=12.0):
+    """A detector's view of one thing on the panning ground. It calls everything stationary."""
+    index = np.arange(FRAMES)
+    xy = start + index[:, None] * np.array([step - PAN_PX, 0.0])
+    sizes = np.column_stack([np.broadcast_to(lengths, FRAMES), np.full(FRAMES, 5), 179 * (index % 2)])
+    found = PointTable.of(index + 1, xy, np.zeros(FRAMES), score=np.broadcast_to(scores, FRAMES), sizes=sizes)
+    return found[found.score > 0]
+
+
+def test_the_whole_sequence_decides_what_is_a_vehicle_and_whether_it_moves(panning):
+    missed_once = [0.6] * 4 + [0] + [0.6] * 5
+    things = {
+        "parked": proposals((200, 20), 0, missed_once, [12, 12, 30, *[12] * 7]),
+        "driving": proposals((60, 50), 14, missed_once),
+        "creeping": proposals((200, 80), 1.9, 0.6),
+        "faint": proposals((200, 110), 0, [0.2] * 4 + [0.4] + [0.2] * 5),
+        "glint": proposals((200, 140), 0, [0] * 4 + [0.25] * 3 + [0] * 3),
+    }
+    columns = ("frame", "xy", "moving", "score", "sizes")
+    found = PointTable.of(
+        **{name: np.concatenate([getattr(t, name) for t in things.values()]) for name in columns}
+    )
+    labels = confirm(found, 0.3, panning, stationary=True)
+
+    def rows(table, name):
+        return table[np.abs(table.xy[:, 1] - things[name].xy[0, 1]) < 5]
+
+    for name, whole in ("parked", proposals((200, 20), 0, 1)), ("driving", proposals((60, 50), 14, 1)):
+        sure = rows(labels.confirmed, name)
+        np.testing.assert_allclose(sure.xy, whole.xy, atol=0.3)
+        assert sure.moving.tolist() == [name == "driving"] * FRAMES
+        assert len(set(sure.ids)) == 1
+        np.testing.assert_allclose(sure.sizes[:, :2], whole.sizes[:, :2])
+        assert ((sure.sizes[:, 2] + 1) % 180 < 2).all()
+    assert len(labels.confirmed) == 2 * FRAMES
+    assert [len(rows(labels.doubtful, name)) for name in things] == [0, 0, FRAMES, FRAMES, 0]
+    assert confirm(found, 0.3, panning, stationary=False).confirmed.moving.all()
+    assert not len(confirm(found[:0], 0.3, panning, stationary=True).doubtful)
 
 
 def test_a_detector_beats_another_only_by_a_clear_gain_on_held_back_frames():
@@ -85,7 +125,7 @@ def test_a_detector_beats_another_only_by_a_clear_gain_on_held_back_frames():
         false = table(lambda index: np.random.default_rng(index).uniform((0, 200), 900, (9, 2)))
         false = false[np.isin(false.frame, false_frames)]
         found = PointTable.of(np.r_[cars.frame, false.frame], np.r_[cars.xy, false.xy])
-        return [ModelLabels(replace(found, score=np.ones(len(found))), cars, NOTHING, NOTHING)]
+        return [ModelLabels(replace(found, score=np.ones(len(found))), cars, NOTHING)]
 
     def gains(before, after):
         return compare(detector(before), detector(after), [range(8, 11)], [(900, 900)]).gain.is_clear

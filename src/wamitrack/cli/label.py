@@ -8,7 +8,7 @@ from wamitrack.cli.options import add_footage, add_gsd, add_model, check_empty, 
 from wamitrack.data.sequences import open_frames
 from wamitrack.detection.model import DetectorModel
 from wamitrack.io.atomic import atomic_folder
-from wamitrack.training.adaptation.confirming import label_vehicles
+from wamitrack.training.adaptation.confirming import label_vehicles, with_parked_in_doubt
 from wamitrack.training.adaptation.excerpts import check_outside, write_excerpts
 from wamitrack.training.adaptation.registered import RegisteredExcerpt
 from wamitrack.training.adaptation.writing import write_labels
@@ -24,17 +24,26 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
     add_gsd(parser)
     add_model(parser)
+    parser.add_argument("--stationary", action="store_true", help="label parked and waiting vehicles too")
     options = parser.parse_args(arguments)
 
     sequence, out = open_footage(options, options.gsd), options.out
     check_empty(out)
     check_outside(out, sequence)
-    model, count = DetectorModel.load(options.model, options.device), 0
+    model, moving, standing, doubtful = DetectorModel.load(options.model, options.device), 0, 0, 0
     with atomic_folder(out) as folder:
         for path in write_excerpts(model, sequence, folder):
             excerpt = RegisteredExcerpt.of(open_frames(path), model)
-            count += write_labels(model, excerpt, label_vehicles(model, excerpt), path, len(excerpt.sequence))
+            labels = label_vehicles(model, excerpt, options.stationary)
+            if not options.stationary:
+                labels = with_parked_in_doubt(labels, model, excerpt)
+            write_labels(labels.confirmed, labels.doubtful, path, excerpt.sequence.resolution)
+            moving += int(labels.confirmed.moving.sum())
+            standing += int((~labels.confirmed.moving).sum())
+            doubtful += len(labels.doubtful)
+    also = f", {standing} of stationary ones" if options.stationary else ""
     print(
-        f"{out}: {count} model-labelled positions of moving vehicles{sequence.lost.summary()}",
+        f"{out}: {moving} model-labelled positions of moving vehicles{also}, and {doubtful} doubtful"
+        f"{sequence.lost.summary()}",
         file=sys.stderr,
     )

@@ -1,4 +1,4 @@
-"""Sorting a detector's proposals by their tracks: confirmed, doubtful, or refuted and left out."""
+"""Sorting a detector's proposals by the whole sequence: confirmed, doubtful, or refuted and left out."""
 
 from dataclasses import dataclass, replace
 
@@ -7,19 +7,19 @@ from scipy.spatial import KDTree
 
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
-from wamitrack.data.results.detections import as_table
-from wamitrack.data.results.ground import Ground
+from wamitrack.datamodules.scenes import MOVING_SPEED, PARKED_SPEED
 from wamitrack.detection.model import DetectorModel
 from wamitrack.geometry.assignment import near_pairs
-from wamitrack.geometry.pixels import Window, transform
-from wamitrack.tracking.tracker import Tracker
+from wamitrack.geometry.oriented_boxes import unknown_sizes
 from wamitrack.training.adaptation.registered import RegisteredExcerpt
+from wamitrack.training.adaptation.trajectories import ON_TRACK_PX, Trajectories, around
 
+# Lengths here are in the detector's working pixels, and scores are in thresholds.
 # Both stages propose down to this share of their thresholds.
 PROPOSED_SHARE = 0.35
-# Tracks are made of the proposals above this share of the threshold.
-TRACKED_SHARE = 0.5
-# A detection on a steady course counts for its score, in thresholds, less what clutter usually scores.
+# Tracks are made of the proposals above this score. A track that keeps it on average may be a vehicle.
+TRACKED_SCORE = 0.5
+# A detection on a steady course counts for its score, less what clutter usually scores.
 USUAL_CLUTTER = 0.8
 # A track is confirmed once its detections count for this much.
 CONFIRMING_SCORE = 1.0
@@ -27,16 +27,14 @@ CONFIRMING_SCORE = 1.0
 STEADY_PX = 1.2
 # Roofs that slide from parallax make steady tracks too, but slower ones than this, in pixels a frame.
 SLOWEST_PX = 2.0
-# A track with so many detections over the threshold may be a vehicle that creeps or turns.
-LASTING_FRAMES = 4
 # A shadow or a trailer, this near to its vehicle, keeps as steady a course.
 ECHO_PX = 7.0
 # But it scores under this share of the vehicle.
 ECHO_SHARE = 0.75
-# A vehicle this near to the edge may leave before it has a track.
-EDGE_PX = 10
 # Ground this near to a confirmed vehicle of any frame is road, where nothing is refuted.
 ROAD_PX = 5.0
+# A vehicle this near to the edge may leave before it has a track.
+EDGE_PX = 10
 # Two points this close are of one vehicle.
 SAME_PX = 4.0
 
@@ -44,53 +42,74 @@ SAME_PX = 4.0
 @dataclass(frozen=True)
 class ModelLabels:
     proposed: PointTable
-    """Every detection of a moving vehicle, with its score."""
+    """Every detection, with its score."""
     confirmed: PointTable
     """With the ids of their tracks."""
     doubtful: PointTable
-    """On a track that may be a vehicle's."""
-    unrefuted: PointTable
-    """On no such track, but on a road or at the edge, where the lack of one proves little."""
+    """What may be a vehicle; and what is one, but neither clearly moves nor clearly stands."""
 
 
-def label_vehicles(model: DetectorModel, excerpt: RegisteredExcerpt) -> ModelLabels:
-    """Label the moving vehicles."""
-    sequence, threshold = excerpt.sequence, model.threshold
-    keen = model.with_thresholds(PROPOSED_SHARE * threshold, PROPOSED_SHARE * model.cascade.roi.threshold)
-    proposed = excerpt.detect(keen)
-    grounded = replace(proposed, xy=excerpt.ground.on_plane(proposed.frame, proposed.xy))
-    on_ground = np.isfinite(grounded.xy[:, 0])  # nothing above the horizon is a vehicle
-    proposed, grounded = proposed[on_ground], grounded[on_ground]
-    assert proposed.score is not None
-    strong = _without_echoes(grounded[proposed.score > TRACKED_SHARE * threshold])
-    tracker = Tracker().for_sequence(sequence, detect=False)
-    tracks = list(tracker.track_table(strong, sequence.numbers))
-    tracked = as_table(tracks)
-    filled = np.concatenate([each.filled for each in tracks])
-    steady, is_vehicle, lasts = _judge_tracks(tracked, filled, threshold)
-    confirmed = is_vehicle & steady
-    # Most vehicles that the tracks fail to confirm drive where confirmed ones do, and most clutter does not.
-    on_road = KDTree(tracked.xy[is_vehicle]).query(grounded.xy)[0] < ROAD_PX
-    inside = Window(EDGE_PX, EDGE_PX, *(side - 2 * EDGE_PX for side in sequence.size(sequence.numbers[0])))
-    at_edge = ~inside.contains(proposed.xy) & (proposed.score > threshold)
-    tracked = _in_own_pixels(tracked, excerpt.ground)
-    sure = tracked[confirmed]
-    doubtful = tracked[~confirmed & (is_vehicle | (lasts & ~filled))]
-    return ModelLabels(
-        proposed, sure, doubtful, apart_from(proposed[on_road | at_edge], joined(sure, doubtful), 1)
+def label_vehicles(model: DetectorModel, excerpt: RegisteredExcerpt, stationary: bool = False) -> ModelLabels:
+    """Label the moving vehicles; with `stationary`, those that stand too."""
+    keen = model.with_thresholds(
+        PROPOSED_SHARE * model.threshold, PROPOSED_SHARE * model.cascade.roi.threshold
     )
+    return confirm(excerpt.detect(keen, stationary), model.threshold, excerpt, stationary)
 
 
-def parked_candidates(model: DetectorModel, excerpt: RegisteredExcerpt) -> PointTable:
-    """No track can confirm a vehicle that stands, so these are only ever doubtful."""
+def with_parked_in_doubt(
+    labels: ModelLabels, model: DetectorModel, excerpt: RegisteredExcerpt
+) -> ModelLabels:
+    """Labels of moving vehicles alone must not teach that the ground under a parked one is empty."""
     found = excerpt.detect(model, stationary=True)
-    return found[~found.moving]
+    parked = apart_from(found[~found.moving], labels.confirmed, SAME_PX / excerpt.scale)
+    return replace(labels, doubtful=joined(labels.doubtful, parked))
+
+
+def confirm(
+    proposed: PointTable, threshold: float, excerpt: RegisteredExcerpt, stationary: bool
+) -> ModelLabels:
+    assert proposed.score is not None
+    strong = proposed[proposed.score > TRACKED_SCORE * threshold]
+    strong = strong if stationary else _without_echoes(strong, ECHO_PX / excerpt.scale)
+    tracks = Trajectories.link(strong, proposed, excerpt, stationary)
+    score, steps, resolution = tracks.score / threshold, tracks.steps(), excerpt.sequence.resolution
+    speed, pooled = steps / excerpt.scale * resolution.gsd * resolution.fps, tracks.pooled(score)
+
+    # Any two points make a course, so only the middles of three count.
+    middle = tracks.bends() < STEADY_PX
+    driving = middle & (steps > SLOWEST_PX)
+    is_vehicle = ((score - USUAL_CLUTTER) * driving).sum(axis=1, keepdims=True) >= CONFIRMING_SCORE
+    is_vehicle = tracks.present & (is_vehicle | (stationary & (pooled > 1)))
+    steady = around(middle if stationary else driving, 1) > 0
+    # One missed frame, between two steady courses, can be filled in.
+    steady |= tracks.tracked & (around(steady, 1) == 2) & ~tracks.detected
+    moving = is_vehicle & steady & (speed > MOVING_SPEED)
+    # What stands is still there where it was missed, if it is seen in the frames before and after.
+    seen_around = tracks.tracked & (tracks.pooled(score > 0) > 0.5)
+    parked = stationary & is_vehicle & (seen_around | (score > 0)) & (speed < PARKED_SPEED)
+    same_px = ON_TRACK_PX / excerpt.scale
+    confirmed = _each_once(tracks, moving | parked, moving, same_px)
+
+    possible = tracks.present & (is_vehicle | (pooled > TRACKED_SCORE))
+    # A track's guess of where a vehicle drove off to soon goes wrong.
+    possible &= tracks.tracked | (score > 0) | (stationary & (speed < MOVING_SPEED))
+    on_road = KDTree(tracks.place[moving]).query(excerpt.places(proposed))[0] < ROAD_PX
+    inside = excerpt.window.grown(-round(EDGE_PX / excerpt.scale)).contains(proposed.xy)
+    unrefuted = proposed[on_road | ((stationary | ~inside) & (proposed.score > threshold))]
+    doubtful = merged(tracks.table(possible, ~parked), unrefuted, same_px)
+    return ModelLabels(proposed, confirmed, apart_from(doubtful, confirmed, same_px))
 
 
 def joined(*tables: PointTable) -> PointTable:
-    return PointTable.of(
-        *(np.concatenate([getattr(table, name) for table in tables]) for name in ("frame", "xy", "moving"))
-    )
+    columns = (np.concatenate([getattr(each, name) for each in tables]) for name in ("frame", "xy", "moving"))
+    sizes = [unknown_sizes(len(each)) if each.sizes is None else each.sizes for each in tables]
+    return PointTable.of(*columns, sizes=np.concatenate(sizes))
+
+
+def merged(points: PointTable, others: PointTable, within_px: float) -> PointTable:
+    """Return the points, and those of the others that are not close to one."""
+    return joined(points, apart_from(others, points, within_px))
 
 
 def apart_from(points: PointTable, others: PointTable, within_px: float = SAME_PX) -> PointTable:
@@ -102,34 +121,22 @@ def apart_from(points: PointTable, others: PointTable, within_px: float = SAME_P
     return points[kept]
 
 
-def _in_own_pixels(table: PointTable, ground: Ground) -> PointTable:
-    moved = (transform(np.linalg.inv(pose.to_plane), table.in_frame(pose.frame).xy) for pose in ground)
-    return replace(table, xy=np.concatenate(list(moved)))
+def _each_once(tracks: Trajectories, chosen: Array, moving: Array, within_px: float) -> PointTable:
+    """A track that is only filled in may lie on another's vehicle."""
+    rank = np.where(tracks.detected, np.inf, tracks.tracked * len(chosen) + np.arange(len(chosen))[:, None])
+    chosen = chosen.copy()
+    for column in range(chosen.shape[1]):
+        rows = np.flatnonzero(chosen[:, column])
+        one, other, _ = near_pairs(tracks.xy[rows, column], tracks.xy[rows, column], within_px)
+        chosen[rows[one[rank[rows[one], column] < rank[rows[other], column]]], column] = False
+    return tracks.table(chosen, moving)
 
 
-def _without_echoes(proposed: PointTable) -> PointTable:
+def _without_echoes(proposed: PointTable, within_px: float) -> PointTable:
     assert proposed.score is not None
     kept = np.ones(len(proposed), bool)
     for number in np.unique(proposed.frame).tolist():
         rows = proposed.rows_in(number)
-        one, other, _ = near_pairs(proposed.xy[rows], proposed.xy[rows], ECHO_PX)
+        one, other, _ = near_pairs(proposed.xy[rows], proposed.xy[rows], within_px)
         kept[rows][one[proposed.score[rows][one] < ECHO_SHARE * proposed.score[rows][other]]] = False
     return proposed[kept]
-
-
-def _judge_tracks(tracked: PointTable, filled: Array, threshold: float) -> tuple[Array, Array, Array]:
-    """Return which rows are detections on a steady course, of a confirmed track, and of a lasting one."""
-    assert tracked.ids is not None and tracked.score is not None
-    order = np.lexsort((tracked.frame, tracked.ids))
-    ids, xy, seen = tracked.ids[order], tracked.xy[order], ~filled[order]
-    triples = (ids[:-2] == ids[2:]) & seen[:-2] & seen[1:-1] & seen[2:]
-    triples &= np.linalg.norm((xy[:-2] + xy[2:]) / 2 - xy[1:-1], axis=1) < STEADY_PX
-    triples &= np.linalg.norm(xy[2:] - xy[:-2], axis=1) > 2 * SLOWEST_PX
-    steady, middle = np.zeros((2, len(ids)), bool)
-    middle[order[1:-1][triples]] = True
-    for shift in range(3):
-        steady[order[shift : len(triples) + shift][triples]] = True
-    # Any two points make a course, so only the middles of three count.
-    track_score = np.bincount(tracked.ids, middle * (tracked.score / threshold - USUAL_CLUTTER))
-    plain = np.bincount(tracked.ids, ~filled & (tracked.score > threshold))
-    return steady, track_score[tracked.ids] >= CONFIRMING_SCORE, plain[tracked.ids] >= LASTING_FRAMES

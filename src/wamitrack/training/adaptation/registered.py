@@ -1,55 +1,57 @@
-"""An excerpt that is registered once, however many models then label it."""
+"""An excerpt that is placed on the ground once, however many models then label it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
+from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
-from wamitrack.data.results.detections import Detections, as_table
+from wamitrack.data.results.detections import as_table
 from wamitrack.data.results.ground import Ground
 from wamitrack.data.sequences import Sequence
-from wamitrack.detection.frame_buffer import ClipCache
+from wamitrack.detection.detector import Detector
 from wamitrack.detection.model import DetectorModel
-from wamitrack.detection.stream import DetectionStream
+from wamitrack.geometry.pixels import Window, transform
 from wamitrack.io.progress import with_progress
 from wamitrack.preprocessing.ground import Stabiliser
-from wamitrack.preprocessing.registration import register
-from wamitrack.preprocessing.shots import Shot, read_shot
+from wamitrack.preprocessing.shots import read_shot
 
 
 @dataclass(frozen=True)
 class RegisteredExcerpt:
     sequence: Sequence
-    """At the detector's own scale and spacing."""
+    """Its frames count from 1, at the detector's own spacing."""
     ground: Ground
-    cache: ClipCache
-    """The motion from each frame to the next."""
+    scale: float
+    """The detector's working pixels for each of the excerpt's own."""
 
     @staticmethod
     def of(sequence: Sequence, model: DetectorModel) -> "RegisteredExcerpt":
-        stabiliser, cache = Stabiliser(sequence.resolution), ClipCache()
-        last: Shot | None = None
-        for shot in with_progress(_shots(sequence), "register", "frame", len(sequence)):
+        stabiliser = Stabiliser(sequence.resolution)
+        shots = sequence.read_ahead(lambda number: read_shot(sequence, number, 1))
+        for _, shot in with_progress(shots, "register", "frame", len(sequence)):
             stabiliser.add(shot)
-            if last:
-                cache.motions[last.number, shot.number] = register(
-                    last.frame, shot.frame, model.refine_registration
-                )
-            last = shot
-        return RegisteredExcerpt(sequence, stabiliser.finish(), cache)
+        return RegisteredExcerpt(sequence, stabiliser.finish(), Detector(model).for_sequence(sequence).scale)
+
+    @property
+    def window(self) -> Window:
+        return Window(0, 0, *self.sequence.size(1))
 
     def detect(self, model: DetectorModel, stationary: bool = False) -> PointTable:
+        """Nothing above the horizon is a vehicle."""
+        results = Detector(model, stationary=stationary).detect(self.sequence)
         label = "label parked" if stationary else "label"
-        return as_table(
-            with_progress(self._detections(model, stationary), label, "frame", len(self.sequence))
+        found = as_table(with_progress(results, label, "frame", len(self.sequence)))
+        return found[np.isfinite(self.places(found)[:, 0])]
+
+    def places(self, table: PointTable) -> Array:
+        """Return where points lie on the ground, in working pixels."""
+        return np.asarray(self.ground.on_plane(table.frame, table.xy) * self.scale)
+
+    def in_frames(self, places: Array) -> Array:
+        """Return the pixels of (n, frames, 2) places on the ground, each column in its own frame."""
+        columns = (
+            transform(np.linalg.inv(pose.to_plane), places[:, pose.frame - 1] / self.scale)
+            for pose in self.ground
         )
-
-    def _detections(self, model: DetectorModel, stationary: bool) -> Iterator[Detections]:
-        # A stream forgets the motions that it has passed, so it gets a copy.
-        stream = DetectionStream(model, 1, stationary, cache=ClipCache(dict(self.cache.motions)))
-        for shot in _shots(self.sequence):
-            yield from stream.add(shot)
-        yield from stream.flush()
-
-
-def _shots(sequence: Sequence) -> Iterator[Shot]:
-    return (shot for _, shot in sequence.read_ahead(lambda number: read_shot(sequence, number, 1)))
+        return np.stack(list(columns), axis=1)

@@ -14,7 +14,7 @@ from wamitrack.io.atomic import atomic_file, atomic_folder
 from wamitrack.model_files.folder import ModelFolder
 from wamitrack.model_files.outcome import Outcome
 from wamitrack.training.adaptation.comparing import compare
-from wamitrack.training.adaptation.confirming import ModelLabels, label_vehicles
+from wamitrack.training.adaptation.confirming import ModelLabels, label_vehicles, with_parked_in_doubt
 from wamitrack.training.adaptation.excerpts import check_outside, write_excerpts
 from wamitrack.training.adaptation.registered import RegisteredExcerpt
 from wamitrack.training.adaptation.writing import write_labels
@@ -153,7 +153,10 @@ def _write_data(
     with atomic_folder(out) as draft:
         for excerpt, each, last in zip(excerpts, labels, last_trained, strict=True):
             folder = shutil.copytree(excerpt.sequence.path, draft / excerpt.sequence.path.name)
-            write_labels(teacher, excerpt, each, folder, last)
+            doubtful = with_parked_in_doubt(each, teacher, excerpt).doubtful
+            write_labels(
+                each.confirmed[each.confirmed.frame <= last], doubtful, folder, excerpt.sequence.resolution
+            )
 
 
 def _device_flags(device: str) -> list[str]:
