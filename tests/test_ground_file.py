@@ -1,5 +1,6 @@
 """The file beside a tracks file that holds its ground."""
 
+import json
 import zipfile
 from dataclasses import fields, replace
 
@@ -24,6 +25,8 @@ GROUND = Ground(
     at_reference_height=np.isin(np.arange(10), [0, 1, 3, 6, 8]),
     plane_to_ground=np.array([np.eye(3), translation(-36.5, -5)]),
     seconds=np.arange(10) / 2,
+    origins=np.array([[np.nan, np.nan], [8.4, 49.0]]),
+    stationary=True,
 )
 FRAMES = np.repeat(GROUND.frames, 4)
 XY, SPEED = np.split(np.random.default_rng(0).uniform(5, 200, (40, 3)), [2], axis=1)
@@ -99,9 +102,20 @@ def test_arrays_that_do_not_fit_each_other_are_refused(tracks):
         read_ground(tracks, *COLUMNS)
 
 
+def test_a_file_of_format_1_opens_and_is_not_on_the_map(tracks):
+    arrays = dict(np.load(ground_path(tracks)))
+    header = json.loads(str(arrays.pop("header"))) | {"format_version": 1}
+    del arrays["origins"], header["stationary"]
+    np.savez(ground_path(tracks), header=json.dumps(header), **arrays)
+    found = read_ground(tracks, *COLUMNS)
+    np.testing.assert_equal(found.to_plane, GROUND.to_plane)
+    assert found.stationary is None
+    assert not found.pose(8).on_map
+
+
 def test_a_newer_file_asks_for_an_upgrade(tracks, monkeypatch):
     with monkeypatch.context() as newer:
-        newer.setattr(ground_file, "FORMAT_VERSION", 2)
+        newer.setattr(ground_file, "FORMAT_VERSION", 3)
         write_ground(tracks, GROUND)
-    with pytest.raises(InputError, match="has format 2, from a newer wamitrack"):
+    with pytest.raises(InputError, match="has format 3, from a newer wamitrack"):
         read_ground(tracks, *COLUMNS)

@@ -7,6 +7,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.resolution import Resolution
+from wamitrack.data.sequences.georeference import from_azimuthal
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class FramePose:
     plane_to_ground: Array = field(default_factory=lambda: np.eye(3))
     registered: bool = True
     """False if the frame could not be placed: its pose is its neighbours', and its speeds are unknown."""
+    on_map: bool = False
+    """True if control points have placed its segment. The plane's x then points east, and its y south."""
 
     @property
     def to_ground(self) -> Array:
@@ -54,6 +57,10 @@ class Ground:
     """(segments, 3, 3)."""
     seconds: Array | None = None
     """Each frame's time, if it is known."""
+    origins: Array | None = None
+    """With control points: the longitude and latitude of (0, 0) on each segment's plane, or NaN."""
+    stationary: bool | None = None
+    """Whether the tracks have rows for vehicles that stand, if that is known."""
 
     @staticmethod
     def still(resolution: Resolution, frame_size: tuple[int, int] | None = None) -> "Ground":
@@ -81,7 +88,19 @@ class Ground:
         row = self._rows(np.array(frame))
         segment = int(self.segments[row])
         registered = bool(self.registered[row] and self.frames[row] == frame)
-        return FramePose(frame, segment, self.to_plane[row], self.plane_to_ground[segment - 1], registered)
+        to_ground = self.plane_to_ground[segment - 1]
+        return FramePose(frame, segment, self.to_plane[row], to_ground, registered, self.is_on_map(segment))
+
+    def is_on_map(self, segment: int) -> bool:
+        return self.origins is not None and bool(np.isfinite(self.origins[segment - 1, 0]))
+
+    def lonlat(self, frame: int, xy: Array) -> Array:
+        """Return the WGS 84 longitude and latitude of (n, 2) pixels; NaN for any that is not on the map."""
+        pose = self.pose(frame)
+        if self.origins is None or not pose.on_map:
+            return np.full((len(xy), 2), np.nan)
+        east_south = _projected(pose.to_plane[None], xy) * self.resolution.gsd
+        return from_azimuthal(east_south * (1, -1), self.origins[pose.segment - 1])
 
     def on_plane(self, frames: Array, xy: Array) -> Array:
         """Return where (n, 2) pixels, each of its own frame, lie on the plane; NaN above the horizon."""

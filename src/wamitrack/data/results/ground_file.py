@@ -19,8 +19,9 @@ from wamitrack.limits import MOST_FRAMES
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
-# A frame takes 130 bytes unpacked, and a segment 72.
+# Format 1 has no `origins`, and does not say `stationary`.
+FORMAT_VERSION = 2
+# A frame takes 130 bytes unpacked, and a segment 88.
 LARGEST_UNPACKED_BYTES = 256 * MOST_FRAMES
 # A row's two positions agree within this many pixels, even if they were rounded to whole ones.
 SAME_PLACE_PX = 1.5
@@ -62,10 +63,12 @@ def write_ground(tracks: Path, ground: Ground, fingerprint: Fingerprint | None =
         "format_version": FORMAT_VERSION,
         "resolution": asdict(ground.resolution),
         "frame_size": ground.frame_size and [int(side) for side in ground.frame_size],
+        "stationary": ground.stationary,
     }
     arrays = {name: getattr(ground, name) for name in _ARRAYS}
     arrays |= {"header": np.array(json.dumps(header)), "fingerprint": (fingerprint or Fingerprint()).rows}
     arrays["seconds"] = np.empty(0) if ground.seconds is None else np.asarray(ground.seconds, float)
+    arrays["origins"] = np.empty(0) if ground.origins is None else ground.origins
     with atomic_file(ground_path(tracks)) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, values in arrays.items():
             entry = zipfile.ZipInfo(f"{name}.npy")  # which has a fixed date
@@ -134,10 +137,17 @@ def _load(path: Path) -> tuple[Ground, Array]:
             arrays = {name: _member(archive, name) for name in _ARRAYS}
             fingerprint = _member(archive, "fingerprint").reshape(-1, 4)
             seconds = _member(archive, "seconds")
+            origins = _member(archive, "origins") if header["format_version"] > 1 else np.empty(0)
         said, size = header["resolution"], header["frame_size"]
         resolution = Resolution.from_json(said)
-        times = seconds.reshape(arrays["frames"].shape) if seconds.size else None
-        ground = Ground(resolution, size and (size[0], size[1]), **arrays, seconds=times)
+        ground = Ground(
+            resolution,
+            size and (size[0], size[1]),
+            **arrays,
+            seconds=seconds.reshape(arrays["frames"].shape) if seconds.size else None,
+            origins=origins.reshape(len(arrays["plane_to_ground"]), 2) if origins.size else None,
+            stationary=header.get("stationary"),
+        )
         _require_whole(ground)
     except (OSError, EOFError, ValueError, LookupError, TypeError, RuntimeError, MemoryError) as error:
         raise _damaged(path, error) from error

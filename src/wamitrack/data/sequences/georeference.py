@@ -26,6 +26,29 @@ def local_metres(lonlat: Array, origin: Array) -> Array:
     return np.asarray(degrees * METRES_PER_DEGREE * (math.cos(math.radians(origin[1])), 1))
 
 
+def to_azimuthal(lonlat: Array, origin: Array) -> Array:
+    """As `local_metres`, but exact: on the azimuthal equidistant map of the ellipsoid around `origin`."""
+    return _reprojected(lonlat, WGS84, _azimuthal(origin))
+
+
+def from_azimuthal(metres: Array, origin: Array) -> Array:
+    """Undo `to_azimuthal`. NaN stays NaN."""
+    return _reprojected(metres, _azimuthal(origin), WGS84)
+
+
+def _azimuthal(origin: Array) -> str:
+    return f"+proj=aeqd +lon_0={origin[0]:.10f} +lat_0={origin[1]:.10f} +datum=WGS84"
+
+
+def _reprojected(xy: Array, source: Any, target: Any) -> Array:
+    import rasterio.warp
+
+    known, mapped = np.isfinite(xy).all(axis=1), np.full((len(xy), 2), np.nan)
+    if known.any():
+        mapped[known] = np.transpose(rasterio.warp.transform(source, target, *xy[known].T))
+    return mapped
+
+
 def _fit_homography(xy: Array, metres: Array) -> Array | None:
     """Return None unless four of the points have no three in a line, and all lie below the horizon."""
     corners = cv2.approxPolyDP(cv2.convexHull(xy.astype(np.float32)), FLAT_GROUND_PX, closed=True)
@@ -39,8 +62,8 @@ def _fit_homography(xy: Array, metres: Array) -> Array | None:
 @dataclass(frozen=True)
 class _Perspective:
     homography: Array
-    """From pixels to metres in `crs`."""
-    crs: str
+    """From pixels to metres east and north of `origin`."""
+    origin: Array
 
 
 @dataclass(frozen=True)
@@ -53,39 +76,31 @@ class Georeference:
     def lonlat(self, xy: Array) -> Array:
         """Return the WGS 84 longitude and latitude of (n, 2) points."""
         import rasterio.transform
-        import rasterio.warp
 
         if not len(xy):
             return np.empty((0, 2))
         if self._perspective:
-            crs = self._perspective.crs
-            east, north = transform(self._perspective.homography, xy).T
-        else:
-            crs = self.crs
-            east, north = rasterio.transform.xy(self.transform, xy[:, 1], xy[:, 0], offset="center")
-        return np.stack(rasterio.warp.transform(crs, WGS84, east, north), axis=1)
+            return from_azimuthal(transform(self._perspective.homography, xy), self._perspective.origin)
+        places = rasterio.transform.xy(self.transform, xy[:, 1], xy[:, 0], offset="center")
+        return _reprojected(np.transpose(places), self.crs, WGS84)
 
     @cached_property
     def _perspective(self) -> _Perspective | None:
         """The homography through the control points, where it is a better map than GDAL's."""
-        import rasterio.warp
-
         points = self.transform
         if not isinstance(points, list) or len(points) < 4:
             return None
         xy = np.array([(point.col, point.row) for point in points]) - 0.5  # GDAL counts from the corner
-        lon, lat = rasterio.warp.transform(
-            self.crs, WGS84, [point.x for point in points], [point.y for point in points]
-        )
+        lonlat = _reprojected(np.array([(point.x, point.y) for point in points]), self.crs, WGS84)
         # Degrees are no plane: meridians that converge would look like a tilt.
-        plane = f"+proj=aeqd +lon_0={lon[0]:.2f} +lat_0={lat[0]:.2f} +datum=WGS84"
-        metres = np.stack(rasterio.warp.transform(WGS84, plane, lon, lat), axis=1)
+        origin = lonlat[0].round(2)  # so that neighbouring frames share one projection
+        metres = to_azimuthal(lonlat, origin)
         homography = _fit_homography(xy, metres)
         if homography is None:
             return None
         error_px = np.abs(transform(np.linalg.inv(homography), metres) - xy).max()
         is_better = len(points) < FEWEST_FOR_A_POLYNOMIAL or error_px < FLAT_GROUND_PX
-        return _Perspective(homography, plane) if is_better else None
+        return _Perspective(homography, origin) if is_better else None
 
     def gsd(self) -> float | None:
         """Measure it on the ground, since a projection's units may be degrees, feet or stretched."""
