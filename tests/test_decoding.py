@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from wamitrack.detection.cascade import Cascade, CascadeStage
+from wamitrack.detection.cascade import Cascade, CascadeStage, TileMaps
 from wamitrack.detection.peaks import SAME_VEHICLE_PX, find_peaks, non_maximum_suppression
-from wamitrack.detection.test_time_augmentation import mean_heatmaps
+from wamitrack.detection.test_time_augmentation import mean_outputs
+from wamitrack.geometry.oriented_boxes import contains
 from wamitrack.networks.architecture import ClipSpec
 from wamitrack.preprocessing.tiles import cover_cells
 
@@ -30,23 +31,64 @@ def test_a_flat_top_is_one_peak():
     np.testing.assert_allclose(find_peaks(heatmap, 0.3).xy, [[3.5, 3.5]])
 
 
-@given(st.floats(44, 52), st.floats(44, 52), st.integers(0, 1000))
-def test_vehicle_on_a_tile_border_is_found_once(x, y, seed):
+def found_by(read, stationary=False, knows_sizes=False):
+    stage = CascadeStage(read, ClipSpec(5, 64), 0.3)
+    cascade = Cascade(stage, stage, on_gpu=False, knows_sizes=knows_sizes)
+    builder = SimpleNamespace(reference=SimpleNamespace(size=(144, 144), detail=None))
+    return cascade.find(builder, cascade.everywhere(builder), stationary)
+
+
+def size_maps(length, width, angle, side=32):
+    values = np.log(length), np.log(width), np.cos(np.radians(2 * angle)), np.sin(np.radians(2 * angle))
+    return np.broadcast_to(np.reshape(values, (4, 1, 1)), (4, side, side))
+
+
+@given(st.floats(44, 52), st.floats(44, 52), st.integers(0, 1000), st.booleans())
+def test_vehicle_on_a_tile_border_is_found_once(x, y, seed, sized):
     rng = np.random.default_rng(seed)
 
     def read(builder, corners, size, reduction, passes):
         # Each tile places the vehicle a little differently, as a network would.
         heatmaps = np.stack([spot(*((x, y) - corner + rng.uniform(-0.7, 0.7, 2))) for corner in corners])
-        return heatmaps[:, None], np.ones(heatmaps.shape, bool)
+        sizes = np.stack([size_maps(4.5, 1.8, 0)] * len(corners)) if sized else None
+        return TileMaps(np.ones(heatmaps.shape, bool), heatmaps[:, None], sizes)
 
-    stage, builder = (
-        CascadeStage(read, ClipSpec(5, 64), 0.3),
-        SimpleNamespace(reference=SimpleNamespace(size=(144, 144))),
-    )
-    cascade = Cascade(stage, stage, on_gpu=False)
-    np.testing.assert_allclose(
-        cascade.find(builder, cascade.everywhere(builder), False).xy, [[x, y]], atol=0.8
-    )
+    np.testing.assert_allclose(found_by(read, knows_sizes=sized).xy, [[x, y]], atol=0.8)
+
+
+@given(st.floats(30, 66), st.floats(14, 22))
+def test_a_bus_across_two_tiles_is_one_detection_from_the_tile_that_sees_more_of_it(x, length):
+    def read(builder, corners, size, reduction, passes):
+        heatmaps, sizes = [], []
+        for left, top in corners:
+            # A tile takes the part that it sees for the whole, and is surer of a short vehicle.
+            ends = np.clip(x - left + np.array([-length, length]) / 2, -0.5, 63.5)
+            seen = max(np.ptp(ends), 1)
+            heatmaps.append(spot(ends.mean(), 20 - top) * (seen > 6) * (0.9 - 0.1 * seen / length))
+            sizes.append(size_maps(seen, 0.9, 90))
+        return TileMaps(np.ones((len(corners), 64, 64), bool), np.stack(heatmaps)[:, None], np.stack(sizes))
+
+    found = found_by(read, knows_sizes=True)
+    np.testing.assert_allclose(found.xy, [[x, 20]], atol=1.6)
+    np.testing.assert_allclose(found.sizes[:, ::2], [[length, 90]], atol=3.1)
+
+
+def test_the_moving_vehicles_are_those_of_all_vehicles_whose_moving_heatmap_is_the_higher():
+    scores = {20: (0.9, 0.1), 30: (0.4, 0.8), 70: (0.5, 0.45), 80: (0.0, 0.6), 120: (0.2, 0.2)}
+
+    def read(builder, corners, size, reduction, passes):
+        heatmaps = [
+            sum(np.multiply.outer(pair, spot(x - left, 20 - top)) for x, pair in scores.items())
+            for left, top in corners
+        ]
+        sizes = np.stack([size_maps(6, 3, 0)] * len(corners))
+        return TileMaps(np.ones((len(corners), 64, 64), bool), np.stack(heatmaps), sizes)
+
+    every, moving = found_by(read, stationary=True), found_by(read)
+    assert (every.xy[:, 0].round().tolist(), every.moving.tolist()) == ([20, 30, 70, 80], [1, 0, 1, 0])
+    np.testing.assert_array_equal(moving.xy, every.xy[every.moving])
+    np.testing.assert_array_equal(moving.score, every.score[every.moving])
+    assert np.isnan(every.sizes).all()  # this network was never taught any
 
 
 points = st.lists(st.tuples(st.integers(0, 30), st.integers(0, 30)), unique=True, max_size=40).map(
@@ -69,15 +111,33 @@ def test_a_peak_is_kept_unless_a_better_one_is_close(xy):
     assert non_maximum_suppression(xy, score).tolist() == (~beaten.any(axis=1)).tolist()
 
 
+@given(points, st.integers(0, 1000))
+def test_a_peak_is_kept_unless_it_shares_a_box_with_a_better_one(xy, seed):
+    sizes = np.random.default_rng(seed).uniform((4, 1, 0), (25, 4, 180), (len(xy), 3))
+    holds = np.array(
+        [contains(np.tile(size, (len(xy), 1)), xy - at) for at, size in zip(xy, sizes, strict=True)]
+    )
+    same = holds.reshape(len(xy), len(xy)).astype(bool) | (cdist(xy, xy) < SAME_VEHICLE_PX)
+    score = np.arange(len(xy))
+    beaten = (same | same.T) & (score[:, None] < score)
+    assert non_maximum_suppression(xy, score, sizes).tolist() == (~beaten.any(axis=1)).tolist()
+
+
 @pytest.mark.parametrize("frames", [4, 5])
 @pytest.mark.parametrize("library", [np, torch])
 def test_mirrored_passes_are_turned_back_before_their_mean(frames, library):
-    clips, seen = library.asarray(np.random.default_rng(0).random((2, frames, 6, 6))), []
+    rng, seen = np.random.default_rng(0), []
+    clips, detail = (library.asarray(rng.random(shape)) for shape in ((2, frames, 6, 6), (2, 1, 12, 12)))
 
-    def reference_frame(given):
-        seen.append(np.asarray(given).tobytes())
-        return given[:, [frames // 2] * 2]
+    def network(clips, detail):
+        seen.append(np.asarray(clips).tobytes())
+        a, b, c, d = (detail[:, :, row::2, column::2] for row in (0, 1) for column in (0, 1))
+        across, down = b + d - a - c, c + d - a - b
+        # The slope's direction, doubled: a mirror changes the sign of the last.
+        sizes = library.concatenate([a + b + c + d, across**2, across**2 - down**2, across * down], axis=1)
+        return [clips[:, [frames // 2] * 2], sizes]
 
-    heatmaps = mean_heatmaps(reference_frame, clips, 4, library.flip)
+    means = mean_outputs(network, [clips, detail], 4, library.flip)
     assert len(set(seen)) == 4
-    np.testing.assert_allclose(heatmaps[:, 1], clips[:, frames // 2])
+    for mean, once in zip(means, network(clips, detail), strict=True):
+        np.testing.assert_allclose(mean, once)

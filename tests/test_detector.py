@@ -164,9 +164,9 @@ def test_only_tiles_with_motion_reach_the_keypoint_network(monkeypatch):
     images = [
         cv2.rectangle(ground.copy(), (200 + 12 * n, 210), (205 + 12 * n, 211), 255, -1) for n in range(5)
     ]
-    reader = detector.model.cascade.keypoints.read
+    runner = detector.model.cascade.keypoints.read.run
     monkeypatch.setitem(
-        vars(reader), "run", lambda clips, run=reader.run: seen.append(len(clips)) or run(clips)
+        vars(runner), "outputs", lambda clips, run=runner.outputs: seen.append(len(clips)) or run(clips)
     )
     np.testing.assert_allclose(pushed(detector, images)[2].xy, [[226.5, 210.5]], atol=1)
     assert sum(seen) <= 5 * 3  # of 100 a frame

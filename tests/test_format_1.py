@@ -143,3 +143,4 @@ def test_old_model_folders_detect_and_follow(cli):
     cli("follow", flight, "--model=tracker/model", "--box=30,30,12,12", "--out=followed.csv")
     for results in ("found.csv", "followed.csv"):
         assert {row["frame"] for row in rows_of(Path(results))} == set("12345")
+    assert {row["length"] + row["width"] + row["angle"] for row in rows_of(Path("found.csv"))} == {""}

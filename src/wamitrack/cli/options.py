@@ -71,7 +71,7 @@ def add_vehicle_outputs(parser: ArgumentParser, stationary: str) -> None:
         "--passes",
         type=int,
         metavar="N",
-        help="mirrored reads of each tile, from 1 (quickest) to 4 (best); by default, by the traffic",
+        help="mirrored reads of each tile, from 1 (quickest, and the default) to 4",
     )
 
 

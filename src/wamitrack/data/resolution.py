@@ -26,6 +26,8 @@ class Source(StrEnum):
 
     USER = "user"
     """An option or an argument."""
+    CONTROL_POINTS = "control points"
+    """Pixels whose longitude and latitude the user gave."""
     SEQUENCE_FILE = "sequence file"
     """`sequence.json`, or a public data set's own description."""
     FOOTAGE = "footage"

@@ -65,7 +65,7 @@ class Detector:
         `gsd` (metres per pixel) and `fps` describe the frames to be pushed, and any sequence that
         does not state its own; without them, the first frames' traffic is measured. `stationary` reports
         parked and waiting vehicles too. `threshold` replaces the model's least score. `passes` is how many
-        mirrored copies of a tile are read, from 1 to 4; by default, more in frames with few tiles.
+        mirrored copies of a tile are read, from 1 to 4; by default 1, unless the model has no sizes.
         """
         resolution = Resolution.of(gsd, fps)
         if passes is not None and not 1 <= passes <= len(MIRRORS):
@@ -83,7 +83,7 @@ class Detector:
 
     def push_shot(self, shot: Shot) -> list[Detections]:
         """As `push`, for a frame at full size that has a number of its own."""
-        shot = shot.shrunk_to(self.scale)
+        shot = shot.shrunk_to(self.scale, self.model.reads_detail)
         self._pushed += 1
         if self._stream:
             return self._stream.add(shot)

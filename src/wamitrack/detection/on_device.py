@@ -1,6 +1,7 @@
 """Cutting clips and reading them where the network is: each frame goes to the GPU once."""
 
 import threading
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -9,7 +10,9 @@ from torch import Tensor, nn
 from torch.nn.functional import grid_sample, max_pool2d
 
 from wamitrack.arrays import Array
-from wamitrack.detection.test_time_augmentation import mean_heatmaps
+from wamitrack.detection.cascade import TileMaps
+from wamitrack.detection.test_time_augmentation import mean_outputs
+from wamitrack.model_files.runners import outputs_of
 from wamitrack.preprocessing.clips import NO_DATA_PX, ClipBuilder
 from wamitrack.preprocessing.frames import Frame
 
@@ -79,19 +82,25 @@ def _no_data(pixels: Tensor) -> Tensor | None:
 class DeviceTileReader:
     """Reads tiles with torch: in half precision, on CUDA."""
 
-    def __init__(self, network: nn.Module, frames: DeviceFrames) -> None:
+    def __init__(self, network: nn.Module, frames: DeviceFrames, takes_detail: bool = False) -> None:
         self.network = network.to(frames.device).eval()
         self.frames = frames
+        self.takes_detail = takes_detail
 
     def prepare(self, frame: Frame, reduction: int) -> None:
         self.frames.of(frame, reduction)
 
     def __call__(
         self, builder: ClipBuilder, corners: Array, size: int, reduction: int, passes: int = 1
-    ) -> tuple[Array, Array]:
+    ) -> TileMaps:
         kind = self.frames.device.type
         with torch.inference_mode():
             clips, valid = self.frames.cut(builder, corners, size, reduction)
+            inputs = [clips]
+            if self.takes_detail and builder.reference.detail is not None:
+                # Detail is only sliced, and each pixel is wanted about once, so the host cuts it.
+                inputs.append(torch.from_numpy(builder.cut_detail(corners, size)).to(clips.device))
             with torch.autocast(kind, torch.float16, enabled=kind == "cuda"):
-                heatmaps = mean_heatmaps(self.network, clips, passes, torch.flip)
-            return heatmaps.float().cpu().numpy(), valid[:, builder.middle].cpu().numpy()
+                outputs = mean_outputs(partial(outputs_of, self.network), inputs, passes, torch.flip)
+            maps = (each.float().cpu().numpy() for each in outputs)
+            return TileMaps(valid[:, builder.middle].cpu().numpy(), *maps)

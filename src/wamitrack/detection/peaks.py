@@ -16,6 +16,8 @@ _MIDDLE = 4
 _FLOOR = 0.05
 # A car and its shadow may give two peaks. Vehicles abreast are a lane apart, which is a little more.
 SAME_VEHICLE_PX = 3.2
+# Detail tells a car from its shadow, and shows parked cars, which stand closer.
+SAME_DETAILED_VEHICLE_PX = 2.0
 
 
 @dataclass(frozen=True)
@@ -60,22 +62,27 @@ def sizes_at(size_maps: Array, peaks: Peaks) -> Array:
     return oriented_boxes.long_side_first(np.exp(log_length), np.exp(log_width), angle)
 
 
-def non_maximum_suppression(xy: Array, score: Array, sizes: Array | None = None) -> Array:
+def non_maximum_suppression(
+    xy: Array, score: Array, sizes: Array | None = None, radius: float = SAME_VEHICLE_PX
+) -> Array:
     """Return which peaks have no better one on the same vehicle. Tiles overlap, and may each find it.
 
-    With sizes, two peaks are on one vehicle if either lies in the other's box.
+    Two peaks are on one vehicle if they are within `radius`, or if either lies in the other's box.
     """
     order = np.argsort(xy[:, 0], kind="stable")
     xy, score, kept = xy[order], score[order], np.ones(len(xy), bool)
-    reach = SAME_VEHICLE_PX if sizes is None else np.hypot(*sizes[:, :2].T).max(initial=0) / 2
-    left, apart = np.arange(len(xy)), 1
+    reach = radius if sizes is None else np.hypot(*sizes[:, :2].T).max(initial=2 * radius) / 2
+    left, apart, pairs = np.arange(len(xy)), 1, [np.empty((2, 0), int)]
     # Neighbours in x are compared until none is near, which spares `detect` the import of a k-d tree.
     while len(left := left[left + apart < len(xy)]):
         left = left[xy[left + apart, 0] - xy[left, 0] < reach]
-        near = left[np.hypot(*(xy[left + apart] - xy[left]).T) < reach]
-        if sizes is not None and len(near):
-            offsets, boxes = xy[near + apart] - xy[near], (sizes[order[near]], sizes[order[near + apart]])
-            near = near[np.logical_or(*(oriented_boxes.contains(box, offsets) for box in boxes))]
-        kept[order[np.where(score[near] < score[near + apart], near, near + apart)]] = False
+        near = left[np.abs(xy[left + apart, 1] - xy[left, 1]) < reach]
+        pairs.append(np.stack([near, near + apart]))
         apart += 1
+    one, other = np.concatenate(pairs, axis=1)
+    offsets = xy[other] - xy[one]
+    same = np.hypot(*offsets.T) < radius
+    for each in () if sizes is None else (sizes[order[one]], sizes[order[other]]):
+        same |= oriented_boxes.contains(each, offsets)
+    kept[order[np.where(score[one] < score[other], one, other)[same]]] = False
     return kept

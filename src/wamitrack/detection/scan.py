@@ -114,8 +114,9 @@ class Scan:
                 return self._read(self.sequence, number), None
             self._read_early.pop(number, None)
             whole = read_shot(self.sequence, number, 1)
+            shot = self._prepared(whole)
             with self.sequence.blamed(number):
-                return self._prepared(whole.shrunk_to(self.calibration.scale)), also(whole)
+                return shot, also(whole)
 
         own = range(max(first or numbers.start, numbers.start), numbers.stop, numbers.step)
         if own:
@@ -144,8 +145,10 @@ class Scan:
 
     def _read(self, sequence: Sequence, number: int) -> Shot:
         early = self._read_early.pop(number, None)
-        return self._prepared(early or read_shot(sequence, number, self.calibration.scale))
+        return self._prepared(early or read_shot(sequence, number, 1))
 
     def _prepared(self, shot: Shot) -> Shot:
+        with self.sequence.blamed(shot.number):
+            shot = shot.shrunk_to(self.calibration.scale, self.model.reads_detail)
         self.model.cascade.prepare(shot.frame)
         return shot

@@ -7,6 +7,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.results.detections import Detections
+from wamitrack.data.results.shaped import size_fields
 from wamitrack.detection.frame_buffer import ClipCache, FrameBuffer
 from wamitrack.detection.model import DetectorModel
 from wamitrack.detection.test_time_augmentation import augmentation_passes
@@ -104,7 +105,8 @@ class DetectionStream:
         found = cascade.find(for_keypoints, tiles, self.stationary, passes)
         xy = transform(shot.to_own, found.xy)
         kept = shot.area.contains(xy) if shot.area else np.ones(len(xy), bool)
-        return Detections(shot.number, xy[kept], found.score[kept], found.moving[kept])
+        sizes = size_fields(found.sizes * (shot.to_own[0, 0], shot.to_own[0, 0], 1))
+        return Detections(shot.number, xy, found.score, found.moving, **sizes)[kept]
 
     def _regions(self, builder: ClipBuilder) -> Array:
         cached = self._buffer.cache.regions.pop(self._buffer.numbers_of(builder), None)

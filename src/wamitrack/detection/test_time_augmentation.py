@@ -8,19 +8,30 @@ from typing import Any
 
 # The axes to reverse for each pass. Traffic that runs backwards in time is traffic too.
 MIRRORS = ((), (-2, -1), (-3, -2), (-3, -1))
-# By default a frame gets as many passes as keep it within this many reads, which take 60 ms of one core.
+# A model with no sizes gets as many passes as keep a frame within this many reads: 60 ms of one core.
 MOST_READS = 112
+# The channel of the size maps that holds the sine of twice the angle, which one mirror negates.
+SINE_CHANNEL = 3
 
 
 def augmentation_passes(tiles: int) -> int:
     return min(max(MOST_READS // max(tiles, 1), 1), len(MIRRORS))
 
 
-def mean_heatmaps(network: Callable[[Any], Any], clips: Any, passes: int, flip: Callable[..., Any]) -> Any:
-    """`clips` are (count, frames, size, size), and `flip` is NumPy's or torch's."""
-    total = network(clips)
+def mean_outputs(
+    network: Callable[..., list[Any]], inputs: list[Any], passes: int, flip: Callable[..., Any]
+) -> list[Any]:
+    """Return the mean heatmaps, then the mean size maps if the network gives them.
+
+    `inputs` are (count, frames, size, size) clips, then perhaps their detail. `flip` is NumPy's or torch's.
+    """
+    totals = network(*inputs)
     for axes in MIRRORS[1:passes]:
         in_space = tuple(axis for axis in axes if axis != -3)
         # With an even number of frames the reference is off the middle, and time cannot be reversed.
-        total = total + flip(network(flip(clips, axes if clips.shape[1] % 2 else in_space)), in_space)
-    return total / passes if passes > 1 else total
+        mirrored = [flip(each, axes if each.shape[1] % 2 else in_space) for each in inputs]
+        outputs = [flip(each, in_space) for each in network(*mirrored)]
+        for size_maps in outputs[1:] if len(in_space) == 1 else ():
+            size_maps[:, SINE_CHANNEL] *= -1
+        totals = [total + each for total, each in zip(totals, outputs, strict=True)]
+    return [total / passes for total in totals] if passes > 1 else totals

@@ -10,9 +10,11 @@ from typing import Any
 from wamitrack.errors import InputError
 from wamitrack.io.atomic import atomic_folder
 
-FORMAT_VERSION = 1
+# In version 2 a keypoint network may give sizes too, and have a second graph that takes detail.
+FORMAT_VERSION = 2
 DESCRIPTION_FILE = "model.json"
 INT8_SUFFIX = ".int8.onnx"
+DETAILED_GRAPH = "keypoints.detail"
 SHIPPED = "shipped"
 STAGES = {"detector": ("roi", "vqvae", "keypoints"), "tracker": ("cvae", "tracker")}
 
@@ -36,6 +38,7 @@ def check_replaceable(folder: Path, kind: str) -> None:
     ours = {
         DESCRIPTION_FILE,
         "encoder.onnx",
+        *(DETAILED_GRAPH + suffix for suffix in (".onnx", INT8_SUFFIX)),
         *(stage + suffix for stage in STAGES[kind] for suffix in (".onnx", INT8_SUFFIX, ".safetensors")),
     }
     names = {entry.name for entry in folder.iterdir()} if folder.is_dir() else set()

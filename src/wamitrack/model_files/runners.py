@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-import numpy as np
-
 from wamitrack.arrays import Array
 from wamitrack.errors import InputError
 from wamitrack.model_files.folder import INT8_SUFFIX, ModelFolder
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +22,10 @@ SLOW_FUSIONS = ["SkipLayerNormFusion"]
 class Runner(Protocol):
     """One network. It may be called from several threads at once."""
 
-    def __call__(self, *inputs: Array) -> Array: ...
+    def __call__(self, *inputs: Array) -> Array:
+        """Return its first output."""
+
+    def outputs(self, *inputs: Array) -> list[Array]: ...
 
 
 class OnnxRunner:
@@ -45,7 +46,10 @@ class OnnxRunner:
         self.names = [described.name for described in self.session.get_inputs()]
 
     def __call__(self, *inputs: Array) -> Array:
-        return np.asarray(self.session.run(None, dict(zip(self.names, inputs, strict=True)))[0])
+        return self.outputs(*inputs)[0]
+
+    def outputs(self, *inputs: Array) -> list[Array]:
+        return list(self.session.run(None, dict(zip(self.names, inputs, strict=True))))
 
 
 class TorchRunner:
@@ -54,11 +58,19 @@ class TorchRunner:
         self.device = device
 
     def __call__(self, *inputs: Array) -> Array:
+        return self.outputs(*inputs)[0]
+
+    def outputs(self, *inputs: Array) -> list[Array]:
         import torch
 
         with torch.inference_mode():
             tensors = (torch.from_numpy(array).to(self.device) for array in inputs)
-            return np.asarray(self.network(*tensors).float().cpu().numpy())
+            return [each.float().cpu().numpy() for each in outputs_of(self.network, *tensors)]
+
+
+def outputs_of(network: "nn.Module", *inputs: "Tensor") -> "list[Tensor]":
+    outputs = network(*inputs)
+    return list(outputs) if isinstance(outputs, tuple) else [outputs]
 
 
 def choose_device(device: str) -> str:
@@ -105,11 +117,16 @@ def _working_gpus() -> Iterator[str]:
             yield gpu
 
 
+def open_onnx(folder: ModelFolder, graph: str) -> OnnxRunner:
+    """Return a graph's 8-bit copy if it has one."""
+    quick = folder.path / f"{graph}{INT8_SUFFIX}"
+    return OnnxRunner(quick if quick.is_file() else folder.file(graph, ".onnx"))
+
+
 def open_runner(folder: ModelFolder, stage: str, device: str, part: str | None = None) -> Runner:
     """Return a stage's network, or the submodule of it that is exported as `part`."""
     if device == "cpu":
-        quick = folder.path / f"{part or stage}{INT8_SUFFIX}"
-        return OnnxRunner(quick if quick.is_file() else folder.file(part or stage, ".onnx"))
+        return open_onnx(folder, part or stage)
     from wamitrack.model_files.weights import read_weights
 
     return TorchRunner(read_weights(folder.path, stage).network().get_submodule(part or ""), device)

@@ -31,11 +31,11 @@ class Shot:
         """The homography from working pixels to the whole frame's own."""
         return translation(*self.origin) @ scaling(1 / self.frame.scale)
 
-    def shrunk_to(self, scale: float) -> "Shot":
-        return replace(self, frame=self.frame.shrunk_to(scale))
+    def shrunk_to(self, scale: float, detailed: bool = False) -> "Shot":
+        return replace(self, frame=self.frame.shrunk_to(scale, detailed))
 
 
-def read_shot(sequence: Sequence, number: int, scale: float) -> Shot:
+def read_shot(sequence: Sequence, number: int, scale: float, detailed: bool = False) -> Shot:
     """Of an area, only its surroundings are read."""
     area = sequence.area_at(number)
     window = area.grown(CONTEXT_PX) if area else None
@@ -44,4 +44,4 @@ def read_shot(sequence: Sequence, number: int, scale: float) -> Shot:
     with sequence.blamed(number):
         if area and (area.left >= origin[0] + image.shape[1] or area.top >= origin[1] + image.shape[0]):
             raise InputError(f"the area {area} is outside the frame")
-        return Shot(number, Frame(image, scale), origin, area)
+        return Shot(number, Frame(image, scale, detailed), origin, area)

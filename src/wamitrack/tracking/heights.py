@@ -7,9 +7,9 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.data.resolution import Resolution, Source
 from wamitrack.data.results.ground import Ground
+from wamitrack.detection.model import DetectorModel
 from wamitrack.detection.scan import Scan
 from wamitrack.geometry.pixels import Window, translation
-from wamitrack.preprocessing.frames import working_scale
 from wamitrack.preprocessing.ground.camera import spans
 
 # The detector takes a new scale once a change of height has put its own out by this factor.
@@ -23,11 +23,11 @@ def zooms(to_plane: Array, size: tuple[int, int]) -> Array:
     return spans(to_plane @ translation(size[0] / 2, size[1] / 2))[0]
 
 
-def scale_at(zoom: float, resolution: Resolution, working_gsd: float | None, searched: Window) -> float:
+def scale_at(zoom: float, resolution: Resolution, model: DetectorModel, searched: Window) -> float:
     """Return what frames should be shrunk by, when a pixel spans `zoom` times the `gsd`."""
     if resolution.gsd_source is Source.ASSUMED:
         return 1.0
-    return max(working_scale(resolution.gsd * zoom, working_gsd), _least_scale(searched))
+    return max(model.scale_for(resolution.gsd * zoom), _least_scale(searched))
 
 
 def differ(scale: float, other: float) -> bool:
@@ -49,7 +49,7 @@ def rescans(scan: Scan, ground: Ground) -> list[Scan]:
     assert ground.frame_size is not None
     searched = scan.sequence.area_at(scan.sequence.numbers[0]) or Window(0, 0, *ground.frame_size)
     scales = [
-        scale_at(zoom, ground.resolution, scan.model.working_gsd, searched)
+        scale_at(zoom, ground.resolution, scan.model, searched)
         for zoom in zooms(ground.to_plane, ground.frame_size).tolist()
     ]
     starts = [0]

@@ -65,8 +65,7 @@ class LiveTracking:
             return []
         zoom = float(zooms(pose.to_plane, shot.frame.size))
         used, wanted = (
-            scale_at(each, detector.resolution, detector.model.working_gsd, shot.searched)
-            for each in (self._zoom, zoom)
+            scale_at(each, detector.resolution, detector.model, shot.searched) for each in (self._zoom, zoom)
         )
         if not differ(used, wanted):
             return []

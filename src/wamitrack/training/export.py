@@ -15,12 +15,14 @@ from wamitrack.errors import InputError
 from wamitrack.io.atomic import atomic_folder
 from wamitrack.io.progress import with_progress
 from wamitrack.model_files.folder import (
+    DETAILED_GRAPH,
     INT8_SUFFIX,
     check_replaceable,
     kind_of,
     write_description,
 )
 from wamitrack.model_files.weights import StageWeights
+from wamitrack.networks.architecture import ClipSpec
 from wamitrack.training.int8 import write_int8
 
 
@@ -31,8 +33,10 @@ class Graph:
     name: str
     network: torch.nn.Module
     examples: dict[str, torch.Tensor]
-    output: str
+    outputs: tuple[str, ...]
     free_axes: dict[int, str]
+    int8_clips: ClipSpec | None = None
+    """What it reads, if it gets an 8-bit copy."""
 
 
 def write_model(stages: list[StageWeights], out: Path) -> None:
@@ -44,9 +48,9 @@ def write_model(stages: list[StageWeights], out: Path) -> None:
             (folder / f"{weights.stage}.safetensors").write_bytes(save(tensors))
             for graph in _graphs(weights):
                 _export(graph, folder / f"{graph.name}.onnx")
-            # ONNX Runtime's 8-bit convolutions are quicker only in two dimensions.
-            if weights.stage == "keypoints" and (encoding := weights.network().encoding).temporal_contrast:
-                write_int8(folder / "keypoints.onnx", encoding.clips, folder / f"keypoints{INT8_SUFFIX}")
+                if graph.int8_clips:
+                    paths = (folder / f"{graph.name}{suffix}" for suffix in (".onnx", INT8_SUFFIX))
+                    write_int8(graph.int8_clips, *paths)
         write_description(folder, {weights.stage: weights.settings for weights in stages})
 
 
@@ -55,25 +59,25 @@ def _graphs(weights: StageWeights) -> list[Graph]:
     if weights.stage == "roi":
         spec = network.architecture.clips
         clips = torch.zeros(2, spec.length, spec.size, spec.size + 8)
-        return [Graph("roi", network, {"clips": clips}, "heatmaps", batch | {2: "height", 3: "width"})]
+        return [Graph("roi", network, {"clips": clips}, ("heatmaps",), batch | {2: "height", 3: "width"})]
     if weights.stage == "keypoints":
         spec = network.encoding.clips
-        return [
-            Graph(
-                "keypoints",
-                network,
-                {"clips": torch.zeros(2, spec.length, spec.size, spec.size)},
-                "heatmaps",
-                batch,
-            )
-        ]
+        examples = {"clips": torch.zeros(2, spec.length, spec.size, spec.size)}
+        outputs = ("heatmaps", "sizes") if network.architecture.sizes else ("heatmaps",)
+        # ONNX Runtime's 8-bit convolutions are quicker only in two dimensions.
+        int8_clips = spec if network.encoding.temporal_contrast else None
+        graphs = [Graph("keypoints", network, examples, outputs, batch, int8_clips)]
+        if network.clips.detail:
+            examples = examples | {"detail": torch.zeros(2, 1, 2 * spec.size, 2 * spec.size)}
+            graphs.append(Graph(DETAILED_GRAPH, network, examples, outputs, batch, network.clips))
+        return graphs
     if weights.stage == "tracker":
         sides = network.encoding.template, network.encoding.search
         crops, fields = (torch.zeros(2, side, side, 3, dtype=torch.uint8) for side in sides)
         memories = {name: torch.zeros(2, *network.template_shape) for name in ("memory", "first")}
         return [
-            Graph("encoder", network.encoder, {"crops": crops}, "embeddings", batch),
-            Graph("tracker", network, {"fields": fields} | memories, "responses", batch),
+            Graph("encoder", network.encoder, {"crops": crops}, ("embeddings",), batch),
+            Graph("tracker", network, {"fields": fields} | memories, ("responses",), batch),
         ]
     return []
 
@@ -88,7 +92,7 @@ def _export(graph: Graph, path: Path) -> None:
                 graph.network,
                 tuple(graph.examples.values()),
                 input_names=list(graph.examples),
-                output_names=[graph.output],
+                output_names=list(graph.outputs),
                 dynamic_shapes=(graph.free_axes,) * len(graph.examples),
                 verbose=False,
             )

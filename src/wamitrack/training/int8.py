@@ -8,10 +8,11 @@ import onnx
 from onnxruntime import quantization
 
 from wamitrack.arrays import Array
+from wamitrack.geometry.pixels import scaling
 from wamitrack.model_files.runners import OnnxRunner
-from wamitrack.networks.architecture import ClipSpec
+from wamitrack.networks.architecture import SIZE_STRIDE, ClipSpec
 from wamitrack.preprocessing.clips import AlignedFrame, ClipBuilder
-from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.frames import DETAIL_SCALE, Frame
 from wamitrack.preprocessing.registration import Motion
 from wamitrack.preprocessing.tiles import grid_corners
 from wamitrack.simulation import Flight, FlightPlan
@@ -22,19 +23,24 @@ FLIGHTS = 24
 PEAK = 0.2
 # It is kept only if it is there on average within this of the exact heatmap.
 LARGEST_ERROR = 0.02
+# And its lengths and widths within this share of the exact ones.
+LARGEST_SIZE_ERROR = 0.04
+# Metres per pixel of the flights: for clips alone, and for clips with detail.
+CLIP_GSD = 0.8
+DETAIL_GSD = 0.3
 
 
 class _CalibrationClips(quantization.CalibrationDataReader):  # type: ignore[misc]
-    def __init__(self, batches: list[Array]) -> None:
+    def __init__(self, batches: list[dict[str, Array]]) -> None:
         self._batches = iter(batches)
 
     def get_next(self) -> dict[str, Array] | None:
-        return next(({"clips": batch} for batch in self._batches), None)
+        return next(self._batches, None)
 
 
-def write_int8(source: Path, spec: ClipSpec, out: Path) -> None:
+def write_int8(spec: ClipSpec, source: Path, out: Path) -> None:
     """Set its ranges on half of some simulated clips, and check it on the other half."""
-    batches = [_simulated_clips(spec, seed) for seed in range(FLIGHTS)]
+    batches = [_simulated_inputs(spec, seed) for seed in range(FLIGHTS)]
     logging.disable(logging.WARNING)  # it advises, on the root logger, a step that the exporter has taken
     try:
         # Without `reduce_range`, sums overflow on CPUs that lack VNNI.
@@ -42,7 +48,7 @@ def write_int8(source: Path, spec: ClipSpec, out: Path) -> None:
             source,
             out,
             _CalibrationClips(batches[::2]),
-            op_types_to_quantize=["Conv", "Relu", "Add", "DepthToSpace"],
+            op_types_to_quantize=["Conv", "Relu", "Add", "DepthToSpace", "MaxPool"],
             nodes_to_exclude=_kept_exact(onnx.load(source).graph),
             per_channel=True,
             reduce_range=True,
@@ -50,9 +56,20 @@ def write_int8(source: Path, spec: ClipSpec, out: Path) -> None:
         )
     finally:
         logging.disable(logging.NOTSET)
-    exact, quick = (OnnxRunner(path)(np.concatenate(batches[1::2])) for path in (source, out))
-    if not (exact > PEAK).any() or np.abs(quick - exact)[exact > PEAK].mean() > LARGEST_ERROR:
+    inputs = [np.concatenate([batch[name] for batch in batches[1::2]]) for name in batches[0]]
+    if not _agrees(*(OnnxRunner(path).outputs(*inputs) for path in (source, out))):
         out.unlink()
+
+
+def _agrees(exact: list[Array], quick: list[Array]) -> bool:
+    at_peaks = exact[0] > PEAK
+    if not at_peaks.any() or np.abs(quick[0] - exact[0])[at_peaks].mean() > LARGEST_ERROR:
+        return False
+    if len(exact) == 1:
+        return True
+    image, _, row, column = np.nonzero(at_peaks)
+    errors = np.abs(quick[1] - exact[1])[image, :2, row // SIZE_STRIDE, column // SIZE_STRIDE]
+    return bool(errors.mean() <= LARGEST_SIZE_ERROR)
 
 
 def _kept_exact(graph: onnx.GraphProto) -> list[str]:
@@ -66,14 +83,18 @@ def _kept_exact(graph: onnx.GraphProto) -> list[str]:
     ]
 
 
-def _simulated_clips(spec: ClipSpec, seed: int) -> Array:
-    side = 3 * spec.size // 2
-    flight = Flight(FlightPlan(side, side, spec.length, gsd=0.8, drift_px=1), seed)
+def _simulated_inputs(spec: ClipSpec, seed: int) -> dict[str, Array]:
+    side, scale = 3 * spec.size // 2, DETAIL_SCALE if spec.detail else 1
+    gsd = DETAIL_GSD if spec.detail else CLIP_GSD
+    flight = Flight(FlightPlan(*[round(side / scale)] * 2, spec.length, gsd=gsd, drift_px=1), seed)
     shots = [flight.render(index) for index in range(spec.length)]
-    middle = spec.length // 2
+    poses, middle = [scaling(scale) @ shot.pose for shot in shots], spec.length // 2
     motions = [
-        Motion(shot.pose @ np.linalg.inv(shots[middle].pose), shots[middle].gain / shot.gain)
-        for shot in shots
+        Motion(pose @ np.linalg.inv(poses[middle]), shots[middle].gain / shot.gain)
+        for pose, shot in zip(poses, shots, strict=True)
     ]
-    views = [AlignedFrame(n, Frame(shot.image), (motions[n],)) for n, shot in enumerate(shots)]
-    return ClipBuilder(views).cut(grid_corners(side, side, spec.size), spec.size).frames
+    frames = (Frame(shot.image, scale, spec.detail) for shot in shots)
+    builder = ClipBuilder([AlignedFrame(n, frame, (motions[n],)) for n, frame in enumerate(frames)])
+    corners = grid_corners(side, side, spec.size)
+    inputs = {"clips": builder.cut(corners, spec.size).frames}
+    return inputs | {"detail": builder.cut_detail(corners, spec.size)} if spec.detail else inputs

@@ -64,11 +64,13 @@ class Calibration:
     """One line on what was measured; empty if everything was stated."""
 
     @staticmethod
-    def as_stated(resolution: Resolution, working_gsd: float | None) -> "Calibration":
+    def as_stated(
+        resolution: Resolution, working_gsd: float | None, detail_gsd: float | None = None
+    ) -> "Calibration":
         """Return how footage is read if nothing is measured."""
         fps = resolution.selected_fps if resolution.known_fps else None
         return Calibration(
-            resolution, working_scale(resolution.estimated_gsd, working_gsd), frame_spacing(fps)
+            resolution, working_scale(resolution.estimated_gsd, working_gsd, detail_gsd), frame_spacing(fps)
         )
 
     @property
@@ -98,9 +100,12 @@ class Calibrator:
         self.cascade = model.cascade
         self.resolution = resolution
         self._buffer = FrameBuffer(model.refine_registration)
-        self._watch = TrafficWatch(self._buffer, model.cascade, resolution.estimated_gsd, model.working_gsd)
+        self._watch = TrafficWatch(
+            self._buffer, model.cascade, resolution.estimated_gsd, model.working_gsd, model.detail_gsd
+        )
         self._fps = resolution.selected_fps if resolution.known_fps else None
-        self.stated = Calibration.as_stated(resolution, model.working_gsd)
+        self.stated = Calibration.as_stated(resolution, model.working_gsd, model.detail_gsd)
+        self.model = model
         self._doubts_fps = resolution.fps_source is Source.FOOTAGE and self.stated.spacing > 1
         must_measure = self._watch.seeks_scale or self._doubts_fps or not self._fps
         self.result = None if must_measure else self.stated
@@ -127,7 +132,9 @@ class Calibrator:
             self.result = self._choose()
         self.result = self.result or self.stated
         prober = self._watch.probers.get(self.result.scale)
-        shots = [shot.shrunk_to(self.result.scale) for shot in self._buffer.shots.values()]
+        shots = [
+            shot.shrunk_to(self.result.scale, self.model.reads_detail) for shot in self._buffer.shots.values()
+        ]
         self._buffer.shots.clear()
         self._watch.probers.clear()
         return self.result, FirstFrames(shots, prober.cache.successes() if prober else ClipCache())
@@ -139,7 +146,7 @@ class Calibrator:
         def read(number: int) -> None:
             # A frame that is unfit is reported when its turn comes, if it was asked for.
             with contextlib.suppress(InputError):
-                ahead[number] = read_shot(footage, number, self.stated.scale)
+                ahead[number] = read_shot(footage, number, self.stated.scale, self.model.reads_detail)
                 ahead[number].frame.reduced(self.cascade.roi.clips.reduction)
 
         opening = replace(footage, numbers=footage.numbers[: MOST_TRIED_FRAMES + self._most_frames])
@@ -150,7 +157,7 @@ class Calibrator:
             if self.result:
                 break
         calibration, first = self.finish()
-        unused = [shot.shrunk_to(calibration.scale) for shot in list(ahead.values())]
+        unused = [shot.shrunk_to(calibration.scale, self.model.reads_detail) for shot in list(ahead.values())]
         return calibration, replace(first, shots=first.shots + unused)
 
     def _choose(self) -> Calibration | None:
@@ -172,7 +179,11 @@ class Calibrator:
                 sized = self._watch.at(spacing, last=True)
             if sized is None:
                 return None
-            scale = self._watch.scale_for(sized.gsd)
+            scale = (
+                self.model.scale_for(sized.gsd)
+                if self.model.reads_detail
+                else self._watch.scale_for(sized.gsd)
+            )
             resolution = resolution.or_else(Resolution.of(sized.gsd, None, Source.MEASURED))
         chosen = Calibration(resolution, scale, spacing)
         has_traffic = traffic is not None and traffic.evidence > 0

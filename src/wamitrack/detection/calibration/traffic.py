@@ -67,12 +67,18 @@ class TrafficWatch:
     """Probes a stream at the scale for its `gsd`; or without one, at every scale."""
 
     def __init__(
-        self, buffer: FrameBuffer, cascade: Cascade, gsd: float | None, working_gsd: float | None
+        self,
+        buffer: FrameBuffer,
+        cascade: Cascade,
+        gsd: float | None,
+        working_gsd: float | None,
+        detail_gsd: float | None,
     ) -> None:
         self.buffer = buffer
         self.cascade = cascade
         self.gsd = gsd
         self.working_gsd = working_gsd
+        self.detail_gsd = detail_gsd
         self.seeks_scale = bool(working_gsd and not gsd)
         self.probers: dict[float, Prober] = {}
 
@@ -105,7 +111,7 @@ class TrafficWatch:
 
     def scale_for(self, apparent_gsd: float | None) -> float:
         if not self.seeks_scale:
-            return working_scale(self.gsd, self.working_gsd)
+            return working_scale(self.gsd, self.working_gsd, self.detail_gsd)
         scale = max(working_scale(apparent_gsd, self.working_gsd), self._least_scale())
         return round(scale, 2) if scale < LEAST_SURE_SHRINK else 1.0
 
