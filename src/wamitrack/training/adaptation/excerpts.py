@@ -1,4 +1,4 @@
-"""The parts of a user's footage that are learned from, at the detector's own scale and spacing."""
+"""The parts of a user's footage that are learned from, at the finest scale that the detector reads."""
 
 import json
 import math
@@ -18,18 +18,18 @@ from wamitrack.detection.detector import Detector
 from wamitrack.detection.model import DetectorModel
 from wamitrack.errors import InputError
 from wamitrack.geometry.pixels import Window, transform
-from wamitrack.preprocessing.frames import SMALLEST_SIDE_PX
+from wamitrack.preprocessing.frames import DETAIL_SCALE, SMALLEST_SIDE_PX
 from wamitrack.preprocessing.shots import Shot, read_shot
 
-# So many working pixels are labelled in about a minute on two cores.
+# So many pixels are labelled in about a minute on two cores.
 LABELLING_BUDGET_PX = 48_000_000
 # So many frames are more than a short training gets through.
 LABELLING_BUDGET_FRAMES = 160
-# Of a larger frame, a square of this many working pixels a side is kept.
+# Of a larger frame, a square of this many pixels a side is kept.
 LARGEST_SIDE_PX = 1024
 # Longer footage gives several excerpts of this many frames, spread over it.
 EXCERPT_FRAMES = 40
-# The busiest square is sought in steps of this many working pixels.
+# The busiest square is sought in steps of this many pixels.
 WINDOW_STEP_PX = 128
 
 
@@ -37,9 +37,10 @@ def write_excerpts(model: DetectorModel, sequence: Sequence, folder: Path) -> li
     """Write sequence folders to be labelled, and return them. Of large frames they show the busiest part."""
     detector = Detector(model).for_sequence(sequence)
     resolution = detector.resolution
-    scale = detector.scale
+    has_detail = model.reads_detail and detector.scale <= DETAIL_SCALE
+    scale = detector.scale / DETAIL_SCALE if has_detail else detector.scale
     spacing = detector.spacing
-    facts = {"gsd": resolution.gsd / scale, "fps": resolution.selected_fps / spacing}
+    facts = {"gsd": round(resolution.gsd / scale, 6), "fps": resolution.selected_fps / spacing}
     if len(sequence.numbers[::spacing]) < 2:
         raise InputError(f"{sequence.path}: is too short; at its rate, frames are compared {spacing} apart")
     name, written = _base(sequence).resolve().stem.lstrip("."), list[Path]()
