@@ -1,31 +1,54 @@
-"""F1 on labelled sequences, as it is and with the codebook's indices shuffled."""
+"""F1 and box overlap on labelled sequences at the model's one threshold, beside each one's best threshold."""
 
 import argparse
 from dataclasses import replace
-from pathlib import Path
 
-import torch
+import numpy as np
+from labelled_sets import LabelledSet, add_sets, chosen_sets
 
-from wamitrack import Detector, open_sequence
-from wamitrack.data.labels import read_points
+from wamitrack import Detector
 from wamitrack.data.results.detections import as_table
-from wamitrack.data.sequences.sequence import TRUTH_FILE
 from wamitrack.detection.cascade import HostTileReader
-from wamitrack.evaluation.metrics.detections import DetectionCounts
-from wamitrack.evaluation.metrics.tables import Rules, score_detections
+from wamitrack.detection.model import DetectorModel
+from wamitrack.evaluation.metrics.tables import Pairing, Ranking, Rules
+from wamitrack.io.text_tables import format_table
 from wamitrack.model_files.runners import TorchRunner
-from wamitrack.model_files.weights import read_weights
+
+# The best threshold is sought down to this share of the model's.
+LOWEST_SHARE = 0.3
 
 
-def score(detector: Detector, folder: Path, gsd: float | None, radius: float) -> DetectionCounts:
-    found = as_table(detector.detect(open_sequence(folder, gsd)))
-    return score_detections(found, read_points(folder / TRUTH_FILE), Rules(radius, detector.stationary))
+def score(
+    model: DetectorModel, on: LabelledSet, stationary: bool, gsd_factor: float = 1
+) -> dict[str, object]:
+    """One run at a low threshold gives the results at every higher one."""
+    detector = Detector(model, stationary=stationary, threshold=LOWEST_SHARE * model.threshold)
+    found, truth = as_table(detector.detect(on.open(gsd_factor))), on.truth()
+    rules = Rules(on.radius, stationary)
+    pairing = Pairing.of(found[found.score > model.threshold], truth, rules)
+    counts, overlaps = pairing.counts, pairing.overlaps()
+    thresholds, precision, recall = Ranking.of(found, truth, rules).curve()
+    f1 = np.append(2 * precision * recall / np.maximum(precision + recall, 1e-9), 0)
+    return {
+        "precision": counts.precision,
+        "recall": counts.recall,
+        "F1": counts.f1,
+        "box IoU": float(np.nanmean(overlaps)) if np.isfinite(overlaps).any() else None,
+        "best threshold": float(np.append(thresholds, np.nan)[f1.argmax()]),
+        "F1 lost to it": max(float(f1.max()) - counts.f1, 0.0),
+    }
 
 
-def with_shuffled_codes(model: str) -> Detector:
+def with_shuffled_codes(model: DetectorModel, source: str) -> DetectorModel | None:
     """Each tile keeps the codes that it chose, but in the wrong places."""
-    detector, network = Detector.load(model, "cpu"), read_weights(model, "keypoints").network()
-    nearest = network.codebook.nearest
+    import torch  # it takes seconds
+
+    from wamitrack.model_files.weights import read_weights
+
+    network = read_weights(source, "keypoints").network()
+    if network.codebook is None:
+        return None
+    nearest, runner = network.codebook.nearest, TorchRunner(network, "cpu")
 
     def shuffled(latents: torch.Tensor) -> torch.Tensor:
         indices = nearest(latents)
@@ -33,35 +56,33 @@ def with_shuffled_codes(model: str) -> Detector:
         return indices.flatten(2)[..., order].view(indices.shape)
 
     network.codebook.nearest = shuffled
-    cascade = detector.model.cascade
-    keypoints = replace(cascade.keypoints, read=HostTileReader(TorchRunner(network, "cpu")))
-    return Detector(replace(detector.model, cascade=replace(cascade, keypoints=keypoints)))
+    keypoints = replace(model.cascade.keypoints, read=HostTileReader(runner, lambda: runner))
+    return replace(model, cascade=replace(model.cascade, keypoints=keypoints))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    add_sets(parser)
+    parser.add_argument("--threshold", type=float, help="default: the model's")
     parser.add_argument(
-        "--on", nargs=3, action="append", required=True, metavar=("SEQUENCE", "GSD", "RADIUS")
+        "--variants", action="store_true", help="also with 4 passes, a wrong scale and shuffled codes"
     )
-    parser.add_argument("--model", default="shipped")
     options = parser.parse_args()
 
-    has_codebook = read_weights(options.model, "keypoints").network().codebook is not None
-    for path, gsd, radius in options.on:
-        rows = {
-            "default": (Detector.load(options.model), float(gsd)),
-            "--passes 1": (Detector.load(options.model, passes=1), float(gsd)),
-            "without --gsd": (Detector.load(options.model), None),
-            "--gsd a third too small": (Detector.load(options.model), float(gsd) * 2 / 3),
-            "--gsd a third too large": (Detector.load(options.model), float(gsd) * 4 / 3),
-            "all vehicles, --stationary": (Detector.load(options.model, stationary=True), float(gsd)),
-        } | (
-            {"code indices shuffled": (with_shuffled_codes(options.model), float(gsd))}
-            if has_codebook
-            else {}
-        )
-        for name, (detector, hint) in rows.items():
-            print(f"{Path(path).name:14} {name:27} {score(detector, Path(path), hint, float(radius))}")
+    model = DetectorModel.load(options.model, "cpu").with_thresholds(options.threshold)
+    runs = {"moving": (model, False, 1.0), "all": (model, True, 1.0)}
+    if options.variants:
+        runs["moving, --passes 4"] = replace(model, passes=4), False, 1
+        runs["moving, --gsd a third too small"] = model, False, 2 / 3
+        runs["moving, --gsd a third too large"] = model, False, 4 / 3
+        if shuffled := with_shuffled_codes(model, options.model):
+            runs["moving, code indices shuffled"] = shuffled, False, 1
+    rows = [
+        {"sequence": on.folder.name, "vehicles": name} | score(each, on, stationary, gsd_factor)
+        for on in chosen_sets(options)
+        for name, (each, stationary, gsd_factor) in runs.items()
+    ]
+    print(f"threshold {model.threshold:.3f}\n{format_table(rows)}")
 
 
 if __name__ == "__main__":
