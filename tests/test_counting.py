@@ -10,7 +10,7 @@ from surveys import edit_rows, hovering, line_at, view, write_survey
 from footage import rows_of
 from traffic import carelessly_detected, motorway, write_table
 from wamitrack.counting.crossings import find_crossings
-from wamitrack.counting.lines import Line
+from wamitrack.counting.places import Line
 from wamitrack.counting.tracks_file import TracksFile
 from wamitrack.counting.trajectories import Trajectories
 from wamitrack.data.labels import PointTable
@@ -19,7 +19,7 @@ from wamitrack.data.results.ground import Ground
 from wamitrack.data.results.ground_file import ground_path, write_ground
 from wamitrack.data.results.tracks import Tracks, write_tracks
 
-UPRIGHT = Line(np.array([0.0, -10]), np.array([0.0, 10]))
+UPRIGHT = Line(np.array([[0.0, -10], [0, 10]]))
 
 
 def trajectories(*paths):
@@ -52,7 +52,7 @@ def test_a_vehicle_counts_once_for_each_real_crossing(xs, y, expected):
 
 
 def test_towards_the_top_of_the_frame_is_up():
-    level = Line(np.array([-10.0, 0]), np.array([10.0, 0]))
+    level = Line(np.array([[-10.0, 0], [10, 0]]))
     assert crossed([(0, 20), (0, -20), (0, 20)], line=level) == ["up", "down"]
 
 
@@ -73,7 +73,7 @@ def test_net_crossings_equal_the_change_of_side_whichever_way_the_line_is_drawn(
     assert ways.count("right") - ways.count("left") == sum(
         int(path[-1, 0] > 0) - int(path[0, 0] > 0) for path in paths
     )
-    assert crossed(*paths, line=Line(UPRIGHT.end, UPRIGHT.start)) == ways
+    assert crossed(*paths, line=Line(UPRIGHT.points[::-1])) == ways
 
 
 def test_counts_from_tracked_detections_match_those_of_the_true_tracks(cli, tmp_path):
@@ -180,7 +180,7 @@ def count(cli, tmp_path):
     def run(tracks, *options):
         said = cli("count", tracks, "--out", tmp_path / "counts.csv", *options).err
         rows = rows_of(tmp_path / "counts.csv")
-        speeds = {float(speed) for row in rows if (speed := list(row.values())[-1])}
+        speeds = {float(speed) for row in rows if (speed := list(row.values())[5])}
         return SimpleNamespace(
             rows=rows, total=sum(int(row["count"]) for row in rows), speeds=speeds, said=said
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.counting.lines import Line
+from wamitrack.counting.places import Line
 from wamitrack.counting.trajectories import Trajectories
 
 # A vehicle is on one side only when it is this many metres from the line, so one that dithers counts once.
@@ -25,9 +25,10 @@ class Crossings:
 
 
 def find_crossings(trajectories: Trajectories, line: Line) -> Crossings:
-    """`line` is on the trajectories' plane: see `Line.on_plane`."""
+    """`line` is on the trajectories' plane: see `Place.on_plane`."""
+    start, end = line.points
     rows = np.flatnonzero((trajectories.segment == line.segment) & np.isfinite(trajectories.xy[:, 0]))
-    offsets = trajectories.xy[rows] - line.start
+    offsets = trajectories.xy[rows] - start
     ids = trajectories.ids[rows]
     away = offsets @ line.normal
     hysteresis = HYSTERESIS_METRES / trajectories.gsd[rows]
@@ -47,7 +48,7 @@ def find_crossings(trajectories: Trajectories, line: Line) -> Crossings:
         between = first + share * (second - first)
         return np.where(np.isnan(between), np.fmax(first, second), between)
 
-    along = at_line(offsets @ (line.end - line.start)) / line.length**2
+    along = at_line(offsets @ (end - start)) / line.length**2
     within = (along >= 0) & (along <= 1)
     guessed = trajectories.guessed[rows[before + 1]]
     counted = within & ~guessed

@@ -44,6 +44,8 @@ def corrections(file: TracksFile, resolution: Resolution) -> Resolution:
 class Timing:
     time: Array
     """Of each row of the table, in `unit`."""
+    frame_time: Array
+    """Of each frame that the ground file lists."""
     unit: str
     """`s`, or `frame` where the rate is unknown."""
     speed_factor: float = 1.0
@@ -51,16 +53,16 @@ class Timing:
 
     @staticmethod
     def of(file: TracksFile, given: Resolution) -> "Timing":
-        frames, clock, fps = file.table.frame, file.clock, given.known_fps
-        if clock and not fps:
-            return Timing(np.interp(frames, *clock), "s")
-        if clock and fps and file.is_placed:
-            factor = _rate_factor(file, *clock, fps)
-            return Timing(np.interp(frames, *clock) / factor, "s", factor)
-        made = file.resolution.known_fps
-        if rate := fps or made:
-            return Timing((frames - frames.min(initial=1)) / rate, "s", rate / (made or rate))
-        return Timing(frames.astype(float), "frame")
+        clock, fps, made = file.clock, given.known_fps, file.resolution.known_fps
+        frames = np.append(file.table.frame, file.ground.frames) if file.ground else file.table.frame
+        if clock and (not fps or file.is_placed):
+            factor = _rate_factor(file, *clock, fps) if fps else 1.0
+            times, unit = np.interp(frames, *clock) / factor, "s"
+        elif rate := fps or made:
+            times, unit, factor = (frames - frames.min(initial=1)) / rate, "s", rate / (made or rate)
+        else:
+            times, unit, factor = frames.astype(float), "frame", 1.0
+        return Timing(times[: len(file.table)], times[len(file.table) :], unit, factor)
 
 
 def _rate_factor(file: TracksFile, frames: Array, seconds: Array, fps: float) -> float:
@@ -99,6 +101,8 @@ class Speeds:
     unit: str
     gsd: Array
     """Metres in a unit of the plane. Good enough for a tolerance, and for nothing that is reported."""
+    known_gsd: float | None
+    """The same, if one value is good enough to report lengths by."""
 
     @staticmethod
     def of(file: TracksFile, given: Resolution, timing: Timing, measured: Array) -> "Speeds":
@@ -112,7 +116,9 @@ class Speeds:
             speed = file.speed / (KMH if metric and timed else 1) * (timing.speed_factor if timed else 1)
         if not timed and resolution.known_fps:
             speed, timed = speed * resolution.fps, True
-        gsd = np.full(len(speed), resolution.gsd)
+        # Boxes tell how large a vehicle is, which is the scale that tolerances need.
+        gsd = np.full(len(speed), resolution.estimated_gsd or file.table.measured_resolution().gsd)
+        known_gsd = resolution.known_gsd
         if not metric:
             speed = speed * (resolution.known_gsd or 1)
             metric = bool(resolution.known_gsd)
@@ -123,9 +129,15 @@ class Speeds:
         elif timed == (timing.unit == "s"):
             factor, gsd = _scale_from_rows(file, given, speed, measured)
             speed = speed * factor
+            known_gsd = _one_scale(gsd) if ((speed > 0) & (measured > 0)).any() else known_gsd
         if metric and timed:
-            return Speeds(speed * KMH, "kmh", gsd)
-        return Speeds(speed, f"{'m' if metric else 'px'}_per_{'s' if timed else 'frame'}", gsd)
+            return Speeds(speed * KMH, "kmh", gsd, known_gsd)
+        return Speeds(speed, f"{'m' if metric else 'px'}_per_{'s' if timed else 'frame'}", gsd, known_gsd)
+
+
+def _one_scale(gsd: Array) -> float | None:
+    low, usual, high = np.percentile(gsd, [25, 50, 75])
+    return float(usual) if high / low <= 1 + ONE_SCALE_SHARE else None
 
 
 def _scale_from_rows(

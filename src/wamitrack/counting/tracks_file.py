@@ -62,6 +62,20 @@ class TracksFile:
         return self.table.xy if (stated := self.ground_xy) is None else stated
 
     @property
+    def plane_length(self) -> Array:
+        """The lengths of the boxes, on the plane."""
+        table, ground = self.table, self.ground or self.registered
+        if table.sizes is None:
+            return np.full(len(table), np.nan)
+        length, _, angle = table.sizes.T
+        if ground is None or ground.is_still:
+            return length
+        angle = np.radians(angle)
+        half = np.column_stack([np.sin(angle), -np.cos(angle)]) * length[:, None] / 2
+        front, back = (ground.on_plane(table.frame, table.xy + way * half) for way in (1, -1))
+        return np.asarray(np.hypot(*(front - back).T))
+
+    @property
     def segment(self) -> Array:
         frames, ground = self.table.frame, self.ground or self.registered
         if ground and not ground.is_still:

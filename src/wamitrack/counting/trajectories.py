@@ -1,4 +1,4 @@
-"""Each vehicle's trajectory over the ground, and which stretches of it were only guessed."""
+"""Each vehicle's trajectory over the ground: where it stood, and which stretches were only guessed."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.counting.classes import vehicle_classes
 from wamitrack.counting.speeds import Speeds, Timing, corrections, measure_velocity
 from wamitrack.counting.tracks_file import TracksFile
 from wamitrack.data.labels import PointTable
-from wamitrack.data.resolution import Resolution
+from wamitrack.data.resolution import KMH, Resolution
+from wamitrack.data.vehicles import CAR_LENGTH_METRES
 from wamitrack.tracking.config import TrackerConfig
 
 # A gap is short if the vehicle was missed for no more than so many seconds, or so many frames.
@@ -20,6 +22,10 @@ SHORT_GAP_FRAMES = 3
 WAITING_METRES = 7.0
 # A hidden vehicle has kept its pace if its velocity before and after is within this share of that between.
 PACE_SHARE = 0.5
+# Under a walking pace a vehicle has stopped, so that one which creeps forward is still in its queue.
+STOPPED_KMH = 5.0
+# A step of over so many usual ones has skipped a frame, even if its times are rounded.
+SKIPPING_STEPS = 1.5
 
 
 @dataclass(frozen=True)
@@ -34,14 +40,36 @@ class Trajectories:
     """On the segment's plane; NaN where that is not known."""
     gsd: Array
     """Metres in a unit of the plane. Good enough for a tolerance, and for nothing that is reported."""
+    known_gsd: float | None
+    """The same, if lengths may be reported in metres."""
     time: Array
+    until: Array
+    """A row holds up to this time: its vehicle's next placed row, if that is surely it, or the next frame."""
     time_unit: str
     """`s`, or `frame` where the rate is unknown."""
+    frame_time: Array
+    """Of each frame that the ground file lists, whether or not it has rows."""
+    step: float
+    """The usual time between frames."""
+    longest_short_gap: float
     speed: Array
     """NaN where it is not known."""
     speed_unit: str
     guessed: Array
     """True where the step to this row is in a gap, across which the vehicle may not be the same one."""
+    stopped: Array
+    length: Array
+    """The vehicle's, in metres; a car's where it has no box."""
+    class_names: list[str]
+    """Sorted, and empty if the file has no classes."""
+    class_index: Array
+    """Into `class_names`, and 0 if there are none."""
+    caveat_on_queues: str | None
+    """Why the vehicles that stand may be other than `stopped` says."""
+
+    @property
+    def classes(self) -> Array | None:
+        return np.array(self.class_names, object)[self.class_index] if self.class_names else None
 
     @staticmethod
     def of(tracks: TracksFile | PointTable, resolution: Resolution) -> "Trajectories":
@@ -58,7 +86,9 @@ class Trajectories:
         units_a_second = 1 if timing.unit == "s" else given.or_else(file.resolution).fps
         seconds, placed = time / units_a_second, np.isfinite(xy[:, 0])
         track = np.cumsum(_changes(ids) | _changes(segment))
-        longest_short_gap = _longest_short_gap(seconds)
+        moments = np.unique(time)
+        step = float(np.median(np.diff(moments))) if len(moments) > 1 else 0
+        longest_short_gap = _longest_short_gap(step / units_a_second)
 
         velocity = np.full_like(xy, np.nan, float)
         velocity[placed] = _velocity(track[placed], xy[placed], seconds[placed], longest_short_gap)
@@ -72,19 +102,84 @@ class Trajectories:
         sure = _surely_same(track[seen], xy[seen], seconds[seen], gsd[seen], longest_short_gap)
         guessed = ~np.append(sure, False)[np.searchsorted(seen, np.arange(len(rows)))]
         speed = speeds.speed[rows]
-        return Trajectories(rows, ids, segment, xy, gsd, time, timing.unit, speed, speeds.unit, guessed)
+
+        # Where a vehicle has no rows for a while, its last one before that stands for them.
+        held, following = _sure_steps(np.flatnonzero(placed), track, guessed)
+        until = _next_frames(time, moments, step)
+        until[held] = time[following]
+        kmh = speed.copy() if speeds.unit == "kmh" else np.hypot(*velocity.T) * gsd * KMH
+        is_wait = seconds[following] - seconds[held] > longest_short_gap
+        held, following = held[is_wait], following[is_wait]
+        metres = np.hypot(*(xy[following] - xy[held]).T) * gsd[held]
+        kmh[held] = metres / (seconds[following] - seconds[held]) * KMH
+        # The detector's own `moving` is a guess from a few frames, which a track's speed overrules.
+        stopped = (kmh < STOPPED_KMH) | (~file.table.moving[rows] & (np.isnan(kmh) | (not file.is_placed)))
+
+        class_names, class_index = vehicle_classes(file, rows)
+        return Trajectories(
+            rows=rows,
+            ids=ids,
+            segment=segment,
+            xy=xy,
+            gsd=gsd,
+            known_gsd=speeds.known_gsd,
+            time=time,
+            until=until,
+            time_unit=timing.unit,
+            frame_time=timing.frame_time,
+            step=step,
+            longest_short_gap=longest_short_gap * units_a_second,
+            speed=speed,
+            speed_unit=speeds.unit,
+            guessed=guessed,
+            stopped=stopped,
+            length=np.nan_to_num(file.plane_length[rows] * gsd, nan=CAR_LENGTH_METRES),
+            class_names=class_names,
+            class_index=class_index,
+            caveat_on_queues=_caveat_on_queues(file, speeds.unit, stopped),
+        )
+
+
+def _sure_steps(rows: Array, track: Array, guessed: Array) -> tuple[Array, Array]:
+    """Return those of `rows` that are surely of the vehicle that the next is of, and those next ones."""
+    before, after = rows[:-1], rows[1:]
+    sure = (track[before] == track[after]) & ~guessed[after]
+    return before[sure], after[sure]
+
+
+def _next_frames(time: Array, moments: Array, step: float) -> Array:
+    """Return when each row's frame ends. `moments` are the times of the frames that have rows."""
+    following = np.append(moments[1:], np.inf)
+    ends = np.where(following - moments <= SKIPPING_STEPS * step, following, (moments + (step or 1)).round(6))
+    return ends[np.searchsorted(moments, time)]
+
+
+def _caveat_on_queues(file: TracksFile, speed_unit: str, stopped: Array) -> str | None:
+    stationary = file.ground.stationary if file.ground else None
+    if stationary is False:
+        return (
+            "These tracks were made without --stationary, so they cannot show queues: a vehicle is in them"
+            " only around the times that it moves. Times and queues in zones are lower bounds; run"
+            " `wamitrack track` again with --stationary."
+        )
+    if stationary is None and file.is_placed and not stopped.any():
+        return "No vehicle in these tracks stands. Tracks made without --stationary cannot show queues."
+    if speed_unit != "kmh":
+        return (
+            f"A vehicle has stopped under {STOPPED_KMH:g} km/h, and these tracks lack a scale or a rate, so"
+            " stops and queues rest on a guess. Give --gsd and --fps."
+        )
+    return None
 
 
 def _changes(values: Array) -> Array:
     return np.diff(values, prepend=values[:1]) != 0
 
 
-def _longest_short_gap(seconds: Array) -> float:
+def _longest_short_gap(interval: float) -> float:
     """Return the most seconds between the two detections on either side of a short gap."""
-    intervals = np.diff(np.unique(seconds))
-    interval = float(np.median(intervals)) if len(intervals) else 0
     # One more interval reaches the next detection, and half of one allows for rounded times.
-    return max(SHORT_GAP_SECONDS, SHORT_GAP_FRAMES * interval) + 1.5 * interval
+    return max(SHORT_GAP_SECONDS, SHORT_GAP_FRAMES * interval) + SKIPPING_STEPS * interval
 
 
 def _velocity(track: Array, xy: Array, seconds: Array, longest_short_gap: float) -> Array:
