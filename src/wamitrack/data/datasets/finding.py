@@ -1,7 +1,7 @@
-"""Giving each sequence of a data folder its labels and its split."""
+"""Giving each sequence of a data folder its labels and its split, and setting its stills apart."""
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from wamitrack.data.datasets.drones import published_split
@@ -9,6 +9,9 @@ from wamitrack.data.datasets.one_target import find_targets
 from wamitrack.data.datasets.places import Listings, Place
 from wamitrack.data.datasets.recording import Labels, Recording
 from wamitrack.data.datasets.splits import split_of
+from wamitrack.data.datasets.still_places import separate_stills
+from wamitrack.data.datasets.still_sets import StillSet
+from wamitrack.data.datasets.stills import LabelledStill, load_stills
 from wamitrack.data.datasets.traffic import TRAFFIC_FINDERS
 from wamitrack.data.datasets.walking import find_places, labels_at
 from wamitrack.data.datasets.wpafb import find_wpafb
@@ -21,6 +24,12 @@ from wamitrack.errors import InputError
 class DataSet:
     root: Path
     recordings: list[Recording]
+    stills: list[StillSet] = field(default_factory=list)
+    """Labelled pictures that are no sequence's frames."""
+
+    def labelled_stills(self, gsd: float | None = None) -> list[LabelledStill]:
+        """Read them. Those that state no scale get `gsd`, or a measured one."""
+        return load_stills(self.root, self.stills, gsd) if self.stills else []
 
     def split(self, name: str) -> list[Recording]:
         return [recording for recording in self.recordings if recording.split == name]
@@ -35,9 +44,10 @@ def find_dataset(root: Path) -> DataSet:
     places = find_places(Place(top, listings))
     test_names = _listed_for_test(top, listings)
     has_wpafb = any(place.is_wpafb for place in places)
+    sequences, stills = separate_stills(top, places)
     recordings, unplaced = list[Recording](), set[Path]()
-    for place in (place for place in places if not place.is_wpafb):
-        parts, found = place.footage.relative_to(top).parts, labels_at(place)
+    for place, found in sequences:
+        parts = place.footage.relative_to(top).parts
         split = "test" if place.name in test_names else published_split(place, found) or split_of(parts)
         footage = root.joinpath(*parts)
         if split is None:
@@ -47,16 +57,16 @@ def find_dataset(root: Path) -> DataSet:
         for labels in alternatives or [None]:
             name = "/".join([*parts[:-1], labels.part if labels and labels.part else place.footage.name])
             recordings.append(Recording(name, split, footage, labels, labels.frames if labels else None))
-        listings.forget(place.footage)
     # Beside named splits, a folder with no labels and no split is of previews, exports and the like.
-    if has_wpafb or any(each.footage not in unplaced for each in recordings):
+    if has_wpafb or stills or any(each.footage not in unplaced for each in recordings):
         recordings = [each for each in recordings if each.labels or each.footage not in unplaced]
     recordings += find_wpafb(root) if has_wpafb else []
-    if not recordings:
+    if not recordings and not stills:
         raise InputError(
-            f"{root}: holds no sequences (folders of frames, or videos), in our layout or in a public set's"
+            f"{root}: holds no sequences (folders of frames, or videos) and no labelled stills,"
+            " in our layout or in a public set's"
         )
-    return DataSet(root, recordings)
+    return DataSet(root, recordings, stills)
 
 
 def recording_of(labels: Path) -> Recording | None:

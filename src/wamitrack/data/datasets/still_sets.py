@@ -1,8 +1,9 @@
 """Walking a folder for labelled stills, and giving each label its picture."""
 
+import contextlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
@@ -15,16 +16,18 @@ from wamitrack.data.labels.pictures import STILLS_HEADER, PictureLabels
 from wamitrack.data.sequences.frame_names import natural_order
 from wamitrack.data.sequences.images import is_image
 from wamitrack.data.sequences.wpafb import DEEPEST
+from wamitrack.errors import InputError
 
 TABLE_FILE = "labels.csv"
 TABLE_LAYOUT = "wamitrack"
+_TEXT_LAYOUTS = ("YOLO", "DOTA")
 # What stands in place of `images`: YOLO's, DOTA's with or without its version, and MMRotate's.
 _LABEL_FOLDER = re.compile(r"labels|labeltxt.*|annfiles")
 # COCO's download has these beside its boxes.
 _OTHER_COCO_TASKS = ("captions", "person_keypoints", "panoptic", "stuff", "image_info")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class StillSet:
     """The pictures of one label file, or of one folder of them."""
 
@@ -35,15 +38,22 @@ class StillSet:
 
     def read(self) -> tuple[PictureLabels, list[Path | None]]:
         """Return the labels, and the picture that each of their names stands for, if it is there."""
-        if self.layout in ("YOLO", "DOTA"):
+        if self.layout in _TEXT_LAYOUTS:
             read = pictures.read_yolo_pictures if self.layout == "YOLO" else pictures.read_dota_pictures
             labels = read(self.labels, self.files)
             return labels, [Path(name) for name in labels.names]
         readers = {"COCO": pictures.read_coco_pictures, "CVAT": pictures.read_cvat_pictures}
         labels = readers.get(self.layout, pictures.read_stills_table)(self.labels)
-        return labels, self._pictures_named(labels.names)
+        return labels, self.pictures_named(labels.names)
 
-    def _pictures_named(self, names: list[str]) -> list[Path | None]:
+    def folders(self) -> set[Path]:
+        """Return those of its pictures. If its labels are faulty, all that they may be in."""
+        if self.layout not in _TEXT_LAYOUTS:
+            with contextlib.suppress(InputError):  # it is reported when the stills are needed
+                return {path.parent for path in self.read()[1] if path}
+        return {path.parent for path in self.files}
+
+    def pictures_named(self, names: list[str]) -> list[Path | None]:
         """Splits often number their pictures alike, so a name may fit a picture in each of them."""
         by_name = defaultdict(list)
         for path in self.files:
@@ -60,10 +70,10 @@ class StillSet:
         return [max(by_name[parts[0]], key=lambda path: fit(path, parts), default=None) for parts in wanted]
 
 
-def find_still_sets(root: Path) -> list[StillSet]:
+def find_still_sets(root: Path, skipped: Container[Path] = ()) -> list[StillSet]:
     """Return those at or under an absolute folder, in order of how much each format can say."""
     listings, sets = Listings(), list[StillSet]()
-    folders = list(_folders(root, listings, DEEPEST))
+    folders = list(_folders(root, listings, skipped, DEEPEST))
     images = {each: natural_order(filter(is_image, listings.entries(each).values())) for each in folders}
     for folder in folders:
         for path in listings.entries(folder).values():
@@ -76,11 +86,13 @@ def find_still_sets(root: Path) -> list[StillSet]:
     return [*sets, *filter(None, texts)]
 
 
-def _folders(folder: Path, listings: Listings, depth: int) -> Iterator[Path]:
+def _folders(folder: Path, listings: Listings, skipped: Container[Path], depth: int) -> Iterator[Path]:
+    if folder in skipped:
+        return
     yield folder
     for path in listings.entries(folder).values() if depth else ():
         if not is_image(path) and path.is_dir():
-            yield from _folders(path, listings, depth - 1)
+            yield from _folders(path, listings, skipped, depth - 1)
 
 
 def _layout(path: Path) -> str | None:

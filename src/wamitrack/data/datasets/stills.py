@@ -47,6 +47,12 @@ class LabelledStill:
     classes: Array = field(default_factory=lambda: np.empty(0, object))
     gsd_source: Source = Source.USER
 
+    def car_lengths(self) -> list[float]:
+        """Return the lengths in pixels of those whose class does not say that they are no cars."""
+        classes = self.classes if len(self.classes) else [""] * len(self.xy)
+        lengths = zip(self.sizes[:, 0].tolist(), classes, strict=True)
+        return [length for length, name in lengths if length > 0 and may_be_car(name)]
+
 
 @dataclass(frozen=True)
 class StillsRead:
@@ -58,6 +64,10 @@ class StillsRead:
     missing: list[str]
     """The names of labelled pictures that are not there."""
     left_out: dict[str, int]
+
+    @property
+    def lacking(self) -> str:
+        return f"{len(self.missing)} of the pictures that it labels are not there, such as {self.missing[0]}"
 
 
 def find_labelled_stills(folder: Path, gsd: float | None = None) -> list[LabelledStill]:
@@ -72,19 +82,15 @@ def load_stills(root: Path, sets: list[StillSet], gsd: float | None = None) -> l
     for each in sets:
         read.append(read_stills(root, each, taken))
     if not (stills := [still for each in read for still in each.stills]):
-        if lacking := next((each for each in read if each.missing), None):
-            raise InputError(f"{lacking.origin.labels}: {describe_missing(lacking)}")
+        if first := next((each for each in read if each.missing), None):
+            raise InputError(f"{first.origin.labels}: {first.lacking}")
         raise InputError(
             f"{root}: holds no pictures with a {TABLE_FILE}, or with YOLO, COCO, DOTA or CVAT labels"
         )
     for each in read:
         if each.missing:
-            log.warning("%s: %s", each.origin.labels, describe_missing(each))
+            log.warning("%s: %s", each.origin.labels, each.lacking)
     return with_scales(stills, gsd)
-
-
-def describe_missing(read: StillsRead) -> str:
-    return f"{len(read.missing)} of the pictures that it labels are not there, such as {read.missing[0]}"
 
 
 def read_stills(root: Path, origin: StillSet, taken: set[Path]) -> StillsRead:
@@ -132,7 +138,7 @@ def with_scales(stills: list[LabelledStill], gsd: float | None) -> list[Labelled
             replace(each, gsd=given, gsd_source=Source.USER) if math.isnan(each.gsd) else each
             for each in stills
         ]
-    cars, by_source = [_car_lengths(still) for still in stills], defaultdict(list)
+    cars, by_source = [still.car_lengths() for still in stills], defaultdict(list)
     for still, lengths in zip(stills, cars, strict=True):
         by_source[still.source] += lengths
     usual = {source: np.median(lengths) for source, lengths in by_source.items() if lengths}
@@ -148,11 +154,6 @@ def with_scales(stills: list[LabelledStill], gsd: float | None) -> list[Labelled
         else:
             scaled.append(still)
     return scaled
-
-
-def _car_lengths(still: LabelledStill) -> list[float]:
-    lengths = zip(still.sizes[:, 0].tolist(), still.classes, strict=True)
-    return [length for length, name in lengths if length > 0 and may_be_car(name)]
 
 
 def _sizes(table: PointTable) -> Array:

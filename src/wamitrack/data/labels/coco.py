@@ -36,7 +36,7 @@ def read_shapes(path: Path, number_images: NumberImages, extras: ChooseExtras = 
     try:
         classes = {kind["id"]: str(kind["name"]) for kind in content.get("categories", [])}
         if is_ours := _is_ours(content):
-            classes = {number: name for number, name in classes.items() if name != UNKNOWN_CATEGORY}
+            classes = {kind: "" if name == UNKNOWN_CATEGORY else name for kind, name in classes.items()}
         images = content.get("images")
         frames = number_images(images) if images else None
         listed, kept = {image["id"] for image in images or []}, []
@@ -45,7 +45,8 @@ def read_shapes(path: Path, number_images: NumberImages, extras: ChooseExtras = 
             if images and image not in listed:
                 raise ValueError(f"there is no image {image}")
             frame = frames.get(image) if frames is not None else int(image)
-            class_name = classes.get(annotation.get("category_id"), "")
+            kind = annotation.get("category_id", "")
+            class_name = classes.get(kind, str(kind))
             if frame is not None and shapes.wants(class_name):
                 _add(annotation, frame, class_name, shapes, is_ours)
                 kept.append(annotation)

@@ -48,7 +48,7 @@ def add_label_file(
             try:
                 kind, *values = parse_numbers(line)
                 shape, vehicle, score = _parse(values, size)
-                class_name = classes.get(int(kind), "") if math.isfinite(kind) else ""
+                class_name = classes.get(int(kind), f"{kind:.0f}") if math.isfinite(kind) else ""
                 if shapes.wants(class_name):
                     shapes.add(frame, shape, class_name, vehicle, score)
             except ValueError as error:

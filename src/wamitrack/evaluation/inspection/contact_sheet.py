@@ -6,21 +6,23 @@ from typing import Any
 
 import cv2
 import numpy as np
-from matplotlib.collections import PatchCollection
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
 from wamitrack.data.sequences import Sequence
 from wamitrack.data.vehicles import car_length_px
-from wamitrack.geometry.boxes import around
+from wamitrack.geometry.boxes import centres
+from wamitrack.geometry.oriented_boxes import corners, from_upright
 from wamitrack.geometry.pixels import Window
 from wamitrack.io.atomic import atomic_file
 from wamitrack.preprocessing.frames import stretched
 
 # Traffic is shown this many cars wide, so that a label's offset can be seen.
 CARS_ACROSS = 70
+# A smaller box would hide in its own outline.
+SMALLEST_BOX_PX = 3
 # The longer side of a thumbnail, as it is kept and as it is printed.
 THUMBNAIL_PX = 640
 THUMBNAIL_INCHES = 5
@@ -39,7 +41,8 @@ class Thumbnail:
     title: str
     image: Array
     window: Window
-    boxes: Array
+    outlines: Array
+    """(n, 4, 2) corners, as are the ignored regions. The frame's corner is (0, 0)."""
     moving: Array
     ignored: Array
 
@@ -59,18 +62,28 @@ def busiest_window(sequence: Sequence, number: int, truth: PointTable | None, si
 def cut_thumbnail(sequence: Sequence, number: int, truth: PointTable | None, name: str) -> Thumbnail:
     labels = truth.in_frame(number) if truth is not None else PointTable.of(np.empty(0), np.empty((0, 2)))
     car = car_length_px(sequence.resolution.gsd)
-    sizes = np.maximum(np.nan_to_num(labels.extent, nan=2 * car), 3)
-    length = max(labels.usual_length() or car, 3)
+    sizes = np.tile([2 * car, 2 * car, 0], (len(labels), 1))
+    if labels.sizes is not None:
+        sizes = np.where(
+            np.isnan(labels.sizes), sizes, labels.sizes.clip((SMALLEST_BOX_PX, SMALLEST_BOX_PX, 0))
+        )
+    length = max(labels.usual_length() or car, SMALLEST_BOX_PX)
     window = busiest_window(sequence, number, truth, round(CARS_ACROSS * max(length, car)))
     image = stretched(sequence.read(number, window))
     if (shrink := THUMBNAIL_PX / max(image.shape)) < 1:
         size = [max(round(side * shrink), 1) for side in image.shape[1::-1]]
         image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
     shown = window.contains(labels.xy)
-    boxes = around(labels.xy + 0.5, sizes)
-    ignored = labels.ignored.in_frame(number)
-    name = name if len(name) <= LONGEST_NAME else "\N{HORIZONTAL ELLIPSIS}" + name[1 - LONGEST_NAME :]
-    return Thumbnail(f"{name}, frame {number}", image, window, boxes[shown], labels.moving[shown], ignored)
+    outlines = corners(labels.xy + 0.5, sizes)[shown]
+    regions = labels.ignored.in_frame(number)
+    ignored = corners(centres(regions), from_upright(*regions[:, 2:].T))
+    return Thumbnail(
+        f"{short_name(name)}, frame {number}", image, window, outlines, labels.moving[shown], ignored
+    )
+
+
+def short_name(name: str) -> str:
+    return name if len(name) <= LONGEST_NAME else "\N{HORIZONTAL ELLIPSIS}" + name[1 - LONGEST_NAME :]
 
 
 def save_sheet(thumbnails: list[Thumbnail], path: Path) -> None:
@@ -93,7 +106,7 @@ def save_sheet(thumbnails: list[Thumbnail], path: Path) -> None:
         )
         colours = np.where(thumbnail.moving, MOVING_COLOUR, STATIONARY_COLOUR).tolist()
         axes.add_collection(_outlines(thumbnail.ignored, edgecolors=IGNORED_COLOUR, hatch="//"))
-        axes.add_collection(_outlines(thumbnail.boxes, edgecolors=colours))
+        axes.add_collection(_outlines(thumbnail.outlines, edgecolors=colours))
         axes.set(xlim=edges[:2], ylim=edges[2:])
         axes.set_title(
             thumbnail.title.encode(errors="replace").decode(), fontsize=9, loc="left", parse_math=False
@@ -106,6 +119,5 @@ def save_sheet(thumbnails: list[Thumbnail], path: Path) -> None:
         figure.savefig(draft, dpi=100)
 
 
-def _outlines(boxes: Array, **style: Any) -> PatchCollection:
-    rectangles = [Rectangle((left, top), width, height) for left, top, width, height in boxes]
-    return PatchCollection(rectangles, facecolors="none", linewidths=0.8, **style)
+def _outlines(polygons: Array, **style: Any) -> PolyCollection:
+    return PolyCollection(list(polygons), facecolors="none", linewidths=0.8, **style)

@@ -12,21 +12,20 @@ SAMPLE_BYTES = 4096
 
 def find_leaks(surveys: list[Survey]) -> list[str]:
     """Files are compared by their size and their middle. One shared frame may be a blank one."""
-    if len({each.recording.split for each in surveys}) < 2:
+    surveys = [each for each in surveys if each.split]
+    if len({each.split for each in surveys}) < 2:
         return []
-    owners: dict[tuple[int, int], dict[str, int]] = {}
+    owners: dict[tuple[int, int], dict[str | None, int]] = {}
     shared = Counter[tuple[int, int]]()
     for number, each in enumerate(surveys):
         for mark in set(map(_mark, each.files)):
             by_split = owners.setdefault(mark, {})
-            shared.update(
-                (other, number) for split, other in by_split.items() if split != each.recording.split
-            )
-            by_split.setdefault(each.recording.split, number)
+            shared.update((other, number) for split, other in by_split.items() if split != each.split)
+            by_split.setdefault(each.split, number)
     leaks = []
     for (first, second), count in shared.items():
         if count >= min(len(surveys[second].files), 2):
-            a, b = surveys[first].recording, surveys[second].recording
+            a, b = surveys[first], surveys[second]
             leaks.append(f"{a.name} ({a.split}) and {b.name} ({b.split}) share {count} of their files")
     return leaks
 

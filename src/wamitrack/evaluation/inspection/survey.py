@@ -1,6 +1,7 @@
 """Looking one recording over, on a few of its frames."""
 
 import functools
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,11 +24,14 @@ from wamitrack.preprocessing.frames import working_scale
 SAMPLED_FRAMES = 3
 # A problem names this many of the frames that have it.
 NAMED_FRAMES = 5
+# A cell of the table names this many classes.
+NAMED_CLASSES = 5
 
 
 @dataclass
 class Survey:
-    recording: Recording
+    name: str
+    split: str | None
     facts: dict[str, Cell] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     thumbnails: list[Thumbnail] = field(default_factory=list)
@@ -37,7 +41,7 @@ class Survey:
 def survey(recording: Recording, gsd: float | None, fps: float | None, draw: bool) -> Survey:
     """A fault that would stop training is one more problem here."""
     labels = recording.labels
-    found = Survey(recording, {"sequence": recording.name, "split": recording.split})
+    found = Survey(recording.name, recording.split, {"sequence": recording.name, "split": recording.split})
     found.facts["layout"] = labels.layout if labels else "no labels"
     try:
         sequence = recording.open(gsd, fps)
@@ -46,7 +50,7 @@ def survey(recording: Recording, gsd: float | None, fps: float | None, draw: boo
         sequence = None
     try:
         if sequence:
-            _look(found, sequence, draw)
+            _look(found, recording, sequence, draw)
         elif labels and recording.has_traffic:
             found.facts["labels"] = len(read_truth(labels.path))
     except InputError as error:
@@ -54,12 +58,12 @@ def survey(recording: Recording, gsd: float | None, fps: float | None, draw: boo
     return found
 
 
-def _look(found: Survey, sequence: Sequence, draw: bool) -> None:
-    recording, numbers = found.recording, sequence.numbers
+def _look(found: Survey, recording: Recording, sequence: Sequence, draw: bool) -> None:
+    numbers = sequence.numbers
     found.files = [file for file in map(sequence.file, numbers) if file] or sequence.store.files
     sizes = np.array([sequence.attempt(sequence.size, number) or (np.nan, np.nan) for number in numbers])
     found.facts |= _footage_facts(sequence, sizes)
-    truth = _read_labels(found, sequence)
+    truth = _read_labels(found, recording, sequence)
     if truth is not None:
         found.problems += _outside(truth, sizes[truth.frame - numbers[0]])
     readable = np.setdiff1d(np.array(numbers), sequence.lost.numbers)
@@ -93,9 +97,8 @@ def _footage_facts(sequence: Sequence, sizes: Array) -> dict[str, Cell]:
     }
 
 
-def _read_labels(found: Survey, sequence: Sequence) -> PointTable | None:
+def _read_labels(found: Survey, recording: Recording, sequence: Sequence) -> PointTable | None:
     """Return them, and add their facts and problems to the survey."""
-    recording = found.recording
     if recording.has_target:
         boxes = recording.target(sequence.fps).boxes
         truth = PointTable.of_boxes(np.array(sequence.numbers)[present(boxes)], boxes[present(boxes)])
@@ -109,6 +112,7 @@ def _read_labels(found: Survey, sequence: Sequence) -> PointTable | None:
         "moving": "not stated" if recording.layout in LAYOUTS_WITH_PARKED else int(truth.moving.sum()),
         "ids": None if truth.ids is None else len(np.unique(truth.ids)),
         "ignored_regions": len(truth.ignored) or None,
+        **class_facts(Counter(() if truth.classes is None else truth.classes), Counter(truth.left_out)),
     }
     found.problems += _traffic_problems(truth, sequence.numbers)
     measured = truth.measured_resolution().gsd
@@ -118,6 +122,14 @@ def _read_labels(found: Survey, sequence: Sequence) -> PointTable | None:
             f"the scale is not stated; if the boxes are cars, give a gsd of about {measured:.2f}"
         )
     return truth
+
+
+def class_facts(kept: Counter[str], left_out: Counter[str]) -> dict[str, Cell]:
+    facts: dict[str, Cell] = {}
+    for fact, counts in (("classes", kept), ("left_out", left_out)):
+        named = [f"{name} {count}" for name, count in counts.most_common() if name]
+        facts[fact] = ", ".join(named[:NAMED_CLASSES]) + ", ..." * (len(named) > NAMED_CLASSES) or None
+    return facts
 
 
 def _some_frames(some: list[int], numbers: range, fault: str) -> str:

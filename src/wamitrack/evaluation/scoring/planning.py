@@ -4,6 +4,7 @@ import logging
 
 from wamitrack.data.datasets import DataSet, Recording
 from wamitrack.data.datasets.drones import LAYOUTS_WITH_PARKED
+from wamitrack.data.datasets.still_places import SEQUENCE_HINT
 from wamitrack.data.datasets.wpafb import LAYOUT
 from wamitrack.data.sequences.areas import AREAS
 from wamitrack.data.sequences.wpafb import TEST_FRAMES, USUAL_LEVEL, WpafbFrames
@@ -35,6 +36,8 @@ def choose_recordings(dataset: DataSet, split: str | None) -> list[Recording]:
                     "%s labels parked vehicles too, so all are scored, as with --all", chosen[0].layout
                 )
             return chosen
+    if dataset.stills and not dataset.recordings:
+        raise InputError(f"{dataset.root}: holds labelled stills, which serve for training; {SEQUENCE_HINT}")
     raise InputError(f"{dataset.root}: has no labelled sequences{f' in {split}' if split else ''} to score")
 
 
