@@ -16,6 +16,10 @@ class UnreadableFrameError(InputError):
     """One frame is damaged or missing. It keeps its number, and the frames around it may be whole."""
 
 
+class ControlPointError(InputError):
+    """Control points cannot be right. What was detected and registered does not depend on them."""
+
+
 class Stopped(Exception):  # noqa: N818
     """A signal ended the job before it was done."""
 

@@ -51,7 +51,7 @@ def nearest_cameras(to_plane: Array) -> Array:
     """Return the position, scale and yaw that homographies have at the frame's middle, with no tilt."""
     cameras = np.zeros((*to_plane.shape[:-2], CAMERA_SIZE))
     cameras[..., POSITION] = to_plane[..., :2, 2] / to_plane[..., 2:, 2]
-    local = _jacobians(to_plane)
+    local = jacobians(to_plane)
     cameras[..., LOG_SCALE] = np.log(spans(to_plane)[0])
     cameras[..., YAW] = np.arctan2(local[..., 1, 0] - local[..., 0, 1], local[..., 0, 0] + local[..., 1, 1])
     return cameras
@@ -71,10 +71,11 @@ def between(first: Array, second: Array, shares: Array) -> Array:
 
 def spans(to_plane: Array) -> tuple[Array, Array]:
     """Return the scale at the frame's middle across the direction of tilt, and along it."""
-    lengths = np.linalg.svd(_jacobians(to_plane), compute_uv=False)
+    lengths = np.linalg.svd(jacobians(to_plane), compute_uv=False)
     return lengths[..., 1], lengths[..., 0]
 
 
-def _jacobians(to_plane: Array) -> Array:
+def jacobians(to_plane: Array) -> Array:
+    """Return the (2, 2) linear map that each homography is close to around (0, 0)."""
     unit = to_plane / to_plane[..., 2:, 2:]
     return np.asarray(unit[..., :2, :2] - unit[..., :2, 2:] * unit[..., 2:, :2])
