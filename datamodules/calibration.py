@@ -18,7 +18,11 @@ log = logging.getLogger(__name__)
 
 
 def calibrate(
-    sequence: Sequence, truth: PointTable | None, working_gsd: float | None, cache: Path | None = None
+    sequence: Sequence,
+    truth: PointTable | None,
+    working_gsd: float | None,
+    cache: Path | None = None,
+    detail_gsd: float | None = None,
 ) -> Calibration:
     """Take what the footage states; then the labels' size; then what the shipped detector sees of it.
 
@@ -26,20 +30,23 @@ def calibrate(
     """
     resolution = sequence.resolution
     if resolution.known_gsd and resolution.known_fps and resolution.fps_source is not Source.FOOTAGE:
-        return Calibration.as_stated(resolution, working_gsd)
+        return Calibration.as_stated(resolution, working_gsd, detail_gsd)
     if truth is not None:
         resolution = resolution.or_else(truth.measured_resolution())
-    path = cache_folder(cache, "calibrations", sequence, resolution, working_gsd).with_suffix(".json")
+    scales = (working_gsd, detail_gsd) if detail_gsd else (working_gsd,)
+    path = cache_folder(cache, "calibrations", sequence, resolution, *scales).with_suffix(".json")
     if not path.is_file():
-        measured = _measure(sequence, resolution, working_gsd)
+        measured = _measure(sequence, resolution, working_gsd, detail_gsd)
         with atomic_file(path) as draft:
             draft.write_text(json.dumps(vars(measured), default=vars))
     stored = json.loads(path.read_bytes())
     return Calibration(Resolution.from_json(stored.pop("resolution")), **stored)
 
 
-def _measure(sequence: Sequence, resolution: Resolution, working_gsd: float | None) -> Calibration:
-    model = replace(DetectorModel.load(device="cpu"), working_gsd=working_gsd)
+def _measure(
+    sequence: Sequence, resolution: Resolution, working_gsd: float | None, detail_gsd: float | None
+) -> Calibration:
+    model = replace(DetectorModel.load(device="cpu"), working_gsd=working_gsd, detail_gsd=detail_gsd)
     found, _ = Calibrator(model, resolution).read(sequence.reopened())
     notes = [found.summary] if found.summary else []
     if resolution.gsd_source is Source.MEASURED:
