@@ -9,7 +9,7 @@ from footage import texture, write_frames
 from layouts import PLACE, TRAFFIC_FORMATS, write_raster, write_text
 from wamitrack import InputError, open_sequence
 from wamitrack.data.labels import columns, holds_one_target, label_files, read_boxes, read_points, read_truth
-from wamitrack.data.results.writers import Rows, write_results
+from wamitrack.data.results.writers import TEXT, Rows, write_results
 
 quarters = st.integers(0, 120).map(lambda n: n / 4)
 label_sets = st.lists(
@@ -259,3 +259,53 @@ def test_each_of_cvats_shapes_is_a_vehicle(tmp_path):
         tmp_path / "a.xml", ['<annotations><image name="a">', *shapes, "</image></annotations>"]
     )
     assert read_points(path).boxes.tolist() == [[100, 50, 6, 4], [101, 51, 2, 1], [2, 1, 8, 5], [1, 2, 4, 7]]
+
+
+BUS_AND_PERSON = {
+    "boxes.csv": "frame,left,top,width,height,class\n1,8,12,32,6, bus\n1,1,1,2,2,Person",
+    "both.csv": "frame,x,y,left,top,width,height,class\n1,23.5,14.5,8,12,32,6,bus\n1,1,1,,,,,traffic light",
+    "results.csv": "frame,x,y,length,width,class,angle\n1,23.5,14.5,32,6,bus,90\n1,1,1,,,person,",
+    "centres.csv": 'frame;x;y;w;h;Class Name;class\n1;23,5;14,5;32;6;"bus";0\n1;1;1;-1;-1;people;1',
+    "numbered.csv": "frame,left,top,width,height,class\n1,8,12,32,6,1\n1,1,1,2,2,0",
+    "mot.txt": "1,1,9,13,32,6,1,2,1\n1,2,1,1,2,2,1,1,1",
+    "labels/0001.txt": "1 .375 .3125 .5 .125\n0 .5 .5 .1 .1",
+    "a.xml": '<annotations><track id="0" label="bus"><box frame="0" xtl="21" ytl="-1" xbr="27" ybr="31"'
+    ' rotation="90"/></track><track id="1" label="person"><blob/></track></annotations>',
+    "a.json": json.dumps(
+        {
+            "categories": [{"id": 1, "name": "person"}, {"id": 6, "name": "bus"}],
+            "annotations": [
+                {"image_id": 1, "category_id": 6, "bbox": [21, -1, 6, 32], "attributes": {"rotation": 270}},
+                {"image_id": 1, "category_id": 1},
+            ],
+        }
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BUS_AND_PERSON)
+def test_a_bus_keeps_its_box_and_class_and_a_person_is_left_out(tmp_path, footage, name):
+    path = write_text(tmp_path / name, [BUS_AND_PERSON[name]])
+    write_text(tmp_path / "classes.txt", ["person", "bus"])
+    table = read_points(path.parent if "/" in name else path, footage)
+    assert (table.classes.tolist(), sum(table.left_out.values())) == (["bus"], 1)
+    assert (table.sizes.tolist(), table.boxes.tolist()) == ([[32, 6, 90]], [[8, 12, 32, 6]])
+    assert table.oriented.tolist() == [name in ("results.csv", "a.xml", "a.json")]
+
+
+@pytest.mark.parametrize(
+    ("name", "last"), [("M0101_gt_whole.txt", "1,1,3"), ("uav0000013_00000_v.txt", "1,9,0,0")]
+)
+def test_the_drone_sets_number_their_classes(tmp_path, name, last):
+    assert read_points(write_text(tmp_path / name, [f"1,1,5,5,9,4,{last}"])).classes.tolist() == ["bus"]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".json", ".geojson"])
+def test_sizes_and_classes_survive_each_export_and_unknown_ones_stay_so(tmp_path, footage, suffix):
+    sizes, classes = [[9, 4, 30], [np.nan] * 3, [20, 5, 170]], ['van, "old"', "", "=1+1"]
+    values = [*np.ones((3, 3)), *np.array(sizes).T, np.array(classes)]
+    names = {"x": 2, "y": 2, "score": 3, "length": 1, "width": 1, "angle": 1, "class": TEXT}
+    write_results([Rows(1, values)], names, tmp_path / f"a{suffix}", footage.resolution, footage)
+    table = read_points(tmp_path / f"a{suffix}")
+    np.testing.assert_allclose(table.sizes, sizes)
+    assert table.classes.tolist() == classes

@@ -1,6 +1,7 @@
 import itertools
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ from wamitrack.data.labels import PointTable, read_points, read_truth
 from wamitrack.evaluation.metrics import matching
 from wamitrack.evaluation.metrics.boxes import score_boxes
 from wamitrack.evaluation.metrics.tables import Ranking, Rules
+from wamitrack.evaluation.scoring.rows import score_rows
+from wamitrack.evaluation.scoring.traffic_scores import score_traffic
 from wamitrack.geometry import assignment
 from wamitrack.model_files.folder import ModelFolder
 
@@ -136,3 +139,35 @@ def test_a_followed_box_of_zeros_is_a_failure(cli, tmp_path):
     (tmp_path / "truth.txt").write_text("0,0,90,90\n" * 2)
     (tmp_path / "found.csv").write_text("frame,left,top,width,height\n1,0,0,90,90\n2,0,0,0,0\n")
     assert "success 0.4762" in cli("evaluate", tmp_path / "found.csv", "--truth", tmp_path / "truth.txt").out
+
+
+def test_the_mean_iou_is_of_the_upright_boxes_of_hits_that_have_both(cli, tmp_path):
+    labels = ["1,0,0,20,10,1", "1,100,0,20,10,1", "1,200,0,20,10,1", "1,300,0,20,10,0", "2,0,0,20,20,1"]
+    # Exact; turned across its label; with no size; on a parked car; and a square on its corner.
+    rows = [
+        "1,9.5,4.5,20,10,90",
+        "1,109.5,4.5,20,10,0",
+        "1,209.5,4.5,,,",
+        "1,309.5,4.5,1,1,0",
+        "2,9.5,9.5,20,20,45",
+    ]
+    (tmp_path / "truth.csv").write_text("\n".join(["frame,left,top,width,height,moving", *labels]))
+    (tmp_path / "found.csv").write_text("\n".join(["frame,x,y,length,width,angle", *rows]))
+    figures = json.loads(
+        cli("evaluate", tmp_path / "found.csv", "--truth", tmp_path / "truth.csv", "--json").out
+    )
+    expected = pytest.approx((1 + 1 / 3 + 1 / 2) / 3, abs=1e-4)
+    assert (figures["f1"], figures["mean_iou"]) == (1, expected)
+
+    found = replace(read_points(tmp_path / "found.csv"), score=np.ones(5))
+    truth, frames = read_truth(tmp_path / "truth.csv"), np.arange(1, 3)
+    results = {
+        "boxes": score_traffic(found, 0.5, truth, frames, Rules(5)),
+        "points": score_traffic(replace(found, sizes=None), 0.5, truth, frames, Rules(5)),
+    }
+    assert [each.row.get("mean_iou") for each in score_rows(results, False)] == [
+        expected,
+        None,
+        expected,
+        expected,
+    ]

@@ -46,7 +46,7 @@ def read_shapes(path: Path, number_images: NumberImages, extras: ChooseExtras = 
                 raise ValueError(f"there is no image {image}")
             frame = frames.get(image) if frames is not None else int(image)
             kind = annotation.get("category_id", "")
-            class_name = classes.get(kind, str(kind))
+            class_name = str((is_ours and annotation.get("class")) or classes.get(kind, kind))
             if frame is not None and shapes.wants(class_name):
                 _add(annotation, frame, class_name, shapes, is_ours)
                 kept.append(annotation)
