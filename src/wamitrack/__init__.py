@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from wamitrack.counting.survey import Survey, count_traffic
     from wamitrack.data.results.detections import Detections
     from wamitrack.data.results.followed import Followed
     from wamitrack.data.results.tracks import Tracks
@@ -20,10 +21,12 @@ __all__ = [
     "Followed",
     "Follower",
     "InputError",
+    "Survey",
     "Tracker",
     "TrackerConfig",
     "Tracks",
     "UnreadableFrameError",
+    "count_traffic",
     "open_sequence",
 ]
 
@@ -33,10 +36,12 @@ _HOMES = {
     "Followed": "data.results.followed",
     "Follower": "following.follower",
     "InputError": "errors",
+    "Survey": "counting.survey",
     "Tracker": "tracking.tracker",
     "TrackerConfig": "tracking.config",
     "Tracks": "data.results.tracks",
     "UnreadableFrameError": "errors",
+    "count_traffic": "counting.survey",
     "open_sequence": "preprocessing.opening",
 }
 

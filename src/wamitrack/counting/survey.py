@@ -16,7 +16,7 @@ from wamitrack.counting.line_tables import LineTables
 from wamitrack.counting.places import Line, Place, Zone
 from wamitrack.counting.results import Results
 from wamitrack.counting.site import Site
-from wamitrack.counting.tables import MOST_ROWS, Cell, Table
+from wamitrack.counting.tables import MOST_ROWS, Table
 from wamitrack.counting.tracks_file import TracksFile
 from wamitrack.counting.trajectories import Trajectories
 from wamitrack.counting.views import percent_by_interval, share_in_view
@@ -24,7 +24,7 @@ from wamitrack.counting.zone_tables import zone_tables
 from wamitrack.data.resolution import Resolution
 from wamitrack.errors import InputError, require_positive
 from wamitrack.io.atomic import atomic_file
-from wamitrack.io.spreadsheets import as_spreadsheet_text
+from wamitrack.io.spreadsheets import Cell, as_spreadsheet_text
 
 log = logging.getLogger(__name__)
 

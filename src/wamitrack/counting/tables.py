@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from datetime import datetime, time
 
 from wamitrack.arrays import Array
+from wamitrack.io.spreadsheets import Cell
 
 # A spreadsheet holds few more, and a count that needs more has a mistake in its interval or its rate.
 MOST_ROWS = 1_000_000
 
-Cell = str | int | float | time | datetime | None
 Row = dict[str, Cell]
 
 

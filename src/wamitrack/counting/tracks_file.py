@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,7 @@ class TracksFile:
         xy = np.stack([columns["ground_x"], columns["ground_y"]], axis=1)
         return np.where(np.isfinite(xy).all(axis=1, keepdims=True), xy, np.nan)
 
-    @property
+    @cached_property
     def plane_xy(self) -> Array:
         """Places on the plane. Without the ground file, the first frame's pixels stand in for it."""
         if ground := self.ground or self.registered:

@@ -1,6 +1,7 @@
 """Each vehicle's trajectory over the ground: where it stood, and which stretches were only guessed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -32,8 +33,9 @@ SKIPPING_STEPS = 1.5
 class Trajectories:
     """Rows in order of vehicle, and then of time."""
 
+    file: TracksFile
     rows: Array
-    """Where each is in the table that it came from."""
+    """Where each is in the file's table."""
     ids: Array
     segment: Array
     xy: Array
@@ -58,14 +60,17 @@ class Trajectories:
     guessed: Array
     """True where the step to this row is in a gap, across which the vehicle may not be the same one."""
     stopped: Array
-    length: Array
-    """The vehicle's, in metres; a car's where it has no box."""
     class_names: list[str]
     """Sorted, and empty if the file has no classes."""
     class_index: Array
     """Into `class_names`, and 0 if there are none."""
     caveat_on_queues: str | None
     """Why the vehicles that stand may be other than `stopped` says."""
+
+    @cached_property
+    def length(self) -> Array:
+        """The vehicle's, in metres; a car's where it has no box."""
+        return np.nan_to_num(self.file.plane_length[self.rows] * self.gsd, nan=CAR_LENGTH_METRES)
 
     @property
     def classes(self) -> Array | None:
@@ -117,6 +122,7 @@ class Trajectories:
 
         class_names, class_index = vehicle_classes(file, rows)
         return Trajectories(
+            file=file,
             rows=rows,
             ids=ids,
             segment=segment,
@@ -133,7 +139,6 @@ class Trajectories:
             speed_unit=speeds.unit,
             guessed=guessed,
             stopped=stopped,
-            length=np.nan_to_num(file.plane_length[rows] * gsd, nan=CAR_LENGTH_METRES),
             class_names=class_names,
             class_index=class_index,
             caveat_on_queues=_caveat_on_queues(file, speeds.unit, stopped),

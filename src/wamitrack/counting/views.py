@@ -42,8 +42,8 @@ def percent_by_interval(shares: Array, intervals: Intervals) -> Array:
     seconds = np.arange(intervals.seconds.start, intervals.seconds.stop)
     if not len(seconds):
         return np.full(len(intervals), np.nan)
-    return 100 * np.where(
-        (counts := np.bincount(slots := intervals.holding(seconds), minlength=len(intervals))) > 0,
-        np.bincount(slots, shares, len(intervals)) / np.maximum(counts, 1),
-        shares[(np.searchsorted(seconds, intervals.edges[:-1]) - 1).clip(0)],
-    )
+    slots = intervals.holding(seconds)
+    counts = np.bincount(slots, minlength=len(intervals))
+    means = np.bincount(slots, shares, len(intervals)) / np.maximum(counts, 1)
+    before = (np.searchsorted(seconds, intervals.edges[:-1]) - 1).clip(0)
+    return 100 * np.where(counts > 0, means, shares[before])

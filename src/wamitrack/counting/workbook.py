@@ -7,8 +7,9 @@ from pathlib import Path
 from wamitrack.counting.crossings import HYSTERESIS_METRES
 from wamitrack.counting.places import Place
 from wamitrack.counting.results import Results
-from wamitrack.counting.tables import Cell, Table
+from wamitrack.counting.tables import Table
 from wamitrack.counting.trajectories import STOPPED_KMH
+from wamitrack.io.spreadsheets import Cell
 from wamitrack.io.workbooks import Column, Sheet, write_sheets
 
 SHEETS = {

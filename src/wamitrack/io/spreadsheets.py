@@ -1,6 +1,9 @@
-"""Writing users' text into a CSV file that a spreadsheet may open."""
+"""A spreadsheet's cells, and how users' text stays text in a CSV file that one may open."""
 
 import re
+from datetime import datetime, time
+
+Cell = str | int | float | time | datetime | None
 
 _NEGATIVE_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 

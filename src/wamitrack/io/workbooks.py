@@ -1,6 +1,6 @@
 """Tables as the sheets of an Excel workbook."""
 
-import math
+import textwrap
 from dataclasses import dataclass
 from datetime import datetime, time
 from pathlib import Path
@@ -11,6 +11,7 @@ from xlsxwriter.exceptions import FileCreateError
 
 from wamitrack.errors import InputError
 from wamitrack.io.atomic import atomic_file
+from wamitrack.io.spreadsheets import Cell
 
 # Excel's limit, less the header.
 MOST_ROWS = 1_048_575
@@ -18,11 +19,10 @@ MOST_ROWS = 1_048_575
 NARROWEST = 10
 WIDEST = 100
 WIDEST_HEADING = 16
-# Room for a filter's button.
-MARGIN = 3
+# Room for an indent, and for letters that are wider than digits.
+MARGIN = 5
 LINE_POINTS = 15
-
-Cell = str | int | float | time | datetime | None
+HEADING = {"bold": True, "text_wrap": True, "bg_color": "#DDE5F0", "bottom": 1}
 
 
 @dataclass(frozen=True)
@@ -58,33 +58,26 @@ def write_sheets(sheets: list[Sheet], path: Path) -> None:
 
 def _write_sheet(book: Any, sheet: Sheet) -> None:
     page, widths = book.add_worksheet(sheet.title), _widths(sheet)
-    layout = {"text_wrap": True, "valign": "top", "align": "left"} if sheet.is_prose else {}
-
-    def style(number_format: str) -> Any:
-        return book.add_format({"num_format": number_format, **layout})
-
-    styles = {str: style("@"), time: style("hh:mm:ss"), datetime: style("yyyy-mm-dd hh:mm:ss")}
-    numbers = [
-        style("General" if each.decimals is None else f"{0:.{each.decimals}f}") for each in sheet.columns
-    ]
-    heading = book.add_format(
-        {"bold": True, "text_wrap": True, "valign": "top", "bg_color": "#DDE5F0", "bottom": 1}
-    )
     headings = [column.heading for column in sheet.columns]
-    page.set_row(0, _height(headings, widths))
-    for place, (text, width) in enumerate(zip(headings, widths, strict=True)):
-        page.set_column(place, place, width + MARGIN)
-        _write_text(page, 0, place, text, heading)
-    for number, row in enumerate(sheet.rows, 1):
+    # A filter's button lies in a line of its own, under the heading.
+    page.set_row(0, LINE_POINTS * (_lines(headings, widths) + (not sheet.is_prose)))
+    styles = []
+    for place, column in enumerate(sheet.columns):
+        is_text = sheet.is_prose or (bool(sheet.rows) and isinstance(sheet.rows[0][place], str))
+        layout = {"align": "left" if is_text else "right", "indent": 1, "valign": "top"}
+        page.set_column(place, place, widths[place] + MARGIN)
+        _write_text(page, 0, place, column.heading, book.add_format(layout | HEADING))
+        number = "General" if column.decimals is None else f"{0:.{column.decimals}f}"
+        layout["text_wrap"] = sheet.is_prose
+        formats = {float: number, str: "General", time: "hh:mm:ss", datetime: "yyyy-mm-dd hh:mm:ss"}
+        styles.append(
+            {kind: book.add_format(layout | {"num_format": each}) for kind, each in formats.items()}
+        )
+    for number_of_row, row in enumerate(sheet.rows, 1):
+        if sheet.is_prose:  # not every spreadsheet fits a row to its wrapped text
+            page.set_row(number_of_row, LINE_POINTS * _lines(list(map(str, row)), widths))
         for place, cell in enumerate(row):
-            if isinstance(cell, str):
-                _write_text(page, number, place, cell, numbers[place] if sheet.is_prose else styles[str])
-            elif isinstance(cell, datetime | time):
-                page.write_datetime(
-                    number, place, cell, styles[datetime if isinstance(cell, datetime) else time]
-                )
-            elif cell is not None:
-                page.write_number(number, place, cell, numbers[place])
+            _write_cell(page, number_of_row, place, cell, styles[place])
     page.freeze_panes(1, 0)
     if not sheet.is_prose:
         page.autofilter(0, 0, len(sheet.rows), len(widths) - 1)
@@ -92,6 +85,16 @@ def _write_sheet(book: Any, sheet: Sheet) -> None:
     page.set_landscape()
     page.fit_to_pages(1, 0)
     page.repeat_rows(0)
+    page.set_footer("&C&A, page &P")
+
+
+def _write_cell(page: Any, row: int, column: int, cell: Cell, styles: dict[type, Any]) -> None:
+    if isinstance(cell, str):
+        _write_text(page, row, column, cell, styles[str])
+    elif isinstance(cell, datetime | time):
+        page.write_datetime(row, column, cell, styles[time if isinstance(cell, time) else datetime])
+    elif cell is not None:
+        page.write_number(row, column, cell, styles[float])
 
 
 def _write_text(page: Any, row: int, column: int, text: str, style: Any) -> None:
@@ -110,5 +113,5 @@ def _widths(sheet: Sheet) -> list[int]:
     return widths
 
 
-def _height(texts: list[str], widths: list[int]) -> int:
-    return LINE_POINTS * max(math.ceil(len(text) / width) for text, width in zip(texts, widths, strict=True))
+def _lines(texts: list[str], widths: list[int]) -> int:
+    return max(len(textwrap.wrap(text, width)) for text, width in zip(texts, widths, strict=True))
