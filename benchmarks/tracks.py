@@ -14,7 +14,7 @@ import numpy as np
 
 from wamitrack import Tracker
 from wamitrack.counting.crossings import find_crossings
-from wamitrack.counting.lines import Line
+from wamitrack.counting.places import Line
 from wamitrack.counting.trajectories import Trajectories
 from wamitrack.data.labels import PointTable, read_points
 from wamitrack.data.resolution import Resolution
@@ -73,7 +73,7 @@ def count_error(tracks: PointTable, truth: PointTable, gsd: float, fps: float) -
     both = [Trajectories.of(table, Resolution.of(gsd, fps)) for table in (tracks, truth)]
     for middle, angle in zip(rng.choice(truth.xy, LINES), rng.uniform(0, np.pi, LINES), strict=True):
         reach = 15 / gsd * np.array([np.cos(angle), np.sin(angle)])
-        line = Line(middle - reach, middle + reach)
+        line = Line(np.stack([middle - reach, middle + reach]))
         counted, true = (np.bincount(find_crossings(each, line).direction, minlength=2) for each in both)
         errors, total = errors + np.abs(counted - true).sum(), total + true.sum()
     return f"counts off by {errors / total:.1%}"

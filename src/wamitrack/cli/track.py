@@ -10,21 +10,19 @@ import numpy as np
 from wamitrack.cli.detect import sum_up
 from wamitrack.cli.long_jobs import check_outputs, frame_progress, long_job, model_files
 from wamitrack.cli.options import add_footage, add_model, add_vehicle_outputs, open_footage
-from wamitrack.cli.track_summary import TrackSummary
+from wamitrack.cli.track_summary import TrackSummary, left_out, tally
 from wamitrack.data.labels import PointTable, read_points
-from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.ground import Ground
-from wamitrack.data.results.tracks import Tracks, write_tracks
+from wamitrack.data.results.tracks import write_tracks
 from wamitrack.data.sequences import Selection, Sequence
 from wamitrack.data.sequences.areas import NamedArea
 from wamitrack.detection.scan import Scan
 from wamitrack.errors import InputError
 from wamitrack.following.follower import Follower
-from wamitrack.io.journal import JobFolder, Journal
+from wamitrack.io.journal import JobFolder
 from wamitrack.limits import MOST_FRAMES
 from wamitrack.report.overlay import film_vehicles
-from wamitrack.tracking.heights import rescans
-from wamitrack.tracking.offline import SearchedFrame, detect_and_register, link_detections, searched_frames
+from wamitrack.tracking.passes import Sightings
 from wamitrack.tracking.tracker import Tracker
 
 EPILOG = """\
@@ -89,52 +87,28 @@ def _track_footage(options: Namespace, sequence: Sequence) -> None:
         source, files["model"] = tracker.detector.scan(sequence), model_files(options.model, "detector")
     with long_job("track", options, sequence, **files) as folder:
         sequence = replace(sequence, resolution=tracker.resolution)
-        found = Journal(folder, "detections")
-        with frame_progress(
-            "detect and register" if isinstance(source, Scan) else "register", sequence.numbers, found
-        ) as reached:
-            ground = detect_and_register(sequence, source, found, reached)
-        again = []
+        sightings = Sightings.of_footage(sequence, source, folder, frame_progress)
         if isinstance(source, Scan):
-            again = [_search_again(scan, folder) for scan in rescans(source, ground)]
-            sum_up((frame.found for frame in searched_frames(found, again)), sequence)
-        tracks = Journal(folder, "tracks")
-        with frame_progress("link", sequence.numbers, tracks) as reached:
-            link_detections(
-                tracker.settings, searched_frames(found, again), ground, sequence, tracks, reached
-            )
-        _write(options, tracks, ground, sequence)
-
-
-def _search_again(scan: Scan, folder: JobFolder) -> Journal:
-    numbers = scan.sequence.numbers
-    journal = Journal(folder, f"detections-from-{numbers[0]}")
-    with frame_progress(
-        f"detect {numbers[0]}:{numbers[-1]} at their own height", numbers, journal
-    ) as reached:
-        scan.record(journal, reached)
-    return journal
+            sum_up((frame.found for frame in sightings.frames()), sequence)
+        _link_and_write(options, tracker, sightings, folder)
 
 
 def _track_table(options: Namespace) -> None:
     table, numbers = _table_alone(options)
     tracker = Tracker(options.gsd, options.fps, stationary=options.stationary, stride=numbers.step)
-    ground = Ground.still(tracker.resolution)
-    frames = (SearchedFrame(Detections.in_table(table, number)) for number in numbers)
+    sightings = Sightings.of_table(table, numbers, Ground.still(tracker.resolution))
     with long_job("track", options, None, detections=[options.detections]) as folder:
-        tracks = Journal(folder, "tracks")
-        with frame_progress("link", numbers, tracks) as reached:
-            link_detections(tracker.settings, frames, ground, None, tracks, reached)
-        _write(options, tracks, ground, None)
+        _link_and_write(options, tracker, sightings, folder)
 
 
-def _write(options: Namespace, tracks: Journal, ground: Ground, sequence: Sequence | None) -> None:
-    summary = TrackSummary(ground)
-    write_tracks(summary.counted(map(Tracks.from_record, tracks)), options.out, ground, sequence)
+def _link_and_write(options: Namespace, tracker: Tracker, sightings: Sightings, folder: JobFolder) -> None:
+    linked, sequence = sightings.link(tracker.settings, folder, frame_progress), sightings.sequence
+    summary = TrackSummary(linked.ground)
+    write_tracks(summary.counted(linked), options.out, linked.ground, sequence)
     if options.video and sequence:
-        film_vehicles(map(Tracks.from_record, tracks), sequence, options.video, tracks.folder)
-    frames = f"{len(sequence)} frames{sequence.lost.summary()}" if sequence else f"{tracks.count} frames"
-    print(f"{summary.vehicles} vehicles in {frames}", *summary.remarks(), sep="\n", file=sys.stderr)
+        film_vehicles(linked, sequence, options.video, folder)
+    frames = f"{len(sightings.numbers)} frames{sequence.lost.summary() if sequence else ''}"
+    print(f"{tally(linked.bodies.classes)} in {frames}", *summary.remarks(), sep="\n", file=sys.stderr)
 
 
 def _table_of(options: Namespace, sequence: Sequence) -> PointTable:
@@ -168,6 +142,8 @@ def _table_alone(options: Namespace) -> tuple[PointTable, range]:
 
 def _read(options: Namespace, sequence: Sequence | None) -> PointTable:
     table = read_points(options.detections, sequence and sequence.whole())
+    if table.left_out:
+        print(f"{options.detections}: {left_out(table.left_out)}", file=sys.stderr)
     if options.threshold is None or table.score is None:
         return table
     if options.threshold > table.score.max():

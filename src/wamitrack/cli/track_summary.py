@@ -1,9 +1,11 @@
 """What `track` says at the end: what its speeds rest on, and why any are missing."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
+from wamitrack.arrays import Array
 from wamitrack.data.results.ground import Ground
 from wamitrack.data.results.tracks import Tracks
 
@@ -14,14 +16,12 @@ MOST_LISTED = 5
 class TrackSummary:
     def __init__(self, ground: Ground) -> None:
         self.ground = ground
-        self.vehicles = 0
         self._unplaced_rows = 0
         self._horizon_rows = 0
 
     def counted(self, results: Iterable[Tracks]) -> Iterator[Tracks]:
-        """Pass the results on, and count them."""
+        """Pass the results on, and count the rows that have no speed."""
         for tracks in results:
-            self.vehicles = max(self.vehicles, int(tracks.ids.max(initial=0)))
             if unknown := int(np.isnan(tracks.speed).sum()):
                 if self.ground.pose(tracks.frame).registered:
                     self._horizon_rows += unknown
@@ -62,6 +62,22 @@ class TrackSummary:
         unknown = {"--gsd": resolution.known_gsd, "--fps": resolution.known_fps}
         if missing := [name for name, value in unknown.items() if not value]:
             yield f"give {' and '.join(missing)} for speeds in km/h, and for better tracks"
+
+
+def tally(classes: Array) -> str:
+    """Say how many vehicles there are, given the class of each."""
+    named = Counter(filter(None, classes.tolist()))
+    return f"{len(classes)} vehicles" + (f" ({_counted(named)})" if named else "")
+
+
+def left_out(rows: Mapping[str, int]) -> str:
+    return f"rows that are of no vehicle are left out ({_counted(Counter(rows))})"
+
+
+def _counted(names: Counter[str]) -> str:
+    return _listed(
+        f"{count} {name if name.isprintable() else repr(name)}" for name, count in names.most_common()
+    )
 
 
 def _listed(items: Iterable[str]) -> str:

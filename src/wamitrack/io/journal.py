@@ -132,6 +132,7 @@ class Journal:
 
     def __init__(self, folder: JobFolder, name: str) -> None:
         self.folder = folder
+        self.name = name
         self._records_path = folder.path / f"{name}.records"
         self._state_path = folder.path / f"{name}.state"
         self._unsaved: list[bytes] = []

@@ -11,7 +11,9 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.geometry.assignment import assign, near_pairs
+from wamitrack.geometry.oriented_boxes import unknown_sizes
 from wamitrack.tracking.columns import ColumnTable
+from wamitrack.tracking.duplicates import duplicates
 from wamitrack.tracking.kalman import GATE_SIGMAS, INITIAL_SPEED_SIGMA, KalmanFilter, KalmanStates, lengths
 from wamitrack.tracking.measurements import NO_TRACKLET
 from wamitrack.tracking.projection import Projection
@@ -52,6 +54,14 @@ PULLING_AWAY_SIGMA = 2.5
 TURNED_SPEED = 1.5
 # A course is the direction of about this many metres of travel.
 COURSE_METRES = 6.0
+# A heading is that of the course and of this much of the way ahead, in seconds, so it does not lag in a turn.
+HEADING_SECONDS = 1.0
+# The weight of the newest box in a track's running size.
+SIZE_RATE = 0.2
+# The standard deviation of the logarithm of a box's length, about its track's.
+LENGTH_SIGMA = 0.2
+# The most that a length which disagrees takes from a link's log odds: a box may hold only a part.
+MAX_LENGTH_PENALTY = 6.0
 
 
 class AppearanceModel(Protocol):
@@ -83,6 +93,10 @@ class LiveTracks(ColumnTable):
     seen_speed: Array
     course: Array
     """(n, 2): the last few metres of its travel."""
+    box: Array
+    """(n, 3): its apparent size, with the running means of the sides and the last angle; or NaN."""
+    clipped: Array
+    """Whether its last box reached the edge of the view."""
 
     @staticmethod
     def of(states: KalmanStates, parked: Array, first_id: int) -> "LiveTracks":
@@ -98,6 +112,8 @@ class LiveTracks(ColumnTable):
             seen_position=states.position - states.velocity,
             seen_speed=np.zeros(count),
             course=np.zeros((count, 2)),
+            box=unknown_sizes(count),
+            clipped=np.zeros(count, bool),
         )
 
     def direction(self, rows: Array) -> Array:
@@ -120,7 +136,12 @@ class Associator:
     @property
     def waiting_ids(self) -> Array:
         is_late = self._now - self.tracks.seen_at > self.coast
-        return np.asarray(self.tracks.ids[is_late & self._may_wait()])
+        return np.asarray(self.tracks.ids[is_late & self._may_wait() & ~self.tracks.clipped])
+
+    def headings(self, ids: Array, velocity: Array) -> Array:
+        """Return the way that these tracks point, given their velocities ahead; NaN if they hardly move."""
+        way = self.tracks.course[self.tracks.ids.searchsorted(ids)] + HEADING_SECONDS * velocity
+        return np.where(lengths(way)[:, None] > COURSE_METRES / 2, way, np.nan)
 
     def step(
         self,
@@ -138,6 +159,8 @@ class Associator:
         may_start = goes_on | found.stationary
         rows, columns, crowded = self._match(frame, may_start, appearance)
         may_start[columns] = may_start[crowded] = False
+        if may_start.any() and not np.isnan(found.box).all():
+            may_start[self._duplicates(frame, may_start.nonzero()[0], rows)] = False
         if len(starting := may_start.nonzero()[0]):
             born = LiveTracks.of(frame.states.take(starting), found.stationary[starting], self.next_id)
             rows = np.concatenate([rows, len(self.tracks) + np.arange(len(born))])
@@ -150,6 +173,13 @@ class Associator:
         if appearance:
             appearance.remember(ids, columns, self.tracks.ids)
         return ids, columns
+
+    def _duplicates(self, frame: LookAheadFrame, starting: Array, detected: Array) -> Array:
+        """Return the `starting` detections that lie on the vehicle of a `detected` track, or of another."""
+        tracks, new = self.tracks, frame.states.take(starting)
+        motion = KalmanStates.concatenate([tracks.states.take(detected), new])
+        boxes = np.concatenate([tracks.box[detected], frame.measurements.box[starting]])
+        return np.asarray(starting[duplicates(motion, boxes, frame.measurements.score[starting])])
 
     def _may_wait(self) -> Array:
         is_held = self._now - self.tracks.held_at <= self.config.longest_wait_seconds
@@ -176,6 +206,10 @@ class Associator:
         gains -= self._log_density_of_birth_or_clutter(may_start)[columns]
         same_tracklet = tracks.tracklet[rows] == found.tracklet[columns]
         gains += SAME_TRACKLET_LOG_ODDS * (same_tracklet & (found.tracklet != NO_TRACKLET)[columns])
+        if not np.isnan(found.box).all():
+            misfit = np.log(found.box[columns, 0] / tracks.box[rows, 0]) / LENGTH_SIGMA
+            comparable = ~(np.isnan(misfit) | found.clipped[columns] | tracks.clipped[rows])
+            gains -= np.where(comparable, np.minimum(misfit**2 / 2, MAX_LENGTH_PENALTY), 0)
         if (parked := tracks.parked > 0.5).any():
             # A parked car does not hop into the next bay: it leaves its place only on a way that goes on.
             drives_off = may_start & ~found.stationary
@@ -258,6 +292,12 @@ class Associator:
         tracks.seen_at[rows] = tracks.held_at[rows] = self._now
         tracks.tracklet[rows] = found.tracklet[columns]
         tracks.parked[rows] += PARKED_RATE * (found.stationary[columns] - tracks.parked[rows])
+        if not np.isnan(found.box).all():
+            old, new = tracks.box[rows], found.box[columns]
+            # A box that is coming into view has no past to keep.
+            kept = (1 - SIZE_RATE) * ~tracks.clipped[rows, None] * np.array([1, 1, 0])
+            tracks.box[rows] = np.where(np.isnan(new), old, new + kept * np.nan_to_num(old - new))
+            tracks.clipped[rows] = found.clipped[columns]
 
     def _retire(self, projection: Projection, appearance: AppearanceModel | None) -> None:
         """End the tracks that have left the view, or can no longer be hidden or waiting in it."""

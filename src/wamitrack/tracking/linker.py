@@ -7,7 +7,7 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
@@ -18,7 +18,9 @@ from wamitrack.data.results.ground import FramePose
 from wamitrack.data.results.tracks import Tracks
 from wamitrack.geometry.pixels import Window
 from wamitrack.tracking.association import AppearanceModel, Associator, LiveTracks
+from wamitrack.tracking.bodies import Bodies, Evidence, Footprints, Votes
 from wamitrack.tracking.config import TrackerConfig
+from wamitrack.tracking.edges import ViewEdges
 from wamitrack.tracking.initiation import TentativeTracks, TrackInitiator
 from wamitrack.tracking.kalman import KalmanFilter, KalmanStates, lengths
 from wamitrack.tracking.lookahead import LookAhead
@@ -43,8 +45,10 @@ STANDSTILL_SPEED = 0.5
 MIN_STEP_SECONDS = 1e-4
 # A detector does not miss this many vehicles at once: an empty frame after them was not searched.
 NEVER_ALL_MISSED = 4
+# `measurement_noise_metres` is that of vehicles up to this long.
+LONGEST_CAR_METRES = 6.0
 # Goes up whenever a stored state would mean something else.
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 
 @dataclass
@@ -55,6 +59,8 @@ class PendingFrame:
     """How many frames of its segment were searched before it."""
     projection: Projection
     appearance: AppearanceModel | None
+    detections: Detections | None
+    """Both are let go once the frame is associated."""
 
 
 class SegmentLinker:
@@ -112,10 +118,30 @@ class SegmentLinker:
                 score=found.score[rows],
                 moving=found.moving[rows],
                 stationary=found.stationary[rows],
+                box=found.box.take(rows, 0),
             )
             self._trajectories.add(hits)
-            frame.appearance = None  # it holds the frame's pixels
+            self._note_bodies(frame, ahead, ids, rows)
+            frame.appearance = frame.detections = None
             self._unfinished.append(frame)
+
+    def _note_bodies(self, frame: PendingFrame, ahead: LookAheadFrame, ids: Array, rows: Array) -> None:
+        bodies, detections, found = self._trajectories.bodies, frame.detections, ahead.measurements
+        assert detections is not None
+        if (detections.classes != "").any():
+            bodies.add_classes(ids, detections.classes[rows])
+        if not (boxed := ~np.isnan(found.box[rows, 0])).any():
+            return
+        ids, rows = ids[boxed], rows[boxed]
+        headings = np.full((len(rows), 2), np.nan)
+        if not detections.oriented:
+            headings = self._associator.headings(ids, ahead.states.velocity[rows])
+        size, headed = frame.projection.views(detections.xy[rows]).footprints(
+            detections.sizes[rows], headings
+        )
+        evidence = np.where(headed | detections.oriented, Evidence.WHOLE, Evidence.BOUND)
+        evidence[found.clipped[rows] | ~is_on_plane(found.detected[rows])] = Evidence.CLIPPED
+        bodies.add_sizes(ids, size, evidence)
 
     def _finish(self, count: int) -> tuple[list[PendingFrame], TrackPoints]:
         frames = [self._unfinished.popleft() for _ in range(count)]
@@ -166,14 +192,15 @@ class Linker:
         if seconds is None:
             seconds = (detections.frame - stream.first_number) / self.resolution.fps
         stream.seconds = max(seconds, stream.seconds + MIN_STEP_SECONDS)
-        frame = PendingFrame(detections.frame, stream.seconds, stream.linker.searches, projection, appearance)
+        detections = detections[np.arange(len(detections))]  # a copy, since callers reuse their arrays
+        frame = PendingFrame(
+            detections.frame, stream.seconds, stream.linker.searches, projection, appearance, detections
+        )
         stream.last_count = len(detections) or stream.last_count
         if len(detections) or (detections.registered and stream.last_count < NEVER_ALL_MISSED):
             stream.linker.searches += 1
 
-        position, noise = projection.to_metres(np.asarray(detections.xy, float), self.config)
-        measurements = Measurements.of(position, noise, detections.score, detections.moving)
-        return finished + self._as_tracks(stream.linker.add(frame, measurements))
+        return finished + self._as_tracks(stream.linker.add(frame, self._measured(detections, projection)))
 
     def flush(self) -> list[Tracks]:
         """End every track, and return the frames that were waiting for later ones."""
@@ -202,6 +229,20 @@ class Linker:
         frame_seconds = self.resolution.stride / self.resolution.fps
         return SegmentLinker(self.config, frame_seconds, self.stationary, previous)
 
+    def _measured(self, detections: Detections, projection: Projection) -> Measurements:
+        xy = np.asarray(detections.xy, float)
+        found = Measurements.of(*projection.to_metres(xy, self.config), detections.score, detections.moving)
+        if np.isnan(detections.length).all():
+            return found
+        sizes = detections.sizes
+        sizes[~(np.isfinite(sizes).all(axis=1) & (sizes[:, :2] > 0).all(axis=1))] = np.nan
+        found.box = projection.views(xy).to_apparent(sizes)
+        found.clipped = self._stream.edges.reached(xy, sizes, projection.searched)
+        # The centre of a long vehicle is the harder to place.
+        longer = np.fmax(found.box[:, 0] / LONGEST_CAR_METRES, 1)
+        found.noise = found.noise + self.config.measurement_noise_metres**2 * (longer**2 - 1)
+        return found
+
     def _as_tracks(self, finished: tuple[list[PendingFrame], TrackPoints] | None) -> list[Tracks]:
         """Put the rows in each frame's pixels, and in the units that are known."""
         if finished is None:
@@ -215,12 +256,16 @@ class Linker:
         speed *= self.resolution.speed_factor
         is_placed = registered | points.bridged
         bounds = points.frame.searchsorted(np.arange(len(frames) + 1)).tolist()
+        length, width = points.size.T / self.resolution.gsd
+        has_boxes = not np.isnan(points.box).all()
         results = []
         for frame, (start, stop) in zip(frames, itertools.pairwise(bounds), strict=True):
             projection = frame.projection
             xy = projection.to_pixels(points.position[start:stop])
             shown = (~points.filled[start:stop] | projection.shows(xy)).nonzero()[0]
             xy, rows = xy.take(shown, 0), start + shown
+            box = points.box.take(rows, 0)
+            box_length, box_width, angle = (projection.views(xy).to_pixels(box) if has_boxes else box).T
             tracks = Tracks(
                 frame=frame.number,
                 time=frame.seconds if self.resolution.known_fps else None,
@@ -233,6 +278,12 @@ class Linker:
                 filled=points.filled[rows],
                 moving=moving[rows],
                 segment=self._stream.segment,
+                length=length[rows],
+                width=width[rows],
+                classes=points.classes[rows],
+                box_length=box_length,
+                box_width=box_width,
+                angle=angle,
             )
             results.append(tracks)
         return results
@@ -251,6 +302,7 @@ class _Stream:
     seconds: float = -math.inf
     last_count: int = 0
     """How many detections there were in the last frame that had any."""
+    edges: ViewEdges = field(default_factory=ViewEdges)
 
 
 STORED_TYPES = (
@@ -258,4 +310,5 @@ STORED_TYPES = (
     *(TrackerConfig, KalmanFilter, KalmanStates, Measurements, MeasuredFrame),
     *(LookAhead, StationaryFinder, Recurrences, TrackletBuilder, Tracklets, TrackInitiator, TentativeTracks),
     *(Associator, LiveTracks, TrajectoryBuilder, TrackHits, TrackSummaries),
+    *(Detections, ViewEdges, Bodies, Footprints, Votes),
 )

@@ -3,10 +3,14 @@
 from collections import deque
 from dataclasses import dataclass
 
+import numpy as np
+
+from wamitrack.arrays import Array
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.ground import FramePose
 from wamitrack.data.results.tracks import Tracks
 from wamitrack.detection.detector import Detector
+from wamitrack.errors import InputError
 from wamitrack.geometry.pixels import Window
 from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.ground import Stabiliser, ground_scale
@@ -25,6 +29,26 @@ class _Waiting:
     searched: Window
     shot: Shot | None
     """Kept only if vehicles' looks are compared."""
+
+
+class LiveLinking:
+    """One stream of anyone's detections. The camera is still, unless the stream `has_images`."""
+
+    def __init__(self, settings: TrackingSettings, has_images: bool) -> None:
+        self._linker = settings.new_linker()
+        self._stabiliser = Stabiliser(settings.resolution) if has_images else None
+
+    def add(self, found: Detections, image: Array | None) -> list[Tracks]:
+        if (image is None) != (self._stabiliser is None):
+            raise InputError(f"frame {found.frame}: give an image with every frame of a stream, or with none")
+        if self._stabiliser is None:
+            return self._linker.add(found)
+        shot = Shot(found.frame, Frame(np.array(image)))
+        pose = self._stabiliser.add(shot.shrunk_to(ground_scale(self._linker.resolution, shot.frame.size)))
+        return self._linker.add(found, None, pose, shot.searched)
+
+    def flush(self) -> list[Tracks]:
+        return self._linker.flush()
 
 
 class LiveTracking:

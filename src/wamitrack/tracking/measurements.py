@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.geometry.oriented_boxes import unknown_sizes
 from wamitrack.tracking.columns import ColumnTable
 
 NO_TRACKLET = -1
@@ -25,12 +26,19 @@ class Measurements(ColumnTable):
     """What the detector says, until the look-ahead adds what the frames around say."""
     tracklet: Array
     """The id of the tracklet that the look-ahead put each in, or `NO_TRACKLET`."""
+    box: Array
+    """(n, 3) apparent sizes, as `LocalViews` gives them; NaN for a point."""
+    clipped: Array
+    """True where the box reaches the edge of the view."""
 
     @staticmethod
     def of(position: Array, noise: Array, score: Array, moving: Array) -> "Measurements":
         moving = np.array(moving, bool)
         tracklet = np.full(len(position), NO_TRACKLET)
-        return Measurements(position, position, noise, np.array(score, float), moving, ~moving, tracklet)
+        unboxed = unknown_sizes(len(position)), np.zeros(len(position), bool)
+        return Measurements(
+            position, position, noise, np.array(score, float), moving, ~moving, tracklet, *unboxed
+        )
 
 
 @dataclass(frozen=True)

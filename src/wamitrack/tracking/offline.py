@@ -6,16 +6,15 @@ between, any stretches that were flown at quite another height are searched agai
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
-from wamitrack.data.labels import PointTable
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.ground import Ground
 from wamitrack.data.sequences import Sequence
-from wamitrack.detection.scan import Scan, ScanStep
+from wamitrack.detection.scan import Scan
 from wamitrack.geometry.pixels import Window
 from wamitrack.io.journal import Journal, OnProgress, Record, State, ignore_progress, nested, part_of
 from wamitrack.preprocessing.frames import working_scale
@@ -24,6 +23,7 @@ from wamitrack.preprocessing.shots import Shot, read_shot
 from wamitrack.tracking.appearance import APPEARANCE_GSD, AppearanceMemory, FrameAppearance
 from wamitrack.tracking.heights import with_scale_of_plane
 from wamitrack.tracking.settings import TrackingSettings
+from wamitrack.tracking.table_scan import TableScan
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class _ForGround:
 
 
 def detect_and_register(
-    sequence: Sequence, source: Scan | PointTable, journal: Journal, on_progress: OnProgress = ignore_progress
+    sequence: Sequence, source: Scan | TableScan, journal: Journal, on_progress: OnProgress = ignore_progress
 ) -> Ground:
     """The first pass. It fills `journal` with `SearchedFrame` records, from a detector or a table."""
     size = next(size for _, size in sequence.read_each(sequence.size) if size)
@@ -59,27 +59,20 @@ def detect_and_register(
     last_placed = sequence.numbers.start - sequence.numbers.step
     if journal.state:
         stabiliser.restore(part_of(journal.state, "ground"))
-        sequence.lost.restore(journal.state["lost"].tolist())
         last_placed = int(journal.state["last_placed"])
-        if isinstance(source, Scan):
-            source.restore(part_of(journal.state, "scan"))
+        source.restore(part_of(journal.state, "scan"))
 
     def state() -> State:
-        own = {"last_placed": np.array(last_placed), "lost": np.array(sequence.lost.numbers, int)}
-        of_scan = source.state() if isinstance(source, Scan) else {}
-        return own | nested("ground", stabiliser.state()) | nested("scan", of_scan)
+        own = {"last_placed": np.array(last_placed)}
+        return own | nested("ground", stabiliser.state()) | nested("scan", source.state())
 
     def for_ground(whole: Shot) -> _ForGround:
         return _ForGround(
             whole.shrunk_to(ground_scale(sequence.resolution, whole.frame.size)), whole.searched
         )
 
-    if isinstance(source, Scan):
-        steps = source.steps(for_ground)
-    else:
-        steps = _table_steps(sequence, source, last_placed, for_ground)
     searched: dict[int, Window] = {}
-    for step in () if journal.is_complete else steps:
+    for step in () if journal.is_complete else source.steps(for_ground):
         if frame := step.also:
             searched[frame.shot.number] = frame.searched
             # After a stop, the detector reads again the frames that its next clips hold.
@@ -155,16 +148,3 @@ def link_detections(
     for tracks in linker.flush():
         journal.append(tracks.to_record())
     journal.complete()
-
-
-def _table_steps(
-    sequence: Sequence, table: PointTable, after: int, for_ground: Callable[[Shot], _ForGround]
-) -> Iterator[ScanStep[_ForGround]]:
-    numbers = range(after + sequence.numbers.step, sequence.numbers.stop, sequence.numbers.step)
-    if not numbers:
-        return
-    for number, frame in replace(sequence, numbers=numbers).read_each(
-        lambda number: for_ground(read_shot(sequence, number, 1))
-    ):
-        if frame:
-            yield ScanStep([Detections.in_table(table, number)], frame)

@@ -9,6 +9,7 @@ from wamitrack.arrays import Array
 from wamitrack.data.results.ground import FramePose
 from wamitrack.geometry.pixels import Window
 from wamitrack.tracking.config import TrackerConfig
+from wamitrack.tracking.views import LocalViews
 
 # The plane ends where a pixel covers ground this many times as long as it is wide: about 7° under the
 # horizon. From there on, a degree of error in the camera's tilt puts a speed out by a quarter or more.
@@ -35,13 +36,7 @@ class Projection:
         of_pixel = (config.measurement_noise_px * self.gsd) ** 2
         if self.pose is None:
             return xy * self.gsd, np.full(len(xy), of_vehicle + of_pixel)
-        homography = self.pose.to_plane
-        plane, depth = _mapped(homography, xy)
-        # The Jacobian, times the depth. Its singular values are a pixel's length and width on the plane.
-        jacobian = (homography[:2, :2] - plane[:, :, None] * homography[2, :2]).reshape(-1, 4)
-        mean_square = np.einsum("ij,ij->i", jacobian, jacobian) / (2 * depth**2)
-        area = cv2.determinant(homography) / depth**3
-        foreshortening = np.exp(np.arccosh(np.maximum(mean_square / area, 1)))
+        plane, _, mean_square, foreshortening = _stretched(self.pose.to_plane, xy)
         # A vehicle stands up from the ground, so an oblique view stretches the error within it too.
         position = plane * self.gsd
         noise = of_vehicle * (1 + foreshortening**2) / 2 + of_pixel * mean_square
@@ -49,6 +44,16 @@ class Projection:
             position[beyond] = xy[beyond] * self.gsd + OFF_PLANE_METRES
             noise[beyond] = of_vehicle + of_pixel
         return position, noise
+
+    def views(self, xy: Array) -> LocalViews:
+        """Beyond the plane's end, the camera is taken to look straight down."""
+        flat = np.tile(self.gsd * np.eye(2), (len(xy), 1, 1))
+        if self.pose is None:
+            return LocalViews(flat, np.ones(len(xy)), np.zeros(2))
+        _, jacobian, _, foreshortening = _stretched(self.pose.to_plane, xy)
+        on_plane, up = foreshortening < MAX_FORESHORTENING, self.pose.to_plane[2, :2]
+        jacobian = np.where(on_plane[:, None, None], self.gsd * jacobian, flat)
+        return LocalViews(jacobian, np.where(on_plane, foreshortening, 1), up / (np.hypot(*up) or 1))
 
     def to_pixels(self, position: Array) -> Array:
         """Return NaN for a position that is behind the camera."""
@@ -88,6 +93,18 @@ def is_on_plane(position: Array) -> Array:
 def headings(vectors: Array) -> Array:
     """Return degrees clockwise from up, where y points down."""
     return np.asarray(np.degrees(np.arctan2(vectors[:, 0], -vectors[:, 1])))
+
+
+def _stretched(homography: Array, xy: Array) -> tuple[Array, Array, Array, Array]:
+    """Return the points on the plane, and the Jacobian at each.
+
+    Its singular values are a pixel's length and width there: also return their mean square, and their ratio.
+    """
+    plane, depth = _mapped(homography, xy)
+    jacobian = (homography[:2, :2] - plane[:, :, None] * homography[2, :2]) / depth[:, None, None]
+    mean_square = np.einsum("nij,nij->n", jacobian, jacobian) / 2
+    area = cv2.determinant(homography) / depth**3
+    return plane, jacobian, mean_square, np.exp(np.arccosh(np.maximum(mean_square / area, 1)))
 
 
 def _mapped(homography: Array, xy: Array) -> tuple[Array, Array]:

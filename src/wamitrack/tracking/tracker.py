@@ -2,10 +2,12 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
@@ -14,21 +16,15 @@ from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.tracks import Tracks
 from wamitrack.data.sequences import Sequence
 from wamitrack.detection.detector import Detector
-from wamitrack.detection.scan import Scan
 from wamitrack.errors import InputError, require_positive
 from wamitrack.following.follower import Follower
 from wamitrack.following.matching import Matcher
 from wamitrack.io.journal import JobFolder, Journal, OnProgress, ignore_progress
 from wamitrack.preprocessing.frames import SMALLEST_SIDE_PX, Frame
+from wamitrack.tracking.classes import StreamClasses
 from wamitrack.tracking.config import TrackerConfig
-from wamitrack.tracking.heights import rescans
-from wamitrack.tracking.linker import Linker
-from wamitrack.tracking.live import LiveTracking
-from wamitrack.tracking.offline import (
-    detect_and_register,
-    link_detections,
-    searched_frames,
-)
+from wamitrack.tracking.live import LiveLinking, LiveTracking
+from wamitrack.tracking.passes import FIRST_PASS, Sightings
 from wamitrack.tracking.settings import TrackingSettings
 
 
@@ -91,7 +87,7 @@ class Tracker:
     @property
     def lag(self) -> int:
         """The most frames that are pushed after a frame before its tracks are returned."""
-        if self.detector is None:
+        if self.detector is None or self._given:
             return self.settings.new_linker().lag
         detector = self._live.detector if self._live else self._own_detector()
         # Until the rate has been measured, it may be as high as the widest spacing suggests.
@@ -103,7 +99,7 @@ class Tracker:
         It is an image, grey or BGR; or its `Detections`; or an (n, 2) array of points, with their
         `score`. With detections alone, the camera is taken to be still.
         """
-        number = 1 if self._last_number is None else self._last_number + self.resolution.stride
+        number = self._next_number
         if isinstance(frame, Detections):
             return self._push_detections(frame)
         if np.size(frame) and np.shape(frame)[1:] != (2,):
@@ -112,11 +108,28 @@ class Tracker:
         score = np.ones(len(xy)) if score is None else score
         return self._push_detections(Detections(number, xy, score, np.ones(len(xy), bool)))
 
+    def push_boxes(
+        self,
+        xyxy: ArrayLike,
+        score: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
+        *,
+        image: Array | None = None,
+    ) -> list[Tracks]:
+        """Take the next frame's (n, 4) left, top, right and bottom, as `push` takes points.
+
+        Boxes whose `classes` name no vehicle are left out. If each frame comes with its `image`, the
+        camera's motion is measured; no detector runs on it.
+        """
+        return self._push_detections(Detections.of_boxes(self._next_number, xyxy, score, classes), image)
+
     def flush(self) -> list[Tracks]:
         """Return the frames that were waiting for later ones, and be ready for a new stream."""
-        stream = self._live or self._linker
-        self._restart()
-        return stream.flush() if stream else []
+        stream = self._live or self._given
+        try:
+            return self._classified(stream.flush()) if stream else []
+        finally:
+            self._restart()
 
     def track(
         self,
@@ -134,16 +147,14 @@ class Tracker:
         source = settled.detector.scan(sequence) if settled.detector else detections
         assert source is not None
         sequence = replace(sequence, resolution=settled.resolution)
+
+        def watch(_name: str, _numbers: range, journal: Journal) -> AbstractContextManager[OnProgress]:
+            return nullcontext(on_progress if journal.name == FIRST_PASS else ignore_progress)
+
         with tempfile.TemporaryDirectory() as scratch, JobFolder(Path(scratch), {}) as folder:
-            found = Journal(folder, "detections")
-            ground = detect_and_register(sequence, source, found, on_progress)
-            again: list[Journal] = []
-            for scan in rescans(source, ground) if isinstance(source, Scan) else ():
-                again.append(Journal(folder, f"detections-{len(again) + 1}"))
-                scan.record(again[-1])
-            tracks = Journal(folder, "tracks")
-            link_detections(settled.settings, searched_frames(found, again), ground, sequence, tracks)
-            yield from map(Tracks.from_record, tracks)
+            yield from Sightings.of_footage(sequence, source, folder, watch).link(
+                settled.settings, folder, watch
+            )
 
     def for_sequence(self, sequence: Sequence, detect: bool = True) -> "Tracker":
         """Return a tracker with a sequence's scale and rate, and so with the `speed_unit` of its tracks."""
@@ -153,17 +164,15 @@ class Tracker:
         tracker._stated, tracker.settings = self._stated, self.settings.at(resolution)
         return tracker
 
-    def track_table(self, detections: PointTable, numbers: range) -> Iterator[Tracks]:
-        """Yield the tracks of these frames, from detections alone."""
-        linker = self.settings.at(self.resolution.strided(numbers.step)).new_linker()
-        for number in numbers:
-            yield from linker.add(Detections.in_table(detections, number))
-        yield from linker.flush()
-
     def _restart(self) -> None:
         self._live: LiveTracking | None = None
-        self._linker: Linker | None = None
+        self._given: LiveLinking | None = None
+        self._classes = StreamClasses()
         self._last_number: int | None = None
+
+    @property
+    def _next_number(self) -> int:
+        return 1 if self._last_number is None else self._last_number + self.resolution.stride
 
     def _own_detector(self) -> Detector:
         """Return a detector with this tracker's scale and rate, and a stream that nothing else uses."""
@@ -179,25 +188,28 @@ class Tracker:
     def _push_image(self, number: int, image: Array) -> list[Tracks]:
         if np.ndim(image) < 2 or np.shape(image)[1] < SMALLEST_SIDE_PX:
             raise InputError(
-                f"points must be an (n, 2) array, with their scores apart; got {np.shape(image)}"
+                f"points must be an (n, 2) array, with their scores apart; got {np.shape(image)}."
+                " Boxes go to push_boxes"
             )
-        if self._linker:
+        if self._given:
             raise InputError("an image was pushed after detections; call flush between streams")
         self._live = self._live or LiveTracking(self.settings, self._own_detector())
         finished = self._live.add(number, Frame(np.array(image)))
         self._last_number = number
-        return finished
+        return self._classified(finished)
 
-    def _push_detections(self, found: Detections) -> list[Tracks]:
+    def _push_detections(self, found: Detections, image: Array | None = None) -> list[Tracks]:
         if self._live:
             raise InputError("detections were pushed after images; call flush between streams")
         if self._last_number is not None and found.frame <= self._last_number:
             raise InputError(
                 f"frame {found.frame} was pushed after frame {self._last_number}; call flush between streams"
             )
-        is_finite = np.isfinite(found.xy).all() and np.isfinite(found.score).all()
-        if len(found.score) != len(found) or not is_finite:
-            raise InputError(f"frame {found.frame}: each detection needs a finite x, y and score")
+        found.check()
+        self._given = self._given or LiveLinking(self.settings, has_images=image is not None)
+        finished = self._given.add(found, image)
         self._last_number = found.frame
-        self._linker = self._linker or self.settings.new_linker()
-        return self._linker.add(found)
+        return self._classified(finished)
+
+    def _classified(self, finished: list[Tracks]) -> list[Tracks]:
+        return [self._classes.classified(tracks, self.resolution.known_gsd) for tracks in finished]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.tracking.bodies import Bodies
 from wamitrack.tracking.columns import ColumnTable
 from wamitrack.tracking.config import TrackerConfig
 from wamitrack.tracking.kalman import lengths
@@ -32,6 +33,7 @@ class TrackHits(ColumnTable):
     score: Array
     moving: Array
     stationary: Array
+    box: Array
 
 
 @dataclass
@@ -41,6 +43,8 @@ class TrackSummaries(ColumnTable):
     shown_id: Array
     """The id that users see, or 0 until it is confirmed."""
     origin: Array
+    travelled: Array
+    """Whether it has ever been far enough from there to be more than a glint or a parked car."""
     hits: Array
     """Before the first detection that is still kept."""
     misses: Array
@@ -49,7 +53,7 @@ class TrackSummaries(ColumnTable):
     @staticmethod
     def of(origin: Array) -> "TrackSummaries":
         shown_id, hits, misses = np.zeros((3, len(origin)), int)
-        return TrackSummaries(shown_id, origin, hits, misses)
+        return TrackSummaries(shown_id, origin, np.zeros(len(origin), bool), hits, misses)
 
 
 @dataclass
@@ -67,6 +71,11 @@ class TrackPoints(ColumnTable):
     moving: Array
     bridged: Array
     """True where it is filled in between two detections in registered frames."""
+    box: Array
+    """The apparent size of its last detection."""
+    size: Array
+    """(n, 2): the vehicle's length and width, in metres."""
+    classes: Array
 
 
 class TrajectoryBuilder:
@@ -78,6 +87,7 @@ class TrajectoryBuilder:
         self._velocity_reach = max(config.velocity_seconds, frame_seconds)
         self._smoothing_reach = config.smoothing_seconds if config.smoothing_seconds >= frame_seconds else 0
         self._confirming_reach = 2 * self.confirming_hits * frame_seconds
+        self.bodies = Bodies()
         self._hits = list[TrackHits]()
         self._summaries = TrackSummaries.of(np.empty((0, 2)))
 
@@ -115,7 +125,7 @@ class TrajectoryBuilder:
         before, after = timeline.around(track, now)
         filled = hits.seconds[before] != now
         waits = filled & ((before == after) | waited[after])
-        moving = ~waits & hits.moving[before]
+        moving = ~waits & hits.moving[before] & (summaries.travelled[track] | ~hits.stationary[before])
         # No track has more rows that were guessed while it drove than rows that were detected.
         overdrawn = filled & ~waits & (total_misses[after] > total_hits[last[track]])
         smoothed = self._smoothed(hits, timeline, times)
@@ -125,7 +135,8 @@ class TrajectoryBuilder:
         position = timeline.interpolate(smoothed, track, now)
         ids = summaries.shown_id[track]
         bridged = filled & hits.registered[before] & hits.registered[after]
-        points = TrackPoints(frame, ids, position, velocity, score, filled, moving, bridged)
+        shape = hits.box.take(before, 0), *self.bodies.of(timeline.ids[track])
+        points = TrackPoints(frame, ids, position, velocity, score, filled, moving, bridged, *shape)
 
         self._forget(hits, timeline, total_hits, total_misses, times[-1], np.isin(timeline.ids, alive))
         return points.where((moving | self.stationary) & ~overdrawn)
@@ -150,9 +161,8 @@ class TrajectoryBuilder:
         last = timeline.last_of(supported.nonzero()[0])
 
         travel = lengths(hits.position - summaries.origin.take(timeline.owner, 0))
-        _, is_vehicle = timeline.first_of(
-            ((travel >= self.config.min_travel_metres) | ~hits.moving).nonzero()[0]
-        )
+        summaries.travelled |= timeline.first_of((travel >= self.config.min_travel_metres).nonzero()[0])[1]
+        is_vehicle = summaries.travelled | self.stationary
         was_shown = summaries.shown_id > 0
         new = np.flatnonzero(~was_shown & has_run & is_vehicle & (hits.seconds[first] <= until))
         new = new[np.argsort(hits.seconds[first[new]], kind="stable")]
@@ -198,6 +208,7 @@ class TrajectoryBuilder:
         goes_on = alive | (hits.seconds[timeline.last] > now)
         self._summaries.hits, self._summaries.misses = total_hits[first] - 1, total_misses[first]
         self._summaries = self._summaries.where(goes_on)
+        self.bodies.keep(timeline.ids[goes_on])
         self._hits = [hits.where(goes_on[timeline.owner] & (np.arange(len(hits)) >= first[timeline.owner]))]
 
 

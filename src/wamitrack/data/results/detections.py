@@ -6,13 +6,17 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
+from wamitrack.data.labels.classes import is_vehicle
 from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.shaped import SIZE_COLUMNS, Shaped, size_fields
 from wamitrack.data.results.writers import Rows, write_results
 from wamitrack.data.sequences import Sequence
+from wamitrack.errors import InputError
+from wamitrack.geometry.oriented_boxes import from_upright
 from wamitrack.io.journal import Record
 
 COLUMNS = {"x": 2, "y": 2, "score": 3, "moving": 0, **SIZE_COLUMNS}
@@ -42,7 +46,46 @@ class Detections(Shaped):
         rows = table.rows_in(frame)
         xy = table.xy[rows]
         score = np.ones(len(xy)) if table.score is None else table.score[rows]
-        return Detections(frame, xy, score, table.moving[rows])
+        return Detections(
+            frame,
+            xy,
+            score,
+            table.moving[rows],
+            oriented=table.oriented is None or bool(table.oriented[rows].any()),
+            classes=np.empty(0) if table.classes is None else table.classes[rows],
+            **size_fields(None if table.sizes is None else table.sizes[rows]),
+        )
+
+    @staticmethod
+    def of_boxes(
+        frame: int, xyxy: ArrayLike, score: ArrayLike | None = None, classes: ArrayLike | None = None
+    ) -> "Detections":
+        """Take (n, 4) left, top, right and bottom edges, and leave out the classes that are no vehicles."""
+        edges = np.asarray(xyxy, float)
+        if edges.size and edges.shape[1:] != (4,):
+            raise InputError(f"frame {frame}: boxes must be an (n, 4) array; got {edges.shape}")
+        near, far = np.hsplit(edges.reshape(-1, 4), 2)
+        if (far < near).any():
+            raise InputError(f"frame {frame}: a box ends before it begins; give left, top, right and bottom")
+        found = Detections(
+            frame,
+            xy=(near + far) / 2 - 0.5,
+            score=np.ones(len(near)) if score is None else np.asarray(score, float),
+            moving=np.ones(len(near), bool),
+            oriented=False,
+            classes=np.empty(0) if classes is None else np.asarray(classes),
+            **size_fields(from_upright(*np.where(far > near, far - near, np.nan).T)),
+        )
+        found.check()
+        return found[np.fromiter(map(is_vehicle, found.classes.tolist()), bool)]
+
+    def check(self) -> None:
+        """Refuse a caller's own detections if they cannot be tracked."""
+        if np.shape(self.score) != (len(self),) or not np.isfinite(np.append(self.xy, self.score)).all():
+            raise InputError(f"frame {self.frame}: each detection needs a finite x, y and score")
+        for name in ("moving", "length", "width", "angle", "classes"):
+            if np.shape(getattr(self, name)) != (len(self),):
+                raise InputError(f"frame {self.frame}: {name} must have one value for each detection")
 
     @staticmethod
     def from_record(record: Record) -> "Detections":
@@ -98,8 +141,9 @@ def as_table(results: Iterable[FrameResults]) -> PointTable:
     frames = list(results) or [Detections.unregistered(1)]
     columns = {
         name: np.concatenate([getattr(found, name) for found in frames])
-        for name in ("xy", "moving", "score", "ids")
+        for name in ("xy", "moving", "score", "ids", "sizes", "classes")
         if hasattr(frames[0], name)
     }
-    numbers = np.repeat([found.frame for found in frames], [len(found.xy) for found in frames])
-    return PointTable.of(numbers, **columns)
+    numbers, counts = [found.frame for found in frames], [len(found.xy) for found in frames]
+    oriented = [getattr(found, "oriented", True) for found in frames]
+    return PointTable.of(np.repeat(numbers, counts), oriented=np.repeat(oriented, counts), **columns)

@@ -10,7 +10,7 @@ from wamitrack.arrays import Array
 SIZE_COLUMNS = {"length": 1, "width": 1, "angle": 1}
 
 
-def _left_out() -> Array:
+def left_out() -> Array:
     return np.empty(0)
 
 
@@ -18,18 +18,18 @@ def _left_out() -> Array:
 class Shaped:
     """Whatever is left out is unknown for every vehicle."""
 
-    length: Array = field(default_factory=_left_out)
-    """In the frame's own pixels, as is `width`; NaN where it is not known."""
-    width: Array = field(default_factory=_left_out)
-    angle: Array = field(default_factory=_left_out)
+    length: Array = field(default_factory=left_out)
+    """In pixels, as is `width`; NaN where it is not known."""
+    width: Array = field(default_factory=left_out)
+    angle: Array = field(default_factory=left_out)
     """Of the long side, in degrees clockwise from up in the frame, from 0 to under 180."""
-    classes: Array = field(default_factory=_left_out)
+    classes: Array = field(default_factory=left_out)
     """Their names; empty strings where they are not known."""
 
     def __post_init__(self) -> None:
         for name, unknown in (("length", np.nan), ("width", np.nan), ("angle", np.nan), ("classes", "")):
-            if not len(getattr(self, name)):
-                object.__setattr__(self, name, np.full(len(self), unknown))
+            given = np.asarray(getattr(self, name), type(unknown))
+            object.__setattr__(self, name, given if given.size else np.full(len(self), unknown))
 
     def __len__(self) -> int:
         raise NotImplementedError

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.data.results.ground import Ground
 from wamitrack.data.results.ground_file import Fingerprint, write_ground
-from wamitrack.data.results.shaped import Shaped, size_fields
+from wamitrack.data.results.shaped import Shaped, left_out, size_fields
 from wamitrack.data.results.writers import TEXT, Rows, write_results
 from wamitrack.data.sequences import Sequence
 from wamitrack.io.journal import Record
@@ -18,7 +18,11 @@ from wamitrack.io.journal import Record
 
 @dataclass(frozen=True)
 class Tracks(Shaped):
-    """The vehicles of one frame, in order of their ids."""
+    """The vehicles of one frame, in order of their ids.
+
+    `length` and `width` are the vehicle's own, in pixels of the stated scale, so they are steady over its
+    track. `sizes` are those of its box in this frame.
+    """
 
     frame: int
     time: float | None
@@ -38,6 +42,19 @@ class Tracks(Shaped):
     moving: Array
     segment: int = 1
     """A cut, or a loss of registration that is never regained, starts a new one. No id spans two."""
+    box_length: Array = field(default_factory=left_out, kw_only=True)
+    """With `box_width` and `angle`, the box that was detected in this frame, or else the last one."""
+    box_width: Array = field(default_factory=left_out, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not len(self.box_length):
+            object.__setattr__(self, "box_length", self.length)
+            object.__setattr__(self, "box_width", self.width)
+
+    @property
+    def sizes(self) -> Array:
+        return np.column_stack([self.box_length, self.box_width, self.angle])
 
     @staticmethod
     def from_record(record: Record) -> "Tracks":
@@ -56,7 +73,9 @@ class Tracks(Shaped):
             moving=moving > 0,
             segment=int(segment),
             classes=np.array(record.texts, str),
-            **size_fields(record.table[:, 10:]),
+            **size_fields(record.table[:, 10:13]),
+            box_length=record.table[:, 13],
+            box_width=record.table[:, 14],
         )
 
     def to_record(self) -> Record:
@@ -70,7 +89,11 @@ class Tracks(Shaped):
             self.heading,
             self.filled,
             self.moving,
-            self.sizes,
+            self.length,
+            self.width,
+            self.angle,
+            self.box_length,
+            self.box_width,
         )
         return Record(head, np.column_stack(columns), self.classes.tolist())
 
@@ -93,7 +116,7 @@ def write_tracks(
     }
     columns[f"speed_{ground.resolution.speed_unit}"] = 2
     columns |= {"heading": 1, "filled": 0, "moving": 0, "segment": 0}
-    columns |= {"length": 1, "width": 1, "class": TEXT, "angle": 1}
+    columns |= {"length": 1, "width": 1, "class": TEXT, "angle": 1, "box_length": 1, "box_width": 1}
     fingerprint = Fingerprint()
 
     def rows() -> Iterator[Rows]:
@@ -109,5 +132,5 @@ def _rows(tracks: Tracks) -> Rows:
     time = np.full(len(tracks), np.nan if tracks.time is None else tracks.time)
     segment = np.full(len(tracks), tracks.segment)
     motion = [*tracks.ground.T, tracks.speed, tracks.heading, tracks.filled, tracks.moving]
-    shape = [tracks.length, tracks.width, tracks.classes, tracks.angle]
+    shape = [tracks.length, tracks.width, tracks.classes, tracks.angle, tracks.box_length, tracks.box_width]
     return Rows(tracks.frame, [tracks.ids, *tracks.xy.T, tracks.score, time, *motion, segment, *shape])

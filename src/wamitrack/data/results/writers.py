@@ -31,6 +31,8 @@ from wamitrack.io.spreadsheets import as_spreadsheet_text
 SUFFIXES = (".csv", ".txt", ".json", ".geojson")
 # Seven decimals of a degree are about a centimetre.
 DEGREE_DECIMALS = 7
+# COCO's category for a vehicle whose class is not known.
+NO_CLASS = "vehicle"
 
 TEXT = None
 Columns = Mapping[str, int | None]
@@ -116,9 +118,8 @@ def _filled_in(line: str, values: list[Array]) -> str:
 
 def _coco(results: Iterable[Rows], columns: Columns, side: float, sequence: Sequence | None) -> Iterator[str]:
     """A whole data set, which opens by itself; its `annotations` are also a valid list of results."""
-    head = {"info": {"description": RESULTS_MARK}, "categories": [{"id": 1, "name": "vehicle"}]}
-    yield json.dumps(head)[:-1] + ', "annotations": ['
-    images, count = [], 0
+    yield json.dumps({"info": {"description": RESULTS_MARK}})[:-1] + ', "annotations": ['
+    images, categories, count = [], dict[object, int](), 0
     for rows in results:
         image: dict[str, Any] = {"id": rows.frame, "file_name": f"frame_{max(rows.frame - 1, 0):06d}.png"}
         if sequence:
@@ -128,7 +129,14 @@ def _coco(results: Iterable[Rows], columns: Columns, side: float, sequence: Sequ
         boxes = _boxes(dict(zip(columns, rows.values, strict=True)), side).round(2).tolist()
         for box, row in zip(boxes, _records(rows, columns), strict=True):
             count += 1
-            annotation = {"id": count, "image_id": rows.frame, "category_id": 1, "iscrowd": 0, "bbox": box}
+            category = categories.setdefault(row.pop("class", None) or NO_CLASS, len(categories) + 1)
+            annotation = {
+                "id": count,
+                "image_id": rows.frame,
+                "category_id": category,
+                "iscrowd": 0,
+                "bbox": box,
+            }
             extra = {
                 "track_id" if name == "id" else name: value
                 for name, value in row.items()
@@ -139,7 +147,8 @@ def _coco(results: Iterable[Rows], columns: Columns, side: float, sequence: Sequ
                 + "\n"
                 + json.dumps(annotation | {"area": round(box[2] * box[3], 2)} | extra)
             )
-    yield f'\n], "images": {json.dumps(images)}}}\n'
+    named = [{"id": number, "name": name} for name, number in (categories or {NO_CLASS: 1}).items()]
+    yield f'\n], "categories": {json.dumps(named)}, "images": {json.dumps(images)}}}\n'
 
 
 def _geojson(results: Iterable[Rows], columns: Columns, sequence: Sequence) -> Iterator[str]:
@@ -168,7 +177,9 @@ def _boxes(named: dict[str, Array], side: float) -> Array:
     xy = np.stack([named["x"], named["y"]], axis=1).astype(float)
     extent = np.full_like(xy, np.nan)
     if "length" in named:
-        extent = upright_extent(np.column_stack([named[name] for name in SIZE_COLUMNS]))
+        extent = upright_extent(
+            np.column_stack([named.get(f"box_{name}", named[name]) for name in SIZE_COLUMNS])
+        )
     return around(xy + 0.5, np.where(np.isnan(extent), side, extent))
 
 

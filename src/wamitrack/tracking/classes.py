@@ -1,0 +1,76 @@
+"""Cars and heavy vehicles, told apart by their length; and one size and class for the whole of a track."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.data.results.tracks import Tracks
+from wamitrack.data.vehicles import CAR_LENGTH_METRES
+
+CAR, HEAVY = "car", "heavy"
+# A heavy vehicle is over this many times as long as the usual car. That is 5.7 m, so most vans are cars.
+HEAVY_RATIO = 1.27
+# Vehicles of these many times a car's stated length may be cars, since a scale is often only an estimate.
+CAR_RATIOS = (0.6, 1.8)
+# The stated scale counts for this many cars, so that a few lorries alone are not taken for the usual car.
+STATED_CARS = 4
+# A stream's usual car is the median of this many of its latest vehicles.
+REMEMBERED = 1000
+
+
+def heavy_length(lengths: Array, gsd: float) -> float:
+    """Return the length over which a vehicle is heavy, in the pixels of these vehicles' lengths."""
+    stated = CAR_LENGTH_METRES / gsd
+    cars = lengths[(lengths > CAR_RATIOS[0] * stated) & (lengths < CAR_RATIOS[1] * stated)]
+    return HEAVY_RATIO * float(np.median(np.append(cars, [stated] * STATED_CARS)))
+
+
+def by_length(lengths: Array, limit: float) -> Array:
+    return np.where(np.isnan(lengths), "", np.where(lengths > limit, HEAVY, CAR))
+
+
+class StreamClasses:
+    """Classes for tracks that have none, from the vehicles that a stream has shown so far."""
+
+    def __init__(self) -> None:
+        self._lengths = dict[int, float]()
+        self._has_names = False
+
+    def classified(self, tracks: Tracks, gsd: float | None) -> Tracks:
+        self._has_names |= bool((tracks.classes != "").any())
+        if self._has_names or gsd is None or np.isnan(tracks.length).all():
+            return tracks
+        self._lengths.update(zip(tracks.ids.tolist(), tracks.length.tolist(), strict=True))
+        for oldest in list(itertools.islice(self._lengths, max(len(self._lengths) - REMEMBERED, 0))):
+            del self._lengths[oldest]
+        limit = heavy_length(np.fromiter(self._lengths.values(), float), gsd)
+        return replace(tracks, classes=by_length(tracks.length, limit))
+
+
+class FinalBodies:
+    """The size and the class that each vehicle of a whole recording ends with."""
+
+    def __init__(self, results: Callable[[], Iterable[Tracks]], gsd: float | None) -> None:
+        """It reads `results` once now, and once for each call of `tracks`."""
+        self._results = results
+        last = dict[int, tuple[float, float, str]]()
+        for tracks in results():
+            bodies = zip(tracks.length.tolist(), tracks.width.tolist(), tracks.classes.tolist(), strict=True)
+            last.update(zip(tracks.ids.tolist(), bodies, strict=True))
+        self.ids = np.array(sorted(last), int)
+        self.length, self.width, self.classes = (
+            np.array([last[vehicle][column] for vehicle in self.ids.tolist()], kind)
+            for column, kind in enumerate((float, float, str))
+        )
+        if gsd and (self.classes == "").all():
+            self.classes = by_length(self.length, heavy_length(self.length, gsd))
+
+    def tracks(self) -> Iterator[Tracks]:
+        for tracks in self._results():
+            rows = self.ids.searchsorted(tracks.ids)
+            yield replace(
+                tracks, length=self.length[rows], width=self.width[rows], classes=self.classes[rows]
+            )

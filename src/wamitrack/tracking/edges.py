@@ -1,0 +1,32 @@
+"""The edges of the view, where boxes are cut off and vehicles leave."""
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.geometry.oriented_boxes import upright_extent
+from wamitrack.geometry.pixels import Window
+
+# A box that is cut off may end this far short of the edge, in pixels.
+MARGIN_PX = 1.5
+# And this share of its own size further.
+MARGIN_SHARE = 0.05
+
+
+class ViewEdges:
+    """Without the footage, the view is taken to end where the furthest boxes so far have."""
+
+    def __init__(self) -> None:
+        self._near = np.full(2, np.inf)
+        self._far = np.full(2, -np.inf)
+
+    def reached(self, xy: Array, sizes: Array, searched: Window | None) -> Array:
+        """Return which boxes reach an edge."""
+        extent = upright_extent(sizes)
+        if searched:
+            self._near = np.array([searched.left, searched.top]) - 0.5
+            self._far = self._near + np.array([searched.width, searched.height])
+        else:
+            self._near = np.fmin(self._near, np.fmin.reduce(xy - extent / 2))
+            self._far = np.fmax(self._far, np.fmax.reduce(xy + extent / 2))
+        reach = (0.5 + MARGIN_SHARE) * extent + MARGIN_PX
+        return np.asarray(((xy - reach < self._near) | (xy + reach > self._far)).any(axis=1))

@@ -1,0 +1,42 @@
+"""A pass over footage whose detections are given, so that the frames only tell the camera's motion."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from wamitrack.data.labels import PointTable
+from wamitrack.data.results.detections import Detections
+from wamitrack.data.sequences import Sequence
+from wamitrack.detection.scan import ScanStep
+from wamitrack.io.journal import State
+from wamitrack.preprocessing.shots import Shot, read_shot
+
+T = TypeVar("T")
+
+
+class TableScan:
+    """It steps, stops and goes on as the detector's `Scan` does."""
+
+    def __init__(self, table: PointTable, sequence: Sequence) -> None:
+        self.table = table
+        self.sequence = sequence
+        self._next = sequence.numbers.start
+
+    def state(self) -> State:
+        return {"next": np.array(self._next), "lost": np.array(self.sequence.lost.numbers, int)}
+
+    def restore(self, state: State) -> None:
+        self._next = int(state["next"])
+        self.sequence.lost.restore(state["lost"].tolist())
+
+    def steps(self, also: Callable[[Shot], T]) -> Iterator[ScanStep[T]]:
+        numbers = range(self._next, self.sequence.numbers.stop, self.sequence.numbers.step)
+        if not numbers:
+            return
+        rest = replace(self.sequence, numbers=numbers)
+        for number, made in rest.read_each(lambda number: also(read_shot(self.sequence, number, 1))):
+            self._next = number + numbers.step
+            if made:
+                yield ScanStep([Detections.in_table(self.table, number)], made)
