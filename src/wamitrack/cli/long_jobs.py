@@ -9,7 +9,7 @@ from pathlib import Path
 from wamitrack.cli.options import check_output
 from wamitrack.data.results.writers import SUFFIXES, check_format
 from wamitrack.data.sequences import Sequence
-from wamitrack.errors import Stopped
+from wamitrack.errors import ControlPointError, Stopped
 from wamitrack.io.atomic import check_writable, remove_drafts
 from wamitrack.io.journal import JobFolder, Journal, OnProgress
 from wamitrack.io.progress import progress_bar
@@ -23,7 +23,8 @@ _NOT_COMPARED = ("input", "out", "video", "model", "appearance", "detections")
 def check_outputs(options: Namespace, sequence: Sequence | None, *inputs: Path | None) -> None:
     """Refuse now what could not be written at the end."""
     check_output(options.out, SUFFIXES, sequence, *inputs)
-    check_format(options.out, sequence)
+    if not getattr(options, "control_points", None):
+        check_format(options.out, sequence)
     if options.video:
         check_output(options.video, WRITTEN_VIDEO_SUFFIXES, sequence)
     for path in filter(None, (options.out, options.video)):
@@ -45,7 +46,7 @@ def long_job(
             remove_drafts(path.parent, of=path)
         try:
             yield folder
-        except (Stopped, KeyboardInterrupt):
+        except (Stopped, KeyboardInterrupt, ControlPointError):
             if folder.is_made:
                 print(f"{folder.path}: holds the progress; the same command goes on from it", file=sys.stderr)
             raise

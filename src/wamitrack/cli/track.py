@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from wamitrack.cli.control_points import add_control_points, go_on_with
 from wamitrack.cli.detect import sum_up
 from wamitrack.cli.long_jobs import check_outputs, frame_progress, long_job, model_files
 from wamitrack.cli.options import add_footage, add_model, add_vehicle_outputs, open_footage
 from wamitrack.cli.track_summary import TrackSummary, left_out, tally
+from wamitrack.data.control_points import ControlPoints
 from wamitrack.data.labels import PointTable, read_points
-from wamitrack.data.results.ground import Ground
 from wamitrack.data.results.tracks import write_tracks
 from wamitrack.data.sequences import Selection, Sequence
 from wamitrack.data.sequences.areas import NamedArea
@@ -21,8 +22,10 @@ from wamitrack.errors import InputError
 from wamitrack.following.follower import Follower
 from wamitrack.io.journal import JobFolder
 from wamitrack.limits import MOST_FRAMES
+from wamitrack.preprocessing.ground.georeferencing import with_rough_scale
+from wamitrack.preprocessing.ground.map_checks import check_before_reading
 from wamitrack.report.overlay import film_vehicles
-from wamitrack.tracking.passes import Sightings
+from wamitrack.tracking.passes import FIRST_PASS, Sightings
 from wamitrack.tracking.tracker import Tracker
 
 EPILOG = """\
@@ -31,6 +34,7 @@ With --detections alone the camera is taken to be still; give INPUT too if it mo
 examples:
   wamitrack track flight/ --gsd 0.5 --fps 2 --out tracks.csv
   wamitrack track --detections found.csv --gsd 1 --fps 30 --out tracks.csv
+  wamitrack track drone.mp4 --control-points points.csv --out tracks.geojson
 """
 
 
@@ -48,6 +52,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         metavar="RUN",
         help="compare vehicles' looks with the Siamese model",
     )
+    add_control_points(parser)
     add_model(parser)
     options = parser.parse_args(arguments)
 
@@ -56,22 +61,24 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     if not options.input and (options.video or options.appearance):
         parser.error("--video and --appearance need the footage too")
     sequence = open_footage(options, options.gsd) if options.input else None
-    check_outputs(options, sequence, options.detections)
+    check_outputs(options, sequence, options.detections, options.control_points)
+    points = ControlPoints.read(options.control_points) if options.control_points else None
     if sequence:
-        _track_footage(options, sequence)
+        _track_footage(options, sequence, points)
     else:
-        _track_table(options)
+        _track_table(options, points)
 
 
-def _track_footage(options: Namespace, sequence: Sequence) -> None:
+def _track_footage(options: Namespace, sequence: Sequence, points: ControlPoints | None) -> None:
     files = {"appearance": model_files(options.appearance, "tracker") if options.appearance else []}
-    source: Scan | PointTable
+    rough_gsd = table = None
+    if points:
+        rough_gsd = check_before_reading(points, sequence)
+        files["control_points"] = []  # the job stays the same when they are corrected
     if options.detections:
-        source, files["detections"] = _table_of(options, sequence), [options.detections]
+        table, files["detections"] = _table_of(options, sequence), [options.detections]
         matcher = Follower.load(options.appearance).matcher if options.appearance else None
-        tracker = Tracker(stationary=options.stationary, appearance=matcher).for_sequence(
-            sequence, detect=False
-        )
+        tracker = Tracker(stationary=options.stationary, appearance=matcher)
     else:
         tracker = Tracker.load(
             options.model,
@@ -80,24 +87,30 @@ def _track_footage(options: Namespace, sequence: Sequence) -> None:
             threshold=options.threshold,
             passes=options.passes,
             appearance=options.appearance,
-        ).for_sequence(sequence)
-        assert tracker.detector is not None
-        if tracker.detector.choice:
-            print(tracker.detector.choice, file=sys.stderr)
-        source, files["model"] = tracker.detector.scan(sequence), model_files(options.model, "detector")
+        )
+        files["model"] = model_files(options.model, "detector")
     with long_job("track", options, sequence, **files) as folder:
+        if points:
+            rough_gsd = go_on_with(points, None if sequence.gsd else rough_gsd, folder, FIRST_PASS)
+            sequence = with_rough_scale(sequence, rough_gsd)
+        tracker = tracker.for_sequence(sequence, detect=table is None)
+        if tracker.detector and tracker.detector.choice:
+            print(tracker.detector.choice, file=sys.stderr)
+        source = tracker.detector.scan(sequence) if tracker.detector else table
+        assert source is not None
         sequence = replace(sequence, resolution=tracker.resolution)
-        sightings = Sightings.of_footage(sequence, source, folder, frame_progress)
+        sightings = Sightings.of_footage(sequence, source, points, folder, frame_progress)
         if isinstance(source, Scan):
             sum_up((frame.found for frame in sightings.frames()), sequence)
         _link_and_write(options, tracker, sightings, folder)
 
 
-def _track_table(options: Namespace) -> None:
+def _track_table(options: Namespace, points: ControlPoints | None) -> None:
     table, numbers = _table_alone(options)
     tracker = Tracker(options.gsd, options.fps, stationary=options.stationary, stride=numbers.step)
-    sightings = Sightings.of_table(table, numbers, Ground.still(tracker.resolution))
-    with long_job("track", options, None, detections=[options.detections]) as folder:
+    sightings = Sightings.of_table(table, numbers, tracker.resolution, points)
+    files = {"detections": [options.detections], "control_points": [points.path] if points else []}
+    with long_job("track", options, None, **files) as folder:
         _link_and_write(options, tracker, sightings, folder)
 
 
@@ -107,6 +120,8 @@ def _link_and_write(options: Namespace, tracker: Tracker, sightings: Sightings, 
     write_tracks(summary.counted(linked), options.out, linked.ground, sequence)
     if options.video and sequence:
         film_vehicles(linked, sequence, options.video, folder)
+    if linked.mapped:
+        print(linked.mapped.report, file=sys.stderr)
     frames = f"{len(sightings.numbers)} frames{sequence.lost.summary() if sequence else ''}"
     print(f"{tally(linked.bodies.classes)} in {frames}", *summary.remarks(), sep="\n", file=sys.stderr)
 

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO, TypeAlias
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.errors import InputError
+from wamitrack.errors import ControlPointError, InputError
 from wamitrack.io.atomic import atomic_file, named_if_full, remove_drafts
 
 log = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ class JobFolder:
             return
         # Progress on refused input is unfit to go on from: its frames may only have been out of reach.
         is_refused = isinstance(error, InputError) and not isinstance(error.__cause__, OSError)
-        is_over = error is None or is_refused
+        is_over = error is None or (is_refused and not isinstance(error, ControlPointError))
         if is_over:
             self._clear()
         self._lock.release()
@@ -96,6 +96,13 @@ class JobFolder:
         if not self.is_made:
             self._acquire()
             self._start_afresh()
+
+    def keep_only(self, *journals: str) -> None:
+        """Delete the other journals, and the pieces of video."""
+        for pattern in ("*.state", "*.records", VIDEO_PIECE.format("*")):
+            for path in self.path.glob(pattern):
+                if path.stem not in journals:
+                    path.unlink()
 
     def _acquire(self) -> None:
         from filelock import FileLock, Timeout  # slow, and a short job needs none
@@ -121,9 +128,8 @@ class JobFolder:
             draft.write_text(json.dumps(self.job, indent=2))
 
     def _clear(self) -> None:
-        for pattern in ("*.state", "*.records", VIDEO_PIECE.format("*"), JOB_FILE):
-            for path in self.path.glob(pattern):
-                path.unlink()
+        self.keep_only()
+        (self.path / JOB_FILE).unlink(missing_ok=True)
         remove_drafts(self.path)
 
 

@@ -1,7 +1,7 @@
 """Cars and heavy vehicles, told apart by their length; and one size and class for the whole of a track."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -53,11 +53,9 @@ class StreamClasses:
 class FinalBodies:
     """The size and the class that each vehicle of a whole recording ends with."""
 
-    def __init__(self, results: Callable[[], Iterable[Tracks]], gsd: float | None) -> None:
-        """It reads `results` once now, and once for each call of `tracks`."""
-        self._results = results
+    def __init__(self, results: Iterable[Tracks], gsd: float | None) -> None:
         last = dict[int, tuple[float, float, str]]()
-        for tracks in results():
+        for tracks in results:
             bodies = zip(tracks.length.tolist(), tracks.width.tolist(), tracks.classes.tolist(), strict=True)
             last.update(zip(tracks.ids.tolist(), bodies, strict=True))
         self.ids = np.array(sorted(last), int)
@@ -68,9 +66,6 @@ class FinalBodies:
         if gsd and (self.classes == "").all():
             self.classes = by_length(self.length, heavy_length(self.length, gsd))
 
-    def tracks(self) -> Iterator[Tracks]:
-        for tracks in self._results():
-            rows = self.ids.searchsorted(tracks.ids)
-            yield replace(
-                tracks, length=self.length[rows], width=self.width[rows], classes=self.classes[rows]
-            )
+    def given_to(self, tracks: Tracks) -> Tracks:
+        rows = self.ids.searchsorted(tracks.ids)
+        return replace(tracks, length=self.length[rows], width=self.width[rows], classes=self.classes[rows])

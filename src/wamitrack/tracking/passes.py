@@ -4,13 +4,16 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
+from wamitrack.data.control_points import ControlPoints
 from wamitrack.data.labels import PointTable
+from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.ground import Ground
 from wamitrack.data.results.tracks import Tracks
 from wamitrack.data.sequences import Sequence
 from wamitrack.detection.scan import Scan
 from wamitrack.io.journal import JobFolder, Journal, OnProgress
+from wamitrack.preprocessing.ground.georeferencing import MappedGround, put_on_map, put_still_on_map
 from wamitrack.tracking.classes import FinalBodies
 from wamitrack.tracking.heights import rescans
 from wamitrack.tracking.offline import SearchedFrame, detect_and_register, link_detections, searched_frames
@@ -30,11 +33,16 @@ class Sightings:
     ground: Ground
     numbers: range
     frames: Callable[[], Iterator[SearchedFrame]]
-    sequence: Sequence | None = None
+    sequence: Sequence | None
+    mapped: MappedGround | None
 
     @staticmethod
     def of_footage(
-        sequence: Sequence, source: Scan | PointTable, folder: JobFolder, watch: Watch
+        sequence: Sequence,
+        source: Scan | PointTable,
+        points: ControlPoints | None,
+        folder: JobFolder,
+        watch: Watch,
     ) -> "Sightings":
         """Detect and register; then search again the stretches that were flown at quite another height."""
         scan = source if isinstance(source, Scan) else TableScan(source, sequence)
@@ -43,6 +51,10 @@ class Sightings:
             "detect and register" if scan is source else "register", sequence.numbers, found
         ) as reached:
             ground = detect_and_register(sequence, scan, found, reached)
+        mapped = None
+        if points:
+            mapped = put_on_map(points, ground, sequence, (each.found for each in searched_frames(found, [])))
+            ground = mapped.ground
         for part in rescans(scan, ground) if isinstance(scan, Scan) else ():
             numbers = part.sequence.numbers
             again.append(Journal(folder, f"detections-from-{numbers[0]}"))
@@ -50,28 +62,38 @@ class Sightings:
                 f"detect {numbers[0]}:{numbers[-1]} at their own height", numbers, again[-1]
             ) as reached:
                 part.record(again[-1], reached)
-        return Sightings(ground, sequence.numbers, lambda: searched_frames(found, again), sequence)
+        return Sightings(ground, sequence.numbers, lambda: searched_frames(found, again), sequence, mapped)
 
     @staticmethod
-    def of_table(table: PointTable, numbers: range, ground: Ground) -> "Sightings":
-        return Sightings(
-            ground, numbers, lambda: (SearchedFrame(Detections.in_table(table, n)) for n in numbers)
-        )
+    def of_table(
+        table: PointTable, numbers: range, resolution: Resolution, points: ControlPoints | None
+    ) -> "Sightings":
+        """Without footage, the camera is taken to be still."""
+
+        def found() -> Iterator[Detections]:
+            return (Detections.in_table(table, number) for number in numbers)
+
+        mapped = put_still_on_map(points, resolution, numbers, found()) if points else None
+        ground = mapped.ground if mapped else Ground.still(resolution)
+        return Sightings(ground, numbers, lambda: map(SearchedFrame, found()), None, mapped)
 
     def link(self, settings: TrackingSettings, folder: JobFolder, watch: Watch) -> "Linked":
         journal = Journal(folder, "tracks")
         with watch("link", self.numbers, journal) as reached:
             link_detections(settings, self.frames(), self.ground, self.sequence, journal, reached)
-        bodies = FinalBodies(lambda: map(Tracks.from_record, journal), self.ground.resolution.known_gsd)
-        return Linked(replace(self.ground, stationary=settings.stationary), bodies)
+        bodies = FinalBodies(map(Tracks.from_record, journal), self.ground.resolution.known_gsd)
+        return Linked(journal, replace(self.ground, stationary=settings.stationary), bodies, self.mapped)
 
 
 @dataclass(frozen=True)
 class Linked:
     """A recording's tracks. They can be read for as long as the job's folder is open."""
 
+    journal: Journal
     ground: Ground
     bodies: FinalBodies
+    mapped: MappedGround | None
 
     def __iter__(self) -> Iterator[Tracks]:
-        return self.bodies.tracks()
+        results = map(self.bodies.given_to, map(Tracks.from_record, self.journal))
+        return map(self.mapped.placed, results) if self.mapped else results

@@ -73,8 +73,8 @@ class Projection:
         return self.searched.contains(xy) if self.searched else np.asarray(~np.isnan(xy[:, 0]))
 
     def up_heading(self) -> float:
-        """Return the heading on the plane of up, at the middle of the segment's first frame."""
-        if self.pose is None:
+        """Return the heading on the plane of up, at the middle of the segment's first frame; or of north."""
+        if self.pose is None or self.pose.on_map:
             return 0.0
         homography = np.linalg.inv(self.pose.plane_to_ground)
         window = self.searched or Window(0, 0, 1, 1)

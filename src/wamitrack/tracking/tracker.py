@@ -1,5 +1,6 @@
 """`Tracker`: frames or detections in, every vehicle's track out."""
 
+import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wamitrack.arrays import Array
+from wamitrack.data.control_points import ControlPoints
 from wamitrack.data.labels import PointTable
 from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.detections import Detections
@@ -21,11 +23,15 @@ from wamitrack.following.follower import Follower
 from wamitrack.following.matching import Matcher
 from wamitrack.io.journal import JobFolder, Journal, OnProgress, ignore_progress
 from wamitrack.preprocessing.frames import SMALLEST_SIDE_PX, Frame
+from wamitrack.preprocessing.ground.georeferencing import with_rough_scale
+from wamitrack.preprocessing.ground.map_checks import check_before_reading
 from wamitrack.tracking.classes import StreamClasses
 from wamitrack.tracking.config import TrackerConfig
 from wamitrack.tracking.live import LiveLinking, LiveTracking
 from wamitrack.tracking.passes import FIRST_PASS, Sightings
 from wamitrack.tracking.settings import TrackingSettings
+
+log = logging.getLogger(__name__)
 
 
 class Tracker:
@@ -136,13 +142,19 @@ class Tracker:
         sequence: Sequence,
         detections: PointTable | None = None,
         *,
+        control_points: str | Path | None = None,
         on_progress: OnProgress = ignore_progress,
     ) -> Iterator[Tracks]:
         """Yield each frame's tracks in order, once all the footage has been read.
 
         With `detections`, frames only give the camera's motion. `on_progress` is called with the number of
-        each frame that has been read. It leaves any stream of pushed frames alone.
+        each frame that has been read. It leaves any stream of pushed frames alone. A file of
+        `control_points` gives true speeds, headings from north and `lonlat`; its residuals are logged.
         """
+        points = ControlPoints.read(control_points) if control_points else None
+        if points:
+            rough_gsd = check_before_reading(points, sequence)
+            sequence = with_rough_scale(sequence, None if self._stated.known_gsd else rough_gsd)
         settled = self.for_sequence(sequence, detect=detections is None)
         source = settled.detector.scan(sequence) if settled.detector else detections
         assert source is not None
@@ -152,9 +164,10 @@ class Tracker:
             return nullcontext(on_progress if journal.name == FIRST_PASS else ignore_progress)
 
         with tempfile.TemporaryDirectory() as scratch, JobFolder(Path(scratch), {}) as folder:
-            yield from Sightings.of_footage(sequence, source, folder, watch).link(
-                settled.settings, folder, watch
-            )
+            sightings = Sightings.of_footage(sequence, source, points, folder, watch)
+            if sightings.mapped:
+                log.info("%s", sightings.mapped.report)
+            yield from sightings.link(settled.settings, folder, watch)
 
     def for_sequence(self, sequence: Sequence, detect: bool = True) -> "Tracker":
         """Return a tracker with a sequence's scale and rate, and so with the `speed_unit` of its tracks."""

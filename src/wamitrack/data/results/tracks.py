@@ -36,12 +36,14 @@ class Tracks(Shaped):
     speed: Array
     """In the tracker's `speed_unit`; NaN where it cannot be known."""
     heading: Array
-    """Degrees clockwise from up in the first frame; NaN at a standstill."""
+    """Degrees clockwise from up in the first frame, or from north with control points; NaN at rest."""
     filled: Array
     """True where the vehicle was not detected, and its place is worked out from other frames."""
     moving: Array
     segment: int = 1
     """A cut, or a loss of registration that is never regained, starts a new one. No id spans two."""
+    lonlat: Array | None = None
+    """With control points: (n, 2) longitudes and latitudes in WGS 84; NaN where they are not known."""
     box_length: Array = field(default_factory=left_out, kw_only=True)
     """With `box_width` and `angle`, the box that was detected in this frame, or else the last one."""
     box_width: Array = field(default_factory=left_out, kw_only=True)
@@ -133,4 +135,6 @@ def _rows(tracks: Tracks) -> Rows:
     segment = np.full(len(tracks), tracks.segment)
     motion = [*tracks.ground.T, tracks.speed, tracks.heading, tracks.filled, tracks.moving]
     shape = [tracks.length, tracks.width, tracks.classes, tracks.angle, tracks.box_length, tracks.box_width]
-    return Rows(tracks.frame, [tracks.ids, *tracks.xy.T, tracks.score, time, *motion, segment, *shape])
+    return Rows(
+        tracks.frame, [tracks.ids, *tracks.xy.T, tracks.score, time, *motion, segment, *shape], tracks.lonlat
+    )

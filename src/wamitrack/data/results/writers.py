@@ -45,6 +45,8 @@ class Rows:
 
     frame: int
     values: list[Array]
+    lonlat: Array | None = None
+    """For GeoJSON, in place of the frame's own georeference."""
 
 
 def check_format(path: Path, sequence: Sequence | None) -> None:
@@ -55,7 +57,9 @@ def check_format(path: Path, sequence: Sequence | None) -> None:
             if sequence and sequence.georeference(number):
                 return
             break
-    raise InputError(f"{path}: GeoJSON needs georeferenced frames, such as GeoTIFF or NITF")
+    raise InputError(
+        f"{path}: GeoJSON needs georeferenced frames, such as GeoTIFF or NITF, or track's --control-points"
+    )
 
 
 def write_results(
@@ -67,15 +71,13 @@ def write_results(
 ) -> None:
     """The file appears when the last frame is in. As a box, a point with no size is a car-sized square."""
     side = car_length_px(resolution.gsd)
-    check_format(path, sequence)
     match path.suffix.lower():
         case ".txt":
             text = _mot(results, columns, side)
         case ".json":
             text = _coco(results, columns, side, sequence)
         case ".geojson":
-            assert sequence is not None
-            text = _geojson(results, columns, sequence)
+            text = _geojson(results, columns, sequence, path)
         case _:
             text = _csv(results, columns)
     with atomic_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
@@ -151,24 +153,30 @@ def _coco(results: Iterable[Rows], columns: Columns, side: float, sequence: Sequ
     yield f'\n], "categories": {json.dumps(named)}, "images": {json.dumps(images)}}}\n'
 
 
-def _geojson(results: Iterable[Rows], columns: Columns, sequence: Sequence) -> Iterator[str]:
+def _geojson(
+    results: Iterable[Rows], columns: Columns, sequence: Sequence | None, path: Path
+) -> Iterator[str]:
     yield '{"type": "FeatureCollection", "features": ['
     count = 0
     for rows in results:
-        georeference = sequence.georeference(rows.frame)
-        if georeference is None:
-            raise InputError(
-                f"{sequence.file(rows.frame) or sequence.path}: is not georeferenced, as GeoJSON needs"
-            )
         xy = centres(_boxes(dict(zip(columns, rows.values, strict=True)), 0)) - 0.5
-        places = georeference.lonlat(xy).round(DEGREE_DECIMALS).tolist()
+        lonlat = _georeferenced(xy, rows.frame, sequence, path) if rows.lonlat is None else rows.lonlat
+        places = lonlat.round(DEGREE_DECIMALS).tolist()
         for place, (x, y), row in zip(places, xy.round(2).tolist(), _records(rows, columns), strict=True):
             count += 1
+            point = None if math.isnan(place[0]) else {"type": "Point", "coordinates": place}
             # Without an id of its own, GDAL takes the vehicle's for the feature's, and those repeat.
-            feature = {"type": "Feature", "id": count, "geometry": {"type": "Point", "coordinates": place}}
+            feature = {"type": "Feature", "id": count, "geometry": point}
             properties = {"frame": rows.frame, "x": x, "y": y} | row
             yield "," * (count > 1) + "\n" + json.dumps(feature | {"properties": properties})
     yield "\n]}\n"
+
+
+def _georeferenced(xy: Array, frame: int, sequence: Sequence | None, path: Path) -> Array:
+    if sequence and (georeference := sequence.georeference(frame)):
+        return georeference.lonlat(xy)
+    source = (sequence.file(frame) or sequence.path) if sequence else path
+    raise InputError(f"{source}: is not georeferenced, as GeoJSON needs")
 
 
 def _boxes(named: dict[str, Array], side: float) -> Array:
