@@ -264,7 +264,7 @@ def test_each_of_cvats_shapes_is_a_vehicle(tmp_path):
 BUS_AND_PERSON = {
     "boxes.csv": "frame,left,top,width,height,class\n1,8,12,32,6, bus\n1,1,1,2,2,Person",
     "both.csv": "frame,x,y,left,top,width,height,class\n1,23.5,14.5,8,12,32,6,bus\n1,1,1,,,,,traffic light",
-    "results.csv": "frame,x,y,length,width,class,angle\n1,23.5,14.5,32,6,bus,90\n1,1,1,,,person,",
+    "results.csv": "frame,x,y,length,width,class,angle\n1,23.5,14.5,32,6,bus,90\n1,1,1,NA,,person,",
     "centres.csv": 'frame;x;y;w;h;Class Name;class\n1;23,5;14,5;32;6;"bus";0\n1;1;1;-1;-1;people;1',
     "numbered.csv": "frame,left,top,width,height,class\n1,8,12,32,6,1\n1,1,1,2,2,0",
     "mot.txt": "1,1,9,13,32,6,1,2,1\n1,2,1,1,2,2,1,1,1",

@@ -16,8 +16,8 @@ from wamitrack.data.datasets.stills import find_labelled_stills
 WIDTH, HEIGHT = 200, 120
 
 
-def noise(seed, width=WIDTH):
-    return np.random.default_rng(seed).integers(256, size=(HEIGHT, width), dtype=np.uint8)
+def noise(seed):
+    return cv2.blur(np.random.default_rng(seed).integers(256, size=(HEIGHT, WIDTH), dtype=np.uint8), (3, 3))
 
 
 def write_pictures(folder, *names, seed=0):
@@ -42,7 +42,9 @@ REGION = (20, 15, 30, 10, 0)
 def table(root, car):
     shapes = {"car": car, "person": car, "ignore": REGION}
     rows = [f"images/1.png,{','.join(map(str, box))},{name}" for name, box in shapes.items()]
-    write_text(root / "labels.csv", ["image,cx,cy,width,height,angle,class", *rows, "images/2.png,,,,,,"])
+    write_text(
+        root / "labels.csv", ["image,cx,cy,width,height,angle,class", *rows, "images/2.png,,,,,,", ",,,,,,"]
+    )
 
 
 def yolo(root, car):
@@ -129,7 +131,8 @@ def test_frames_with_yolo_labels_are_still_a_sequence(tmp_path, sign):
     for n in (1, 2, 3):
         write_text(tmp_path / f"labels/{n}.txt", ["0 .5 .5 .1 .1" + " 4" * (sign == "ids")])
         if sign == "overlap":
-            cv2.imwrite(str(tmp_path / f"images/{n}.png"), noise(0, 300)[:, 20 * n : 20 * n + WIDTH])
+            turning = cv2.getRotationMatrix2D((100 + 9 * n, 60), 12 * n, 1)
+            cv2.imwrite(str(tmp_path / f"images/{n}.png"), cv2.warpAffine(noise(0), turning, (WIDTH, HEIGHT)))
     if sign == "sequence.json":
         write_text(tmp_path / sign, ['{"fps": 2}'])
     dataset = find_dataset(tmp_path)
@@ -155,7 +158,8 @@ def test_yolo_splits_go_by_folder_and_one_without_labels_is_not_background(tmp_p
     assert {each.split for each in find_labelled_stills(inner)} == {"val"}
 
 
-def test_darknets_lists_give_the_split(tmp_path):
+def test_darknets_lists_give_the_split_whatever_the_folder_is_called(tmp_path):
+    tmp_path /= "test"
     write_pictures(tmp_path / "obj_train_data", "a.png", "b.png")
     write_text(tmp_path / "obj_train_data/a.txt", ["0 .5 .5 .1 .25"])
     write_text(tmp_path / "train.txt", ["data/obj_train_data/a.png"])

@@ -1,6 +1,7 @@
 """Which of the places in a data folder hold labelled stills, and not a sequence."""
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Container
 from pathlib import Path
 
@@ -42,10 +43,12 @@ def separate_stills(root: Path, places: list[Place]) -> tuple[list[LabelledPlace
 def _find_stills(root: Path, sequences: Container[Path]) -> dict[StillSet, set[Path]]:
     """Return the sets, each with the folders of its pictures."""
     found = {each: folders for each in find_still_sets(root, sequences) if (folders := each.folders())}
-    either = {each: folders for each, folders in found.items() if each.layout in _EITHER_LAYOUTS}
-    if either and not _hold_stills(either):
-        return {each: folders for each, folders in found.items() if each not in either}
-    return found
+    by_home = defaultdict[Path, dict[StillSet, set[Path]]](dict)
+    for each, folders in found.items():
+        if each.layout in _EITHER_LAYOUTS:
+            by_home[each.home][each] = folders
+    framed = {each for sets in by_home.values() if not _hold_stills(sets) for each in sets}
+    return {each: folders for each, folders in found.items() if each not in framed}
 
 
 def _is_sequence(place: Place, labels: list[Labels]) -> bool:

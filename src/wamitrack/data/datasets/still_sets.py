@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from wamitrack.data.datasets.places import Listings
+from wamitrack.data.datasets.splits import split_of
 from wamitrack.data.datasets.traffic import is_coco, is_cvat
 from wamitrack.data.labels import pictures
 from wamitrack.data.labels.columns import Table, is_blank
@@ -23,6 +24,8 @@ TABLE_LAYOUT = "wamitrack"
 _TEXT_LAYOUTS = ("YOLO", "DOTA")
 # What stands in place of `images`: YOLO's, DOTA's with or without its version, and MMRotate's.
 _LABEL_FOLDER = re.compile(r"labels|labeltxt.*|annfiles")
+# Folders with these names are parts of a set, and do not name it.
+_PARTS = re.compile(rf"images|annotations|obj_\w+_data|{_LABEL_FOLDER.pattern}", re.IGNORECASE)
 # COCO's download has these beside its boxes.
 _OTHER_COCO_TASKS = ("captions", "person_keypoints", "panoptic", "stuff", "image_info")
 
@@ -35,6 +38,13 @@ class StillSet:
     layout: str
     files: dict[Path, Path | None]
     """The pictures that it may label, each with its own label file where it has one."""
+
+    @property
+    def home(self) -> Path:
+        """The folder that names the data set, and holds all its splits."""
+        folder = self.labels if self.layout in _TEXT_LAYOUTS else self.labels.parent
+        upwards = (folder, *folder.parents)
+        return next(up for up in upwards if not (_PARTS.fullmatch(up.name) or split_of([up.name])))
 
     def read(self) -> tuple[PictureLabels, list[Path | None]]:
         """Return the labels, and the picture that each of their names stands for, if it is there."""

@@ -25,8 +25,6 @@ log = logging.getLogger(__name__)
 
 # The median of fewer boxes says less of a picture's scale than that of its whole set does.
 FEWEST_CARS_TO_MEASURE = 5
-# Folders with these names are parts of a set, and do not name it.
-_PARTS = re.compile(r"images|annotations|labels|labeltxt.*|annfiles|obj_\w+_data", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -78,9 +76,8 @@ def find_labelled_stills(folder: Path, gsd: float | None = None) -> list[Labelle
 
 
 def load_stills(root: Path, sets: list[StillSet], gsd: float | None = None) -> list[LabelledStill]:
-    read, taken = list[StillsRead](), set[Path]()
-    for each in sets:
-        read.append(read_stills(root, each, taken))
+    taken = set[Path]()
+    read = [read_stills(root, origin, taken) for origin in sets]
     if not (stills := [still for each in read for still in each.stills]):
         if first := next((each for each in read if each.missing), None):
             raise InputError(f"{first.origin.labels}: {first.lacking}")
@@ -99,10 +96,10 @@ def read_stills(root: Path, origin: StillSet, taken: set[Path]) -> StillsRead:
     table, stills = labels.table, []
     is_kept, is_region = table.of_class(is_vehicle), table.of_class(is_ignored_region)
     vehicles, regions = table[is_kept], table[is_region & np.isfinite(table.extent[:, 0])]
-    top = next((up for up in origin.labels.parents if not _is_part(up.name)), origin.labels.parent)
-    top = origin.labels if origin.labels.is_dir() and not _is_part(origin.labels.name) else top
-    listed = dict(_listed_splits(top))
-    above = min(root.absolute(), top, key=lambda folder: len(folder.parts)).parent
+    top = origin.home
+    listed = dict(_listed_splits(origin))
+    root = root.absolute()
+    above = root.relative_to(top).parts if root.is_relative_to(top) else [root.name]
     words = re.split("[_.-]", origin.labels.stem) if origin.labels.is_file() else []
     for place, path in enumerate(paths):
         if path is None or path in taken:
@@ -110,7 +107,11 @@ def read_stills(root: Path, origin: StillSet, taken: set[Path]) -> StillsRead:
         taken.add(path)
         own, ignored = vehicles.in_frame(place), regions.in_frame(place)
         stated = math.nan if labels.gsd is None else float(labels.gsd[place])
-        split = split_of([*words, *path.parent.relative_to(above).parts]) or listed.get(path.stem)
+        split = (
+            split_of([*words, *path.parent.relative_to(root).parts])
+            or listed.get(path.stem)
+            or split_of(above)
+        )
         stills.append(
             LabelledStill(
                 path=path,
@@ -138,7 +139,7 @@ def with_scales(stills: list[LabelledStill], gsd: float | None) -> list[Labelled
             replace(each, gsd=given, gsd_source=Source.USER) if math.isnan(each.gsd) else each
             for each in stills
         ]
-    cars, by_source = [still.car_lengths() for still in stills], defaultdict(list)
+    cars, by_source = [still.car_lengths() for still in stills], defaultdict[str, list[float]](list)
     for still, lengths in zip(stills, cars, strict=True):
         by_source[still.source] += lengths
     usual = {source: np.median(lengths) for source, lengths in by_source.items() if lengths}
@@ -164,14 +165,16 @@ def _georeferenced_gsd(path: Path) -> float:
     return FrameFiles([path]).gsd(0) or math.nan
 
 
-def _is_part(name: str) -> bool:
-    return bool(_PARTS.fullmatch(name) or split_of([name]))
-
-
-def _listed_splits(top: Path) -> Iterator[tuple[str, str]]:
+def _listed_splits(origin: StillSet) -> Iterator[tuple[str, str]]:
     """Yield each picture's stem and split from lists such as Darknet's `valid.txt`."""
+    folders = [up for up in (origin.labels, *origin.labels.parents) if up.is_relative_to(origin.home)]
+    lists = [
+        (path, split_of([path.stem.removeprefix("autosplit_")]))
+        for up in folders
+        for path in up.glob("*.txt")
+    ]
     for split in ("train", "val", "test"):  # a picture in two lists is held out
-        for path in top.glob("*.txt"):
-            if split_of([path.stem.removeprefix("autosplit_")]) == split:
+        for path, named in lists:
+            if named == split:
                 lines = path.read_text("utf-8-sig", "replace").splitlines()
                 yield from ((PureWindowsPath(line.strip()).stem, split) for line in lines)

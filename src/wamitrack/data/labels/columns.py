@@ -5,7 +5,7 @@ import itertools
 import math
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,6 +42,8 @@ _OPTIONAL_CELLS = re.compile(r"id|time|heading|speed_.*|ground_[xy]")
 COMMENT = re.compile(r"\s*#(?![A-Z/]{3})")
 # What `as_spreadsheet_text` puts before a word that could be taken for a formula.
 _GUARD = re.compile(r"^'(?=[-=+@])")
+# How R, databases and Python write an empty cell.
+_NO_VALUE = ("na", "n/a", "null", "none", "nan")
 _FLAGS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
 
@@ -94,7 +96,7 @@ class Table:
                 check_row_count(self.path, count)
         columns = dict(zip(names, np.concatenate(parts).T, strict=True))
         for name in set(names) & set(WORD_COLUMNS):
-            texts = ["" if word.strip() == "nan" else _GUARD.sub("", word.strip()) for word in words]
+            texts = list(map(_text_of, words))
             columns[name] = np.array(texts, object)[columns[name].astype(int)]
         if positions := [name for name in names if name in POSITION_COLUMNS]:
             values = np.concatenate([columns[name] for name in positions])
@@ -123,7 +125,9 @@ class Table:
             filled = "nan".join(gap)
             rows = text.replace(gap, filled).replace(gap, filled).replace(last_gap, "nan".join(last_gap))
             rows = rows.split("\n")
-        worded = {self.names.index(name): words.__getitem__ for name in names if name in WORD_COLUMNS}
+        worded: dict[int | str, Callable[[str], int]] = {
+            self.names.index(name): words.__getitem__ for name in names if name in WORD_COLUMNS
+        }
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # no rows
                 values = np.loadtxt(
@@ -189,7 +193,7 @@ class Table:
         except ValueError:
             pass
         text = cell.strip().casefold().replace("\N{MINUS SIGN}", "-")
-        if not text and self._may_be_empty(name):
+        if (not text and self._may_be_empty(name)) or (name in self.optional and text in _NO_VALUE):
             return math.nan
         if name == "id" and text != "total":  # a spreadsheet's sums are no vehicle
             return -2 - words[cell.strip()]
@@ -262,6 +266,11 @@ def _whole_rows(file: Iterator[str]) -> list[str]:
             if line.count('"') % 2:
                 break
     return lines
+
+
+def _text_of(cell: str) -> str:
+    text = cell.strip().rstrip("\0")
+    return "" if text.casefold() in _NO_VALUE else _GUARD.sub("", text)
 
 
 def _names(row: list[str]) -> list[str]:

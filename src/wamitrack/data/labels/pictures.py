@@ -37,6 +37,8 @@ def read_stills_table(path: Path) -> PictureLabels:
         raise InputError(f"{path}: no header line names the columns {', '.join(STILLS_HEADER)}")
     numbers = (*STILLS_HEADER[1:], "angle", "gsd")
     columns = replace(table, optional=numbers).read("image", *numbers, *class_column(table))
+    filled = (columns["image"] != "") | ~np.isnan(columns["cx"])  # spreadsheets save empty rows too
+    columns = {name: column[filled] for name, column in columns.items()}
     images, unstated = columns["image"], np.full(len(columns["image"]), np.nan)
     boxes, gsd = np.stack([columns[name] for name in STILLS_HEADER[1:]], axis=1), columns.get("gsd", unstated)
     names, frame = np.unique(images, return_inverse=True)
@@ -57,7 +59,7 @@ def read_stills_table(path: Path) -> PictureLabels:
         frame[boxed],
         boxes[boxed, :2] - 0.5,
         classes=None if classes is None else classes[boxed],
-        **box_columns(*boxes[boxed, 2:].T, columns.get("angle", unstated)[boxed]),
+        **box_columns(boxes[boxed, 2], boxes[boxed, 3], columns.get("angle", unstated)[boxed]),
     )
     return PictureLabels(names.tolist(), rows, stated)
 
