@@ -14,6 +14,7 @@ from wamitrack.geometry.assignment import assign, near_pairs
 from wamitrack.geometry.oriented_boxes import unknown_sizes
 from wamitrack.tracking.columns import ColumnTable
 from wamitrack.tracking.duplicates import duplicates
+from wamitrack.tracking.edges import ViewEdges
 from wamitrack.tracking.kalman import GATE_SIGMAS, INITIAL_SPEED_SIGMA, KalmanFilter, KalmanStates, lengths
 from wamitrack.tracking.measurements import NO_TRACKLET
 from wamitrack.tracking.projection import Projection
@@ -97,6 +98,8 @@ class LiveTracks(ColumnTable):
     """(n, 3): its apparent size, with the running means of the sides and the last angle; or NaN."""
     clipped: Array
     """Whether its last box reached the edge of the view."""
+    leaving: Array
+    """Whether it was last seen driving out of the view."""
 
     @staticmethod
     def of(states: KalmanStates, parked: Array, first_id: int) -> "LiveTracks":
@@ -114,6 +117,7 @@ class LiveTracks(ColumnTable):
             course=np.zeros((count, 2)),
             box=unknown_sizes(count),
             clipped=np.zeros(count, bool),
+            leaving=np.zeros(count, bool),
         )
 
     def direction(self, rows: Array) -> Array:
@@ -136,12 +140,21 @@ class Associator:
     @property
     def waiting_ids(self) -> Array:
         is_late = self._now - self.tracks.seen_at > self.coast
-        return np.asarray(self.tracks.ids[is_late & self._may_wait() & ~self.tracks.clipped])
+        return np.asarray(self.tracks.ids[is_late & self._may_wait() & ~self.tracks.clipped & ~self.tracks.leaving])
 
     def headings(self, ids: Array, velocity: Array) -> Array:
         """Return the way that these tracks point, given their velocities ahead; NaN if they hardly move."""
         way = self.tracks.course[self.tracks.ids.searchsorted(ids)] + HEADING_SECONDS * velocity
         return np.where(lengths(way)[:, None] > COURSE_METRES / 2, way, np.nan)
+
+    def mark_leaving(self, projection: Projection, edges: ViewEdges) -> None:
+        """Edges that are only guessed may yet move out, so this ends no track, and is judged anew."""
+        tracks = self.tracks
+        tracks.leaving[:] = False
+        missed = (tracks.seen_at < self._now) & (tracks.seen_speed > TURNED_SPEED)
+        if len(rows := (missed & ~np.isnan(tracks.box[:, 0])).nonzero()[0]):
+            a_length_on = tracks.seen_position[rows] + tracks.direction(rows) * tracks.box[rows, :1]
+            tracks.leaving[rows] = edges.passed(projection.to_pixels(a_length_on))
 
     def step(
         self,
@@ -191,7 +204,7 @@ class Associator:
         """Return the rows of the tracks and of their detections; and the detections that stand on a track."""
         tracks, found = self.tracks, frame.measurements
         unseen = self._now - tracks.seen_at
-        waits = self._may_wait() & (unseen > self.coast / COAST_FRAMES)
+        waits = self._may_wait() & ~tracks.leaving & (unseen > self.coast / COAST_FRAMES)
         rows, columns, distances = self._near_pairs(frame, unseen, waits)
         # A long gap ends only on a detection that could start a track. A lone one is mostly a false alarm.
         possible = ((unseen < self.coast)[rows] | may_start[columns]).nonzero()[0]
@@ -239,6 +252,7 @@ class Associator:
         reach = sigmas * np.sqrt(states.position_variance + states.noise)
         driven = (tracks.seen_speed * unseen + reach) * (unseen < self.longest_gap)
         reach = np.where(waits, np.maximum(driven, self.config.max_creep_metres), reach)
+        reach[tracks.leaving & (unseen >= self.coast)] = 0
         centres = np.where(waits[:, None], tracks.seen_position, states.position)
         return near_pairs(centres, frame.states.position, reach)
 

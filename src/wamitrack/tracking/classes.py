@@ -13,8 +13,10 @@ from wamitrack.data.vehicles import CAR_LENGTH_METRES
 CAR, HEAVY = "car", "heavy"
 # A heavy vehicle is over this many times as long as the usual car. That is 5.7 m, so most vans are cars.
 HEAVY_RATIO = 1.27
-# Vehicles of these many times a car's stated length may be cars, since a scale is often only an estimate.
+# A scale is often an estimate, so the usual car is the median of the vehicles within these ratios of it.
 CAR_RATIOS = (0.6, 1.8)
+# It is sought from the stated scale, in this many rounds.
+ROUNDS = 2
 # The stated scale counts for this many cars, so that a few lorries alone are not taken for the usual car.
 STATED_CARS = 4
 # A stream's usual car is the median of this many of its latest vehicles.
@@ -23,9 +25,11 @@ REMEMBERED = 1000
 
 def heavy_length(lengths: Array, gsd: float) -> float:
     """Return the length over which a vehicle is heavy, in the pixels of these vehicles' lengths."""
-    stated = CAR_LENGTH_METRES / gsd
-    cars = lengths[(lengths > CAR_RATIOS[0] * stated) & (lengths < CAR_RATIOS[1] * stated)]
-    return HEAVY_RATIO * float(np.median(np.append(cars, [stated] * STATED_CARS)))
+    usual = stated = CAR_LENGTH_METRES / gsd
+    for _ in range(ROUNDS):
+        cars = lengths[(lengths > CAR_RATIOS[0] * usual) & (lengths < CAR_RATIOS[1] * usual)]
+        usual = float(np.median(np.append(cars, [stated] * STATED_CARS)))
+    return HEAVY_RATIO * usual
 
 
 def by_length(lengths: Array, limit: float) -> Array:

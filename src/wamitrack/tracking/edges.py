@@ -19,8 +19,8 @@ class ViewEdges:
         self._near = np.full(2, np.inf)
         self._far = np.full(2, -np.inf)
 
-    def reached(self, xy: Array, sizes: Array, searched: Window | None) -> Array:
-        """Return which boxes reach an edge."""
+    def add(self, xy: Array, sizes: Array, searched: Window | None) -> Array:
+        """Take a frame's boxes, and return which of them reach an edge."""
         extent = upright_extent(sizes)
         if searched:
             self._near = np.array([searched.left, searched.top]) - 0.5
@@ -28,5 +28,8 @@ class ViewEdges:
         else:
             self._near = np.fmin(self._near, np.fmin.reduce(xy - extent / 2))
             self._far = np.fmax(self._far, np.fmax.reduce(xy + extent / 2))
-        reach = (0.5 + MARGIN_SHARE) * extent + MARGIN_PX
+        return self.passed(xy, (0.5 + MARGIN_SHARE) * extent + MARGIN_PX)
+
+    def passed(self, xy: Array, reach: Array | float = 0) -> Array:
+        """Return which points lie outside, or within `reach` of an edge."""
         return np.asarray(((xy - reach < self._near) | (xy + reach > self._far)).any(axis=1))

@@ -7,7 +7,7 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -86,6 +86,7 @@ class SegmentLinker:
         self.unassociated = deque[PendingFrame]()
         self._unfinished = deque[PendingFrame]()
         self.searches = 0
+        self.edges = ViewEdges()
 
     @property
     def next_ids(self) -> tuple[int, int]:
@@ -108,6 +109,7 @@ class SegmentLinker:
         min_later_hits = min(MIN_LATER_HITS, self._lookahead.key_frames - 1)
         for ahead in released:
             frame, found = self.unassociated.popleft(), ahead.measurements
+            self._associator.mark_leaving(frame.projection, self.edges)
             ids, rows = self._associator.step(ahead, min_later_hits, frame.projection, frame.appearance)
             hits = TrackHits(
                 track=ids,
@@ -237,7 +239,7 @@ class Linker:
         sizes = detections.sizes
         sizes[~(np.isfinite(sizes).all(axis=1) & (sizes[:, :2] > 0).all(axis=1))] = np.nan
         found.box = projection.views(xy).to_apparent(sizes)
-        found.clipped = self._stream.edges.reached(xy, sizes, projection.searched)
+        found.clipped = self._stream.linker.edges.add(xy, sizes, projection.searched)
         # The centre of a long vehicle is the harder to place.
         longer = np.fmax(found.box[:, 0] / LONGEST_CAR_METRES, 1)
         found.noise = found.noise + self.config.measurement_noise_metres**2 * (longer**2 - 1)
@@ -302,7 +304,6 @@ class _Stream:
     seconds: float = -math.inf
     last_count: int = 0
     """How many detections there were in the last frame that had any."""
-    edges: ViewEdges = field(default_factory=ViewEdges)
 
 
 STORED_TYPES = (
