@@ -309,3 +309,10 @@ def test_sizes_and_classes_survive_each_export_and_unknown_ones_stay_so(tmp_path
     table = read_points(tmp_path / f"a{suffix}")
     np.testing.assert_allclose(table.sizes, sizes)
     assert table.classes.tolist() == classes
+
+    names |= {"box_length": 1, "box_width": 1}
+    rows = Rows(1, [*values, np.array([7, np.nan, 8]), np.array([3, np.nan, 2])])
+    write_results([rows], names, tmp_path / f"b{suffix}", footage.resolution, footage)
+    tracks = read_points(tmp_path / f"b{suffix}", extras=lambda names: ["length", "width"])
+    np.testing.assert_allclose(tracks.sizes, [[7, 3, 30], [np.nan] * 3, [8, 2, 170]])
+    np.testing.assert_allclose(np.c_[tracks.extras["length"], tracks.extras["width"]], table.sizes[:, :2])

@@ -18,6 +18,9 @@ from wamitrack.errors import InputError
 
 POINT_HEADER = ("frame", "x", "y")
 BOX_HEADER = ("frame", "left", "top", "width", "height")
+# A track has both: its vehicle's sides on the ground, and those of its box in one frame.
+VEHICLE_SIDES = ("length", "width")
+SEEN_SIDES = ("box_length", "box_width")
 SEPARATORS = ",;\t| "
 # Room for a title and notes above the header.
 HEADER_WITHIN_LINES = 50

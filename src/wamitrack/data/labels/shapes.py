@@ -12,7 +12,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.labels.classes import is_ignored_region, is_vehicle, named
-from wamitrack.data.labels.columns import LARGEST_VALUE
+from wamitrack.data.labels.columns import LARGEST_VALUE, SEEN_SIDES, VEHICLE_SIDES
 from wamitrack.data.labels.label_files import check_row_count
 from wamitrack.data.labels.points import PointTable, vehicle_ids
 from wamitrack.errors import InputError
@@ -44,11 +44,13 @@ def fit_shape(corners: Sequence[float]) -> Shape:
 
 
 def sized_shape(x: float, y: float, record: dict[str, Any]) -> Shape | None:
-    """Return the box that a result's `length`, `width` and `angle` give around a centre, if it has them."""
-    if any(record.get(name) is None for name in ("length", "width", "angle")):
+    """Return the box that a result's sides and angle give around a centre, if it has them."""
+    sides = SEEN_SIDES if SEEN_SIDES[0] in record else VEHICLE_SIDES
+    values = [record.get(name) for name in (*sides, "angle")]
+    if None in values:
         return None
-    length, width = float(record["length"]), float(record["width"])
-    return Shape([x - width / 2, y - length / 2, width, length], float(record["angle"]))
+    length, width, angle = np.array(values, float).tolist()
+    return Shape([x - width / 2, y - length / 2, width, length], angle)
 
 
 def bounds(corners: Sequence[float]) -> list[float]:

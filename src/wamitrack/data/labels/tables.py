@@ -7,7 +7,14 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.labels.classes import class_names
-from wamitrack.data.labels.columns import BOX_HEADER, CLASS_COLUMNS, POINT_HEADER, Table
+from wamitrack.data.labels.columns import (
+    BOX_HEADER,
+    CLASS_COLUMNS,
+    POINT_HEADER,
+    SEEN_SIDES,
+    VEHICLE_SIDES,
+    Table,
+)
 from wamitrack.data.labels.points import PointTable, box_columns, vehicle_ids
 from wamitrack.geometry.oriented_boxes import long_side_first
 
@@ -23,7 +30,9 @@ def read_table(table: Table, extras: list[str]) -> PointTable:
         )
     header, sized = (POINT_HEADER, _size_columns(names)) if has_points else (BOX_HEADER, ())
     classed = class_column(table)
-    columns = replace(table, optional=sized).read(*header, *sized, *classed, "id", "score", "moving", *extras)
+    columns = replace(table, optional=(*sized, *VEHICLE_SIDES) if has_points else ()).read(
+        *header, *sized, *classed, "id", "score", "moving", *extras
+    )
     places = np.stack([columns[name] for name in header[1:]], axis=1)
     if not has_points:  # a box of 0,0,0,0 stands for no vehicle
         kept = places.any(axis=1)
@@ -45,7 +54,7 @@ def _size_columns(names: set[str]) -> tuple[str, ...]:
     """`width` is the short side beside `length`, and the side along x beside `height`."""
     if set(BOX_HEADER) <= names:
         return "width", "height"
-    sides = (("length", "width"), ("width", "height"), ("w", "h"))
+    sides = (SEEN_SIDES, VEHICLE_SIDES, ("width", "height"), ("w", "h"))
     return next(((*pair, "angle") for pair in sides if set(pair) <= names), ())
 
 
@@ -53,7 +62,7 @@ def _sizes(columns: dict[str, Array]) -> dict[str, Array]:
     if not columns:
         return {}
     first, second, *angle = columns.values()
-    if "length" in columns:
+    if "length" in columns or "box_length" in columns:
         return {"sizes": long_side_first(first, second, angle[0] if angle else np.nan)}
     return box_columns(first, second, *angle)
 
