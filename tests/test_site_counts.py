@@ -273,6 +273,20 @@ def test_a_zone_stays_on_the_ground_and_its_queue_is_in_metres(tmp_path, has_gro
     assert set(cells(queues, "standing", "queue_m")) == {(2, 40 * GSD + 4.5)}
 
 
+def test_a_queue_from_tracked_boxes_has_their_classes_and_lengths(cli, tmp_path):
+    def boxed(rows, length, name):
+        return [row | {"length": length, "width": 2, "angle": 90, "class": name} for row in rows]
+
+    vehicles = boxed(waiting(37, 5, 25), 4, "car"), boxed(waiting(27, 10, 28), 12, "bus")
+    found, tracks = write_vehicles(tmp_path / "found.csv", *vehicles), tmp_path / "tracks.csv"
+    cli("track", "--detections", found, "--gsd=0.4", "--fps=5", "--stationary", "--out", tracks)
+    counted = count_traffic(tracks, {"zones": [box(0, -9, 40, 9)]})
+    (zone,) = cells(
+        counted.tables["zones"], "vehicles_bus", "vehicles_car", "longest_queue", "longest_queue_m"
+    )
+    assert (zone, counted.notes) == (pytest.approx((1, 1, 2, 18 * 0.4), abs=0.3), [])
+
+
 def test_what_a_camera_has_left_behind_is_unknown_and_not_empty(tmp_path):
     tracks = write_survey(tmp_path / "tracks.csv", [view()] * 20 + [view(x=120)] * 20 + [view(x=400)] * 20)
     site = {"lines": [{"points": [[60, 0], [60, 170]]}], "zones": [box(80, 20, 160, 160, name="Z")]}

@@ -1,6 +1,8 @@
 """`wamitrack count`."""
 
+import io
 import re
+import sys
 from argparse import ArgumentParser
 from pathlib import Path
 
@@ -52,17 +54,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         help="in the first frame's pixels, or see below; repeat it for more",
     )
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="a .csv or an .xlsx to write")
-    parser.add_argument(
-        "--interval",
-        type=float,
-        metavar="SECONDS",
-        help="or frames, if the rate is unknown (default: 60 s, or all frames)",
-    )
-    parser.add_argument(
-        "--start-time",
-        metavar="TIME",
-        help="the clock at the footage's first frame: 16:45:30, or 2025-05-14T16:45:30",
-    )
+    add_intervals(parser)
     parser.add_argument(
         "--gsd", type=float, metavar="METRES", help="metres per pixel (default: as TRACKS was made)"
     )
@@ -84,11 +76,27 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         check_writable(path)
     survey = count_traffic(options.tracks, site, start_time=options.start_time, **numbers)
     survey.write(options.out)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a console may lack the letters of a name
     for name, rows in survey.tables.items():
         print(f"{files[name]}: {name}, {len(rows):,} row{'s' * (len(rows) != 1)}")
         if name not in UNPRINTED_TABLES:
             more = f"\n... and {len(rows) - MOST_PRINTED_ROWS} more rows" * (len(rows) > MOST_PRINTED_ROWS)
             print(f"{format_table(rows[:MOST_PRINTED_ROWS], decimals=1)}{more}")
+
+
+def add_intervals(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--interval",
+        type=float,
+        metavar="SECONDS",
+        help="or frames, if the rate is unknown (default: 60 s, or all frames)",
+    )
+    parser.add_argument(
+        "--start-time",
+        metavar="TIME",
+        help="the clock at the footage's first frame: 16:45:30, or 2025-05-14T16:45:30",
+    )
 
 
 def _site(path: Path | None, typed_lines: list[str]) -> Site:

@@ -67,7 +67,7 @@ class Site:
         version = content.get("version", FORMAT_VERSION) if isinstance(content, Mapping) else FORMAT_VERSION
         if version != FORMAT_VERSION:
             raise InputError(
-                f"{source}: is of version {version!r:.20}, and only {FORMAT_VERSION} can be read"
+                f"{source}: is of version {version!r:.20}, and only the number {FORMAT_VERSION} is known"
             )
         site = _mapping(content, ("version", "lines", "zones"), source)
         return Site(_places(Line, site.get("lines"), source), _places(Zone, site.get("zones"), source))
@@ -107,14 +107,15 @@ def _places(kind: type[Kind], entries: object, source: str) -> list[Kind]:
         raise InputError(f'{source}: "{word}s" must be a list, as in [{{"name": ..., "points": ...}}]')
     if len(entries) > MOST_PLACES:
         raise InputError(f"{source}: has over {MOST_PLACES} {word}s, which is the limit")
-    return [_place(kind, entry, number, f"{source}, {word}") for number, entry in enumerate(entries, 1)]
+    return [_place(kind, entry, number, source) for number, entry in enumerate(entries, 1)]
 
 
-def _place(kind: type[Kind], content: object, number: int, where: str) -> Kind:
-    origin = f"{where} number {number}"
+def _place(kind: type[Kind], content: object, number: int, source: str) -> Kind:
+    word = kind.__name__.lower()
+    origin = f'{source}, entry {number} of "{word}s"'
     entry = _mapping(content, ("name", "points", "segment", "frame"), origin)
     name = _name(entry.get("name", number), origin)
-    origin = f"{where} {name!r}"
+    origin = f"{source}, {word} {name!r}"
     if "segment" in entry and "frame" in entry:
         raise InputError(f'{origin}: give "segment" or "frame", not both')
     for key in entry.keys() & {"segment", "frame"}:

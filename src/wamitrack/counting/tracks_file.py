@@ -64,14 +64,16 @@ class TracksFile:
 
     @property
     def plane_length(self) -> Array:
-        """The lengths of the boxes, on the plane."""
+        """The vehicles' lengths on the plane, as `track` states them; or else those of their boxes."""
         table, ground = self.table, self.ground or self.registered
+        if "length" in table.extras:
+            return table.extras["length"]
         if table.sizes is None:
             return np.full(len(table), np.nan)
         length, _, angle = table.sizes.T
         if ground is None or ground.is_still:
             return length
-        angle = np.radians(angle)
+        angle = np.radians(np.nan_to_num(angle))
         half = np.column_stack([np.sin(angle), -np.cos(angle)]) * length[:, None] / 2
         front, back = (ground.on_plane(table.frame, table.xy + way * half) for way in (1, -1))
         return np.asarray(np.hypot(*(front - back).T))
@@ -124,4 +126,6 @@ def _own_columns(names: Collection[str]) -> list[str]:
         chosen.append("time")
     if speeds or "ground_x" in names:
         chosen.append("segment")
+    if "box_length" in names:
+        chosen += ["length", "width"]
     return [name for name in chosen if name in names]

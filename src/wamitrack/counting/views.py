@@ -12,22 +12,30 @@ from wamitrack.data.results.ground import Ground
 FRAMES_AT_ONCE = 1024
 
 
-def share_in_view(
-    place: Line | Zone, ground: Ground | None, trajectories: Trajectories, intervals: Intervals
-) -> Array | None:
-    """Return it for each of `intervals.seconds`, or None if the camera's view is not known.
+def frames_shown(ground: Ground | None, trajectories: Trajectories, intervals: Intervals) -> Array | None:
+    """Return an index into the ground's frames for each of `intervals.seconds`; None if views are not known.
 
-    `place` is on the plane. Nothing is in view in a frame that has no place, or in a break in the footage.
+    It is -1 in a frame that has no place, and in a break in the footage.
     """
     if ground is None or ground.is_still or ground.frame_size is None:
         return None
     seconds = np.arange(intervals.seconds.start, intervals.seconds.stop)
     shown = (np.searchsorted(trajectories.frame_time, seconds, side="right") - 1).clip(0)
     is_filmed = seconds - trajectories.frame_time[shown] <= trajectories.longest_short_gap
-    chosen = np.flatnonzero(is_filmed & ground.registered[shown] & (ground.segments[shown] == place.segment))
+    return np.where(is_filmed & ground.registered[shown], shown, -1)
+
+
+def share_in_view(
+    place: Line | Zone, ground: Ground | None, trajectories: Trajectories, intervals: Intervals
+) -> Array | None:
+    """Return it for each of `intervals.seconds`, if it is known. `place` is on the plane."""
+    shown = frames_shown(ground, trajectories, intervals)
+    if ground is None or shown is None:
+        return None
+    chosen = np.flatnonzero((shown >= 0) & (ground.segments[shown] == place.segment))
     samples = place.samples()
     samples = np.vstack([samples.T, np.ones(len(samples))])
-    size, shares = np.reshape(ground.frame_size, (2, 1)), np.zeros(len(seconds))
+    size, shares = np.array(ground.frame_size)[:, None], np.zeros(len(shown))
     for start in range(0, len(chosen), FRAMES_AT_ONCE):
         part = chosen[start : start + FRAMES_AT_ONCE]
         mapped = np.linalg.inv(ground.to_plane[shown[part]]) @ samples
