@@ -183,7 +183,7 @@ def test_a_full_disk_under_the_video_does_not_cost_the_rows(cli, rough_flight, t
     words = words_for(name, rough_flight, tmp_path / "out.csv")
     words += ["--frames=4:8", f"--video={tmp_path / 'out.mp4'}"]
     with monkeypatch.context() as patch:
-        patch.setattr(overlay, "draw_followed" if name == "follow" else "_draw_rings", fill_the_disk)
+        patch.setattr(overlay, "draw_followed" if name == "follow" else "VehicleOverlay", fill_the_disk)
         said = cli(*words, status=1).err
     assert said.endswith(f"{tmp_path / 'out.mp4'}: No space left on device\n")
     assert rows_of(tmp_path / "out.csv")

@@ -5,11 +5,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from wamitrack.arrays import Array
-from wamitrack.data.results.detections import FrameResults
-from wamitrack.data.results.followed import FollowedFrame
 from wamitrack.data.sequences import Sequence
 from wamitrack.io.journal import VIDEO_PIECE, JobFolder
 from wamitrack.io.progress import progress_bar
@@ -22,17 +20,26 @@ LEAST_PIECE_FRAMES = 16
 # The last has more than this. In fewer the encoder reorders none, and its times would not follow on.
 LEAST_LAST_FRAMES = 3
 
-R = TypeVar("R", FrameResults, FollowedFrame)
+
+class OfFrame(Protocol):
+    @property
+    def frame(self) -> int: ...
+
+
+R = TypeVar("R", bound=OfFrame)
 
 
 def film(
     results: Iterable[R],
     sequence: Sequence,
-    draw: Callable[[Array, tuple[int, int], R], Array],
+    new_draw: Callable[[], Callable[[Array, tuple[int, int], R], Array]],
     path: Path,
     folder: JobFolder,
 ) -> None:
-    """`draw` takes an image, where it begins in its frame, and its results. `folder` holds the pieces."""
+    """`new_draw` returns a function of an image, where it begins in its frame, and its results.
+
+    Each piece gets its own, so what that remembers is the same after a stop. `folder` holds the pieces.
+    """
     pieces, upcoming = _pieces(sequence), iter(results)
     files = [folder.path / VIDEO_PIECE.format(piece.start) for piece in pieces] if pieces[1:] else [path]
     result = next(upcoming, None)
@@ -40,7 +47,7 @@ def film(
     def pictures(piece: range) -> Iterator[Array]:
         """A frame that cannot be read shows the picture beside it, so that the video keeps its length."""
         nonlocal result
-        picture, owed = None, 0
+        draw, picture, owed = new_draw(), None, 0
         for number, read in replace(sequence, numbers=piece).read_each(sequence.read_area):
             while result is not None and result.frame < number:
                 result = next(upcoming, None)

@@ -1,0 +1,105 @@
+"""Vehicles' labels in a video: each touches its own vehicle, and covers no other label."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.geometry.pixels import Window
+
+FONT = cv2.FONT_HERSHEY_SIMPLEX
+# Digits are this share of the picture's longer side high, so they read alike on any screen.
+HEIGHT_SHARE = 1 / 135
+# Smaller ones do not survive compression.
+LEAST_HEIGHT_PX = 10
+# Between a label and the middle of its outline's line.
+GAP_PX = 2
+
+Side = tuple[int, int]
+# The sides and then the corners of an outline, in the order in which they are tried.
+SIDES: tuple[Side, ...] = ((0, -1), (0, 1), (1, 0), (-1, 0), (1, -1), (-1, -1), (1, 1), (-1, 1))
+
+
+@dataclass(frozen=True)
+class _Label:
+    text: str
+    side: Side
+    plate: Window
+
+
+class Captions:
+    """A label stays on the side that it had in the frame before, for as long as that is free."""
+
+    def __init__(self) -> None:
+        self._sides: dict[int, Side] = {}
+
+    def draw(
+        self,
+        picture: Array,
+        outlines: list[Array],
+        ids: list[int],
+        details: list[str],
+        colours: list[tuple[int, int, int]],
+    ) -> None:
+        """Every id is placed before any is widened by its detail. One that has no room is left out."""
+        layout = _Layout(picture, outlines)
+        labels = []
+        for outline, number in zip(outlines, ids, strict=True):
+            sides = [self._sides.get(number, SIDES[0]), *SIDES]
+            label = layout.place(f"#{number}", outline, sides)
+            labels.append(label or layout.place(f"#{number}", outline, sides, over_vehicles=True))
+        self._sides = {}
+        for label, outline, number, detail, colour in zip(
+            labels, outlines, ids, details, colours, strict=True
+        ):
+            if label:
+                widened = layout.widen(label, f"{label.text} | {detail}", outline) if detail else label
+                layout.paint(widened, colour)
+                self._sides[number] = widened.side
+
+
+class _Layout:
+    """What is taken of one picture."""
+
+    def __init__(self, picture: Array, outlines: list[Array]) -> None:
+        self._picture = picture
+        self._height = max(round(HEIGHT_SHARE * max(picture.shape)), LEAST_HEIGHT_PX)
+        self._weight, self._margin = max(self._height // 12, 1), self._height // 4
+        self._scale = self._height / cv2.getTextSize("0", FONT, 1, self._weight)[0][1]
+        self._vehicles, self._labels = np.zeros((2, *picture.shape[:2]), np.uint8)
+        for outline in outlines:
+            cv2.fillConvexPoly(self._vehicles, np.rint(outline).astype(np.int32), 1)
+
+    def place(
+        self, text: str, outline: Array, sides: list[Side], over_vehicles: bool = False
+    ) -> _Label | None:
+        """Take the first of the sides on which the text fits."""
+        rows, columns = self._labels.shape
+        width = cv2.getTextSize(text, FONT, self._scale, self._weight)[0][0] + 2 * self._margin
+        height = self._height + 2 * self._margin
+        for across, down in dict.fromkeys(sides) if width <= columns and height <= rows else ():
+            reach = outline @ (across, down)
+            # Of an edge that faces that way squarely, the middle.
+            x, y = outline[reach > reach.max() - 1].mean(axis=0).tolist()
+            left = min(max(round(x + across * GAP_PX + (across - 1) * width / 2), 0), columns - width)
+            top = min(max(round(y + down * GAP_PX + (down - 1) * height / 2), 0), rows - height)
+            plate = Window(left, top, width, height)
+            if not plate.cut(self._labels).any() and (over_vehicles or not plate.cut(self._vehicles).any()):
+                plate.cut(self._labels)[:] = 1
+                return _Label(text, (across, down), plate)
+        return None
+
+    def widen(self, label: _Label, text: str, outline: Array) -> _Label:
+        """Return a label with a longer text, if there is room for one."""
+        label.plate.cut(self._labels)[:] = 0
+        label = self.place(text, outline, [label.side, *SIDES]) or label
+        label.plate.cut(self._labels)[:] = 1
+        return label
+
+    def paint(self, label: _Label, colour: tuple[int, int, int]) -> None:
+        label.plate.cut(self._picture)[:] = colour
+        baseline = label.plate.left + self._margin, label.plate.top + self._margin + self._height - 1
+        cv2.putText(
+            self._picture, label.text, baseline, FONT, self._scale, (0, 0, 0), self._weight, cv2.LINE_AA
+        )
