@@ -1,10 +1,11 @@
-"""How well the ground holds: speeds, drift, jumps and memory of `wamitrack track`, each beside its floor.
+"""How well the ground holds: speeds, drift, jumps, memory and map errors of `track`, each beside its floor.
 
-Flights are tracked from their true positions, so only the camera's motion can be at fault.
+Unless a line says otherwise, flights are tracked from true positions, so only the ground can be at fault.
 """
 
 import argparse
 import importlib.util
+import json
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from types import ModuleType
 
 import cv2
 import numpy as np
+import rasterio.warp
 
 from wamitrack import open_sequence
 from wamitrack.arrays import Array
@@ -28,6 +30,12 @@ CARS_KMH = 36
 SPEED_FLOORS = {"straight": 3, "takeoff": 5, "tilted": 10}
 DRIFT_FLOORS_PX = {"hover": 1, "orbit": 2, "tilted_orbit": 2, "return_trip": 2}
 SIZE = (320, 240)
+MAP_FLOOR_METRES = 1
+# A row that is further than this from every car in its frame is a false alarm, and has no true place.
+MATCH_PX = 5
+# The flights' ground is laid on this map, which is true to scale there.
+MAP = "+proj=tmerc +lon_0=8.4 +lat_0=49 +datum=WGS84"
+CONTROL_PIXELS = np.array([[40, 30], [240, 25], [440, 35], [35, 240], [250, 235], [445, 245]], float)
 # The camera over the junction begins to turn after this frame.
 LAST_STILL_FRAME = 100
 # A child's peak memory starts from its parent's, so the command is given a small parent.
@@ -63,8 +71,7 @@ class Flights:
     def __init__(self, tool: ModuleType, folder: Path, seed: int) -> None:
         self.tool, self.folder, self.seed = tool, folder, seed
 
-    def track(self, name: str, *options: str) -> tuple[Array, int]:
-        """Return the rows, and the command's peak memory."""
+    def made(self, name: str) -> Path:
         flight = self.folder / f"{name}-{self.seed}"
         if not (flight / "video.mp4").exists():
             flight.mkdir(parents=True, exist_ok=True)
@@ -72,13 +79,26 @@ class Flights:
                 self.tool.plain(flight, self.seed, 2, PATHS[name], SIZE)
             else:
                 self.tool.CASES[name](flight, self.seed)
+        return flight
+
+    def track(self, name: str, *options: str) -> tuple[Array, int]:
+        """Return the rows, and the command's peak memory."""
         out = self.folder / "tracks.csv"
-        arguments = [flight / "video.mp4", "--detections", flight / "truth.csv", "--gsd", "0.5", "--out", out]
-        command = [sys.executable, "-m", "wamitrack", "track", *map(str, arguments), *options]
+        memory = self.run(name, "--gsd", "0.5", "--out", out, *options)
+        return np.genfromtxt(out, delimiter=",", names=True), memory
+
+    def run(self, name: str, *options: str | Path, detect: bool = False) -> int:
+        flight = self.made(name)
+        arguments = [
+            flight / "video.mp4",
+            *([] if detect else ["--detections", flight / "truth.csv"]),
+            *options,
+        ]
+        command = [sys.executable, "-m", "wamitrack", "track", *map(str, arguments)]
         run = subprocess.run([sys.executable, "-c", MEASURE_MEMORY, *command], capture_output=True, text=True)
         if run.returncode:
             raise SystemExit(run.stderr)
-        return np.genfromtxt(out, delimiter=",", names=True), int(run.stdout.split()[-1])
+        return int(run.stdout.split()[-1])
 
     def drift(self, name: str, rows: Array) -> float:
         """Return the worst frame's mean error in the last tenth, on ground that the first frame shows."""
@@ -112,6 +132,46 @@ def flown(flights: Flights, wanted: Callable[[str], bool]) -> None:
             _, less = flights.track(name, "--frames", f"1:{int(rows['frame'].max()) // 10}")
             line += f"; memory {100 * (memory / less - 1):+.1f}% at ten times the length (floor 10%)"
         print(line, flush=True)
+
+
+def mapped(flights: Flights) -> None:
+    """Track `tilted` with six control points and no scale, and compare its GeoJSON with the truth."""
+    rng, first = np.random.default_rng(flights.seed), np.ones(6, int)
+    clicked = rng.uniform(-0.5, 0.5, (6, 2))
+    truth = np.genfromtxt(flights.made("tilted") / "truth.csv", delimiter=",", names=True)
+    for label, frames, errors_px, last, detect in (
+        ("exact points in frame 1", first, 0, 101, False),
+        ("points to the nearest pixel", first, clicked, 101, False),
+        ("the same, and the detector", first, clicked, 101, True),
+        ("the same, spread over the flight", np.array([1, 80, 160, 240, 320, 400]), clicked, 400, False),
+    ):
+        views = [flights.tool.camera((480, 270), y=-6.0 * (frame - 1), tilt=35) for frame in frames]
+        pixels = zip(views, CONTROL_PIXELS + errors_px, strict=True)
+        east, south = np.vstack([transform(np.linalg.inv(view), xy[None]) for view, xy in pixels]).T / 2
+        lonlat = np.transpose(rasterio.warp.transform(MAP, "EPSG:4326", east, -south))
+        points, out = flights.folder / "points.csv", flights.folder / "tracks.geojson"
+        header = "frame,x,y,longitude,latitude"
+        np.savetxt(points, np.c_[frames, CONTROL_PIXELS, lonlat], "%.7f", ",", header=header, comments="")
+        flights.run("tilted", "--control-points", points, f"--frames=1:{last}", "--out", out, detect=detect)
+        features = json.loads(out.read_text())["features"]
+        lonlat = np.array([feature["geometry"]["coordinates"] for feature in features])
+        places = np.transpose(rasterio.warp.transform("EPSG:4326", MAP, *lonlat.T)) * (1, -1)
+        errors = []
+        for feature, place in zip(features, places, strict=True):
+            row = feature["properties"]
+            cars = truth[truth["frame"] == row["frame"]]
+            apart_px = np.hypot(cars["x"] - row["x"], cars["y"] - row["y"])
+            if apart_px.min() < MATCH_PX:
+                car = cars[apart_px.argmin()]
+                errors.append(np.hypot(car["east"] - place[0], car["south"] - place[1]))
+        speed = np.median([feature["properties"]["speed_kmh"] for feature in features])
+        print(
+            f"map: {label:32} frames 1 to {last}: median {np.median(errors):.2f} m,"
+            f" 99% within {np.percentile(errors, 99):.2f} m, worst {max(errors):.2f} m"
+            f" (floor {MAP_FLOOR_METRES}); {speed:.2f} km/h;"
+            f" {len(places) - len(errors)} of {len(places)} rows are of no car",
+            flush=True,
+        )
 
 
 def stabilised(footage: Path) -> tuple[Ground, float]:
@@ -154,7 +214,10 @@ def main() -> None:
         return not options.only or name in options.only
 
     with tempfile.TemporaryDirectory() as scratch:
-        flown(Flights(tool, options.flights or Path(scratch), options.seed), wanted)
+        flights = Flights(tool, options.flights or Path(scratch), options.seed)
+        flown(flights, wanted)
+        if wanted("map"):
+            mapped(flights)
     filmed(options.shared / "data", wanted)
 
 

@@ -55,8 +55,9 @@ class MappedGround:
         if self.ground.is_on_map(tracks.segment):
             return replace(tracks, lonlat=lonlat)
         unknown = np.full(len(tracks), np.nan)
-        speed = tracks.speed if self.knows_other_scales else unknown
-        return replace(tracks, lonlat=lonlat, speed=speed, heading=unknown)
+        if not self.knows_other_scales:
+            tracks = replace(tracks, speed=unknown, length=unknown, width=unknown)
+        return replace(tracks, lonlat=lonlat, heading=unknown)
 
 
 def with_rough_scale(sequence: Sequence, gsd: float | None) -> Sequence:
@@ -118,7 +119,7 @@ def _fit(
             "%s: gives %g m a pixel, which is used in place of the stated %g", points.path, gsd, stated
         )
     if others := [str(segment) for segment in range(1, ground.segment_count + 1) if segment not in fits]:
-        missing = "place on the map or heading" if stated else "place on the map, heading or speed"
+        missing = "place on the map or heading" if stated else "place on the map, heading, speed or size"
         log.warning(
             "%s: has fewer than %d points in segment %s, whose rows have no %s",
             *(points.path, FEWEST_POINTS, ", ".join(others), missing),

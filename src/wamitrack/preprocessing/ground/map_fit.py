@@ -19,8 +19,10 @@ NOISE_SHARE = 0.001
 TOLERANCE = 8.0
 # As a chi-squared, what one more parameter must explain: Akaike's criterion.
 PARAMETER_COST = 2.0
-# Explanations whose chi-squareds differ by less than this cannot be told apart.
-CLEARLY_BETTER = 9.0
+# And in the search for a wrong point, where a rich model would excuse any of them.
+BLAMING_COST = 5.0
+# Explanations whose costs differ by less than this cannot be told apart: the odds are under 20 to 1.
+CLEARLY_BETTER = 6.0
 # Of many points, only this many with the largest residuals are tried as the one at fault.
 MOST_SUSPECTS = 12
 GAUSS_NEWTON_STEPS = 5
@@ -198,15 +200,18 @@ def simplest_fit(points: Correspondences, richest: Model) -> MapFit:
 
 def suspects(failed: MapFit) -> dict[int, MapFit]:
     """Return the rows without which the others agree, each with their fit. One of those is at fault."""
-    rows = sorted(np.argsort(-failed.studentised)[:MOST_SUSPECTS].tolist())
-    for model in Model:
-        if model > failed.model or model >= 2 * (len(failed.points) - 1):
-            break  # so few points fit such a model whatever they are
-        fits = {row: fit for row in rows if (fit := MapFit(failed.points.without(row), model)).agrees}
-        if fits:
-            least = min(fit.misfit for fit in fits.values())
-            return {row: fit for row, fit in fits.items() if fit.misfit < least + CLEARLY_BETTER}
-    return {}
+    models = [model for model in Model if model <= min(failed.model, 2 * (len(failed.points) - 1))]
+
+    def cost(fit: MapFit) -> float:
+        return fit.misfit + BLAMING_COST * fit.model
+
+    fits = {}
+    for row in sorted(np.argsort(-failed.studentised)[:MOST_SUSPECTS].tolist()):
+        others = failed.points.without(row)
+        if agreeing := [fit for model in models if (fit := MapFit(others, model)).agrees]:
+            fits[row] = min(agreeing, key=cost)
+    least = min(map(cost, fits.values()), default=0)
+    return {row: fit for row, fit in fits.items() if cost(fit) < least + CLEARLY_BETTER}
 
 
 def translations(xy: Array) -> Array:
