@@ -19,7 +19,7 @@ from wamitrack.io.video_writer import video_writer
 from wamitrack.model_files.folder import ModelFolder
 from wamitrack.networks.architecture import ClipSpec
 from wamitrack.training.adaptation import excerpts, registered, rounds
-from wamitrack.training.adaptation.comparing import LabelComparison, compare
+from wamitrack.training.adaptation.comparing import LabelComparison, choose_threshold, compare
 from wamitrack.training.adaptation.confirming import (
     ModelLabels,
     apart_from,
@@ -118,17 +118,38 @@ def test_the_whole_sequence_decides_what_is_a_vehicle_and_whether_it_moves(panni
     assert not len(confirm(found[:0], 0.3, panning, stationary=True).doubtful)
 
 
-def test_a_detector_beats_another_only_by_a_clear_gain_on_held_back_frames():
+@pytest.mark.parametrize("clutter_up_to", [0.2, 0.45])
+def test_the_threshold_goes_down_to_the_clutter_though_no_track_confirms_the_faint_vehicles(
+    panning, clutter_up_to
+):
+    rng = np.random.default_rng(0)
+    bright = proposals((60, 50), 14, 0.8)
+    # Each is seen once, at a place where the bright one drives in another frame.
+    seen_in = np.array([5, 9, 4, 8, 7, 0, 3, 1, 6, 2])
+    faint = bright.xy[seen_in] + np.outer(seen_in - np.arange(FRAMES), (PAN_PX, 0))
+    clutter = rng.uniform((30, 90), (270, 170), (6 * FRAMES, 2))
+    found = PointTable.of(
+        np.r_[bright.frame, bright.frame, np.repeat(bright.frame, 6)],
+        np.r_[bright.xy, faint, clutter],
+        score=np.r_[bright.score, np.full(FRAMES, clutter_up_to + 0.05), rng.uniform(0.1, clutter_up_to, 60)],
+    )
+    labels = confirm(found, 0.3, panning, stationary=False)
+    assert set(labels.confirmed.frame) == set(bright.frame) and len(labels.confirmed) == FRAMES
+    assert clutter_up_to - 0.02 < choose_threshold([labels], 0.3) < clutter_up_to + 0.05
+
+
+def test_a_detector_beats_another_only_by_a_clear_gain_on_held_back_frames(panning):
     cars = table(cars_at)
 
     def detector(false_frames):
-        false = table(lambda index: np.random.default_rng(index).uniform((0, 200), 900, (9, 2)))
+        false = table(lambda index: np.random.default_rng(index).uniform((0, 100), (300, 200), (9, 2)))
         false = false[np.isin(false.frame, false_frames)]
         found = PointTable.of(np.r_[cars.frame, false.frame], np.r_[cars.xy, false.xy])
-        return [ModelLabels(replace(found, score=np.ones(len(found))), cars, NOTHING)]
+        unrefuted = np.zeros(len(found), bool)
+        return [ModelLabels(replace(found, score=np.ones(len(found))), cars, NOTHING, unrefuted)]
 
     def gains(before, after):
-        return compare(detector(before), detector(after), [range(8, 11)], [(900, 900)]).gain.is_clear
+        return compare(detector(before), detector(after), [panning], [range(8, 11)], 0.3).gain.is_clear
 
     assert gains([8, 9, 10], [])
     assert not gains([], [8, 9, 10])

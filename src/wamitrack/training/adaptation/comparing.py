@@ -1,15 +1,19 @@
-"""Telling which of two detectors is better, by the vehicles that either one's tracks confirm."""
+"""Choosing a detector's threshold, and the better of two detectors, with nothing but their own labels."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from wamitrack.data.labels import PointTable
-from wamitrack.evaluation.gains import F1, Gain, LabelledFrames, best_threshold, pooled_counts
+from wamitrack.evaluation.gains import F1, Gain, LabelledFrames, pooled_counts
 from wamitrack.evaluation.metrics.detections import DetectionCounts
 from wamitrack.evaluation.metrics.tables import Rules
-from wamitrack.training.adaptation.confirming import SAME_PX, ModelLabels, apart_from, joined
+from wamitrack.training.adaptation.confirming import SAME_PX, TRACKED_SCORE, ModelLabels, merged
+from wamitrack.training.adaptation.registered import RegisteredExcerpt
 
+# Errors are fewest at the score where half of the proposals are false. Only about half of those can be
+# refuted, since the rest lie on roads.
+BREAK_EVEN_REFUTED = 0.25
 # Model labels overstate a gain, so it must close this share of the gap to a perfect score.
 LEAST_MODEL_LABELLED_GAIN = 0.1
 
@@ -31,24 +35,45 @@ class LabelComparison:
         )
 
 
+def choose_threshold(labels: list[ModelLabels], labelled_at: float) -> float:
+    """Return the score down to which proposals are more often right than wrong.
+
+    It goes by the refuted ones. The share that is confirmed would mislead: faint vehicles seldom are.
+    """
+    score = np.concatenate([np.asarray(each.proposed.score) for each in labels])
+    refuted = np.concatenate([each.refuted for each in labels])
+    candidates = np.arange(TRACKED_SCORE * labelled_at, 1, 0.005).round(3)
+    worth = np.array([(BREAK_EVEN_REFUTED - refuted[score > least]).sum() for least in candidates])
+    best = candidates[np.isclose(worth, worth.max())]
+    # Where no score lies between the vehicles' and the clutter's, nothing speaks for a change.
+    return float(best[np.abs(best - labelled_at).argmin()])
+
+
 def compare(
-    ones: list[ModelLabels], others: list[ModelLabels], frames: list[range], sizes: list[tuple[int, int]]
+    ones: list[ModelLabels],
+    others: list[ModelLabels],
+    excerpts: list[RegisteredExcerpt],
+    frames: list[range],
+    labelled_at: float,
 ) -> LabelComparison:
     """Score two detectors' labels of the same excerpts, on some frames of each."""
-    parts = [
-        LabelledFrames(_agreed(one, other), np.array(numbers), size, Rules(SAME_PX))
-        for one, other, numbers, size in zip(ones, others, frames, sizes, strict=True)
-    ]
-    first, second = ([each.proposed for each in labels] for labels in (ones, others))
-    threshold = best_threshold(parts, second)
-    before = pooled_counts(parts, first, best_threshold(parts, first))
-    after = pooled_counts(parts, second, threshold)
+    parts = []
+    for one, other, excerpt, numbers in zip(ones, others, excerpts, frames, strict=True):
+        same_px = SAME_PX / excerpt.scale
+        truth = _agreed(one, other, same_px)
+        parts.append(LabelledFrames(truth, np.array(numbers), excerpt.sequence.size(1), Rules(same_px)))
+    thresholds = [choose_threshold(labels, labelled_at) for labels in (ones, others)]
+    before, after = (
+        pooled_counts(parts, [each.proposed for each in labels], threshold)
+        for labels, threshold in zip((ones, others), thresholds, strict=True)
+    )
     was, now = (DetectionCounts(*counts.sum(axis=0).astype(int).tolist()) for counts in (before, after))
-    return LabelComparison(Gain.of(before, after, F1, LEAST_MODEL_LABELLED_GAIN), was, now, threshold)
+    return LabelComparison(Gain.of(before, after, F1, LEAST_MODEL_LABELLED_GAIN), was, now, thresholds[1])
 
 
-def _agreed(one: ModelLabels, other: ModelLabels) -> PointTable:
+def _agreed(one: ModelLabels, other: ModelLabels, same_px: float) -> PointTable:
     """Return what either confirms; and what either doubts, marked stationary so that it is neutral."""
-    wanted = joined(one.confirmed, apart_from(other.confirmed, one.confirmed))
-    neutral = apart_from(joined(one.doubtful, apart_from(other.doubtful, one.doubtful)), wanted)
-    return joined(wanted, replace(neutral, moving=np.zeros(len(neutral), bool)))
+    wanted = merged(one.confirmed, other.confirmed, same_px)
+    neutral = merged(one.doubtful, other.doubtful, same_px)
+    wanted = replace(wanted, moving=np.ones(len(wanted), bool))
+    return merged(wanted, replace(neutral, moving=np.zeros(len(neutral), bool)), same_px)

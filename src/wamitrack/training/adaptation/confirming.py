@@ -35,6 +35,8 @@ ECHO_SHARE = 0.75
 ROAD_PX = 5.0
 # A vehicle this near to the edge may leave before it has a track.
 EDGE_PX = 10
+# A weaker peak this near to another is on the same vehicle.
+SECOND_PEAK_PX = 4.5
 # Two points this close are of one vehicle.
 SAME_PX = 4.0
 
@@ -47,6 +49,8 @@ class ModelLabels:
     """With the ids of their tracks."""
     doubtful: PointTable
     """What may be a vehicle; and what is one, but neither clearly moves nor clearly stands."""
+    refuted: Array
+    """Which of the proposals are neither, or are a second peak on a vehicle."""
 
 
 def label_vehicles(model: DetectorModel, excerpt: RegisteredExcerpt, stationary: bool = False) -> ModelLabels:
@@ -71,7 +75,7 @@ def confirm(
 ) -> ModelLabels:
     assert proposed.score is not None
     strong = proposed[proposed.score > TRACKED_SCORE * threshold]
-    strong = strong if stationary else _without_echoes(strong, ECHO_PX / excerpt.scale)
+    strong = strong if stationary else strong[~_echoes(strong, ECHO_PX / excerpt.scale)]
     tracks = Trajectories.link(strong, proposed, excerpt, stationary)
     score, steps, resolution = tracks.score / threshold, tracks.steps(), excerpt.sequence.resolution
     speed, pooled = steps / excerpt.scale * resolution.gsd * resolution.fps, tracks.pooled(score)
@@ -98,7 +102,9 @@ def confirm(
     inside = excerpt.window.grown(-round(EDGE_PX / excerpt.scale)).contains(proposed.xy)
     unrefuted = proposed[on_road | ((stationary | ~inside) & (proposed.score > threshold))]
     doubtful = merged(tracks.table(possible, ~parked), unrefuted, same_px)
-    return ModelLabels(proposed, confirmed, apart_from(doubtful, confirmed, same_px))
+    refuted = _echoes(proposed, SECOND_PEAK_PX / excerpt.scale) | ~_near(proposed, doubtful, same_px)
+    refuted &= ~_near(proposed, confirmed, same_px)
+    return ModelLabels(proposed, confirmed, apart_from(doubtful, confirmed, same_px), refuted)
 
 
 def joined(*tables: PointTable) -> PointTable:
@@ -114,11 +120,15 @@ def merged(points: PointTable, others: PointTable, within_px: float) -> PointTab
 
 def apart_from(points: PointTable, others: PointTable, within_px: float = SAME_PX) -> PointTable:
     """Return the points that have none of the others close by in their frame."""
-    kept = np.ones(len(points), bool)
+    return points[~_near(points, others, within_px)]
+
+
+def _near(points: PointTable, others: PointTable, within_px: float) -> Array:
+    near = np.zeros(len(points), bool)
     for number in np.unique(points.frame).tolist():
         rows = points.rows_in(number)
-        kept[rows][near_pairs(points.xy[rows], others.in_frame(number).xy, within_px)[0]] = False
-    return points[kept]
+        near[rows][near_pairs(points.xy[rows], others.in_frame(number).xy, within_px)[0]] = True
+    return near
 
 
 def _each_once(tracks: Trajectories, chosen: Array, moving: Array, within_px: float) -> PointTable:
@@ -132,11 +142,11 @@ def _each_once(tracks: Trajectories, chosen: Array, moving: Array, within_px: fl
     return tracks.table(chosen, moving)
 
 
-def _without_echoes(proposed: PointTable, within_px: float) -> PointTable:
+def _echoes(proposed: PointTable, within_px: float) -> Array:
     assert proposed.score is not None
-    kept = np.ones(len(proposed), bool)
+    echoes = np.zeros(len(proposed), bool)
     for number in np.unique(proposed.frame).tolist():
         rows = proposed.rows_in(number)
         one, other, _ = near_pairs(proposed.xy[rows], proposed.xy[rows], within_px)
-        kept[rows][one[proposed.score[rows][one] < ECHO_SHARE * proposed.score[rows][other]]] = False
-    return proposed[kept]
+        echoes[rows][one[proposed.score[rows][one] < ECHO_SHARE * proposed.score[rows][other]]] = True
+    return echoes

@@ -29,10 +29,6 @@ HELD_BACK_SHARE = 0.25
 FEWEST_CONFIRMED = 30
 # After the first round the model labels are fuller, and only they show what the sensor does to a vehicle.
 LATER_SIMULATED_SHARE = 0.4
-# A model scores high on the frames that it has learned, so it labels them at so many times the threshold.
-STRICTER = 1.3
-# But no higher than this, above which even plain vehicles are missed.
-HIGHEST_THRESHOLD = 0.6
 
 
 @dataclass(frozen=True)
@@ -80,7 +76,7 @@ class Adaptation:
             teacher = DetectorModel.load(pipeline.model, self.device)
             labels = [label_vehicles(teacher, excerpt) for excerpt in excerpts]
         held_back = [each.sequence.numbers[last:] for each, last in zip(excerpts, last_trained, strict=True)]
-        comparison = compare(first_labels, labels, held_back, [each.sequence.size(1) for each in excerpts])
+        comparison = compare(first_labels, labels, excerpts, held_back, original.threshold)
         if not comparison.gain.is_clear:
             return self._keep_original(f"no clear gain: {comparison}")
         ModelFolder.open(pipeline.model, "detector").copy_to(self.folder / "model", comparison.threshold)
@@ -102,7 +98,7 @@ class Adaptation:
         flags = [
             f"--data.root={folder / 'data'}",
             f"--data.cache={self.folder / 'cache'}",
-            f"--keypoints.model.threshold={min(STRICTER * original.threshold, HIGHEST_THRESHOLD):.3f}",
+            f"--keypoints.model.threshold={original.threshold}",
             *_device_flags(self.device),
         ]
         flags += [f"--data.simulated_share={LATER_SIMULATED_SHARE}"] if number > 1 else []
