@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import platformdirs
@@ -18,9 +19,10 @@ def default_cache() -> Path:
 
 def cache_folder(cache: Path | None, kind: str, sequence: Sequence, *settings: object) -> Path:
     """Return a folder whose name changes if the footage's files or the settings do."""
-    files = [
-        (str(file.resolve()), (facts := file.stat()).st_size, facts.st_mtime_ns)
-        for file in sequence.store.files
-    ]
-    key = hashlib.sha256(repr((CACHE_VERSION, files, sequence.numbers, settings)).encode()).hexdigest()
+    return file_cache_folder(cache, kind, sequence.store.files, sequence.numbers, settings)
+
+
+def file_cache_folder(cache: Path | None, kind: str, files: Iterable[Path], *settings: object) -> Path:
+    stamps = [(str(file.resolve()), (facts := file.stat()).st_size, facts.st_mtime_ns) for file in files]
+    key = hashlib.sha256(repr((CACHE_VERSION, stamps, *settings)).encode()).hexdigest()
     return (cache or default_cache()) / kind / key[:24]

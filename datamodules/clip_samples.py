@@ -1,5 +1,6 @@
 """Choosing clips from scenes, and joining them into batches."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -18,8 +19,11 @@ from wamitrack.simulation import Stills
 
 from .augmentation import ClipAugmenter, LabelledClip
 from .flicker import with_flicker
+from .night import at_night
 from .pasting import Paster
 from .scenes import RecordedScene, Scene, SimulatedScene
+from .still_clips import still_clip
+from .still_mosaics import StillMosaics
 
 # Detection's tiles overhang a frame's edge by up to this much, so training's do too.
 OVERHANG_PX = 8
@@ -56,6 +60,12 @@ class ClipMixture:
     flicker_share: float = 0.0
     gentle_augmentation: bool = False
     score_regions: RegionScorer | None = None
+    mosaics: StillMosaics | None = None
+    stills_share: float = 0.0
+    """Of the clips that are not simulated, those that are made of `mosaics`."""
+    detail_share: float = 0.0
+    """Of the clips that are simulated or made of stills, those that are of fine footage."""
+    night_share: float = 0.0
 
 
 class ClipSamples:
@@ -73,10 +83,8 @@ class ClipSamples:
         for slot in answered:
             view = builder.views[slot]
             vehicles = scene.vehicles(view.index)
-            xy = transform(to_clip, view.to_reference(vehicles.xy))
-            parts.append(
-                replace(vehicles, xy=xy, length_px=vehicles.length_px / spec.reduction)[near.contains(xy)]
-            )
+            vehicles = replace(vehicles, xy=view.to_reference(vehicles.xy))
+            parts.append(vehicles[near.contains(transform(to_clip, vehicles.xy))].mapped(to_clip))
         labelled = scene.fully_labelled(builder.views[builder.middle].index)
         if isinstance(labelled, bool):
             labelled = np.full((size, size), labelled)
@@ -92,7 +100,10 @@ class ClipSamples:
         number = scene.number(builder.views[builder.middle].index)
         left, top = corner.tolist()
         origin = ClipOrigin(scene.name, number, left, top, spec.reduction / scene.scale)
-        return LabelledClip(clips.frames[0], masks, Vehicles.join(parts), frame_of, origin, ignored)
+        clip = LabelledClip(clips.frames[0], masks, Vehicles.join(parts), frame_of, origin, ignored)
+        if not spec.detail or builder.reference.detail is None:
+            return clip
+        return replace(clip, detail=builder.cut_detail(corner[None], size, outside=np.nan)[0, 0])
 
     def cut_at(self, scene: Scene, frame: int, corner: Array) -> LabelledClip:
         """A frame that does not register shows no motion, and its vehicles count as missed."""
@@ -104,17 +115,35 @@ class ClipSamples:
         answered = len(samples[0].masks) - 1
         vehicles = Vehicles.join([sample.vehicles for sample in samples])
         image = np.concatenate([n * answered + sample.frame_of for n, sample in enumerate(samples)])
-        xy = vehicles.xy.astype(np.float32)
-        length_px = vehicles.length_px.astype(np.float32)
+        xy, length_px, sizes = (
+            each.astype(np.float32) for each in (vehicles.xy, vehicles.length_px, vehicles.sizes)
+        )
+        columns = image, xy, length_px, vehicles.moving, vehicles.doubtful, sizes, vehicles.oriented
+        detail = {n: sample.detail for n, sample in enumerate(samples) if sample.detail is not None}
+        pixels = np.nan_to_num(np.array(list(detail.values()), np.float32), copy=False)
         ignored = [sample.ignored for sample in samples if sample.ignored is not None]
         return ClipBatch(
             torch.from_numpy(np.ascontiguousarray(np.stack([sample.frames for sample in samples]))),
             torch.from_numpy(np.concatenate([sample.masks[:-1] for sample in samples])),
             torch.from_numpy(np.stack([sample.masks[-1] for sample in samples]).repeat(answered, axis=0)),
-            Points(*map(torch.from_numpy, (image, xy, length_px, vehicles.moving, vehicles.doubtful))),
+            Points(*map(torch.from_numpy, columns)),
             ignored=torch.from_numpy(np.concatenate(ignored)) if len(ignored) == len(samples) else None,
             origins=tuple(sample.origin for sample in samples if sample.origin),
+            detail=torch.from_numpy(pixels[:, None]) if detail else None,
+            detailed=torch.tensor(list(detail)) if detail else None,
         )
+
+
+def _paths(scene: Scene, builder: ClipBuilder, clip: LabelledClip, corner: Array) -> Array:
+    """Return where a clip's vehicles are in each of its frames, by their ids."""
+    ids = clip.vehicles.ids
+    paths = np.full((len(builder.views), len(ids), 2), np.nan)
+    for path, view in zip(paths, builder.views, strict=True):
+        others = scene.vehicles(view.index)
+        _, here, there = np.intersect1d(ids, others.ids, return_indices=True)
+        path[here] = view.to_reference(others.xy[there]) - corner
+    paths[:, ids < 0] = np.nan
+    return paths
 
 
 def _ignored(scene: Scene, view: AlignedFrame, to_clip: Array, size: int) -> Array:
@@ -146,6 +175,9 @@ class RandomClips(ClipSamples):
         for_recorded = ClipAugmenter(spec.size, resample=True, gentle=mixture.gentle_augmentation)
         self.augmenters = [for_simulated, for_recorded] if augment else []
         self.paste = Paster(spec, mixture.frames)
+        # Every piece of ground is as likely as any other, so small frames count for less than large ones.
+        areas = {scene: math.prod(scene.frame(index).size) for scene, index in dict(mixture.frames).items()}
+        self._cumulative_area = np.cumsum([areas[scene] for scene, _ in mixture.frames])
         self._flights: dict[int, tuple[int, SimulatedScene]] = {}
 
     def sample(self, index: int) -> LabelledClip:
@@ -153,6 +185,11 @@ class RandomClips(ClipSamples):
         rng = np.random.default_rng([*self.seed, identity])
         simulated = rng.random() < self.mixture.simulated_share
         anywhere = rng.random() < self.mixture.anywhere_share
+        augmenting = np.random.default_rng([*self.seed, index, 1])
+        if not simulated and self.mixture.mosaics and rng.random() < self.mixture.stills_share:
+            clip = still_clip(self.mixture.mosaics, self.spec, self._is_detailed(rng), anywhere, rng)
+            clip = at_night(clip, rng) if self._is_night(clip, rng) else clip
+            return self.augmenters[0](clip, augmenting) if self.augmenters else clip
         augmenter = self.augmenters[not simulated] if self.augmenters else None
         size = augmenter.input_size if augmenter else self.spec.size
         for attempt in range(ATTEMPTS):
@@ -160,10 +197,18 @@ class RandomClips(ClipSamples):
             builder = ClipBuilder.around(scene, frame, self.spec.length, scene.spacing)
             corner = self._corner(scene, frame, rng, anywhere) if builder else None
             if builder and corner is not None:
-                clip = self.cut(scene, builder, corner - (size - self.spec.size) // 2, size)
-                if isinstance(scene, RecordedScene) and rng.random() < self.mixture.pasted_share:
+                corner = corner - (size - self.spec.size) // 2
+                clip = self.cut(scene, builder, corner, size)
+                if self._is_night(clip, rng):
+                    clip = at_night(replace(clip, paths=_paths(scene, builder, clip, corner)), rng)
+                # Cut-outs have only the working frames' resolution.
+                if (
+                    isinstance(scene, RecordedScene)
+                    and clip.detail is None
+                    and rng.random() < self.mixture.pasted_share
+                ):
                     clip = self.paste(clip, scene, builder, rng)
-                clip = augmenter(clip, np.random.default_rng([*self.seed, index, 1])) if augmenter else clip
+                clip = augmenter(clip, augmenting) if augmenter else clip
                 if simulated and self.mixture.frames and rng.random() < self.mixture.flicker_share:
                     return with_flicker(clip, self._quiet(rng), rng)
                 return clip
@@ -172,6 +217,12 @@ class RandomClips(ClipSamples):
             f"{scene.sequence.path.parent}: of {ATTEMPTS} frames tried, none both registers and has a"
             " moving vehicle"
         )
+
+    def _is_detailed(self, rng: np.random.Generator) -> bool:
+        return self.spec.detail and rng.random() < self.mixture.detail_share
+
+    def _is_night(self, clip: LabelledClip, rng: np.random.Generator) -> bool:
+        return clip.detail is not None and rng.random() < self.mixture.night_share
 
     def _simulated(self, index: int, retry: int, rng: np.random.Generator) -> tuple[Scene, int]:
         spec, reuse = self.spec, self.mixture.flight_reuse
@@ -185,6 +236,7 @@ class RandomClips(ClipSamples):
                 [*self.seed, slot, generation],
                 self.mixture.stills,
                 self.mixture.deserted_share,
+                self._is_detailed(np.random.default_rng([*self.seed, slot, generation, 2])),
             )
             self._flights[slot] = generation, scene
         # The ends of a flight matter as much as its middle in short sequences, but are rare in long ones.
@@ -192,7 +244,8 @@ class RandomClips(ClipSamples):
         return self._flights[slot][1], frame
 
     def _recorded(self, rng: np.random.Generator) -> tuple[Scene, int]:
-        return self.mixture.frames[rng.integers(len(self.mixture.frames))]
+        at = rng.uniform(0, self._cumulative_area[-1])
+        return self.mixture.frames[np.searchsorted(self._cumulative_area, at)]
 
     def _quiet(self, rng: np.random.Generator) -> LabelledClip:
         """Return a recorded clip with few labels, since vehicles that have none are mostly among them."""
@@ -207,7 +260,9 @@ class RandomClips(ClipSamples):
         """Choose a clip's place; None if it must hold a moving vehicle and the frame has none."""
         size, reduction = self.spec.size, self.spec.reduction
         last = np.array(scene.frame(index).size) // reduction - size
-        overhang = OVERHANG_PX // reduction
+        # The simulator drops a vehicle that is half out of view, where real labels keep the part in view.
+        keeps_inside = isinstance(scene, SimulatedScene) and scene.frame(index).detail is not None
+        overhang = 0 if keeps_inside else OVERHANG_PX // reduction
         lowest = np.minimum(last, 0) - overhang
         highest = np.maximum(last, 0) + overhang
         corners = rng.integers(lowest, highest + 1, (REGION_CANDIDATES, 2))

@@ -35,6 +35,7 @@ def with_flicker(simulated: LabelledClip, recorded: LabelledClip, rng: np.random
     return replace(
         simulated,
         masks=masks,
+        detail=None,
         frames=frames + recorded.frames - recorded.frames.mean(axis=0),
         vehicles=Vehicles.join([simulated.vehicles, strays]),
         frame_of=np.concatenate([simulated.frame_of, recorded.frame_of[moving]]),

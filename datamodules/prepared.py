@@ -9,20 +9,21 @@ from wamitrack.arrays import Array
 from wamitrack.data.sequences import Sequence
 from wamitrack.io.atomic import atomic_file
 from wamitrack.preprocessing.clips import original_index
-from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.frames import DETAIL_SCALE, Frame
 from wamitrack.preprocessing.registration import LocalCorrection, Motion, register
 
 from .cache import cache_folder
 
-# Each mapped frame holds a file open, and 1024 is a common limit.
+# Each mapped frame holds up to three files open, and 1024 is a common limit.
 MAPPED_FRAMES = 192
 
 
 class StoredFrame(Frame):
     """A frame mapped from disk, so that a clip costs the same in a frame of any size."""
 
-    def __init__(self, stem: Path, scale: float) -> None:
+    def __init__(self, stem: Path, scale: float, detailed: bool) -> None:
         self.stem = stem
+        self.detail = _map(Path(f"{stem}.detail.npy")) if detailed else None
         self.percentiles = np.load(f"{stem}.percentiles.npy").tolist()
         self._hold(_map(Path(f"{stem}.1.npy")), scale)
 
@@ -38,11 +39,19 @@ class StoredFrame(Frame):
 class PreparedFootage:
     """Each piece is made when first needed, and then serves every worker, rank, stage and run."""
 
-    def __init__(self, sequence: Sequence, scale: float, refine: bool, cache: Path | None = None) -> None:
+    def __init__(
+        self,
+        sequence: Sequence,
+        scale: float,
+        refine: bool,
+        cache: Path | None = None,
+        detailed: bool = False,
+    ) -> None:
         self.sequence = sequence
         self.scale = scale
         self.refine = refine
-        self.folder = cache_folder(cache, "frames", sequence, scale)
+        self.detailed = detailed and scale <= DETAIL_SCALE
+        self.folder = cache_folder(cache, "detailed-frames" if self.detailed else "frames", sequence, scale)
         self._motions: dict[tuple[int, int], Motion | None] = {}
         self._originals: dict[int, int] = {}
 
@@ -75,10 +84,12 @@ class PreparedFootage:
         if not Path(f"{stem}.1.npy").is_file():
             image = self.sequence.read(number)
             with self.sequence.blamed(number):
-                frame = Frame(image, self.scale)
+                frame = Frame(image, self.scale, self.detailed)
+            if frame.detail is not None:
+                _save(Path(f"{stem}.detail.npy"), frame.detail)
             _save(Path(f"{stem}.percentiles.npy"), np.array(frame.percentiles))
             _save(Path(f"{stem}.1.npy"), frame.pixels)
-        return StoredFrame(stem, self.scale)
+        return StoredFrame(stem, self.scale, self.detailed)
 
 
 @functools.lru_cache(MAPPED_FRAMES)

@@ -14,7 +14,7 @@ from wamitrack.data.vehicles import Vehicles, car_length_px
 from wamitrack.detection.calibration.calibrator import Calibration
 from wamitrack.geometry.pixels import Window, scaling, transform, translation
 from wamitrack.preprocessing.clips import ClipBuilder, Footage
-from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.frames import Frame, working_scale
 from wamitrack.preprocessing.registration import Motion
 from wamitrack.simulation import Flight, FlightPlan, Stills
 
@@ -26,8 +26,6 @@ PARKED_SPEED = 1.0
 MOVING_SPEED = 2.0
 # Frames whose vehicles' motion is remembered.
 JUDGED_FRAMES = 4096
-
-_NO_VEHICLES = Vehicles.at(np.empty((0, 2)), np.empty(0, bool), 0)
 
 
 class Scene(Footage, Protocol):
@@ -59,12 +57,15 @@ class RecordedScene(PreparedFootage):
         doubtful: PointTable | None = None,
         calibration: Calibration | None = None,
         judge_motion: bool = False,
+        detail_gsd: float | None = None,
     ) -> None:
         """`judge_motion` is for labels that hold parked vehicles too, and do not say which they are."""
         calibration = calibration or Calibration.as_stated(sequence.resolution, working_gsd)
-        super().__init__(
-            replace(sequence, resolution=calibration.resolution), calibration.scale, refine, cache
-        )
+        sequence = replace(sequence, resolution=calibration.resolution)
+        scale = calibration.scale
+        if detail_gsd:
+            scale = working_scale(calibration.resolution.estimated_gsd, working_gsd, detail_gsd)
+        super().__init__(sequence, scale, refine, cache, detail_gsd is not None)
         self.name = sequence.path.resolve().name
         self.spacing = calibration.spacing
         self.truth = truth
@@ -81,13 +82,15 @@ class RecordedScene(PreparedFootage):
         return _with_judged_motion(self, index) if self.judge_motion else self.labels(index)
 
     def labels(self, index: int) -> Vehicles:
-        parts = [_NO_VEHICLES]
-        length = car_length_px(self.sequence.resolution.gsd) * self.scale
+        parts = [Vehicles.none()]
+        length = car_length_px(self.sequence.resolution.gsd)
         for table, doubtful in ((self.truth, False), (self.doubtful, True)):
             if table is not None:
                 rows = table.in_frame(self.sequence.numbers[index])
-                xy = transform(scaling(self.scale), rows.xy)
-                parts.append(Vehicles.at(xy, rows.moving, length, rows.ids, doubtful))
+                vehicles = Vehicles.at(rows.xy, rows.moving, length, rows.ids, doubtful)
+                if rows.sizes is not None and rows.oriented is not None:
+                    vehicles = vehicles.with_sizes(rows.sizes, rows.oriented)
+                parts.append(vehicles.mapped(scaling(self.scale)))
         return Vehicles.join(parts)
 
     def fully_labelled(self, index: int) -> bool:
@@ -127,16 +130,24 @@ class SimulatedScene:
     spacing = 1
 
     def __init__(
-        self, side_px: int, length: int, seed: list[int], stills: Stills | None, deserted_share: float
+        self,
+        side_px: int,
+        length: int,
+        seed: list[int],
+        stills: Stills | None,
+        deserted_share: float,
+        detailed: bool = False,
     ) -> None:
         self.name = f"simulated {'-'.join(map(str, seed))}"
         rng = np.random.default_rng([*seed, 1])
         flight = Flight(
-            replace(_sample_plan(rng, side_px, length), traffic=rng.random() >= deserted_share), seed, stills
+            replace(_sample_plan(rng, side_px, length, detailed), traffic=rng.random() >= deserted_share),
+            seed,
+            stills,
         )
-        shots = [flight.render(index) for index in range(length)]
+        shots = [flight.render(index, detailed) for index in range(length)]
         # Some views sweep across the ground, so that neighbours cover only part of a clip.
-        sweep = rng.uniform(-0.5, 0.5, 2) * side_px / (length - 1) * (rng.random() < 0.12)
+        sweep = rng.uniform(-0.5, 0.5, 2) * side_px / (length - 1) * (rng.random() < 0.12 and not detailed)
         starts = np.outer(np.arange(length), sweep)
         starts = (starts - starts.min(axis=0)).astype(int)
         black_border = rng.random() < 0.3
@@ -151,6 +162,7 @@ class SimulatedScene:
             seen.cut(image)[:] = seen.cut(shot.image)
             vehicles = shot.vehicles[seen.contains(shot.vehicles.xy)]
             self._frames.append(Frame(kept.cut(image)))
+            self._frames[-1].detail = shot.detail
             self._vehicles.append(replace(vehicles, xy=vehicles.xy - (kept.left, kept.top)))
             self._labelled.append(kept.cut(shot.fully_labelled))
             poses.append(translation(-kept.left, -kept.top) @ shot.pose)
@@ -195,9 +207,11 @@ class SimulatedScene:
         return np.zeros(len(xy), bool)
 
 
-def _sample_plan(rng: np.random.Generator, side_px: int, length: int) -> FlightPlan:
+def _sample_plan(rng: np.random.Generator, side_px: int, length: int, detailed: bool) -> FlightPlan:
     """Mostly the scales and rates that footage is brought to; sometimes those of a poor hint."""
     gsd = rng.uniform(0.68, 1.1) if rng.random() < 0.5 else rng.uniform(0.48, 1.35)
+    if detailed:
+        gsd = rng.uniform(0.35, 0.95)
     fps = np.exp(rng.uniform(0, 1.1) if rng.random() < 0.92 else rng.uniform(1.1, 2.7))
     return FlightPlan(
         side_px, side_px, length, float(gsd), float(fps), drift_px=1, hardship=rng.uniform(0.3, 1)

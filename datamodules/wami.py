@@ -9,6 +9,7 @@ from torch.utils.data import DataLoader
 
 from wamitrack.data.datasets import Recording
 from wamitrack.data.datasets.drones import LAYOUTS_WITH_PARKED
+from wamitrack.data.datasets.stills import LabelledStill, find_labelled_stills
 from wamitrack.data.labels import read_points
 from wamitrack.data.sequences.sequence import DOUBTFUL_FILE
 from wamitrack.data.sequences.targets import Target
@@ -23,6 +24,7 @@ from .loading import WORKER_CYCLE_STEPS
 from .pair_samples import PairMixture
 from .regions import RoiScorer
 from .scenes import RecordedScene
+from .still_mosaics import StillMosaics
 from .vehicle_targets import simulated_targets, vehicle_targets
 
 # Without a val split, this share at the end of each training sequence stands in for one.
@@ -35,6 +37,8 @@ EVALUATION_FLIGHTS = 4
 MOST_VALIDATION_TRACKS = 64
 # For weights that are new. At 0.8 m a pixel, a car is about six pixels long.
 DEFAULT_FRAME_PREPARATION = {"working_gsd": 0.8, "refine_registration": True}
+# For a detail branch that is new. At 0.3 m a pixel, a car has a roof and windows.
+DEFAULT_DETAIL_GSD = 0.3
 
 SceneFrames = list[tuple[RecordedScene, int]]
 
@@ -56,6 +60,11 @@ class WamiDataModule(FootageDataModule):
         flicker_share: float = 0.0,
         gentle_augmentation: bool = False,
         calibrate: bool = True,
+        labelled_stills: list[str] | None = None,
+        stills_share: float = 0.5,
+        detail_gsd: float | Literal["auto"] | None = "auto",
+        detail_share: float = 0.5,
+        night_share: float = 0.0,
         **kwargs: Any,
     ) -> None:
         """Clips for the detector's stages; for the tracker's, single vehicles by their ids.
@@ -78,6 +87,14 @@ class WamiDataModule(FootageDataModule):
             train_samples: Cycle through this many clips, in place of an endless supply.
             calibrate: Measure a scale or a rate that the footage does not state, from its labels' boxes
                 or as `detect` would. Otherwise such frames are taken as they are.
+            labelled_stills: Folders of single pictures whose vehicles all have boxes, in YOLO's, COCO's or
+                DOTA's format. Any that are in `root` are used too.
+            stills_share: The share of the clips that are not simulated which is made of those pictures.
+            detail_gsd: Footage up to half as coarse again as this is worked at twice it, and a detail branch
+                reads it at this scale. `auto` is as the module's weights were trained; None uses no detail.
+            detail_share: For a detail branch, the share of simulated clips, and of those made of stills,
+                that show fine footage.
+            night_share: The share of clips with detail that are shown as at night.
         """
         super().__init__(**kwargs)
         require_shares(
@@ -85,16 +102,24 @@ class WamiDataModule(FootageDataModule):
             deserted_share=deserted_share,
             pasted_share=pasted_share,
             flicker_share=flicker_share,
+            stills_share=stills_share,
+            detail_share=detail_share,
+            night_share=night_share,
         )
         self.gsd = gsd
+        self.labelled_stills = self._find_stills(labelled_stills or [])
+        if self.labelled_stills and not self.root:
+            self.simulated_share = self.hparams["simulated_share"]
         self._stated: dict[str, Any] = {} if working_gsd == "auto" else {"working_gsd": working_gsd}
+        if detail_gsd != "auto":
+            self._stated["detail_gsd"] = detail_gsd
         if refine_registration is not None:
             self._stated["refine_registration"] = refine_registration
         self._of_weights: dict[str, Any] = {}
         self.roi = roi
         self.train_samples = train_samples
         self.calibrate = calibrate
-        self._scenes: dict[tuple[Recording, float | None, bool], RecordedScene] = {}
+        self._scenes: dict[tuple[Recording, float | None, float | None, bool], RecordedScene] = {}
         self.mixture = ClipMixture(
             [],
             self.simulated_share,
@@ -106,7 +131,18 @@ class WamiDataModule(FootageDataModule):
             pasted_share=pasted_share,
             flicker_share=flicker_share,
             gentle_augmentation=gentle_augmentation,
+            stills_share=stills_share,
+            detail_share=detail_share,
+            night_share=night_share,
         )
+
+    def _find_stills(self, folders: list[str]) -> list[LabelledStill]:
+        return [still for folder in folders for still in find_labelled_stills(Path(folder))]
+
+    def provenance(self) -> dict[str, Any]:
+        provenance = super().provenance()
+        sets = {f"labelled stills: {still.source}" for still in self.labelled_stills}
+        return provenance | {"trained_on": sorted({*provenance["trained_on"], *sets})}
 
     def recorded_names(self) -> list[Path]:
         return [scene.sequence.path for scene in _by_scene(self.training_frames())]
@@ -115,11 +151,22 @@ class WamiDataModule(FootageDataModule):
     def frame_preparation(self) -> dict[str, Any]:
         if trainer := self._running_trainer:
             self._of_weights = getattr(trainer.lightning_module, "frame_preparation", {})
-        return DEFAULT_FRAME_PREPARATION | self._of_weights | self._stated
+        usual = DEFAULT_FRAME_PREPARATION | self._of_weights
+        detail_gsd = usual.get("detail_gsd")
+        if getattr(self.sample_spec, "detail", False):
+            detail_gsd = detail_gsd or DEFAULT_DETAIL_GSD
+        # Whoever asks for another working scale means it for fine footage too.
+        if self._stated.get("working_gsd", usual["working_gsd"]) != usual["working_gsd"]:
+            detail_gsd = None
+        return usual | {"detail_gsd": detail_gsd} | self._stated
 
     @property
     def working_gsd(self) -> float | None:
         return self.frame_preparation["working_gsd"]
+
+    @property
+    def detail_gsd(self) -> float | None:
+        return self.frame_preparation["detail_gsd"]
 
     @property
     def refine_registration(self) -> bool:
@@ -132,6 +179,9 @@ class WamiDataModule(FootageDataModule):
         mixture = replace(
             self.mixture, frames=frames, score_regions=RoiScorer(self.roi) if self.roi else None
         )
+        if self.labelled_stills:
+            mosaics = StillMosaics(self.labelled_stills, self.cache)
+            mixture = replace(mixture, mosaics=mosaics, stills_share=mixture.stills_share if frames else 1)
         return self.training_loader(
             RandomClips(self.sample_spec, mixture, self.seed, TRAINING, self.augment, self.train_samples)
         )
@@ -247,7 +297,7 @@ class WamiDataModule(FootageDataModule):
 
     def scene(self, recording: Recording) -> RecordedScene:
         """Open a recording once, whichever stages and splits ask for it."""
-        key = recording, self.working_gsd, self.refine_registration
+        key = recording, self.working_gsd, self.detail_gsd, self.refine_registration
         if key not in self._scenes:
             sequence = recording.open(self.gsd, self.fps)
             if len(sequence) < 2:
@@ -264,6 +314,7 @@ class WamiDataModule(FootageDataModule):
                 doubtful,
                 calibrate(sequence, truth, self.working_gsd, self.cache) if self.calibrate else None,
                 judge_motion=recording.layout in LAYOUTS_WITH_PARKED,
+                detail_gsd=self.detail_gsd,
             )
         return self._scenes[key]
 

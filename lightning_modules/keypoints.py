@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,21 +12,23 @@ from lightning.pytorch.trainer.states import TrainerFn
 from torch import Tensor
 
 from wamitrack.arrays import Array
-from wamitrack.detection.peaks import Peaks, find_peaks, non_maximum_suppression
+from wamitrack.detection.peaks import Peaks, find_peaks, non_maximum_suppression, sizes_at
 from wamitrack.errors import InputError
 from wamitrack.evaluation.figures import ColourScale, Example, Panel
 from wamitrack.evaluation.validation import ClipDetections, ValidationOutput
 from wamitrack.geometry.pixels import Window
+from wamitrack.model_files.pretrained import start_from
 from wamitrack.networks.architecture import (
     LATENT_STRIDE,
     ClipSpec,
     TransformerArchitecture,
     VqVaeArchitecture,
 )
+from wamitrack.networks.detail import detail_heatmaps
+from wamitrack.networks.heads import Maps
 from wamitrack.networks.keypoints import KeypointNetwork, Prediction
 from wamitrack.objectives.batches import ClipBatch, frames_of
-from wamitrack.objectives.keypoint_losses import cross_entropy_loss, focal_loss, shape_prior
-from wamitrack.objectives.targets import keypoint_targets
+from wamitrack.objectives.keypoint_objective import HEATMAP_LOSSES, HeatmapLoss, KeypointObjective, LossSum
 
 from .panels import clip_examples, frame_panel, reference_image
 from .scores import DetectionScore, SumMetric
@@ -57,6 +59,14 @@ class PredictedVehicles(NamedTuple):
     score: Array
 
 
+class Reading(NamedTuple):
+    prediction: Prediction
+    detail: Maps | None
+    heatmaps: Tensor
+    sizes: Tensor | None
+    """These two are the detail branch's for the clips that have detail, and the head's for the rest."""
+
+
 class KeypointTransformer(StageModule):
     stage = "keypoints"
     figure_name = "attention"
@@ -68,7 +78,7 @@ class KeypointTransformer(StageModule):
         architecture: TransformerArchitecture | None = None,
         encoding: VqVaeArchitecture | None = None,
         train_encoder: bool = True,
-        loss: Literal["focal", "cross_entropy"] = "focal",
+        loss: HeatmapLoss | None = None,
         alpha: float = 1.0,
         beta: float = 0.01,
         object_threshold: float = 0.3,
@@ -77,16 +87,20 @@ class KeypointTransformer(StageModule):
         commitment: float = 0.25,
         threshold: float | None = None,
         unlabelled_weight: float = 0.0,
+        size_weight: float = 0.5,
+        detail_only: bool = False,
+        pretrained: str | None = None,
         **kwargs: Any,
     ) -> None:
-        """Its loss is `alpha` times the heatmap loss, and `beta` times the shape prior.
+        """Its loss is `alpha` times the heatmap loss, `beta` times the shape prior, and the size loss.
 
         Args:
             vqvae: The VQ-VAE's run, which gives the encoder, the codebook and their sizes.
-            architecture: The sizes of the Transformer and its head.
+            architecture: The sizes of the Transformer and its head. With `init`, only `sizes` and `detail`
+                count: they add those parts, or change the branch.
             encoding: The encoder's sizes, for features that need no VQ-VAE when none is given.
             train_encoder: Fine-tune the VQ-VAE's encoder.
-            loss: The heatmap loss.
+            loss: The heatmap loss; by default the one that `init` was trained with, or else `focal`.
             alpha: Weight of the heatmap loss.
             beta: Weight of the shape prior.
             object_threshold: The shape prior takes a pixel above this as predicted object.
@@ -96,32 +110,50 @@ class KeypointTransformer(StageModule):
                 That is mostly true, and without it the stationary channel never learns real roofs and trees.
             commitment: Weight of the term that holds a fine-tuned encoder near the codes.
             threshold: The least score of a detection; by default, the best in validation.
+            size_weight: Weight of the loss on lengths, widths and angles.
+            detail_only: Train the detail branch alone, which leaves the results on coarse footage as they are.
+            pretrained: Start the detail branch from ResNet-18: a name such as `timm/resnet18.tv_in1k`,
+                which is downloaded, or a safetensors file.
         """
         super().__init__(**kwargs)
-        require_choice("loss", loss, "focal", "cross_entropy")
-        self.heatmap_loss = focal_loss if loss == "focal" else cross_entropy_loss
+        loss = loss or self.initial_setting("loss", "focal")
+        require_choice("loss", loss, *HEATMAP_LOSSES)
+        self.objective = KeypointObjective(
+            loss, object_threshold, largest_diameter, stationary_weight, unlabelled_weight
+        )
         self.alpha = alpha
         self.beta = beta
+        self.size_weight = size_weight
         self.commitment = commitment
-        self.object_threshold = object_threshold
-        self.largest_diameter = largest_diameter
-        self.stationary_weight = stationary_weight
-        self.unlabelled_weight = unlabelled_weight
+        self.detail_only = detail_only
+        self.knows_sizes: bool = self.initial_setting("knows_sizes", False)
+        """Whether any label had a box. Until then, the sizes that it gives mean nothing."""
         self.tunes_threshold = threshold is None
         self.threshold: float = (
             self.initial_setting("threshold", UNTUNED_THRESHOLD) if threshold is None else threshold
         )
-        self.adopt(
-            self.initial.network()
-            if self.initial
-            else self._build(vqvae, options_of(TransformerArchitecture, architecture), encoding)
-        )
-        has_codebook = self.network.codebook is not None
-        self.train_encoder = train_encoder or not has_codebook
+        architecture = options_of(TransformerArchitecture, architecture)
+        if self.initial:
+            self.adopt(self.initial.network().grown(architecture.sizes, architecture.detail))
+        else:
+            self.adopt(self._build(vqvae, architecture, encoding))
+        self.train_encoder = train_encoder or self.network.codebook is None
         self.network.encoder.requires_grad_(self.train_encoder).train(self.train_encoder)
+        if detail_only or pretrained:
+            self._prepare_detail(pretrained)
         self.match_radius_px = (
             PUBLISHED_RADIUS_PX if self.network.architecture.is_published else MATCH_RADIUS_PX
         )
+
+    def _prepare_detail(self, pretrained: str | None) -> None:
+        branch = self.network.detail
+        if branch is None:
+            raise InputError("detail_only and pretrained are for architecture.detail, which is not set")
+        if pretrained and not (self.initial and self.initial.settings["architecture"].get("detail")):
+            self.trained_on.add(start_from(branch.trunk.start_from, pretrained, "resnet18"))
+        if self.detail_only:
+            self.network.requires_grad_(False).eval()
+            branch.requires_grad_(True).train()
 
     def _build(
         self,
@@ -146,16 +178,16 @@ class KeypointTransformer(StageModule):
 
     def forward(self, clips: Tensor | ClipBatch) -> Tensor:
         """(batch, frames, tile, tile) clips to (batch, 2, tile, tile) heatmaps: moving, then stationary."""
-        return self.network(frames_of(clips))
+        return self._read(clips).heatmaps
 
     def predict_step(
         self, batch: Tensor | ClipBatch, batch_idx: int = 0, dataloader_idx: int = 0
     ) -> list[PredictedVehicles]:
-        heatmaps = self(batch)[:, 0]
+        reading = self._read(batch)
         if not isinstance(batch, ClipBatch):
-            found = decode(as_array(heatmaps), self.threshold)
+            found = decode(as_array(reading.heatmaps[:, 0]), self.threshold, self._sizes(reading))
             return [PredictedVehicles(None, None, peaks.xy, peaks.score) for peaks in found]
-        found = self._decode(heatmaps, batch, self.threshold)
+        found = self._decode(reading, batch, self.threshold)
         return [
             PredictedVehicles(origin.sequence, origin.frame, origin.to_frame(peaks.xy), peaks.score)
             if origin
@@ -165,16 +197,17 @@ class KeypointTransformer(StageModule):
 
     @property
     def sample_spec(self) -> ClipSpec:
-        return self.network.encoding.clips
+        return self.network.clips
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | {"encoding": asdict(self.network.encoding)}
+        return super().settings() | {"encoding": asdict(self.network.encoding), "loss": self.objective.loss}
 
     def learned(self) -> dict[str, Any]:
-        return super().learned() | {"threshold": self.threshold}
+        return super().learned() | {"threshold": self.threshold, "knows_sizes": self.knows_sizes}
 
     def recall(self, learned: Mapping[str, Any]) -> None:
         super().recall(learned)
+        self.knows_sizes = learned.get("knows_sizes", False)
         if self.tunes_threshold:
             self.threshold = learned["threshold"]
 
@@ -193,12 +226,16 @@ class KeypointTransformer(StageModule):
 
     def losses(self, batch: ClipBatch) -> dict[str, Tensor]:
         prediction = self.network.predict(batch.frames)
-        heatmap, shape, vehicles = self._loss_sums(prediction, batch)
+        sums = self._loss_sums(prediction, self._read_detail(prediction, batch), batch)
         ranks = torch.distributed.get_world_size() if torch.distributed.is_initialized() else 1
-        vehicles = self.global_mean(vehicles).clamp(min=1 / ranks)
-        terms = {"heatmap": heatmap / vehicles, "shape": shape / vehicles}
-        loss = self.alpha * terms["heatmap"] + self.beta * terms["shape"]
-        if prediction.quantised is not None:
+        counts = self.global_mean(torch.stack([each.vehicles.float() for each in sums.values()]))
+        vehicles = dict(zip(sums, counts, strict=True))
+        self.knows_sizes = self.knows_sizes or any(
+            vehicles.get(name, 0) > 0 for name in ("size", "detail_size")
+        )
+        terms = {name: each.total / vehicles[name].clamp(min=1 / ranks) for name, each in sums.items()}
+        loss = self._weighted(terms)
+        if prediction.quantised is not None and not self.detail_only:
             terms["commitment"] = prediction.quantised.commitment_loss
             loss = loss + self.commitment * terms["commitment"]
             if not self.network.codebook.moving_average:
@@ -206,10 +243,10 @@ class KeypointTransformer(StageModule):
         return {"loss": loss} | terms
 
     def validation_output(self, batch: ClipBatch) -> ValidationOutput:
-        prediction = self.network.predict(batch.frames)
-        heatmap, shape, vehicles = self._loss_sums(prediction, batch)
-        least_score = min(VALIDATION_THRESHOLDS[0], self.threshold)
-        found = self._decode(self.network.heatmaps(prediction)[:, 0], batch, least_score)
+        reading = self._read(batch)
+        prediction = reading.prediction
+        sums = self._loss_sums(prediction, reading.detail, batch)
+        found = self._decode(reading, batch, min(VALIDATION_THRESHOLDS[0], self.threshold))
         tile, findings = Window(0, 0, *batch.valid.shape[1:]), []
         for clip, peaks in enumerate(found):
             points = batch.points.where(batch.points.image == reference_image(batch, clip))
@@ -219,59 +256,82 @@ class KeypointTransformer(StageModule):
         codes = None
         if prediction.quantised is not None:
             codes = as_array(self.network.codebook.count(prediction.quantised.indices))
-        return ValidationOutput(
-            float(self.alpha * heatmap + self.beta * shape), float(vehicles), findings, code_counts=codes
-        )
+        loss = self._weighted({name: each.total for name, each in sums.items()})
+        vehicles = sum(each.vehicles for name, each in sums.items() if name.endswith("heatmap"))
+        return ValidationOutput(float(loss), float(vehicles), findings, code_counts=codes)
 
     def examples(self, batch: ClipBatch) -> list[Example]:
         return clip_examples(batch, self._panels)
 
     def _panels(self, batch: ClipBatch, clip: int) -> list[Panel]:
         """Show each query's attention; or with several latent frames, each frame's queries together."""
-        prediction = self.network.predict(batch.frames)
-        heatmaps = self.network.heatmaps(prediction)[:, 0]
-        found = self._decode(heatmaps, batch, self.threshold)[clip].xy
-        attention = as_array(prediction.attention[clip]) * self.network.side**2
+        reading = self._read(batch)
+        found = self._decode(reading, batch, self.threshold)[clip].xy
+        attention = as_array(reading.prediction.attention[clip]) * self.network.side**2
         if len(attention) > 1:
             maps = {f"frame {frame + 1}": queries.mean(axis=0) for frame, queries in enumerate(attention)}
         else:
             maps = {f"query {query + 1}": each for query, each in enumerate(attention[0, :SHOWN_QUERIES])}
         return [
             frame_panel(batch, clip, found),
-            Panel("heatmap", as_array(heatmaps[clip]), SCORES),
+            Panel("heatmap", as_array(reading.heatmaps[clip, 0]), SCORES),
             *(
                 Panel(title, each, ATTENTION, cell_px=LATENT_STRIDE, predicted=found)
                 for title, each in maps.items()
             ),
         ]
 
-    def _decode(self, heatmaps: Tensor, batch: ClipBatch, threshold: float) -> list[Peaks]:
-        """Return each clip's detections, but for those in ignored regions."""
-        images = [reference_image(batch, clip) for clip in range(len(heatmaps))]
+    def _read_detail(self, prediction: Prediction, batch: ClipBatch) -> Maps | None:
+        """The branch runs even on no clips, since every rank must use the same parameters."""
+        if self.network.detail is None:
+            return None
+        detailed = batch.with_detail_only()
+        return self.network.read_detail(prediction, detailed.detail, detailed.detailed)
+
+    def _read(self, clips: Tensor | ClipBatch) -> Reading:
+        prediction = self.network.predict(frames_of(clips))
+        heatmaps, sizes = self.network.heatmaps(prediction), self.network.size_maps(prediction)
+        if not isinstance(clips, ClipBatch):
+            return Reading(prediction, None, heatmaps, sizes)
+        detail = self._read_detail(prediction, clips)
+        if detail is not None and clips.detailed is not None:
+            heatmaps = heatmaps.index_copy(0, clips.detailed, detail_heatmaps(detail.logits).to(heatmaps))
+            sizes = sizes.index_copy(0, clips.detailed, detail.sizes)
+        return Reading(prediction, detail, heatmaps, sizes)
+
+    def _sizes(self, reading: Reading) -> Array | None:
+        return as_array(reading.sizes) if self.knows_sizes and reading.sizes is not None else None
+
+    def _decode(self, reading: Reading, batch: ClipBatch, threshold: float) -> list[Peaks]:
+        """Return each clip's moving vehicles, but for those in ignored regions."""
+        images = [reference_image(batch, clip) for clip in range(len(batch.frames))]
         valid = as_array(batch.valid[images])
         ignored = np.zeros_like(valid) if batch.ignored is None else as_array(batch.ignored[images])
         # Blanking a region first would leave false peaks along its edge.
-        found = decode(as_array(heatmaps) * (valid | ignored), threshold)
+        found = decode(as_array(reading.heatmaps[:, 0]) * (valid | ignored), threshold, self._sizes(reading))
         return [_outside(peaks, mask) for peaks, mask in zip(found, ignored, strict=True)]
 
-    def _loss_sums(self, prediction: Prediction, batch: ClipBatch) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the heatmap loss and the shape prior, each summed, and the vehicles to divide by."""
-        logits = prediction.logits.flatten(0, 1).float()
-        targets, weights = keypoint_targets(batch, self.unlabelled_weight)
-        weights = weights * weights.new_tensor([1, self.stationary_weight])[:, None, None]
-        shape = logits.new_zeros(())
-        if self.beta:
-            moving = batch.points.where(batch.points.moving & ~batch.points.doubtful)
-            shape = shape_prior(logits[:, 0].sigmoid(), moving, self.object_threshold, self.largest_diameter)
-        return (self.heatmap_loss(logits, targets, weights), shape, torch.sum((targets == 1) * weights))
+    def _loss_sums(self, prediction: Prediction, detail: Maps | None, batch: ClipBatch) -> dict[str, LossSum]:
+        sums = {} if detail is None else self.objective.of_detail(detail, batch.with_detail_only())
+        if self.detail_only:
+            return sums
+        maps = Maps(prediction.logits.flatten(0, 1), prediction.sizes)
+        return self.objective.of_clips(maps, batch, with_shape=bool(self.beta)) | sums
+
+    def _weighted(self, terms: dict[str, Tensor]) -> Tensor:
+        weights = {"heatmap": self.alpha, "shape": self.beta, "size": self.size_weight}
+        return torch.stack(
+            [weights[name.removeprefix("detail_")] * term for name, term in terms.items()]
+        ).sum()
 
 
-def decode(heatmaps: Array, threshold: float) -> list[Peaks]:
+def decode(heatmaps: Array, threshold: float, size_maps: Array | None = None) -> list[Peaks]:
     """Return each heatmap's peaks, after the non-maximum suppression that `detect` applies."""
     peaks, found = find_peaks(heatmaps, threshold), []
     for image in range(len(heatmaps)):
         own = _rows(peaks, peaks.image == image)
-        found.append(_rows(own, non_maximum_suppression(own.xy, own.score)))
+        sizes = None if size_maps is None else sizes_at(size_maps, own)
+        found.append(_rows(own, non_maximum_suppression(own.xy, own.score, sizes)))
     return found
 
 

@@ -42,7 +42,7 @@ MOST_WARMUP_STEPS = 600
 # The cosine ends at this share of the highest learning rate.
 FINAL_LR_SHARE = 0.01
 # How a detector prepares frames, for one trained on a loader that does not say: as they come.
-FRAMES_AS_GIVEN = {"working_gsd": None, "refine_registration": True}
+FRAMES_AS_GIVEN = {"working_gsd": None, "detail_gsd": None, "refine_registration": True}
 
 Options = TypeVar("Options")
 
@@ -94,7 +94,7 @@ class StageModule(LightningModule, ABC):
         self.initial = _restored.get() or (read_weights(init, self.stage) if init else None)
         self.trained_on: set[str] = set()
         self.frame_preparation: dict[str, Any] = {}
-        """The `working_gsd` and `refine_registration` that the weights were trained with, once they are."""
+        """The keys of `FRAMES_AS_GIVEN`, as the weights were trained, once they are."""
         self._recall_training(self.initial.settings if self.initial else {})
         self._training_on: list[str] = []
         self._scores: list[list[SumMetric]] = []

@@ -1,10 +1,12 @@
 """The labelled vehicles of one frame, from a truth file or from the simulator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.geometry.oriented_boxes import transform_sizes, unknown_sizes
+from wamitrack.geometry.pixels import transform
 
 # A usual family car.
 CAR_LENGTH_METRES = 4.5
@@ -23,8 +25,13 @@ class Vehicles:
     ids: Array
     """-1 where a vehicle has none."""
     length_px: Array
+    """A car's, where the size is not known."""
     doubtful: Array
     """Half hidden, lost in noise, or creeping: training neither rewards nor punishes finding these."""
+    sizes: Array
+    """(n, 3) lengths, widths and angles; NaN where a label is only a point."""
+    oriented: Array
+    """False where a box was drawn upright, and so only bounds its vehicle."""
 
     def __len__(self) -> int:
         return len(self.xy)
@@ -38,7 +45,23 @@ class Vehicles:
     ) -> "Vehicles":
         """Describe vehicles of which little but the position and the state is known."""
         ids = np.full(len(xy), -1) if ids is None else ids
-        return Vehicles(xy, moving, ids, np.full(len(xy), length_px), np.full(len(xy), doubtful))
+        lengths, doubts = np.full(len(xy), length_px, float), np.full(len(xy), doubtful)
+        return Vehicles(xy, moving, ids, lengths, doubts, unknown_sizes(len(xy)), np.zeros(len(xy), bool))
+
+    @staticmethod
+    def none() -> "Vehicles":
+        return Vehicles.at(np.empty((0, 2)), np.empty(0, bool), 0)
+
+    def with_sizes(self, sizes: Array, oriented: Array) -> "Vehicles":
+        lengths = np.where(np.isnan(sizes[:, 0]), self.length_px, sizes[:, 0])
+        return replace(self, length_px=lengths, sizes=sizes, oriented=oriented)
+
+    def mapped(self, affine: Array) -> "Vehicles":
+        """Return them as they lie after a 3x3 affine map."""
+        linear = affine[:2, :2]
+        zoom = np.sqrt(abs(np.linalg.det(linear)))
+        moved = replace(self, xy=transform(affine, self.xy), length_px=self.length_px * zoom)
+        return moved.with_sizes(transform_sizes(linear, self.sizes), self.oriented)
 
     @staticmethod
     def join(parts: "list[Vehicles]") -> "Vehicles":

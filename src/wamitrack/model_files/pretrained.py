@@ -1,9 +1,11 @@
-"""Starting the tracker's encoder from public ImageNet weights."""
+"""Starting the tracker's encoder, or the detector's detail branch, from public ImageNet weights."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from torch import Tensor
 
 from wamitrack.errors import InputError
 from wamitrack.networks.backbones import MobileNet
@@ -14,14 +16,17 @@ def start_from_imagenet(encoder: CropEncoder, source: str) -> str:
     """Load a safetensors file, or download a model by name; return what to credit it as."""
     if not isinstance(encoder.backbone, MobileNet):
         raise InputError("model.pretrained starts the mobilenet encoder only")
+    return start_from(encoder.backbone.start_from, source, "mobilenetv3_small_100, for an encoder of width 1")
+
+
+def start_from(take: Callable[[dict[str, Tensor]], None], source: str, model: str) -> str:
+    """Give `take` the tensors of `source`, which should be timm's `model`."""
     is_file = source.endswith(".safetensors")
     try:
-        encoder.backbone.start_from(load_file(source if is_file else _download(source)))
+        take(load_file(source if is_file else _download(source)))
     except (OSError, SafetensorError, KeyError, ValueError, RuntimeError) as error:
         cause = str(error).strip().splitlines()[0]
-        raise InputError(
-            f"{source}: cannot be read as timm's mobilenetv3_small_100, for an encoder of width 1 ({cause})"
-        ) from error
+        raise InputError(f"{source}: cannot be read as timm's {model} ({cause})") from error
     return f"pretrained: {Path(source).name if is_file else source}"
 
 

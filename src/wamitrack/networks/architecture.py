@@ -126,6 +126,7 @@ class DetailArchitecture:
     context: int = 1
 
     def __post_init__(self) -> None:
+        self.blocks, self.widths = tuple(self.blocks), (self.widths[0], self.widths[1])  # JSON has lists
         if len(self.blocks) not in (2, 3) or min(self.blocks) < 1:
             raise InputError(f"architecture.detail.blocks must be two or three counts, not {self.blocks}")
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from wamitrack.networks.architecture import (
     LATENT_STRIDE,
     ClipSpec,
+    DetailArchitecture,
     TransformerArchitecture,
     VqVaeArchitecture,
 )
@@ -113,6 +114,20 @@ class KeypointNetwork(nn.Module):
             features = HeadFeatures(features.coarse[rows], features.fine[rows])
         maps: Maps = self.detail(detail, features)
         return maps
+
+    def grown(self, sizes: bool, detail: DetailArchitecture | None) -> "KeypointNetwork":
+        """Return a network with these parts too. It takes every tensor of this one that it has a place for."""
+        own = self.architecture
+        architecture = replace(own, sizes=own.sizes or sizes, detail=detail or own.detail)
+        if architecture == own:
+            return self
+        network = KeypointNetwork(self.encoding, architecture)
+        shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
+        kept = {
+            name: tensor for name, tensor in self.state_dict().items() if shapes.get(name) == tensor.shape
+        }
+        network.load_state_dict(kept, strict=False)
+        return network
 
     def size_maps(self, prediction: Prediction) -> Tensor | None:
         """Return the reference frames'."""

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from wamitrack.arrays import Array
@@ -18,9 +19,13 @@ class Points(NamedTuple):
     length_px: Tensor
     moving: Tensor
     doubtful: Tensor
+    sizes: Tensor | None = None
+    """Length, width and angle; NaN where a label is only a point."""
+    oriented: Tensor | None = None
+    """False where a box only bounds its vehicle."""
 
     def where(self, rows: Tensor) -> "Points":
-        return Points(*(column[rows] for column in self))
+        return Points(*(column[rows] for column in self if column is not None))
 
 
 class ClipOrigin(NamedTuple):
@@ -50,6 +55,20 @@ class ClipBatch(NamedTuple):
     """The shape of `valid`: pixels of the frame's own that lie in an ignored region."""
     origins: tuple[ClipOrigin, ...] = ()
     """One for each clip, unless they are augmented."""
+    detail: Tensor | None = None
+    """(n, 1, 2 * size, 2 * size): the reference frames of the clips that are of fine footage."""
+    detailed: Tensor | None = None
+    """(n,): which clips those are."""
+
+    def with_detail_only(self) -> "ClipBatch":
+        """Return the clips that have detail, which may be none."""
+        side = 2 * self.frames.shape[-1]
+        detail = self.frames.new_zeros(0, 1, side, side) if self.detail is None else self.detail
+        rows = self.points.image.new_zeros(0) if self.detailed is None else self.detailed
+        points = self.points.where(torch.isin(self.points.image, rows))
+        points = points._replace(image=torch.searchsorted(rows, points.image))
+        masks = self.valid[rows], self.fully_labelled[rows]
+        return ClipBatch(self.frames[rows], *masks, points, detail=detail, detailed=rows)
 
 
 def frames_of(clips: Tensor | ClipBatch) -> Tensor:

@@ -24,6 +24,16 @@ def focal_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     return -(torch.where(targets == 1, positive, negative) * weights).sum()
 
 
+def quality_focal_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """Li and others' focal loss for soft targets.
+
+    It asks for the whole Gaussian, and not for one pixel of it. So a vehicle whose centre is hard to place,
+    such as a bus, scores as high as one whose centre is plain.
+    """
+    errors = binary_cross_entropy_with_logits(logits, targets, reduction="none")
+    return (errors * (targets - logits.sigmoid()) ** FOCAL_ALPHA * weights).sum()
+
+
 def cross_entropy_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     return binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum")
 

@@ -45,6 +45,7 @@ class Body:
     sprite: Sprite
     shadow_px: Array
     light_in_shadow: float
+    width_metres: float
 
     def cast_shadow(self, canvas: Array, xy: Array, heading: float) -> None:
         steps = self.shadow_steps
@@ -76,7 +77,7 @@ def build_body(world: World, metres: float, road_brightness: float, rng: np.rand
     outline = _ROUNDED if is_car else np.ones_like(_ROUNDED)
     sprite = Sprite(*(cv2.resize(layer, size, interpolation=cv2.INTER_AREA) for layer in (paint, outline)))
     tall = rng.uniform(0.7, 1.4) if is_car else rng.uniform(1.5, 3.2)
-    return Body(sprite, world.shadow_per_metre * tall, world.shade)
+    return Body(sprite, world.shadow_per_metre * tall, world.shade, wide)
 
 
 def _paint_car(paint: Array, glass: float, metres: float, rng: np.random.Generator) -> None:

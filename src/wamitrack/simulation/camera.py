@@ -10,6 +10,9 @@ from wamitrack.geometry.pixels import scaling, translation
 from wamitrack.simulation.sprites import blob
 from wamitrack.simulation.world import SUPERSAMPLING, World
 
+# Footage that has detail is no softer than this, in the pixels of the frames that it is shrunk to.
+SOFTEST_DETAIL_PX = 0.55
+
 
 class Camera:
     """Films the canvas with drift, blur, shimmer, changing gain, seams, noise and compression."""
@@ -70,14 +73,8 @@ class Camera:
     def film(self, canvas: Array, index: int, rng: np.random.Generator) -> tuple[Array, float]:
         """Return a frame in 8-bit grey, and the gain that it was exposed with."""
         plan = self.world.plan
-        view = cv2.warpPerspective(
-            canvas,
-            scaling(SUPERSAMPLING) @ self.pose(index),
-            (plan.width * SUPERSAMPLING, plan.height * SUPERSAMPLING),
-            borderMode=cv2.BORDER_REPLICATE,
-        )
         blur = self.blur_px + self.focus_jitter * np.abs(rng.standard_normal(2))
-        view = cv2.GaussianBlur(view, (0, 0), blur[0] * SUPERSAMPLING, sigmaY=blur[1] * SUPERSAMPLING)
+        view = self._view(canvas, index, blur)
         image = cv2.resize(view, (plan.width, plan.height), interpolation=cv2.INTER_AREA)
         if self.shimmer_px:
             image = self._shimmering(image, rng)
@@ -85,6 +82,17 @@ class Camera:
             image = _with_seam(image, self.seam, rng)
         gain = self.exposure * math.exp(self.gain_jitter * rng.standard_normal())
         return self._digitise((image + self.haze) * gain, rng), gain
+
+    def film_detail(self, canvas: Array, index: int, gain: float, rng: np.random.Generator) -> Array:
+        """Return the same frame at the canvas's resolution, which is twice the camera's."""
+        view = self._view(canvas, index, np.full(2, min(self.blur_px, SOFTEST_DETAIL_PX)))
+        return self._digitise((view + self.haze) * gain, rng)
+
+    def _view(self, canvas: Array, index: int, blur_px: Array) -> Array:
+        size = self.world.plan.width * SUPERSAMPLING, self.world.plan.height * SUPERSAMPLING
+        to_view = scaling(SUPERSAMPLING) @ self.pose(index)
+        view = cv2.warpPerspective(canvas, to_view, size, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.GaussianBlur(view, (0, 0), blur_px[0] * SUPERSAMPLING, sigmaY=blur_px[1] * SUPERSAMPLING)
 
     def _shimmering(self, image: Array, rng: np.random.Generator) -> Array:
         """Hot air and a mosaic's resampling make edges wobble and flicker, more in some places."""

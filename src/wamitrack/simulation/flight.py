@@ -9,6 +9,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.vehicles import Vehicles
+from wamitrack.geometry.oriented_boxes import transform_sizes
 from wamitrack.geometry.pixels import Window, transform
 from wamitrack.simulation import clutter
 from wamitrack.simulation.bodies import LONGEST_LORRY_METRES
@@ -45,6 +46,8 @@ class RenderedFrame:
     gain: float
     fully_labelled: Array
     """Where no unlabelled parked car can be: stills hold some, and paint none."""
+    detail: Array | None = None
+    """The image at twice the resolution, if it was asked for."""
 
 
 class Flight:
@@ -81,7 +84,7 @@ class Flight:
         self._relief = self._hills() if world.chance(0.5) else None
         self._seed = int(world.rng.integers(2**62))
 
-    def render(self, index: int) -> RenderedFrame:
+    def render(self, index: int, detailed: bool = False) -> RenderedFrame:
         """Return frame `index`, counted from 0."""
         world, seconds = self.world, index / self.plan.fps
         rng = np.random.default_rng([self._seed, index])
@@ -102,7 +105,9 @@ class Flight:
         self.camera.draw_dust_and_cloud(canvas, index, cover)
         # Hills lean like buildings, measured from the middle of the flight.
         tilt = parallax - self._parallax_at((self.plan.frames - 1) / 2 / self.plan.fps)
-        image, gain = self.camera.film(self._over_hills(canvas, tilt), index, rng)
+        canvas = self._over_hills(canvas, tilt)
+        image, gain = self.camera.film(canvas, index, rng)
+        detail = self.camera.film_detail(canvas, index, gain, rng) if detailed else None
         first_ids = np.cumsum([1, len(self.parked), *map(len, self.lanes)])
         ids = [
             first + vehicle.number
@@ -112,7 +117,7 @@ class Flight:
         pose = self.camera.pose(index)
         truth = self._truth(seen, np.array(ids, int), cover, contrast, tilt, pose)
         drawn = cv2.warpPerspective(self._drawn + cover, pose, image.shape[::-1]) > 0.9
-        return RenderedFrame(image, truth, pose, gain, drawn)
+        return RenderedFrame(image, truth, pose, gain, drawn, detail)
 
     def _daylight(self) -> Array:
         sunlit = self.world.blank(1)
@@ -157,7 +162,15 @@ class Flight:
         moving = speed >= MOVING_METRES_PER_SECOND
         moves_clearly = moving & (speed / plan.fps / plan.gsd >= CLEAR_MOTION_PX)
         creeping = (speed > MOVING_METRES_PER_SECOND / 4) & ~moves_clearly
-        vehicles = Vehicles(xy, moving, ids, length_px, creeping | faint | (hidden > DOUBTFUL_OCCLUSION))
+        doubtful = creeping | faint | (hidden > DOUBTFUL_OCCLUSION)
+        sizes = transform_sizes(pose[:2, :2], _sizes_on_canvas(seen, self.world.px_per_metre))
+        vehicles = Vehicles(xy, moving, ids, length_px, doubtful, sizes, np.ones(len(xy), bool))
         # Trams are not road traffic, and the public sets leave them unlabelled.
         is_wanted = (hidden < UNLABELLED_OCCLUSION) & (length_px * plan.gsd <= LONGEST_LORRY_METRES)
         return vehicles[Window(0, 0, plan.width, plan.height).contains(xy) & is_wanted]
+
+
+def _sizes_on_canvas(vehicles: list[VehicleState], px_per_metre: float) -> Array:
+    """A heading is measured from +x, and a box's angle from up."""
+    rows = [(each.metres, each.body.width_metres, math.degrees(each.heading) + 90) for each in vehicles]
+    return np.asarray(np.reshape(rows, (-1, 3)) * (px_per_metre, px_per_metre, 1))

@@ -31,6 +31,13 @@ class Sprite:
             canvas[where] *= 1 - (1 - light) * opacity
 
 
+def add_glow(canvas: Array, glow: Array, xy: Array, heading: float) -> None:
+    """Add a picture of light, centred on `xy`."""
+    if placed := _place(glow, canvas, xy, heading):
+        where, light = placed
+        canvas[where] += light
+
+
 def blob(width_px: float, length_px: float, brightness: float) -> Sprite:
     """Return a soft ellipse, for things too small to have a shape."""
     across, along = (np.linspace(-1.6, 1.6, 2 * math.ceil(0.8 * side) + 1) for side in (width_px, length_px))

@@ -21,13 +21,15 @@ def write_flight(
     folder.mkdir(parents=True, exist_ok=True)
     (folder / FACTS_FILE).write_text(json.dumps({"gsd": flight.plan.gsd, "fps": flight.plan.fps}) + "\n")
     with (folder / TRUTH_FILE).open("w", newline="") as truth, frame_writer(flight, folder, format) as add:
-        truth.write("frame,id,x,y,moving\n")
+        truth.write("frame,id,x,y,moving,length,width,angle\n")
         for number in range(1, flight.plan.frames + 1):
             frame = flight.render(number - 1)
             add(frame.image)
-            rows = zip(frame.vehicles.ids, frame.vehicles.xy, frame.vehicles.moving, strict=True)
+            vehicles = frame.vehicles
+            rows = zip(vehicles.ids, vehicles.xy, vehicles.moving, vehicles.sizes, strict=True)
             truth.writelines(
-                f"{number},{id_},{x:.2f},{y:.2f},{int(moving)}\n" for id_, (x, y), moving in rows
+                f"{number},{id_},{x:.2f},{y:.2f},{int(moving)},{length:.2f},{width:.2f},{angle:.1f}\n"
+                for id_, (x, y), moving, (length, width, angle) in rows
             )
             on_frame()
 
