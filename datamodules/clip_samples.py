@@ -277,7 +277,7 @@ class RandomClips(ClipSamples):
         if not len(xy):
             return None
         chosen = np.clip(xy[rng.integers(len(xy))].astype(int), 0, last + size - 1)
-        earliest = np.maximum(chosen - size + 2, lowest)
+        earliest = np.clip(chosen - size + 2, lowest, highest)
         latest = np.clip(chosen, lowest, highest)
         return np.asarray(rng.integers(earliest, latest + 1))
 

@@ -89,7 +89,8 @@ class FootageDataModule(SeededDataModule, ABC):
         self.val_pieces = val_pieces
         self.predict_split = predict_split
         self._sample_spec = self.default_sample_spec
-        self.recordings = find_dataset(self.root).recordings if self.root else []
+        self.dataset = find_dataset(self.root) if self.root else None
+        self.recordings = self.dataset.recordings if self.dataset else []
         self.cache = Path(cache) if cache else None
         self.stills = Stills([Path(folder) for folder in stills]) if stills else None
 

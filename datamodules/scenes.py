@@ -14,7 +14,7 @@ from wamitrack.data.vehicles import Vehicles, car_length_px
 from wamitrack.detection.calibration.calibrator import Calibration
 from wamitrack.geometry.pixels import Window, scaling, transform, translation
 from wamitrack.preprocessing.clips import ClipBuilder, Footage
-from wamitrack.preprocessing.frames import Frame, working_scale
+from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.registration import Motion
 from wamitrack.simulation import Flight, FlightPlan, Stills
 
@@ -60,12 +60,9 @@ class RecordedScene(PreparedFootage):
         detail_gsd: float | None = None,
     ) -> None:
         """`judge_motion` is for labels that hold parked vehicles too, and do not say which they are."""
-        calibration = calibration or Calibration.as_stated(sequence.resolution, working_gsd)
+        calibration = calibration or Calibration.as_stated(sequence.resolution, working_gsd, detail_gsd)
         sequence = replace(sequence, resolution=calibration.resolution)
-        scale = calibration.scale
-        if detail_gsd:
-            scale = working_scale(calibration.resolution.estimated_gsd, working_gsd, detail_gsd)
-        super().__init__(sequence, scale, refine, cache, detail_gsd is not None)
+        super().__init__(sequence, calibration.scale, refine, cache, detail_gsd is not None)
         self.name = sequence.path.resolve().name
         self.spacing = calibration.spacing
         self.truth = truth

@@ -1,6 +1,6 @@
 """Making a clip of a mosaic of stills, in which some of its vehicles drive.
 
-The reference frame is the mosaic itself, so what a vehicle looks like is real. Only the other frames are made.
+The reference frame is the mosaic itself, so what a vehicle looks like is real. Only the others are made.
 """
 
 import math

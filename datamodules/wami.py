@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader
 
 from wamitrack.data.datasets import Recording
 from wamitrack.data.datasets.drones import LAYOUTS_WITH_PARKED
-from wamitrack.data.datasets.stills import LabelledStill, find_labelled_stills
+from wamitrack.data.datasets.stills import LabelledStill
 from wamitrack.data.labels import read_points
 from wamitrack.data.sequences.sequence import DOUBTFUL_FILE
 from wamitrack.data.sequences.targets import Target
@@ -25,6 +25,7 @@ from .pair_samples import PairMixture
 from .regions import RoiScorer
 from .scenes import RecordedScene
 from .still_mosaics import StillMosaics
+from .still_splits import StillSplits
 from .vehicle_targets import simulated_targets, vehicle_targets
 
 # Without a val split, this share at the end of each training sequence stands in for one.
@@ -107,9 +108,10 @@ class WamiDataModule(FootageDataModule):
             night_share=night_share,
         )
         self.gsd = gsd
-        self.labelled_stills = self._find_stills(labelled_stills or [])
-        if self.labelled_stills and not self.root:
+        self.labelled_stills = StillSplits.find(self.dataset, labelled_stills or [], gsd)
+        if self.labelled_stills.train and not self.root:  # they are then the data, in place of the simulator
             self.simulated_share = self.hparams["simulated_share"]
+            self.simulated_validation = self.hparams["simulated_validation"]
         self._stated: dict[str, Any] = {} if working_gsd == "auto" else {"working_gsd": working_gsd}
         if detail_gsd != "auto":
             self._stated["detail_gsd"] = detail_gsd
@@ -136,13 +138,13 @@ class WamiDataModule(FootageDataModule):
             night_share=night_share,
         )
 
-    def _find_stills(self, folders: list[str]) -> list[LabelledStill]:
-        return [still for folder in folders for still in find_labelled_stills(Path(folder))]
-
     def provenance(self) -> dict[str, Any]:
         provenance = super().provenance()
-        sets = {f"labelled stills: {still.source}" for still in self.labelled_stills}
+        sets = {f"labelled stills: {still.source}" for still in self.labelled_stills.train}
         return provenance | {"trained_on": sorted({*provenance["trained_on"], *sets})}
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"labelled_stills": self.labelled_stills.digest}
 
     def recorded_names(self) -> list[Path]:
         return [scene.sequence.path for scene in _by_scene(self.training_frames())]
@@ -179,9 +181,8 @@ class WamiDataModule(FootageDataModule):
         mixture = replace(
             self.mixture, frames=frames, score_regions=RoiScorer(self.roi) if self.roi else None
         )
-        if self.labelled_stills:
-            mosaics = StillMosaics(self.labelled_stills, self.cache)
-            mixture = replace(mixture, mosaics=mosaics, stills_share=mixture.stills_share if frames else 1)
+        if stills := self._training_stills():
+            mixture = self._with_stills(mixture, stills)
         return self.training_loader(
             RandomClips(self.sample_spec, mixture, self.seed, TRAINING, self.augment, self.train_samples)
         )
@@ -191,7 +192,7 @@ class WamiDataModule(FootageDataModule):
 
     def test_dataloader(self) -> DataLoader[Any]:
         frames = self._frames("test")
-        if self.root and not frames:
+        if not (frames or self.labelled_stills.test) and (self.root or self.labelled_stills.train):
             raise self.no_test_split()
         return self._evaluation(frames, TEST)
 
@@ -217,7 +218,7 @@ class WamiDataModule(FootageDataModule):
         return self._frames("val") or self._hold_back(self._all_training_frames())[1]
 
     def _evaluation(self, frames: SceneFrames, split: int) -> DataLoader[Any]:
-        """Score the given frames, or the simulator if there are none. A test leaves nothing out."""
+        """Score the given frames; without any, stills or the simulator. A test leaves nothing out."""
         spec = self.sample_spec
         if not isinstance(spec, ClipSpec):
             if spec.templates_only:
@@ -229,7 +230,24 @@ class WamiDataModule(FootageDataModule):
             return self.sampled_loader(tiles, len(tiles))
         # One seed for all runs, so that their figures can be compared.
         mixture = replace(self.mixture, simulated_share=1, flight_reuse=1)
+        if stills := self.labelled_stills.test if split == TEST else self._validation_stills():
+            mixture = self._with_stills(replace(mixture, simulated_share=0), stills)
         return self.sampled_loader(RandomClips(spec, mixture, 0, split, augment=False))
+
+    def _with_stills(self, mixture: ClipMixture, stills: list[LabelledStill]) -> ClipMixture:
+        share = mixture.stills_share if mixture.frames else 1
+        return replace(mixture, mosaics=StillMosaics(stills, self.cache), stills_share=share)
+
+    @property
+    def _validates_on_stills(self) -> bool:
+        return not (self.simulated_validation or self.validation_frames())
+
+    def _training_stills(self) -> list[LabelledStill]:
+        stills = self.labelled_stills
+        return stills.holding_back().train if self._validates_on_stills else stills.train
+
+    def _validation_stills(self) -> list[LabelledStill]:
+        return self.labelled_stills.holding_back().val if self._validates_on_stills else []
 
     def _pair_mixture(self, frames: SceneFrames, split: int) -> PairMixture:
         sources = [FrameChips(target, self.sample_spec.template) for target in self._targets(frames, split)]
@@ -256,7 +274,7 @@ class WamiDataModule(FootageDataModule):
 
     def _all_training_frames(self) -> SceneFrames:
         frames = self._frames("train") + ([] if self._needs_labels else self._frames("unlabelled"))
-        if not frames:
+        if not frames and not (self.labelled_stills.train and isinstance(self.sample_spec, ClipSpec)):
             raise InputError(
                 f"{self.root}: has no sequence with labelled vehicles to train on; see `wamitrack inspect`"
             )
@@ -270,7 +288,7 @@ class WamiDataModule(FootageDataModule):
             count = int(len(indices) * (1 - HELD_BACK_SHARE))
             kept += [(scene, index) for index in indices[:count]]
             held += [(scene, index) for index in indices[count:]]
-        if not kept:
+        if frames and not kept:
             raise InputError(f"{self.root}: with no val/ split, a sequence needs two labelled frames or more")
         return kept, held
 
@@ -312,7 +330,9 @@ class WamiDataModule(FootageDataModule):
                 self.refine_registration,
                 self.cache,
                 doubtful,
-                calibrate(sequence, truth, self.working_gsd, self.cache) if self.calibrate else None,
+                calibrate(sequence, truth, self.working_gsd, self.cache, self.detail_gsd)
+                if self.calibrate
+                else None,
                 judge_motion=recording.layout in LAYOUTS_WITH_PARKED,
                 detail_gsd=self.detail_gsd,
             )

@@ -111,7 +111,7 @@ class KeypointTransformer(StageModule):
             commitment: Weight of the term that holds a fine-tuned encoder near the codes.
             threshold: The least score of a detection; by default, the best in validation.
             size_weight: Weight of the loss on lengths, widths and angles.
-            detail_only: Train the detail branch alone, which leaves the results on coarse footage as they are.
+            detail_only: Train the detail branch alone, which leaves results on coarse footage as they are.
             pretrained: Start the detail branch from ResNet-18: a name such as `timm/resnet18.tv_in1k`,
                 which is downloaded, or a safetensors file.
         """

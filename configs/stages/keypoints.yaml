@@ -2,7 +2,7 @@ stage: keypoints
 model:
   class_path: wamitrack.lightning_modules.KeypointTransformer
   init_args:
-    architecture: {}
+    architecture: {sizes: true}
     lr: 6.0e-3
 data:
   class_path: wamitrack.datamodules.WamiDataModule

@@ -24,6 +24,7 @@ model:
       join_encoded: false
       skip: false
       smooth: false
+      sizes: false
 trainer:
   callbacks:
     - class_path: wamitrack.callbacks.DistributedMetrics

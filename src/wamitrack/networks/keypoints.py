@@ -116,7 +116,7 @@ class KeypointNetwork(nn.Module):
         return maps
 
     def grown(self, sizes: bool, detail: DetailArchitecture | None) -> "KeypointNetwork":
-        """Return a network with these parts too. It takes every tensor of this one that it has a place for."""
+        """Return a network with these parts too. It takes every tensor of this one that fits it."""
         own = self.architecture
         architecture = replace(own, sizes=own.sizes or sizes, detail=detail or own.detail)
         if architecture == own:

@@ -61,7 +61,7 @@ class KeypointObjective:
     def of_detail(self, maps: Maps, batch: ClipBatch) -> dict[str, LossSum]:
         """`batch` holds the clips that have detail, and no others.
 
-        Where parked vehicles have no labels, only the product of the two logits is taught: that nothing moves.
+        Where parked vehicles have no labels, only the product of the two is taught: that nothing moves.
         """
         assert maps.sizes is not None
         vehicle, moves = maps.logits.float().unbind(dim=1)

@@ -17,7 +17,7 @@ CLEAR_ASPECT = 1.5
 def size_loss(maps: Tensor, points: Points) -> tuple[Tensor, Tensor]:
     """Return the summed loss of (images, 4, height, width) size maps, and the number of vehicles in it.
 
-    An upright box says only how far its vehicle reaches along the box's two sides, so that is what is compared.
+    An upright box says only how far its vehicle reaches along its two sides, so that is what is compared.
     """
     if points.sizes is None:
         return maps.sum() * 0, maps.new_zeros(())

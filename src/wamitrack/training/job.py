@@ -42,7 +42,8 @@ ONE_DEVICE = as_flags(
 QUESTIONS = {"--print_config": None, **{f"--{name}.help": name for name in ("model", "data", "trainer")}}
 # The settings that `--init` brings with the weights, and the section of each.
 INHERITED = {"working_gsd": "data", "refine_registration": "data", "policy": "model"}
-SIZE_FLAG = re.compile(r"--model\.(init_args\.)?(architecture|encoding)")
+# Sizes and a detail branch may be added to weights that lack them.
+SIZE_FLAG = re.compile(r"--model\.(init_args\.)?(architecture(?!\.(sizes|detail))|encoding)")
 # The weights may be a stranger's, and jsonargparse would import a class that their text named.
 PLAIN_FLAG = re.compile(r"--[\w.]+=(true|false|null|[-+\d.e]+)")
 

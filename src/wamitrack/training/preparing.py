@@ -40,6 +40,8 @@ def prepare(
     reduction = RoiArchitecture(**detector["model"]["init_args"]["architecture"] or {}).clips.reduction
     crops = CvaeArchitecture(**tracker["model"]["init_args"]["encoding"] or {}).crops
     recordings = [each for each in dataset.recordings if each.split != "test"]
+    if not dataset.recordings:
+        return f"{dataset.root}: holds only labelled stills, which need no preparing"
     if not recordings:
         raise InputError(f"{dataset.root}: has only a test split, which training never reads")
     scenes = [data.scene(each) for each in recordings if not each.has_target]
