@@ -28,6 +28,9 @@ def suits_muon(weight: Tensor) -> bool:
 class MuonAdamW(torch.optim.AdamW):
     """AdamW, except that groups marked `muon` step along their orthogonalised momentum."""
 
+    orthogonalise_in: torch.dtype | None = None
+    """A narrower type than the weights' is several times quicker, and exact enough for a direction."""
+
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         with torch.enable_grad():
             loss = closure() if closure else None
@@ -52,7 +55,7 @@ class MuonAdamW(torch.optim.AdamW):
         momenta = [self.state[weight]["momentum"] for weight in weights]
         torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
         ahead = torch._foreach_lerp(gradients, momenta, MOMENTUM)
-        updates = orthogonalised([direction.flatten(1) for direction in ahead])
+        updates = orthogonalised([direction.flatten(1).to(self.orthogonalise_in) for direction in ahead])
         torch._foreach_mul_(weights, 1 - lr * decay)
         for weight, update in zip(weights, updates, strict=True):
             weight.add_(update.view_as(weight), alpha=-lr * ADAM_RMS * math.sqrt(max(update.shape)))

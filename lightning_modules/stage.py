@@ -304,7 +304,10 @@ class StageModule(LightningModule, ABC):
             {"params": weights, "lr": lr, "weight_decay": decay, "muon": muon}
             for (lr, decay, muon), weights in sorted(alike.items(), reverse=True)
         ]
-        return MuonAdamW(groups, self.lr, foreach=True)
+        optimiser = MuonAdamW(groups, self.lr, foreach=True)
+        if self._trainer is not None and self.trainer.precision == "bf16-mixed":
+            optimiser.orthogonalise_in = torch.bfloat16
+        return optimiser
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimiser = self.build_optimizer()

@@ -18,5 +18,5 @@ data:
     val_samples: 96
 trainer:
   precision: bf16-mixed
-  max_steps: 3200
-  val_check_interval: 800
+  max_steps: 2800
+  val_check_interval: 700
