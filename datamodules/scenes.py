@@ -10,7 +10,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
 from wamitrack.data.sequences import Sequence
-from wamitrack.data.vehicles import Vehicles, car_length_px
+from wamitrack.data.vehicles import MOVING_SPEED, PARKED_SPEED, Vehicles, car_length_px
 from wamitrack.detection.calibration.calibrator import Calibration
 from wamitrack.geometry.pixels import Window, scaling, transform, translation
 from wamitrack.preprocessing.clips import ClipBuilder, Footage
@@ -20,10 +20,6 @@ from wamitrack.simulation import Flight, FlightPlan, Stills
 
 from .prepared import PreparedFootage
 
-# Metres a second over the ground. Registration alone may move a parked vehicle this fast.
-PARKED_SPEED = 1.0
-# Over this a vehicle is surely moving, and between the two it is doubtful.
-MOVING_SPEED = 2.0
 # Frames whose vehicles' motion is remembered.
 JUDGED_FRAMES = 4096
 

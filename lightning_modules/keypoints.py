@@ -282,8 +282,9 @@ class KeypointTransformer(StageModule):
         ]
 
     def _read_detail(self, prediction: Prediction, batch: ClipBatch) -> Maps | None:
-        """The branch runs even on no clips, since every rank must use the same parameters."""
-        if self.network.detail is None:
+        """Among several ranks the branch runs even on no clips, since all must use the same parameters."""
+        is_needed = batch.detail is not None or self.detail_only or torch.distributed.is_initialized()
+        if self.network.detail is None or not is_needed:
             return None
         detailed = batch.with_detail_only()
         return self.network.read_detail(prediction, detailed.detail, detailed.detailed)

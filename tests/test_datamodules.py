@@ -303,7 +303,7 @@ def test_an_ignored_region_teaches_nothing(half_ignored, kind):
         x = origin.to_frame(np.stack([np.arange(spec.size)] * 2, axis=1))[:, 0]
         assert ignored[0].tolist() == (x < 160).tolist()
     outputs = []
-    head = module.network.head if kind is KeypointTransformer else module.network
+    head = module.network.head.last if kind is KeypointTransformer else module.network
     head.register_forward_hook(lambda _, __, output: outputs.append(output) or output.retain_grad())
     module.losses(batch)["loss"].backward()
     gradient = outputs[0].grad.reshape(len(batch.frames), -1, *outputs[0].shape[-2:]).abs().sum(dim=1)

@@ -19,4 +19,4 @@ data:
 trainer:
   precision: bf16-mixed
   max_steps: 2800
-  val_check_interval: 700
+  val_check_interval: 800

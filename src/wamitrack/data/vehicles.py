@@ -10,6 +10,10 @@ from wamitrack.geometry.pixels import transform
 
 # A usual family car.
 CAR_LENGTH_METRES = 4.5
+# Metres a second over the ground. Registration alone may move a parked vehicle this fast.
+PARKED_SPEED = 1.0
+# Over this a vehicle is surely moving, and between the two it is doubtful.
+MOVING_SPEED = 2.0
 
 
 def car_length_px(gsd: float) -> float:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from wamitrack.networks.architecture import DetailArchitecture
 from wamitrack.networks.heads import INITIAL_LOGIT, HeadFeatures, Maps, size_head
-from wamitrack.networks.layers import Residual, conv_block, upsample
+from wamitrack.networks.layers import PixelShuffle, Residual, conv_block, upsample
 
 # Channels of ResNet-18's stages. The first has a cell for each 2 working pixels, and each halves that.
 STAGE_WIDTHS = (64, 128, 256)
@@ -88,6 +88,7 @@ class DetailBranch(nn.Module):
         self.join_fine = nn.Conv2d(STAGE_WIDTHS[0] + head_widths[1], fine, 1, bias=False)
         self.fine = nn.Sequential(nn.BatchNorm2d(fine), nn.ReLU(inplace=True), conv_block(1, fine, fine))
         self.vehicle = nn.Conv2d(fine, 4, 3, padding=1)
+        self.to_pixels = PixelShuffle(2)
         self.moves = nn.Conv2d(fine, 1, 3, padding=1)
         self.sizes = size_head(fine)
         assert self.vehicle.bias is not None
@@ -100,7 +101,7 @@ class DetailBranch(nn.Module):
         if self.deepest is not None:
             joined = joined + self.deepest(deepest[0])
         features = self.fine(self.coarse(joined) + self.join_fine(torch.cat([fine, motion.fine], dim=1)))
-        vehicle = nn.functional.pixel_shuffle(self.vehicle(features), 2)
+        vehicle = self.to_pixels(self.vehicle(features))
         moves = nn.functional.interpolate(self.moves(features), scale_factor=2.0, mode="bilinear")
         return Maps(torch.cat([vehicle, moves], dim=1), self.sizes(features))
 

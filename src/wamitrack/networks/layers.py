@@ -85,9 +85,17 @@ def conv_block(
     )
 
 
+class PixelShuffle(nn.PixelShuffle):
+    def forward(self, features: Tensor) -> Tensor:
+        if self.training and not len(features):  # torch's gives an empty batch a gradient of the wrong shape
+            _, channels, height, width = features.shape
+            return features.reshape(0, channels // 4, 2 * height, 2 * width)
+        return super().forward(features)
+
+
 def upsample(inputs: int, outputs: int) -> nn.Sequential:
     """Return a layer that doubles the height and the width."""
-    return nn.Sequential(nn.Conv2d(inputs, 4 * outputs, 1), nn.PixelShuffle(2))
+    return nn.Sequential(nn.Conv2d(inputs, 4 * outputs, 1), PixelShuffle(2))
 
 
 class Residual(nn.Module):
