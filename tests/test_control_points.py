@@ -12,11 +12,13 @@ from hypothesis import strategies as st
 
 from footage import rows_of, write_frames
 from wamitrack import InputError, Tracker, open_sequence
+from wamitrack.cli.control_points import go_on_with
 from wamitrack.data.control_points import ControlPoints
 from wamitrack.data.labels import read_points
 from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.detections import Detections
 from wamitrack.geometry.pixels import Window, transform
+from wamitrack.io.journal import JobFolder, Journal
 from wamitrack.preprocessing.ground import Stabiliser
 from wamitrack.preprocessing.ground.georeferencing import put_still_on_map
 from wamitrack.preprocessing.ground.map_checks import check_before_reading
@@ -213,16 +215,29 @@ def test_what_one_frame_shows_to_be_wrong_is_refused_before_any_pass(still, tmp_
         check_before_reading(ControlPoints.read(saved(tmp_path / "points.csv", rows)), still)
 
 
+@pytest.mark.parametrize(
+    ("rows", "gsd", "kept", "began_with"),
+    [(SIX, 0.5, ["first", "later"], 0.5), (SIX[:5], 0.55, ["first"], 0.5), (SIX[:5], 0.2, [], 0.2)],
+)
+def test_a_stopped_job_keeps_only_what_changed_points_leave_true(tmp_path, rows, gsd, kept, began_with):
+    with JobFolder(tmp_path / "progress", {}) as folder:
+        go_on_with(points_of(SIX), 0.5, folder, "first")
+        for name in ("first", "later"):
+            Journal(folder, name).complete()
+        assert go_on_with(points_of(rows), gsd, folder, "first") == began_with
+        assert [name for name in ("first", "later") if Journal(folder, name).is_complete] == kept
+
+
 def test_the_detector_gets_the_points_scale_unless_one_is_stated(still, tmp_path, monkeypatch):
     def stop(_tracker, sequence, detect):
-        raise StopIteration(sequence.gsd)
+        raise InterruptedError(sequence.gsd)
 
     monkeypatch.setattr(Tracker, "for_sequence", stop)
     points, true_gsd = saved(tmp_path / "points.csv", SIX), LAND_METRES / np.cos(np.radians(40))
     for footage, gsd in ((still, true_gsd), (open_sequence(still.path, gsd=0.9), 0.9)):
-        with pytest.raises(RuntimeError) as stopped:
+        with pytest.raises(InterruptedError) as stopped:
             next(Tracker().track(footage, control_points=points))
-        assert stopped.value.__cause__.value == pytest.approx(gsd, rel=0.02)
+        assert stopped.value.args[0] == pytest.approx(gsd, rel=0.02)
 
 
 def put_still(rows, vehicles=PIXELS):

@@ -61,7 +61,7 @@ def test_labels_in_a_crowd_do_not_cover_each_other():
     outlines = list(corners(xy, np.tile([10, 5, 90], (len(xy), 1))))
     colours = [(n + 1, 255, 255) for n in range(len(xy))]
     picture = np.zeros((200, 400, 3), np.uint8)
-    Captions().draw(picture, outlines, list(range(len(xy))), ["36 km/h"] * len(xy), colours)
+    Captions().draw(picture, 10, outlines, list(range(len(xy))), ["36 km/h"] * len(xy), colours)
     plates = [cv2.boundingRect((picture == colour).all(axis=2).astype(np.uint8)) for colour in colours]
     covers = np.zeros(picture.shape[:2], int)
     for left, top, width, height in plates:
@@ -69,6 +69,13 @@ def test_labels_in_a_crowd_do_not_cover_each_other():
     assert covers.max() == 1
     assert len({height for *_, height in plates} - {0}) == 1
     assert sum(width > 0 for _, _, width, _ in plates) > 0.8 * len(xy)
+
+
+def test_labels_leave_most_of_a_citys_traffic_in_view():
+    _, marked = drawn(
+        tracks_at(1, grid_points(np.arange(30, 2000, 140.0), np.arange(30, 300, 40.0))), (2000, 300), 1
+    )
+    assert 0.1 < marked.mean() < 0.16
 
 
 def test_a_trail_stays_on_the_ground_under_a_moving_camera():

@@ -9,10 +9,8 @@ from wamitrack.arrays import Array
 from wamitrack.geometry.pixels import Window
 
 FONT = cv2.FONT_HERSHEY_SIMPLEX
-# Digits are this share of the picture's longer side high, so they read alike on any screen.
-HEIGHT_SHARE = 1 / 135
-# Smaller ones do not survive compression.
-LEAST_HEIGHT_PX = 10
+# Labels are widened only until they cover this share of the picture.
+MOST_COVERED_SHARE = 0.12
 # Between a label and the middle of its outline's line.
 GAP_PX = 2
 
@@ -37,13 +35,17 @@ class Captions:
     def draw(
         self,
         picture: Array,
+        height: int,
         outlines: list[Array],
         ids: list[int],
         details: list[str],
         colours: list[tuple[int, int, int]],
     ) -> None:
-        """Every id is placed before any is widened by its detail. One that has no room is left out."""
-        layout = _Layout(picture, outlines)
+        """Every id is placed before any is widened by its detail. One that has no room is left out.
+
+        `height` is that of a digit.
+        """
+        layout = _Layout(picture, height, outlines)
         labels = []
         for outline, number in zip(outlines, ids, strict=True):
             sides = [self._sides.get(number, SIDES[0]), *SIDES]
@@ -62,9 +64,10 @@ class Captions:
 class _Layout:
     """What is taken of one picture."""
 
-    def __init__(self, picture: Array, outlines: list[Array]) -> None:
+    def __init__(self, picture: Array, height: int, outlines: list[Array]) -> None:
         self._picture = picture
-        self._height = max(round(HEIGHT_SHARE * max(picture.shape)), LEAST_HEIGHT_PX)
+        self._height = height
+        self._room = MOST_COVERED_SHARE * picture.shape[0] * picture.shape[1]
         self._weight, self._margin = max(self._height // 12, 1), self._height // 4
         self._scale = self._height / cv2.getTextSize("0", FONT, 1, self._weight)[0][1]
         self._vehicles, self._labels = np.zeros((2, *picture.shape[:2]), np.uint8)
@@ -87,13 +90,18 @@ class _Layout:
             plate = Window(left, top, width, height)
             if not plate.cut(self._labels).any() and (over_vehicles or not plate.cut(self._vehicles).any()):
                 plate.cut(self._labels)[:] = 1
+                self._room -= width * height
                 return _Label(text, (across, down), plate)
         return None
 
     def widen(self, label: _Label, text: str, outline: Array) -> _Label:
         """Return a label with a longer text, if there is room for one."""
+        if self._room <= 0:
+            return label
         label.plate.cut(self._labels)[:] = 0
-        label = self.place(text, outline, [label.side, *SIDES]) or label
+        if wider := self.place(text, outline, [label.side, *SIDES]):
+            self._room += label.plate.width * label.plate.height
+            return wider
         label.plate.cut(self._labels)[:] = 1
         return label
 

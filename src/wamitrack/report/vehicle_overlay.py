@@ -32,6 +32,12 @@ MOST_ENLARGED_SIDE_PX = 2048
 # Lines are this share of the picture's longer side wide, but at most this share of a car's length.
 LINE_SHARE = 1 / 640
 LINE_SHARE_OF_CAR = 1 / 6
+# Digits are this share of the picture's longer side high, so that they read alike on any screen.
+DIGIT_SHARE = 1 / 135
+# But they are at most this many cars' lengths: whoever can see a city's cars has zoomed in.
+MOST_DIGIT_CARS = 2
+# Smaller ones do not survive compression.
+LEAST_DIGIT_PX = 10
 # A vehicle of unknown size gets a ring this share of a car's length across, which stays in its lane.
 RING_SHARE = 0.6
 # But a car of under this many pixels, which such a ring would hide, gets one around its whole length.
@@ -97,7 +103,8 @@ class VehicleOverlay:
             _line(picture, outlines[row], True, colour, weight)
         if isinstance(vehicles, Tracks):
             speeds = ["" if math.isnan(speed) else self._speed_text.format(speed) for speed in vehicles.speed]
-            self._captions.draw(picture, outlines, ids, speeds, colours)
+            height = min(DIGIT_SHARE * max(picture.shape), MOST_DIGIT_CARS * self._car_px * zoom)
+            self._captions.draw(picture, max(round(height), LEAST_DIGIT_PX), outlines, ids, speeds, colours)
         return picture
 
     def _zoom(self, longest: int) -> float:
