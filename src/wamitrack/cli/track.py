@@ -24,7 +24,7 @@ from wamitrack.io.journal import JobFolder
 from wamitrack.limits import MOST_FRAMES
 from wamitrack.preprocessing.ground.georeferencing import with_rough_scale
 from wamitrack.preprocessing.ground.map_checks import check_before_reading
-from wamitrack.report.overlay import film_vehicles
+from wamitrack.report.overlay import film_tracks
 from wamitrack.tracking.passes import FIRST_PASS, Sightings
 from wamitrack.tracking.tracker import Tracker
 
@@ -119,7 +119,7 @@ def _link_and_write(options: Namespace, tracker: Tracker, sightings: Sightings, 
     summary = TrackSummary(linked.ground)
     write_tracks(summary.counted(linked), options.out, linked.ground, sequence)
     if options.video and sequence:
-        film_vehicles(linked, sequence, options.video, folder)
+        film_tracks(linked, linked.ground, sequence, options.video, folder)
     if linked.mapped:
         print(linked.mapped.report, file=sys.stderr)
     frames = f"{len(sightings.numbers)} frames{sequence.lost.summary() if sequence else ''}"

@@ -22,7 +22,8 @@ class TrackSummary:
     def counted(self, results: Iterable[Tracks]) -> Iterator[Tracks]:
         """Pass the results on, and count the rows that have no speed."""
         for tracks in results:
-            if unknown := int(np.isnan(tracks.speed).sum()):
+            is_off_map = self.ground.origins is not None and not self.ground.is_on_map(tracks.segment)
+            if not is_off_map and (unknown := int(np.isnan(tracks.speed).sum())):
                 if self.ground.pose(tracks.frame).registered:
                     self._horizon_rows += unknown
                 else:

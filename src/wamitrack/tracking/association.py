@@ -57,6 +57,9 @@ TURNED_SPEED = 1.5
 COURSE_METRES = 6.0
 # A heading is that of the course and of this much of the way ahead, in seconds, so it does not lag in a turn.
 HEADING_SECONDS = 1.0
+# A sudden change of velocity costs a link this share of the distance that it makes. In slow footage that
+# distance is large, and would explain anything.
+JERK_COST = 0.05
 # The weight of the newest box in a track's running size.
 SIZE_RATE = 0.2
 # The standard deviation of the logarithm of a box's length, about its track's.
@@ -90,6 +93,8 @@ class LiveTracks(ColumnTable):
     """The time of the last detection."""
     held_at: Array
     """The last time that it was detected, or seen by its appearance to be waiting still."""
+    detected: Array
+    """Where it was last detected, which the filter may have overshot."""
     seen_position: Array
     seen_speed: Array
     course: Array
@@ -112,6 +117,7 @@ class LiveTracks(ColumnTable):
             parked=parked.astype(float),
             seen_at=np.full(count, -np.inf),
             held_at=np.full(count, -np.inf),
+            detected=states.position.copy(),
             seen_position=states.position - states.velocity,
             seen_speed=np.zeros(count),
             course=np.zeros((count, 2)),
@@ -140,7 +146,9 @@ class Associator:
     @property
     def waiting_ids(self) -> Array:
         is_late = self._now - self.tracks.seen_at > self.coast
-        return np.asarray(self.tracks.ids[is_late & self._may_wait() & ~self.tracks.clipped & ~self.tracks.leaving])
+        return np.asarray(
+            self.tracks.ids[is_late & self._may_wait() & ~self.tracks.clipped & ~self.tracks.leaving]
+        )
 
     def headings(self, ids: Array, velocity: Array) -> Array:
         """Return the way that these tracks point, given their velocities ahead; NaN if they hardly move."""
@@ -171,7 +179,12 @@ class Associator:
         goes_on = (found.tracklet != NO_TRACKLET) & (frame.later_hits >= min_later_hits)
         may_start = goes_on | found.stationary
         rows, columns, crowded = self._match(frame, may_start, appearance)
-        may_start[columns] = may_start[crowded] = False
+        may_start[columns] = False
+        jerked, taken = self._match_jerks(frame, rows, may_start.nonzero()[0])
+        if len(jerked):
+            self.tracks.states[jerked] = _restarted(frame.states.take(taken))
+            rows, columns = np.concatenate([rows, jerked]), np.concatenate([columns, taken])
+        may_start[taken] = may_start[crowded] = False
         if may_start.any() and not np.isnan(found.box).all():
             may_start[self._duplicates(frame, may_start.nonzero()[0], rows)] = False
         if len(starting := may_start.nonzero()[0]):
@@ -235,6 +248,33 @@ class Associator:
             chosen = np.delete(chosen, hidden[lost])
         crowded = found.stationary[columns] & (distances < VEHICLE_WIDTH_METRES)
         return rows[chosen], columns[chosen], columns[crowded]
+
+    def _match_jerks(self, frame: LookAheadFrame, matched: Array, starting: Array) -> tuple[Array, Array]:
+        """Pair tracks that were just lost with those that would start, if one change of velocity joins them.
+
+        A vehicle may stop, start or turn more sharply than the motion model allows.
+        """
+        if not len(starting):
+            return starting, starting
+        tracks, future = self.tracks, frame.states.take(starting)
+        unseen = self._now - tracks.seen_at
+        is_lost = unseen < 1.5 * self.coast / COAST_FRAMES
+        is_lost[matched] = False
+        lost = is_lost.nonzero()[0]
+        reach = (
+            np.minimum(self.config.max_speed * unseen[lost], SAME_PLACE_METRES / JERK_COST)
+            + SAME_PLACE_METRES
+        )
+        rows, columns, _ = near_pairs(tracks.states.position[lost], future.position, reach)
+        rows, past = lost[rows], tracks.states.take(lost[rows])
+        error = future.position[columns] - past.position
+        change = (future.velocity[columns] - past.velocity) * unseen[rows, None]
+        share = (_dot(error, change) / np.maximum(_dot(change, change), 1e-9)).clip(0, 1)
+        misfit = lengths(error - share[:, None] * change)
+        stands = frame.measurements.stationary[starting[columns]]
+        misfit[stands] = np.minimum(misfit, lengths(future.position[columns] - tracks.detected[rows]))[stands]
+        chosen = assign(rows, columns, SAME_PLACE_METRES - misfit - JERK_COST * lengths(change))
+        return rows[chosen], starting[columns[chosen]]
 
     def _lost_in_traffic(self, rows: Array, future: KalmanStates) -> Array:
         """Return which tracks were hidden for a long way, among others that they could be taken for."""
@@ -301,6 +341,7 @@ class Associator:
         moved = states.position - tracks.seen_position.take(rows, 0)
         fading = np.exp(lengths(moved) / -COURSE_METRES)
         tracks.course[rows] = tracks.course.take(rows, 0) * fading[:, None] + moved
+        tracks.detected[rows] = found.position.take(columns, 0)
         tracks.seen_position[rows] = states.position
         tracks.seen_speed[rows] = states.speed
         tracks.seen_at[rows] = tracks.held_at[rows] = self._now
@@ -320,6 +361,10 @@ class Associator:
         late = (unseen > self.coast).nonzero()[0]
         if not len(late):
             return
+        # No vehicle waits in a place where another is seen.
+        detected = tracks.detected[tracks.seen_at == self._now]
+        overrun, _, _ = near_pairs(tracks.seen_position[late], detected, SAME_PLACE_METRES)
+        tracks.held_at[late[overrun]] = -np.inf
         waits = self._may_wait()[late]
         ended = ~waits & (unseen[late] > self.longest_gap)
         if projection.searched:

@@ -18,6 +18,8 @@ MIN_CONFIRMING_HITS = 3
 SHORTEST_WAIT_SECONDS = 1.0
 # And if it was crossed more slowly than this, in m/s.
 CREEPING_SPEED = 2.5
+# The errors of a parked vehicle's detections may give it this speed, in m/s.
+JITTER_SPEED = 1.0
 
 
 @dataclass
@@ -125,12 +127,15 @@ class TrajectoryBuilder:
         before, after = timeline.around(track, now)
         filled = hits.seconds[before] != now
         waits = filled & ((before == after) | waited[after])
-        moving = ~waits & hits.moving[before] & (summaries.travelled[track] | ~hits.stationary[before])
         # No track has more rows that were guessed while it drove than rows that were detected.
         overdrawn = filled & ~waits & (total_misses[after] > total_hits[last[track]])
         smoothed = self._smoothed(hits, timeline, times)
         velocity = self._velocity(hits, timeline, smoothed, track, now)
         velocity[filled & (before == after)] = 0
+        is_parked = (
+            hits.stationary[before] & ~summaries.travelled[track] & ~(lengths(velocity) > JITTER_SPEED)
+        )
+        moving = ~waits & hits.moving[before] & ~is_parked
         score = np.where(filled, np.minimum(hits.score[before], hits.score[after]), hits.score[before])
         position = timeline.interpolate(smoothed, track, now)
         ids = summaries.shown_id[track]

@@ -1,0 +1,265 @@
+"""Boxes and classes through tracking: steady sizes, one id for a bus, standing vehicles, and every format."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from footage import rows_of, texture
+from traffic import one_vehicle, tracked
+from wamitrack import Detections, InputError, Tracker
+from wamitrack.data.labels import read_points
+from wamitrack.data.resolution import Resolution
+from wamitrack.data.results.detections import as_table, write_detections
+from wamitrack.data.results.ground import FramePose
+from wamitrack.data.results.shaped import size_fields
+from wamitrack.geometry.oriented_boxes import long_side_first, upright_extent
+from wamitrack.geometry.pixels import Window, transform
+from wamitrack.io.journal import JobFolder, Journal
+from wamitrack.tracking.classes import by_length, heavy_length
+from wamitrack.tracking.config import TrackerConfig
+from wamitrack.tracking.linker import Linker
+from wamitrack.tracking.projection import Projection
+
+FPS = 5
+VIEW = Window(0, 0, 1000, 600)
+
+
+def boxed(number, *vehicles, **fields):
+    """Each vehicle is x, y, length, width and angle, in pixels of 0.1 m."""
+    rows = np.reshape(vehicles, (-1, 5)).astype(float)
+    ones = np.ones(len(rows))
+    return Detections(number, rows[:, :2], ones, ones > 0, **size_fields(rows[:, 2:]), **fields)
+
+
+def linked(frames, poses=None, searched=None):
+    linker = Linker(Resolution.of(0.1, FPS), TrackerConfig(), stationary=True)
+    poses = poses or [None] * len(frames)
+    results = [linker.add(found, None, pose, searched) for found, pose in zip(frames, poses, strict=True)]
+    return [tracks for finished in [*results, linker.flush()] for tracks in finished]
+
+
+def pushed(frames, **options):
+    """`frames` holds the arguments of each call."""
+    tracker = Tracker(0.1, FPS, **options)
+    return [tracks for frame in frames for tracks in tracker.push_boxes(*frame)] + tracker.flush()
+
+
+def column(results, name):
+    return np.concatenate([getattr(tracks, name) for tracks in results])
+
+
+@pytest.fixture
+def street(tmp_path):
+    """A bus, a car that is once called a truck, a parked car and a person."""
+    lines = ["frame,left,top,width,height,class"]
+    for n in range(1, 16):
+        lines += [
+            f'{n},{24 * n},140,120,25,"=banana, 100%"',
+            f"{n},{30 * n},100,45,18,{'truck' if n == 1 else 'car'}",
+            f"{n},150,40,18,45,car",
+            f"{n},{280 + 3 * n},200,6,6,person",
+        ]
+    (path := tmp_path / "found.csv").write_text("\n".join(lines))
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".txt", ".json"])
+def test_anyones_boxes_and_classes_reach_every_format(cli, street, tmp_path, suffix):
+    out = tmp_path / f"tracks{suffix}"
+    said = cli("track", "--detections", street, "--gsd=0.1", f"--fps={FPS}", "--stationary", "--out", out).err
+    assert "15 person" in said and "3 vehicles (2 car, 1 =banana, 100%)" in said
+    tracks = read_points(out)
+    np.testing.assert_allclose(tracks.boxes, read_points(street).boxes, atol=0.01)
+    assert tracks.ids.tolist() == [1, 2, 3] * 15
+    if suffix == ".csv":
+        assert {(row["class"], row["length"], row["width"], row["moving"]) for row in rows_of(out)} == {
+            ("'=banana, 100%", "120.0", "25.0", "1"),
+            ("car", "45.0", "18.0", "1"),
+            ("car", "45.0", "18.0", "0"),
+        }
+    if suffix == ".json":
+        assert [kind["name"] for kind in json.loads(out.read_text())["categories"]] == [
+            "=banana, 100%",
+            "car",
+        ]
+        assert tracks.classes.tolist() == ["=banana, 100%", "car", "car"] * 15
+
+
+@pytest.mark.parametrize("suffix", [".txt", ".json"])
+def test_a_detection_is_written_as_the_box_around_it_or_else_as_a_car_sized_square(tmp_path, suffix):
+    found = boxed(1, (99.5, 99.5, 50, 10, np.degrees(np.arctan2(3, 4))), (9.5, 9.5, *[np.nan] * 3))
+    write_detections([found], out := tmp_path / f"found{suffix}", Resolution.of(0.5))
+    if suffix == ".txt":
+        boxes = np.loadtxt(out, delimiter=",")[:, 2:6] - (1, 1, 0, 0)
+    else:
+        boxes = [each["bbox"] for each in json.loads(out.read_text())["annotations"]]
+    np.testing.assert_allclose(boxes, [[81, 77, 38, 46], [5.5, 5.5, 9, 9]])
+
+
+def test_a_journal_keeps_sizes_and_classes(tmp_path):
+    found = boxed(3, (1, 2, 50, 10, 30), (5, 6, *[np.nan] * 3), classes=["公交", ""], oriented=False)
+    with JobFolder(tmp_path / "job", {}) as folder:
+        folder.make()
+        journal = Journal(folder, "found")
+        journal.append(found.to_record())
+        journal.complete()
+        (again,) = map(Detections.from_record, Journal(folder, "found"))
+    np.testing.assert_equal(vars(again), vars(found))
+
+
+def test_a_size_is_not_that_of_the_boxes_that_the_frames_edge_cuts_off():
+    fronts = np.minimum(15 + 6 * np.arange(20), 126)
+    frames = [
+        boxed(n + 1, ((max(x - 120, 0) + x) / 2, 300, min(x, 120), 25, 90)) for n, x in enumerate(fronts)
+    ]
+    frames += [boxed(n + 21, (78 + 6 * n, 300, 120, 25, 90)) for n in range(3)]
+    results = linked(frames, searched=VIEW)
+    assert column(results, "ids").tolist() == [1] * 23
+    assert column(results, "length") == pytest.approx(120) and results[5].box_length == pytest.approx(45)
+
+
+def test_a_size_holds_as_the_camera_climbs_and_turns_and_a_missed_box_turns_with_it():
+    frames, poses, expected = [], [], []
+    for n in range(1, 21):
+        zoom, sin, cos = 1 + n / 10, np.sin(np.radians(3 * n)), np.cos(np.radians(3 * n))
+        to_plane = np.array([[cos * zoom, -sin * zoom, 0], [sin * zoom, cos * zoom, 0], [0, 0, 1]])
+        expected.append((45 / zoom, 18 / zoom, 90 - 3 * n))
+        xy = transform(np.linalg.inv(to_plane), np.array([[20.0 * n, 300]]))[0]
+        frames.append(boxed(n, *[(*xy, *expected[-1])] * (n not in (9, 10))))
+        poses.append(FramePose(n, to_plane=to_plane))
+    results = linked(frames, poses)
+    assert column(results, "length") == pytest.approx(45) and column(results, "width") == pytest.approx(18)
+    np.testing.assert_allclose(column(results, "sizes"), expected)
+
+
+@given(st.floats(0, 360), st.sampled_from([(4.5, 1.8), (6.5, 2.2), (12, 2.5)]))
+def test_an_upright_box_and_a_heading_give_the_vehicles_length(heading, size):
+    extent = upright_extent(np.array([[*size, heading]])) / 0.1
+    way = np.array([[np.sin(np.radians(heading)), -np.cos(np.radians(heading))]])
+    views = Projection(0.1, None, None).views(np.zeros((1, 2)))
+    footprint, fits = views.footprints(long_side_first(extent[:, 0], extent[:, 1], 90), way)
+    assert fits.all() and footprint[0, 0] == pytest.approx(size[0], rel=0.15)
+
+
+def test_under_a_tilted_camera_a_car_that_drives_away_is_no_longer_than_one_that_crosses():
+    """At 30° under the horizon, its box holds half its length, and some of its height."""
+    views = Projection(
+        0.1, FramePose(1, to_plane=np.array([[1, 0, 0], [0, 2, 0], [0, 1e-9, 1]])), None
+    ).views(np.zeros((2, 2)))
+    footprints, _ = views.footprints(np.array([[45, 17, 90], [30.5, 18, 0]]), np.full((2, 2), np.nan))
+    np.testing.assert_allclose(footprints, [[4.5, 1.8]] * 2, rtol=0.06)
+
+
+@pytest.mark.parametrize("wrong_by", [0.7, 1, 1.8])
+def test_heavy_is_judged_by_the_usual_car_even_if_the_scale_is_off(wrong_by):
+    cars, vans, heavy = [*np.linspace(3.9, 4.9, 30)], [5.2, 5.4], [6.2, 7.5, 12, 16.5]
+    lengths = np.array([*cars, *vans, *heavy, np.nan]) / 0.1
+    classes = by_length(lengths, heavy_length(lengths, 0.1 * wrong_by))
+    assert classes.tolist() == ["car"] * 32 + ["heavy"] * 4 + [""]
+
+
+@pytest.mark.parametrize("metres", [[7], [12, 12], [4.4, *[16] * 20]])
+def test_lorries_alone_are_still_heavy(metres):
+    assert heavy_length(np.array(metres), 1) == pytest.approx(5.7, abs=0.1)
+
+
+@pytest.mark.parametrize(("gsd", "classes"), [(0.1, ["heavy", "car"]), (None, ["", ""])])
+def test_boxes_without_classes_are_classed_by_length_if_the_scale_is_known(gsd, classes):
+    tracker = Tracker(gsd, FPS)
+    for n in range(1, 13):
+        assert not tracker.push(boxed(n, (8 * n, 100, 120, 25, 90), (9 * n, 200, 45, 18, 90)))
+    assert column(tracker.flush(), "classes").tolist() == classes * 12
+
+
+@pytest.mark.parametrize("extra", [(40, 0, 40, 22), (-45, 3, 30, 22), (1, 1, 118, 24)])
+def test_a_bus_that_is_detected_twice_has_one_id_and_its_neighbours_keep_theirs(extra):
+    dx, dy, *size = extra
+    frames = [
+        boxed(
+            n,
+            (x + dx, 100 + dy, *size, 90),
+            (x, 100, 120, 25, 90),
+            (x, 130, 45, 18, 90),
+            (x - 95, 100, 45, 18, 90),
+        )
+        for n, x in enumerate(200 + 15 * np.arange(15), 1)
+    ]
+    assert column(linked(frames), "length") == pytest.approx([120, 45, 45] * 15)
+
+
+def test_a_car_inside_the_upright_box_of_a_bus_that_lies_aslant_is_a_vehicle():
+    frames = [([[100, 100, 202, 202], [150, 108, 194, 152]],)] * 12
+    assert column(pushed(frames, stationary=True), "ids").tolist() == [1, 2] * 12
+
+
+def test_size_tells_which_of_two_vehicles_comes_out_from_under_a_bridge():
+    frames = []
+    for n in range(1, 41):
+        lanes = (100, 130) if n < 15 else (118, 112)  # each is now nearer the other's lane
+        vehicles = (20 * n, lanes[0], 45, 18, 90), (20 * n, lanes[1], 110, 25, 90)
+        frames.append(boxed(n, *vehicles * (n < 15 or n > 24)))
+    table = as_table(linked(frames, searched=VIEW))
+    assert len(set(zip(table.ids, table.sizes[:, 0].round(), strict=True))) == 2
+
+
+@pytest.mark.parametrize("searched", [None, Window(0, 0, 400, 300)])
+def test_a_slow_vehicle_that_drove_out_of_the_view_is_not_waited_for(searched):
+    frames = [boxed(n, (200, 20, 45, 18, 90), (200, 280, 45, 18, 90)) for n in range(1, 61)]
+    for n, x in enumerate(range(250, 370, 6)):
+        frames[n] = boxed(n + 1, (200, 20, 45, 18, 90), (200, 280, 45, 18, 90), (x, 150, 45, 18, 90))
+    assert np.bincount(column(linked(frames, searched=searched), "ids")).tolist() == [0, 60, 60, 20]
+
+
+@pytest.mark.parametrize(("fps", "speed"), [(2, 10), (5, 10), (10, 20)])
+def test_a_vehicle_that_stops_dead_and_starts_at_full_speed_keeps_its_id(fps, speed):
+    seconds = np.arange(0, 14, 1 / fps)
+    xs = speed * (np.minimum(seconds, 4) + np.maximum(seconds - 10, 0))
+    assert tracked(one_vehicle(xs), fps=fps, stationary=True).ids.tolist() == [1] * len(xs)
+
+
+def test_no_vehicle_waits_in_a_place_that_another_drives_through():
+    frames = [boxed(n, *[(300 + 4 * n, 300, 45, 18, 90)] * (n <= 20)) for n in range(1, 41)]
+    frames += [boxed(n, (20 * (n - 40), 300, 45, 18, 90)) for n in range(41, 89)]
+    table = as_table(linked(frames, searched=VIEW))
+    assert table.frame[table.ids == 1].max() <= 59 and (table.ids == 2).sum() == 48
+
+
+def test_boxes_with_their_images_are_tracked_over_the_ground():
+    ground, tracker = texture(260, 120), Tracker(0.5, 2, stationary=True)
+    for n in range(8):
+        boxes = [[100 - 8 * n, 20, 109 - 8 * n, 24], [50, 70, 59, 74], [5, 5, 6, 6]]
+        tracker.push_boxes(boxes, [0.9] * 3, ["car", "van", "person"], image=ground[:, 8 * n : 8 * n + 160])
+    with pytest.raises(InputError, match="with every frame"):
+        tracker.push_boxes([])
+    tracks = tracker.flush()[4]
+    assert tracks.classes.tolist() == ["car", "van"] and tracks.speed == pytest.approx([0, 28.8], abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (([[50, 50, 45, 18]],), "ends before it begins"),
+        (([[1, 2, 3, 4, 0.9]],), r"\(n, 4\)"),
+        (([[1, 2, 3, np.nan]],), "finite"),
+        (([[1, 2, 3, 4]], None, ["car", "bus"]), "classes must have one value"),
+    ],
+)
+def test_bad_boxes_are_refused(arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        Tracker().push_boxes(*arguments)
+
+
+def test_a_linker_with_boxes_and_classes_goes_on_from_its_state():
+    frames = [
+        boxed(n, (9 * n, 100, 45 + n % 3, 18, 90), classes=["van" if n > 30 else "car"]) for n in range(1, 71)
+    ]
+    linker, results = Linker(Resolution.of(0.1, FPS), TrackerConfig(), True), []
+    for found in frames:
+        if found.frame % 16 == 0:
+            state, linker = linker.state(), Linker(linker.resolution, TrackerConfig(), True)
+            linker.restore(state)
+        results += linker.add(found)
+    np.testing.assert_equal(list(map(vars, results + linker.flush())), list(map(vars, linked(frames))))
