@@ -258,6 +258,12 @@ def test_without_a_scale_a_queue_has_no_metres_and_labels_say_who_stands(survey)
     assert "Give --gsd and --fps" in found.notes[-1]
 
 
+def test_without_a_rate_the_traffic_of_a_video_is_not_taken_to_stand(survey):
+    driving, standing = along_x(np.arange(60) / 3), along_x([9] * 60, y=3)
+    found = survey([driving, standing], zones=[box(-1, -9, 50, 9)], fps=None)
+    assert cells(found.tables["zones"], "vehicles", "stopped_vehicles", "time_stopped_frame") == [(2, 1, 59)]
+
+
 @pytest.mark.parametrize("has_ground_file", [True, False])
 def test_a_zone_stays_on_the_ground_and_its_queue_is_in_metres(tmp_path, has_ground_file):
     def cars(seconds, _):

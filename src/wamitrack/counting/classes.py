@@ -19,7 +19,7 @@ def vehicle_classes(file: TracksFile, rows: Array) -> tuple[list[str], Array]:
 
     `rows` are in order of vehicle. A vehicle's class is the commonest of those that its rows give.
     """
-    table, without = file.table, ([], np.zeros(len(rows), int))
+    table, without = file.table, (list[str](), np.zeros(len(rows), int))
     if table.classes is None or table.ids is None:
         return without
     given = sorted({"", *table.classes})

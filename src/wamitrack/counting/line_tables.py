@@ -70,7 +70,8 @@ class LineTables:
         columns = (self._ids, self._class, self._line, self._direction, self._time, self._speed)
         names = ["vehicle", "class", "line", "direction", f"time_{self._intervals.unit}"]
         names += [f"speed_{self._speed_unit}", *self._intervals.clock_at(0)]
-        classes, directions = self._classes or [None], [line.directions for line in self._lines]
+        classes: list[str | None] = [*self._classes] or [None]
+        directions = [line.directions for line in self._lines]
         cells = (
             (
                 *(vehicle, classes[kind], self._lines[line].name, directions[line][way]),

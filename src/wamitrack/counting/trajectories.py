@@ -23,8 +23,9 @@ SHORT_GAP_FRAMES = 3
 WAITING_METRES = 7.0
 # A hidden vehicle has kept its pace if its velocity before and after is within this share of that between.
 PACE_SHARE = 0.5
-# Under a walking pace a vehicle has stopped, so that one which creeps forward is still in its queue.
-STOPPED_KMH = 5.0
+# Under a brisk walk a vehicle has stopped, so one that creeps forward is still in its queue. For a car this
+# is half its size in a second, which is where the labels of drone footage part moving from stationary.
+STOPPED_KMH = 6.5
 # A step of over so many usual ones has skipped a frame, even if its times are rounded.
 SKIPPING_STEPS = 1.5
 
@@ -88,7 +89,8 @@ class Trajectories:
         segment = segments[rows]
         xy = file.plane_xy[rows]
         time = timing.time[rows]
-        units_a_second = 1 if timing.unit == "s" else given.or_else(file.resolution).fps
+        resolution = given.or_else(file.resolution)
+        units_a_second = 1 if timing.unit == "s" else resolution.fps
         seconds, placed = time / units_a_second, np.isfinite(xy[:, 0])
         track = np.cumsum(_changes(ids) | _changes(segment))
         moments = np.unique(time)
@@ -113,10 +115,11 @@ class Trajectories:
         until = _next_frames(time, moments, step)
         until[held] = time[following]
         kmh = speed.copy() if speeds.unit == "kmh" else np.hypot(*velocity.T) * gsd * KMH
-        is_wait = seconds[following] - seconds[held] > longest_short_gap
-        held, following = held[is_wait], following[is_wait]
-        metres = np.hypot(*(xy[following] - xy[held]).T) * gsd[held]
-        kmh[held] = metres / (seconds[following] - seconds[held]) * KMH
+        long = seconds[following] - seconds[held] > longest_short_gap
+        kmh[held[long]] = _kmh_between(held[long], following[long], xy, seconds, gsd)
+        if timing.unit != "s" and speeds.unit != "kmh":
+            # Without a rate, only what would be slow even in video has stopped.
+            kmh *= resolution.as_video().fps / resolution.fps
         # The detector's own `moving` is a guess from a few frames, which a track's speed overrules.
         stopped = (kmh < STOPPED_KMH) | (~file.table.moving[rows] & (np.isnan(kmh) | (not file.is_placed)))
 
@@ -152,6 +155,11 @@ def _sure_steps(rows: Array, track: Array, guessed: Array) -> tuple[Array, Array
     return before[sure], after[sure]
 
 
+def _kmh_between(before: Array, after: Array, xy: Array, seconds: Array, gsd: Array) -> Array:
+    metres = np.hypot(*(xy[after] - xy[before]).T) * gsd[before]
+    return metres / (seconds[after] - seconds[before]) * KMH
+
+
 def _next_frames(time: Array, moments: Array, step: float) -> Array:
     """Return when each row's frame ends. `moments` are the times of the frames that have rows."""
     following = np.append(moments[1:], np.inf)
@@ -171,8 +179,8 @@ def _caveat_on_queues(file: TracksFile, speed_unit: str, stopped: Array) -> str 
         return "No vehicle in these tracks stands. Tracks made without --stationary cannot show queues."
     if speed_unit != "kmh":
         return (
-            f"A vehicle has stopped under {STOPPED_KMH:g} km/h, and these tracks lack a scale or a rate, so"
-            " stops and queues rest on a guess. Give --gsd and --fps."
+            "These tracks lack a scale or a rate, so which vehicles have stopped is only estimated."
+            " Give --gsd and --fps."
         )
     return None
 

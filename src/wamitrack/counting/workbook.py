@@ -130,12 +130,12 @@ def _about(results: Results) -> Sheet:
         [f"Interval ({unit})", intervals.length],
         ["Scale (m/pixel)", float(f"{results.gsd:.4g}") if results.gsd else "Not known"],
         ["Classes", ", ".join(results.classes) or "The tracks have none"],
-        *(["Note", note] for note in results.notes),
-        *([f"Line {line.name}", _position(line)] for line in results.site.lines),
-        *([f"Zone {zone.name}", _position(zone)] for zone in results.site.zones),
-        *([f"Sheet {SHEETS[name]}", MEANINGS[name]] for name in results.tables),
-        ["Made by", f"wamitrack {version('wamitrack')}"],
     ]
+    rows += [["Note", note] for note in results.notes]
+    rows += [[f"Line {line.name}", _position(line)] for line in results.site.lines]
+    rows += [[f"Zone {zone.name}", _position(zone)] for zone in results.site.zones]
+    rows += [[f"Sheet {SHEETS[name]}", MEANINGS[name]] for name in results.tables]
+    rows += [["Made by", f"wamitrack {version('wamitrack')}"]]
     return Sheet("About", [Column("What was counted"), Column("")], rows, is_prose=True)
 
 

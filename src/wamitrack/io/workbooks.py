@@ -22,6 +22,8 @@ WIDEST_HEADING = 16
 # Room for an indent, and for letters that are wider than digits.
 MARGIN = 5
 LINE_POINTS = 15
+# Fonts differ, so text is taken to wrap at this share of its column.
+FULLEST_LINE = 0.9
 HEADING = {"bold": True, "text_wrap": True, "bg_color": "#DDE5F0", "bottom": 1}
 
 
@@ -109,9 +111,11 @@ def _widths(sheet: Sheet) -> list[int]:
     widths = []
     for place, column in enumerate(sheet.columns):
         longest = max((len(str(row[place])) for row in sheet.rows), default=0)
-        widths.append(min(max(longest, min(len(column.heading), WIDEST_HEADING), NARROWEST), WIDEST))
+        widths.append(min(max(longest, min(len(column.heading) + 2, WIDEST_HEADING), NARROWEST), WIDEST))
     return widths
 
 
 def _lines(texts: list[str], widths: list[int]) -> int:
-    return max(len(textwrap.wrap(text, width)) for text, width in zip(texts, widths, strict=True))
+    return max(
+        len(textwrap.wrap(text, int(width * FULLEST_LINE))) for text, width in zip(texts, widths, strict=True)
+    )
