@@ -63,7 +63,7 @@ def cost(*words: object) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[250_000, 1_000_000, 4_000_000])
+    parser.add_argument("--rows", type=int, nargs="+", default=[250_000, 1_000_000])
     options = parser.parse_args()
 
     print(f"{'rows':>9}  {'one line, CSV':19}4 lines and 2 zones, workbook")
