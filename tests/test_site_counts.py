@@ -302,7 +302,8 @@ def test_what_a_camera_has_left_behind_is_unknown_and_not_empty(tmp_path):
     assert zones[0]["vehicles"] > 0 and zones[2]["vehicles"] is None
     assert cells(queues[19:21], "in_view_percent", "standing") == [(50, 0), (0, None)]
     assert [row["in_view_percent"] for row in found.tables["counts"][:3]] == [100, 0, 0]
-    assert any(note.startswith("Zone Z: the camera sees 50% of it") for note in found.notes)
+    unseen, partly = (note for note in found.notes if note.startswith("Zone Z"))
+    assert "for 33% of the time" in unseen and "as little as 50%" in partly
 
 
 @pytest.mark.parametrize("stationary", [True, False, None])

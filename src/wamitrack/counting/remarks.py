@@ -40,13 +40,13 @@ def on_view(shares: Array | None, whole: float) -> Iterator[str]:
     """`whole` is the share of a place that must be in view for none of its traffic to be missed."""
     if shares is None or not len(shares):
         return
-    if not shares.any():
+    seen = shares[shares > 0]
+    if not len(seen):
         yield "the camera never sees it"
-    elif (shares < WELL_SEEN_SHARE * whole).any():
-        yield (
-            f"the camera sees {100 * shares.mean():.0f}% of it on average and {100 * shares.min():.0f}%"
-            " at the least, and only what it sees is counted"
-        )
+    elif len(seen) < len(shares):
+        yield f"it is out of view, or in another segment, for {1 - len(seen) / len(shares):.0%} of the time"
+    if (seen < WELL_SEEN_SHARE * whole).any():
+        yield f"the camera sees as little as {seen.min():.0%} of it at times, and only that part is counted"
 
 
 def where_tracks_lie(file: TracksFile, segment: int) -> str:
