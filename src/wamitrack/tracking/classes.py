@@ -63,10 +63,9 @@ class FinalBodies:
             bodies = zip(tracks.length.tolist(), tracks.width.tolist(), tracks.classes.tolist(), strict=True)
             last.update(zip(tracks.ids.tolist(), bodies, strict=True))
         self.ids = np.array(sorted(last), int)
-        self.length, self.width, self.classes = (
-            np.array([last[vehicle][column] for vehicle in self.ids.tolist()], kind)
-            for column, kind in enumerate((float, float, str))
-        )
+        rows = [last[vehicle] for vehicle in self.ids.tolist()]
+        self.length, self.width = np.reshape([row[:2] for row in rows], (-1, 2)).T
+        self.classes = np.array([row[2] for row in rows], str)
         if gsd and (self.classes == "").all():
             self.classes = by_length(self.length, heavy_length(self.length, gsd))
 

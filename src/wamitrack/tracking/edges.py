@@ -21,7 +21,7 @@ class ViewEdges:
 
     def add(self, xy: Array, sizes: Array, searched: Window | None) -> Array:
         """Take a frame's boxes, and return which of them reach an edge."""
-        extent = upright_extent(sizes)
+        extent = upright_extent(np.nan_to_num(sizes))
         if searched:
             self._near = np.array([searched.left, searched.top]) - 0.5
             self._far = self._near + np.array([searched.width, searched.height])

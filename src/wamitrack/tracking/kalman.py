@@ -150,6 +150,11 @@ def lengths(vectors: Array) -> Array:
     return np.asarray(np.hypot(vectors[:, 0], vectors[:, 1]))
 
 
+def dots(a: Array, b: Array) -> Array:
+    """The dot products of (n, 2) vectors, row by row."""
+    return np.asarray(a[:, 0] * b[:, 0] + a[:, 1] * b[:, 1])
+
+
 @functools.lru_cache(16)
 def _motion_model(t: float, process_noise: float) -> tuple[Array, Array]:
     """Return the matrix that takes a row of `KalmanStates` on by `t` seconds, and the uncertainty added."""

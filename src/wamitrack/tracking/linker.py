@@ -17,12 +17,13 @@ from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.ground import FramePose
 from wamitrack.data.results.tracks import Tracks
 from wamitrack.geometry.pixels import Window
-from wamitrack.tracking.association import AppearanceModel, Associator, LiveTracks
+from wamitrack.tracking.association import AppearanceModel, Associator
 from wamitrack.tracking.bodies import Bodies, Evidence, Footprints, Votes
 from wamitrack.tracking.config import TrackerConfig
 from wamitrack.tracking.edges import ViewEdges
 from wamitrack.tracking.initiation import TentativeTracks, TrackInitiator
 from wamitrack.tracking.kalman import KalmanFilter, KalmanStates, lengths
+from wamitrack.tracking.live_tracks import LiveTracks
 from wamitrack.tracking.lookahead import LookAhead
 from wamitrack.tracking.measurements import MeasuredFrame, Measurements
 from wamitrack.tracking.projection import Projection, headings, is_on_plane
@@ -137,7 +138,7 @@ class SegmentLinker:
         ids, rows = ids[boxed], rows[boxed]
         headings = np.full((len(rows), 2), np.nan)
         if not detections.oriented:
-            headings = self._associator.headings(ids, ahead.states.velocity[rows])
+            headings = self._associator.tracks.headings(ids, ahead.states.velocity[rows])
         size, headed = frame.projection.views(detections.xy[rows]).footprints(
             detections.sizes[rows], headings
         )
@@ -237,7 +238,7 @@ class Linker:
         if np.isnan(detections.length).all():
             return found
         sizes = detections.sizes
-        sizes[~(np.isfinite(sizes).all(axis=1) & (sizes[:, :2] > 0).all(axis=1))] = np.nan
+        sizes[~(np.isfinite(sizes[:, :2]) & (sizes[:, :2] > 0)).all(axis=1)] = np.nan
         found.box = projection.views(xy).to_apparent(sizes)
         found.clipped = self._stream.linker.edges.add(xy, sizes, projection.searched)
         # The centre of a long vehicle is the harder to place.

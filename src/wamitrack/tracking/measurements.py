@@ -31,6 +31,10 @@ class Measurements(ColumnTable):
     clipped: Array
     """True where the box reaches the edge of the view."""
 
+    @property
+    def has_boxes(self) -> bool:
+        return not np.isnan(self.box[:, 0]).all()
+
     @staticmethod
     def of(position: Array, noise: Array, score: Array, moving: Array) -> "Measurements":
         moving = np.array(moving, bool)

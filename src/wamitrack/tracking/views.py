@@ -54,7 +54,7 @@ class LocalViews:
         `headings` are vectors on the plane, or NaN. A vehicle is taken to lie along its box unless it has
         one that fits the box; the second array says which have.
         """
-        sides = axes(sizes)
+        sides = axes(np.nan_to_num(sizes))
         footprints = self._fitted(sizes, sides, np.einsum("nij,nj->ni", self.jacobian, sides[:, 0]))
         # Seen from very low, a box may be all height.
         footprints = np.maximum(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -106,8 +106,10 @@ class Detections(Shaped):
         return Record([self.frame, self.registered, self.oriented], table, self.classes.tolist())
 
     def __getitem__(self, rows: Array) -> "Detections":
-        columns = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
-        return replace(self, **{name: column[rows] for name, column in columns.items()})
+        columns: dict[str, Any] = {
+            name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)
+        }
+        return replace(self, **columns)
 
     def __len__(self) -> int:
         return len(self.xy)
