@@ -48,7 +48,7 @@ def write_int8(spec: ClipSpec, source: Path, out: Path) -> None:
             source,
             out,
             _CalibrationClips(batches[::2]),
-            op_types_to_quantize=["Conv", "Relu", "Add", "DepthToSpace", "MaxPool"],
+            op_types_to_quantize=["Conv", "Relu", "Add", "DepthToSpace"],
             nodes_to_exclude=_kept_exact(onnx.load(source).graph),
             per_channel=True,
             reduce_range=True,
@@ -73,12 +73,16 @@ def _agrees(exact: list[Array], quick: list[Array]) -> bool:
 
 
 def _kept_exact(graph: onnx.GraphProto) -> list[str]:
-    """Name the Transformer's sums, and the heatmap's blur, whose small differences place a peak."""
+    """Name the Transformer's sums, and the convolutions with too few channels to gain from 8 bits.
+
+    Those are the detail branch's first, and the heatmap's blur, whose small differences place a peak.
+    """
+    shallow = {weights.name for weights in graph.initializer if weights.dims[1:2] in ([1], [2])}
     convolved = {name for node in graph.node if node.op_type in ("Conv", "Relu") for name in node.output}
     return [
         node.name
         for node in graph.node
-        if any(attribute.name == "group" and attribute.i > 1 for attribute in node.attribute)
+        if (node.op_type == "Conv" and node.input[1] in shallow)
         or (node.op_type == "Add" and convolved.isdisjoint(node.input))
     ]
 
