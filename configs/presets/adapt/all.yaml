@@ -10,3 +10,4 @@ data:
     deserted_share: 0.1
     flight_reuse: 32
     val_samples: 16
+    detail_share: 0.0

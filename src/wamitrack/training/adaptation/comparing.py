@@ -8,12 +8,14 @@ from wamitrack.data.labels import PointTable
 from wamitrack.evaluation.gains import F1, Gain, LabelledFrames, pooled_counts
 from wamitrack.evaluation.metrics.detections import DetectionCounts
 from wamitrack.evaluation.metrics.tables import Rules
-from wamitrack.training.adaptation.confirming import SAME_PX, TRACKED_SCORE, ModelLabels, merged
+from wamitrack.training.adaptation.confirming import SAME_PX, TRACKED_SCORE, ModelLabels, joined, merged
 from wamitrack.training.adaptation.registered import RegisteredExcerpt
 
 # Errors are fewest at the score where half of the proposals are false. Only about half of those can be
 # refuted, since the rest lie on roads.
 BREAK_EVEN_REFUTED = 0.25
+# Thresholds are tried in steps of this size.
+THRESHOLD_STEP = 0.005
 # Model labels overstate a gain, so it must close this share of the gap to a perfect score.
 LEAST_MODEL_LABELLED_GAIN = 0.1
 
@@ -39,10 +41,12 @@ def choose_threshold(labels: list[ModelLabels], labelled_at: float) -> float:
     """Return the score down to which proposals are more often right than wrong.
 
     It goes by the refuted ones. The share that is confirmed would mislead: faint vehicles seldom are.
+    Nothing refutes clutter that stands still, so where parked vehicles are sought it is never lowered.
     """
     score = np.concatenate([np.asarray(each.proposed.score) for each in labels])
     refuted = np.concatenate([each.refuted for each in labels])
-    candidates = np.arange(TRACKED_SCORE * labelled_at, 1, 0.005).round(3)
+    all_move = all(each.proposed.moving.all() for each in labels)
+    candidates = np.arange(labelled_at * (TRACKED_SCORE if all_move else 1), 1, THRESHOLD_STEP).round(3)
     worth = np.array([(BREAK_EVEN_REFUTED - refuted[score > least]).sum() for least in candidates])
     best = candidates[np.isclose(worth, worth.max())]
     # Where no score lies between the vehicles' and the clutter's, nothing speaks for a change.
@@ -72,8 +76,11 @@ def compare(
 
 
 def _agreed(one: ModelLabels, other: ModelLabels, same_px: float) -> PointTable:
-    """Return what either confirms; and what either doubts, marked stationary so that it is neutral."""
-    wanted = merged(one.confirmed, other.confirmed, same_px)
-    neutral = merged(one.doubtful, other.doubtful, same_px)
+    """Return what either confirms; and what either doubts, marked stationary so that it is neutral.
+
+    Only its own score speaks for a parked vehicle, so the second model gains nothing by finding new ones.
+    """
+    wanted = merged(one.confirmed, other.confirmed[other.confirmed.moving], same_px)
+    neutral = merged(one.doubtful, joined(other.confirmed, other.doubtful), same_px)
     wanted = replace(wanted, moving=np.ones(len(wanted), bool))
     return merged(wanted, replace(neutral, moving=np.zeros(len(neutral), bool)), same_px)

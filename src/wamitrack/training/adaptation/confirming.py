@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from wamitrack.arrays import Array
 from wamitrack.data.labels import PointTable
-from wamitrack.datamodules.scenes import MOVING_SPEED, PARKED_SPEED
+from wamitrack.data.vehicles import MOVING_SPEED, PARKED_SPEED
 from wamitrack.detection.model import DetectorModel
 from wamitrack.geometry.assignment import near_pairs
 from wamitrack.geometry.oriented_boxes import unknown_sizes

@@ -37,8 +37,7 @@ def write_excerpts(model: DetectorModel, sequence: Sequence, folder: Path) -> li
     """Write sequence folders to be labelled, and return them. Of large frames they show the busiest part."""
     detector = Detector(model).for_sequence(sequence)
     resolution = detector.resolution
-    has_detail = model.reads_detail and detector.scale <= DETAIL_SCALE
-    scale = detector.scale / DETAIL_SCALE if has_detail else detector.scale
+    scale = detector.scale / DETAIL_SCALE if shows_detail(model, detector.scale) else detector.scale
     spacing = detector.spacing
     facts = {"gsd": round(resolution.gsd / scale, 6), "fps": resolution.selected_fps / spacing}
     if len(sequence.numbers[::spacing]) < 2:
@@ -60,6 +59,11 @@ def write_excerpts(model: DetectorModel, sequence: Sequence, folder: Path) -> li
             f"{sequence.path}: its frames cannot be registered; they must overlap and show some texture"
         )
     return written
+
+
+def shows_detail(model: DetectorModel, scale: float) -> bool:
+    """Whether the model's detail branch gives the results on footage that is shrunk by `scale`."""
+    return model.reads_detail and scale <= DETAIL_SCALE
 
 
 def check_outside(out: Path, sequence: Sequence) -> None:

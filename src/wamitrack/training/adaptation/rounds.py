@@ -15,7 +15,7 @@ from wamitrack.model_files.folder import ModelFolder
 from wamitrack.model_files.outcome import Outcome
 from wamitrack.training.adaptation.comparing import compare
 from wamitrack.training.adaptation.confirming import ModelLabels, label_vehicles, with_parked_in_doubt
-from wamitrack.training.adaptation.excerpts import check_outside, write_excerpts
+from wamitrack.training.adaptation.excerpts import check_outside, shows_detail, write_excerpts
 from wamitrack.training.adaptation.registered import RegisteredExcerpt
 from wamitrack.training.adaptation.writing import write_labels
 from wamitrack.training.config_names import WARM_START
@@ -45,7 +45,7 @@ class Adaptation:
     def run(self) -> Outcome:
         """Leave a model in the run folder: the adapted one, or else a copy of the original."""
         original = DetectorModel.load(self.model, self.device)
-        self._pipeline(1, original).check()
+        self._pipeline(1, original, detailed=False).check()
         self._check_folder()
         with RunFolder(self.folder).claimed():
             with atomic_file(self.folder / REQUEST_FILE) as draft:
@@ -57,11 +57,12 @@ class Adaptation:
     def _adapt(self, original: DetectorModel) -> Outcome:
         excerpts = [RegisteredExcerpt.of(each, original) for each in self._excerpts(original)]
         last_trained = [int(len(excerpt.sequence) * (1 - HELD_BACK_SHARE)) for excerpt in excerpts]
-        teacher = original
-        labels = first_labels = [label_vehicles(original, excerpt) for excerpt in excerpts]
+        # The detail branch sees parked vehicles well, and keeps that only if they are labelled too.
+        teacher, detailed = original, shows_detail(original, excerpts[0].scale)
+        labels = first_labels = [label_vehicles(original, excerpt, detailed) for excerpt in excerpts]
         for number in range(1, self.rounds + 1):
             count = sum(
-                int((each.confirmed.frame <= last).sum())
+                int(each.confirmed.moving[each.confirmed.frame <= last].sum())
                 for each, last in zip(labels, last_trained, strict=True)
             )
             if count < FEWEST_CONFIRMED:
@@ -69,12 +70,17 @@ class Adaptation:
                     f"tracks confirm only {count} positions of moving vehicles, too few to learn from"
                 )
             print(f"== round {number} of {self.rounds}: {count} model-labelled points", file=sys.stderr)
-            pipeline = self._pipeline(number, original)
+            pipeline = self._pipeline(number, original, detailed)
             if not pipeline.model.is_dir():
-                _write_data(pipeline.folder / "data", teacher, excerpts, labels, last_trained)
+                if not detailed:
+                    labels = [
+                        with_parked_in_doubt(each, teacher, excerpt)
+                        for each, excerpt in zip(labels, excerpts, strict=True)
+                    ]
+                _write_data(pipeline.folder / "data", excerpts, labels, last_trained)
                 pipeline.train()
             teacher = DetectorModel.load(pipeline.model, self.device)
-            labels = [label_vehicles(teacher, excerpt) for excerpt in excerpts]
+            labels = [label_vehicles(teacher, excerpt, detailed) for excerpt in excerpts]
         held_back = [each.sequence.numbers[last:] for each, last in zip(excerpts, last_trained, strict=True)]
         comparison = compare(first_labels, labels, excerpts, held_back, original.threshold)
         if not comparison.gain.is_clear:
@@ -93,18 +99,21 @@ class Adaptation:
                 write_excerpts(model, self.sequence, draft)
         return [open_frames(path) for path in sorted(folder.iterdir())]
 
-    def _pipeline(self, number: int, original: DetectorModel) -> Pipeline:
+    def _pipeline(self, number: int, original: DetectorModel, detailed: bool) -> Pipeline:
         folder = self.folder / f"round-{number}"
         flags = [
             f"--data.root={folder / 'data'}",
             f"--data.cache={self.folder / 'cache'}",
             f"--keypoints.model.threshold={original.threshold}",
+            # A branch that is left untrained no longer fits the features that it reads, so it is turned off.
+            f"--data.detail_gsd={original.detail_gsd if detailed else 'null'}",
             *_device_flags(self.device),
         ]
-        flags += [f"--data.simulated_share={LATER_SIMULATED_SHARE}"] if number > 1 else []
+        flags += [f"--data.simulated_share={LATER_SIMULATED_SHARE}"] if number > 1 and not detailed else []
         init = self.model if number == 1 else str(self.folder / f"round-{number - 1}/model")
         # A round's result is judged here, since its validation is on the simulator.
-        return Pipeline("detector", folder, [WARM_START, "adapt", *self.configs], init, flags + self.flags)
+        presets = [WARM_START, "adapt", *(["adapt-detail"] if detailed else [])]
+        return Pipeline("detector", folder, [*presets, *self.configs], init, flags + self.flags)
 
     def _request(self) -> dict[str, object]:
         sequence = self.sequence
@@ -139,7 +148,6 @@ class Adaptation:
 
 def _write_data(
     out: Path,
-    teacher: DetectorModel,
     excerpts: list[RegisteredExcerpt],
     labels: list[ModelLabels],
     last_trained: list[int],
@@ -149,9 +157,11 @@ def _write_data(
     with atomic_folder(out) as draft:
         for excerpt, each, last in zip(excerpts, labels, last_trained, strict=True):
             folder = shutil.copytree(excerpt.sequence.path, draft / excerpt.sequence.path.name)
-            doubtful = with_parked_in_doubt(each, teacher, excerpt).doubtful
             write_labels(
-                each.confirmed[each.confirmed.frame <= last], doubtful, folder, excerpt.sequence.resolution
+                each.confirmed[each.confirmed.frame <= last],
+                each.doubtful,
+                folder,
+                excerpt.sequence.resolution,
             )
 
 
