@@ -93,7 +93,8 @@ def test_the_whole_sequence_decides_what_is_a_vehicle_and_whether_it_moves(panni
         "parked": proposals((200, 20), 0, missed_once, [12, 12, 30, *[12] * 7]),
         "driving": proposals((60, 50), 14, missed_once),
         "creeping": proposals((200, 80), 1.9, 0.6),
-        "faint": proposals((200, 110), 0, [0.2] * 4 + [0.4] + [0.2] * 5),
+        "faint": proposals((200, 110), 0, [0.25] * 4 + [0.5] + [0.25] * 5),
+        "marking": proposals((200, 170), 0, 0.18),
         "glint": proposals((200, 140), 0, [0] * 4 + [0.25] * 3 + [0] * 3),
     }
     columns = ("frame", "xy", "moving", "score", "sizes")
@@ -113,7 +114,7 @@ def test_the_whole_sequence_decides_what_is_a_vehicle_and_whether_it_moves(panni
         np.testing.assert_allclose(sure.sizes[:, :2], whole.sizes[:, :2])
         assert ((sure.sizes[:, 2] + 1) % 180 < 2).all()
     assert len(labels.confirmed) == 2 * FRAMES
-    assert [len(rows(labels.doubtful, name)) for name in things] == [0, 0, FRAMES, FRAMES, 0]
+    assert [len(rows(labels.doubtful, name)) for name in things] == [0, 0, FRAMES, FRAMES, 0, 0]
     assert confirm(found, 0.3, panning, stationary=False).confirmed.moving.all()
     assert not len(confirm(found[:0], 0.3, panning, stationary=True).doubtful)
 
