@@ -87,7 +87,16 @@ def test_simulate_writes_splits_of_different_flights(traffic_data):
     folders = sorted(path.parent for path in traffic_data.glob("*/*/truth.csv"))
     assert [folder.parent.name for folder in folders] == ["test", "train", "train", "val"]
     assert len({(folder / "frames/000001.png").read_bytes() for folder in folders}) == 4
-    assert list(rows_of(folders[0] / "truth.csv")[0]) == ["frame", "id", "x", "y", "moving"]
+    assert list(rows_of(folders[0] / "truth.csv")[0]) == [
+        "frame",
+        "id",
+        "x",
+        "y",
+        "moving",
+        "length",
+        "width",
+        "angle",
+    ]
 
 
 def test_simulate_leaves_a_folder_with_files_alone(refused, tmp_path):
