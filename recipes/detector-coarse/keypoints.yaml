@@ -5,7 +5,7 @@ model:
     lr: 1.0e-3
     beta: 0.0
     stationary_weight: 0.5
-    threshold: 0.4
+    threshold: 0.5
 data:
   init_args:
     batch_size: 32

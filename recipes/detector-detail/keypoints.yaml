@@ -1,10 +1,10 @@
 # The shipped detail branch: the teacher's, less a block and a stage, trained on with the teacher's labels too.
 model:
   init_args:
-    architecture: {detail: {blocks: [1, 2]}}
+    architecture: {detail: {blocks: [1, 2], context: 2}}
     detail_only: true
     lr: 2.0e-3
-    threshold: 0.4
+    threshold: 0.5
 data:
   init_args:
     batch_size: 24

@@ -2,12 +2,12 @@
 # It labels the sequences that have no labels, and is not shipped.
 model:
   init_args:
-    architecture: {detail: {blocks: [2, 2, 1]}}
+    architecture: {detail: {blocks: [2, 2, 1], context: 1}}
     pretrained: timm/resnet18.tv_in1k
     detail_only: true
     loss: quality_focal
     lr: 2.0e-3
-    threshold: 0.4
+    threshold: 0.55
 data:
   init_args:
     simulated_share: 0.15

@@ -123,7 +123,7 @@ class DetailArchitecture:
 
     blocks: tuple[int, ...] = (1, 2)
     widths: tuple[int, int] = (96, 48)
-    context: int = 1
+    context: int = 2
 
     def __post_init__(self) -> None:
         self.blocks, self.widths = tuple(self.blocks), (self.widths[0], self.widths[1])  # JSON has lists

@@ -82,7 +82,7 @@ class DetailBranch(nn.Module):
         self.coarse = nn.Sequential(
             nn.BatchNorm2d(coarse),
             nn.ReLU(inplace=True),
-            *(Residual(conv_block(1, coarse, coarse, dilation=2)) for _ in range(architecture.context)),
+            *(Residual(conv_block(1, coarse, coarse, dilation=n + 2)) for n in range(architecture.context)),
             upsample(coarse, fine),
         )
         self.join_fine = nn.Conv2d(STAGE_WIDTHS[0] + head_widths[1], fine, 1, bias=False)

@@ -26,6 +26,9 @@ HEATMAP_LOSSES = {
 }
 # Soft targets are counted in vehicles of this many pixels, which gives their loss the focal loss's size.
 SOFT_VEHICLE_PX = 4.0
+# The quality focal loss draws all scores towards a half. It is given the logits over this, so that the
+# network's own are spread as probabilities are.
+SOFT_TEMPERATURE = 2.0
 # Weight of the detail branch's choice between moving and stationary, on a vehicle's own pixels.
 STATE_WEIGHT = 0.1
 
@@ -47,7 +50,7 @@ class KeypointObjective:
     unlabelled_weight: float
 
     def of_clips(self, maps: Maps, batch: ClipBatch, with_shape: bool) -> dict[str, LossSum]:
-        logits = maps.logits.float()
+        logits = self._logits(maps)
         targets, weights = self._targets(batch)
         weights = weights * weights.new_tensor([1, self.stationary_weight])[:, None, None]
         vehicles, shape = self._count(targets, weights), logits.new_zeros(())
@@ -64,7 +67,7 @@ class KeypointObjective:
         Where parked vehicles have no labels, only the product of the two is taught: that nothing moves.
         """
         assert maps.sizes is not None
-        vehicle, moves = maps.logits.float().unbind(dim=1)
+        vehicle, moves = self._logits(maps).unbind(dim=1)
         log_moving = (logsigmoid(vehicle) + logsigmoid(moves)).clamp(max=-1e-6)
         logits = torch.stack([log_moving - (-log_moving.expm1()).log(), vehicle], dim=1)
         states, weights = self._targets(batch)
@@ -78,6 +81,9 @@ class KeypointObjective:
             "detail_heatmap": LossSum(total, self._count(targets, weights)),
             "detail_size": LossSum(*size_loss(maps.sizes, batch.points)),
         }
+
+    def _logits(self, maps: Maps) -> Tensor:
+        return maps.logits.float() / (SOFT_TEMPERATURE if self.loss == "quality_focal" else 1)
 
     def _targets(self, batch: ClipBatch) -> KeypointTargets:
         return keypoint_targets(batch, self.unlabelled_weight, soft=self.loss == "quality_focal")
