@@ -19,6 +19,7 @@ from wamitrack.preprocessing.frames import DETAIL_SCALE, shrunk
 from wamitrack.simulation.sprites import Sprite, blob
 
 from .augmentation import LabelledClip
+from .still_additions import with_heavy_vehicle, with_road_paint
 from .still_mosaics import Mosaic, StillMosaics
 
 # Metres per pixel of a clip with detail: the finest, the commonest and the coarsest.
@@ -28,6 +29,10 @@ DETAILED_GSDS = (0.29, 0.62, 1.05)
 PLAIN_GSDS = (0.55, 0.8, 1.25)
 # In this share of clips, the frame ends within the clip.
 EDGE_SHARE = 0.35
+# This share of clips gets road paint.
+PAINTED_SHARE = 0.5
+# A bus or a lorry is tried in this share.
+HEAVY_SHARE = 0.3
 # Each clip takes one of these as the share of its vehicles that drive.
 DRIVING_SHARES = (0.0, 0.25, 0.5, 1.0)
 # But no more than about this many drive, or a whole car park would.
@@ -44,6 +49,10 @@ CYCLISTS = 1.5
 PARALLAX_SHARE = 0.5
 # They slide by up to this many metres between two frames.
 MOST_PARALLAX_METRES = 1.6
+# In this share of clips registration has locked onto something else, and the whole road slides.
+SLIDING_SHARE = 0.25
+# The usual such slide between two frames, in metres.
+SLIDE_METRES = 0.4
 # Registration misses by up to this many of a clip's pixels.
 MOST_JITTER_PX = 0.35
 # Noise that differs from frame to frame, as a share of the contrast, at most.
@@ -67,6 +76,10 @@ def still_clip(
     side = round(spec.size / scale)
     gsd = math.exp(rng.triangular(*np.log(DETAILED_GSDS if detailed else PLAIN_GSDS))) * DETAIL_SCALE
     mosaic = mosaics.make(side, gsd, _frame_within(side, rng), anywhere, rng)
+    if rng.random() < PAINTED_SHARE:
+        mosaic = with_road_paint(mosaic, gsd, rng)
+    if rng.random() < HEAVY_SHARE:
+        mosaic = with_heavy_vehicle(mosaic, gsd, rng)
     steps = _steps(mosaic.vehicles, gsd, rng)
     times = _times(spec.length, rng)
     images = _film(mosaic, steps, times, gsd, rng)
@@ -121,6 +134,9 @@ def _film(mosaic: Mosaic, steps: Array, times: Array, gsd: float, rng: np.random
     cyclists = [_cyclist(mosaic.image, gsd, rng) for _ in range(rng.poisson(CYCLISTS))]
     # Roads lie flat, so vehicles keep their places as the roofs slide.
     slide = _parallax(mosaic.vehicles, side, gsd, rng)
+    slide = slide + (rng.normal(0, SLIDE_METRES / gsd, (2, 1, 1)) * (rng.random() < SLIDING_SHARE)).astype(
+        np.float32
+    )
     grid = np.indices((side, side), np.float32)[::-1]
     jitter_px = MOST_JITTER_PX / DETAIL_SCALE * rng.random() ** 2
     images = []

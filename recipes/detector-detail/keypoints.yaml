@@ -9,7 +9,7 @@ data:
   init_args:
     batch_size: 24
     simulated_share: 0.15
-    stills_share: 0.55
+    stills_share: 0.62
     detail_share: 1.0
     night_share: 0.2
     flight_reuse: 48

@@ -7,7 +7,7 @@ model:
     detail_only: true
     loss: quality_focal
     lr: 2.0e-3
-    threshold: 0.55
+    threshold: 0.45
 data:
   init_args:
     simulated_share: 0.15

@@ -86,7 +86,9 @@ class KeypointNetwork(nn.Module):
         self.decoder = nn.ModuleList(DecoderLayer(architecture) for _ in range(architecture.decoder_layers))
         self.maps = AttentionMaps(architecture.width, architecture.heads)
         self.head = HeatmapHead(encoding, architecture, self.encoder.fine_channels)
-        self.detail = architecture.detail and DetailBranch(architecture.detail, architecture.head_widths)
+        self.detail = (
+            DetailBranch(architecture.detail, architecture.head_widths) if architecture.detail else None
+        )
 
     @property
     def clips(self) -> ClipSpec:

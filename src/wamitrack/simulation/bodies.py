@@ -104,5 +104,7 @@ def _paint_lorry(paint: Array, glass: float, metres: float, rng: np.random.Gener
     if metres > 15 and rng.random() < 0.6:  # bellows, or the gap before a trailer
         for at in np.linspace(0, PAINT_LENGTH_PX, round(metres / 8) + 1).astype(int)[1:-1]:
             paint[:, at : at + 2] *= rng.uniform(0.2, 0.8)
+    if rng.random() < 0.3:  # a roof in two colours, or a load
+        paint[:, : rng.integers(12, 30)] = rng.uniform(0.05, 0.9)
     if rng.random() < 0.3:  # one side's windows, or its edge in the sun
         paint[: rng.integers(2, 6)] *= rng.uniform(0.3, 1.8)

@@ -1,0 +1,53 @@
+"""What aerial stills show too seldom, drawn into a mosaic of them: road paint, and buses and lorries."""
+
+import math
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from wamitrack.data.vehicles import Vehicles
+from wamitrack.geometry import oriented_boxes
+from wamitrack.simulation import FlightPlan
+from wamitrack.simulation.bodies import build_body
+from wamitrack.simulation.markings import road_paint
+from wamitrack.simulation.world import SUPERSAMPLING, World
+
+from .still_mosaics import Mosaic
+
+# How much brighter than the ground paint is, as a share of the contrast: the least and the most.
+PAINT_CONTRASTS = (0.12, 0.75)
+# The lengths of buses and lorries, in metres.
+HEAVY_METRES = (7.6, 17.0)
+# Black lies about this far below a normalised picture's median.
+BLACK = 0.45
+
+
+def with_road_paint(mosaic: Mosaic, gsd: float, rng: np.random.Generator) -> Mosaic:
+    """The paint runs the way that one of the vehicles faces, and lies under them all."""
+    vehicles = mosaic.vehicles
+    heading = rng.choice(vehicles.sizes[:, 2]) - 90 if len(vehicles) else rng.uniform(0, 180)
+    opacity = road_paint(len(mosaic.image), gsd, heading, rng) * mosaic.covered
+    for outline in np.rint(oriented_boxes.corners(vehicles.xy, vehicles.sizes)).astype(np.int32):
+        cv2.fillConvexPoly(opacity, outline, 0)
+    paint = (mosaic.image * 0.3 + np.float32(rng.uniform(*PAINT_CONTRASTS))).clip(min=mosaic.image)
+    return replace(mosaic, image=mosaic.image + (paint - mosaic.image) * opacity)
+
+
+def with_heavy_vehicle(mosaic: Mosaic, gsd: float, rng: np.random.Generator) -> Mosaic:
+    """Add one of the simulator's, if the place that is drawn for it is free."""
+    side, metres = len(mosaic.image), rng.uniform(*HEAVY_METRES)
+    xy, heading = rng.uniform(0, side - 1, 2), rng.uniform(0, math.tau)
+    world = World(FlightPlan(gsd=gsd * SUPERSAMPLING), rng)
+    body = build_body(world, metres, BLACK, rng)
+    sizes = np.array([[metres / gsd, body.width_metres / gsd, (math.degrees(heading) + 90) % 180]])
+    others = mosaic.vehicles
+    room = sizes + np.outer(others.length_px, (1, 1, 0))
+    column, row = oriented_boxes.corners(xy[None], sizes)[0].astype(int).clip(0, side - 1).T
+    if oriented_boxes.contains(room, others.xy - xy).any() or not mosaic.covered[row, column].all():
+        return mosaic
+    image = mosaic.image + np.float32(BLACK)
+    body.cast_shadow(image, xy, heading)
+    body.sprite.draw(image, xy, heading)
+    added = Vehicles.at(xy[None], np.zeros(1, bool), 0).with_sizes(sizes, np.ones(1, bool))
+    return replace(mosaic, image=image - np.float32(BLACK), vehicles=Vehicles.join([others, added]))
