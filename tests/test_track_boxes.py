@@ -220,6 +220,15 @@ def test_a_vehicle_that_stops_dead_and_starts_at_full_speed_keeps_its_id(fps, sp
     assert tracked(one_vehicle(xs), fps=fps, stationary=True).ids.tolist() == [1] * len(xs)
 
 
+@pytest.mark.parametrize(
+    ("step", "parked", "rows"), [(8, False, 60), (8, True, 20), (2, True, 60), (0, True, 20)]
+)
+def test_a_detector_that_sees_parked_cars_has_not_lost_one_because_it_stopped(step, parked, rows):
+    other = [(500, 100 + (0 if parked else 6 * n), 45, 18, 0) for n in range(60)]
+    frames = [boxed(n + 1, *[(100 + step * n, 300, 45, 18, 90)] * (n < 20), other[n]) for n in range(60)]
+    assert (column(linked(frames, searched=VIEW), "xy")[:, 0] < 400).sum() == rows
+
+
 def test_no_vehicle_waits_in_a_place_that_another_drives_through():
     frames = [boxed(n, *[(300 + 4 * n, 300, 45, 18, 90)] * (n <= 20)) for n in range(1, 41)]
     frames += [boxed(n, (20 * (n - 40), 300, 45, 18, 90)) for n in range(41, 89)]

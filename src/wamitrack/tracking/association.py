@@ -24,7 +24,7 @@ from wamitrack.tracking.kalman import (
 from wamitrack.tracking.live_tracks import LiveTracks
 from wamitrack.tracking.measurements import NO_TRACKLET
 from wamitrack.tracking.projection import Projection
-from wamitrack.tracking.stationary import SAME_PLACE_METRES
+from wamitrack.tracking.stationary import SAME_PLACE_METRES, STANDSTILL_SPEED
 from wamitrack.tracking.tracklets import LookAheadFrame
 from wamitrack.tracking.waiting import PULLING_AWAY_SIGMA, TURNED_SPEED, log_density_of_waiting
 
@@ -38,6 +38,9 @@ SAME_TRACKLET_LOG_ODDS = 0.5
 OCCLUSION_GATE = 6.0
 # After a long one, another vehicle is a rival within this many times the distance that was hidden.
 RIVAL_REACH = 3.0
+# A detector that sees standing vehicles loses none because it stops, unless it had all but stopped: it could
+# have done so by the next frame, braking at this many m/s².
+BRAKING = 3.0
 # The weight of the newest detection in a track's running share of stationary ones.
 PARKED_RATE = 0.3
 # No vehicle stands this near to another, so a stationary detection there starts no track.
@@ -67,13 +70,19 @@ class Associator:
         self.tracks = LiveTracks.of(KalmanStates.empty(), np.empty(0), 0)
         self.next_id = first_id
         self._now = math.nan
+        self._sees_standing = False
+        self._all_but_stopped = TURNED_SPEED + BRAKING * frame_seconds
 
     @property
     def waiting_ids(self) -> Array:
-        is_late = self._now - self.tracks.seen_at > self.coast
-        return np.asarray(
-            self.tracks.ids[is_late & self._may_wait() & ~self.tracks.clipped & ~self.tracks.leaving]
+        """Those that are missed, and most likely stand where they were last seen."""
+        tracks = self.tracks
+        waits = (
+            self._may_wait() & (self._now - tracks.seen_at > self.coast) & ~tracks.clipped & ~tracks.leaving
         )
+        if self._sees_standing:
+            waits &= tracks.seen_speed < self._all_but_stopped
+        return np.asarray(tracks.ids[waits])
 
     def mark_leaving(self, projection: Projection, edges: ViewEdges) -> None:
         """Edges that are only guessed may yet move out, so this ends no track, and is judged anew."""
@@ -224,6 +233,10 @@ class Associator:
         tracks.parked[rows] += PARKED_RATE * (found.stationary[columns] - tracks.parked[rows])
         if found.has_boxes:
             tracks.update_boxes(rows, found.take(columns))
+        if not self._sees_standing:
+            # A detector of motion has glints that stay put too, but it calls them moving and gives no boxes.
+            stands = (tracks.parked[rows] > 0.5) & (tracks.seen_speed[rows] < STANDSTILL_SPEED)
+            self._sees_standing = bool((stands & (~found.moving[columns] | found.has_boxes)).any())
 
     def _retire(self, projection: Projection, appearance: AppearanceModel | None) -> None:
         """End the tracks that have left the view, or can no longer be hidden or waiting in it."""

@@ -28,7 +28,7 @@ from wamitrack.tracking.lookahead import LookAhead
 from wamitrack.tracking.measurements import MeasuredFrame, Measurements
 from wamitrack.tracking.projection import Projection, headings, is_on_plane
 from wamitrack.tracking.snapshot import from_arrays, to_arrays
-from wamitrack.tracking.stationary import Recurrences, StationaryFinder
+from wamitrack.tracking.stationary import STANDSTILL_SPEED, Recurrences, StationaryFinder
 from wamitrack.tracking.tracklets import LookAheadFrame, TrackletBuilder, Tracklets
 from wamitrack.tracking.trajectories import TrackHits, TrackPoints, TrackSummaries, TrajectoryBuilder
 
@@ -40,8 +40,6 @@ BLOCK_SECONDS = 1.0
 MIN_BLOCK_FRAMES = 3
 # A detection starts a track if its tracklet goes on through this many of the frames ahead.
 MIN_LATER_HITS = 2
-# Under this speed, in m/s, a vehicle is at a standstill, and its heading is noise.
-STANDSTILL_SPEED = 0.5
 # A video may stamp two frames with one time. They are taken to be this many seconds apart.
 MIN_STEP_SECONDS = 1e-4
 # A detector does not miss this many vehicles at once: an empty frame after them was not searched.

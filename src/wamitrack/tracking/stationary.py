@@ -11,6 +11,8 @@ from wamitrack.tracking.measurements import MeasuredFrame
 
 # Two detections this near are in one place: half the width of a parking bay.
 SAME_PLACE_METRES = 1.3
+# Under this speed, in m/s, a vehicle is at a standstill, and its heading is noise.
+STANDSTILL_SPEED = 0.5
 # A place is compared with this many frames before it, and as many after.
 COMPARISONS_EACH_WAY = 3
 # Those frames are about this far apart, in which a moving car leaves its place.

@@ -116,7 +116,7 @@ class TrajectoryBuilder:
 
         first, last = self._confirm(hits, timeline, waited, times[-1], searches)
         ends = np.where(last >= timeline.first, hits.seconds[last], -np.inf)
-        ends[np.isin(timeline.ids, waiting) & self.stationary] = np.inf
+        ends[np.isin(timeline.ids, waiting) & summaries.travelled & self.stationary] = np.inf
         shown = np.flatnonzero(summaries.shown_id)
         shown = shown[np.argsort(summaries.shown_id[shown])]
         frame, track = np.nonzero(
