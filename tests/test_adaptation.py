@@ -94,7 +94,7 @@ def test_the_whole_sequence_decides_what_is_a_vehicle_and_whether_it_moves(panni
         "driving": proposals((60, 50), 14, missed_once),
         "creeping": proposals((200, 80), 1.9, 0.6),
         "faint": proposals((200, 110), 0, [0.25] * 4 + [0.5] + [0.25] * 5),
-        "marking": proposals((200, 170), 0, 0.18),
+        "marking": proposals((200, 170), 0, 0.13),
         "glint": proposals((200, 140), 0, [0] * 4 + [0.25] * 3 + [0] * 3),
     }
     columns = ("frame", "xy", "moving", "score", "sizes")

@@ -17,14 +17,10 @@ from wamitrack.training.adaptation.trajectories import ON_TRACK_PX, Trajectories
 # Lengths here are in the detector's working pixels, and scores are in thresholds.
 # Both stages propose down to this share of their thresholds.
 PROPOSED_SHARE = 0.35
-# Tracks are made of the proposals above this score. One that drives and keeps it may be a vehicle.
+# Tracks are made of the proposals above this score. A track that keeps it on average may be a vehicle.
 TRACKED_SCORE = 0.5
 # What clutter usually scores at the most. A detection on a steady course counts for its score less this.
 USUAL_CLUTTER = 0.8
-# Roofs and road markings last as well as parked vehicles do, so those must keep this score on average.
-PLAIN_SCORE = 1.2
-# What stands and keeps less than this is refuted, so that training learns such roofs and markings.
-STANDING_SCORE = 0.7
 # A track is confirmed once its detections count for this much.
 CONFIRMING_SCORE = 1.0
 # A detection is on a steady course if it is this near to midway between those before and after it.
@@ -88,7 +84,7 @@ def confirm(
     middle = tracks.bends() < STEADY_PX
     driving = middle & (steps > SLOWEST_PX)
     is_vehicle = ((score - USUAL_CLUTTER) * driving).sum(axis=1, keepdims=True) >= CONFIRMING_SCORE
-    is_vehicle = tracks.present & (is_vehicle | (stationary & (pooled > PLAIN_SCORE)))
+    is_vehicle = tracks.present & (is_vehicle | (stationary & (pooled > 1)))
     steady = around(middle if stationary else driving, 1) > 0
     # One missed frame, between two steady courses, can be filled in.
     steady |= tracks.tracked & (around(steady, 1) == 2) & ~tracks.detected
@@ -98,13 +94,11 @@ def confirm(
     same_px = ON_TRACK_PX / excerpt.scale
     confirmed = _each_once(tracks, moving | parked, moving, same_px)
 
-    possible = tracks.present & (
-        is_vehicle | (pooled > np.where(stands & stationary, STANDING_SCORE, TRACKED_SCORE))
-    )
+    possible = tracks.present & (is_vehicle | (pooled > TRACKED_SCORE))
     # A track's guess of where a vehicle drove off to soon goes wrong.
     possible &= tracks.tracked | (score > 0) | (stationary & (speed < MOVING_SPEED))
     on_road = KDTree(tracks.place[moving]).query(excerpt.places(proposed))[0] < ROAD_PX
-    on_road &= proposed.moving | (proposed.score > STANDING_SCORE * threshold)
+    on_road &= proposed.moving | (proposed.score > TRACKED_SCORE * threshold)  # the rest are its markings
     inside = excerpt.window.grown(-round(EDGE_PX / excerpt.scale)).contains(proposed.xy)
     unrefuted = proposed[on_road | ((stationary | ~inside) & (proposed.score > threshold))]
     doubtful = merged(tracks.table(possible, ~parked), unrefuted, same_px)
