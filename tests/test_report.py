@@ -1,280 +1,228 @@
-"""The report, opened from disk in a real browser."""
+"""The report's picture and figures, opened from disk in a real browser."""
 
-import json
-import os
-import shlex
 import shutil
-from pathlib import Path
 
+import browsers
 import cv2
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from surveys import edit_rows, film, hovering, view, write_survey
+from browsers import PHONE, SETTLED
+from surveys import SIZE, edit_rows, film, hovering, view, write_survey
 
-from footage import rows_of, texture, write_frames
+from footage import rows_of, texture, write_frames, write_video
 from layouts import write_text
 from wamitrack.cli import main
-from wamitrack.data.results.ground_file import ground_path
 
-BROWSER = os.environ.get("WAMITRACK_BROWSER") or next(
-    filter(shutil.which, ("chromium", "chromium-browser", "google-chrome")), None
-)
+browser, page = browsers.browser, browsers.page  # fixtures
+
 HOSTILE = "<img src=x onerror=alert(1)> '$(a)' {{7*7}}"
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not BROWSER:
-        pytest.skip("needs Chromium or Chrome on the PATH, or in $WAMITRACK_BROWSER")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which(BROWSER))
-
-
-@pytest.fixture
-def opened(browser):
-    context, faults = browser.new_context(viewport={"width": 1200, "height": 700}, offline=True), []
-
-    def open_report(folder):
-        page = context.new_page()
-        for event in ("pageerror", "requestfailed", "dialog"):
-            page.on(event, lambda fault: faults.append(fault))
-        page.goto((folder / "index.html").as_uri())
-        page.wait_for_selector("canvas[data-frame]")
-        return page
-
-    yield open_report
-    assert not faults
-    context.close()
-
-
-@pytest.fixture(scope="module")
-def tracks(tmp_path_factory, flight):
-    path = tmp_path_factory.mktemp("tracks") / f"{HOSTILE}.csv"
-    main(["track", str(flight), f"--out={path}"])
+def judged(tmp_path_factory):
+    """Scored tracks in a crowd of moving and standing vehicles, where the way of matching matters."""
+    folder, rng = tmp_path_factory.mktemp("judged"), np.random.default_rng(0)
+    film(folder / "sequence/frames", hovering(6))
+    places = rng.uniform(20, (220, 160), (50, 2))
+    labels = [
+        f"{frame},{n},{x},{y},{int(n % 3 > 0)}" for frame in range(1, 7) for n, (x, y) in enumerate(places)
+    ]
+    write_text(folder / "sequence/truth.csv", ["frame,id,x,y,moving", *labels])
+    found = [
+        f"{frame},{n},{x},{y},{rng.uniform(0.1, 0.9):.3f}"
+        for frame in range(1, 7)
+        for n, (x, y) in enumerate(places[np.arange(70) % 45] + rng.normal(0, 4, (70, 2)))
+    ]
+    results = write_text(folder / f"{HOSTILE}.csv", ["frame,id,x,y,score", *found])
+    sequence = folder / "sequence"
     main(
         [
             "report",
-            str(flight),
-            f"--results={path}",
-            f"--truth={flight / 'truth.csv'}",
-            f"--out={path.parent / 'report'}",
+            str(sequence),
+            f"--results={results}",
+            f"--truth={sequence}",
+            f"--out={folder}/report",
+            "--gsd=1",
         ]
     )
-    return path
+    return folder
 
 
-def on_screen(page, x, y):
-    return page.evaluate("([x, y]) => projection(frameToView()).toScreen(x, y)", [x, y])
+def errors_listed(page):
+    return page.of("#gallery span", "e.textContent")
 
 
-def colour_at(page, x, y):
-    """From a screenshot: a page opened from disk may not read its own pictures."""
-    page.wait_for_function("isLoaded(state.index) && !drawQueued")
-    column, row = map(int, on_screen(page, x, y))
-    return cv2.imdecode(np.frombuffer(page.screenshot(), np.uint8), cv2.IMREAD_COLOR)[row, column]
-
-
-def draw_line(page, *ends):
-    page.click("#draw")
-    for end in ends:
-        page.mouse.click(*on_screen(page, *end))
-
-
-def go_to(page, number):
-    page.fill("#frame", str(number - 1))
-    page.wait_for_selector(f"canvas[data-frame='{number}']")
-
-
-def assert_counts_are_its_commands(page, cli):
-    """Return the command's rows. It writes into the working directory."""
-    cli(*shlex.split(page.text_content("#command"))[1:], "--interval=100000")
-    rows = rows_of(Path("counts.csv"))
-    shown = page.evaluate(
-        "[...byId('counts').rows].map((row) => [...row.cells].map((cell) => cell.textContent))"
-    )
-    for (name, count, speed), row in zip(shown[1:], rows, strict=False):
-        assert (name.split(" (")[0], count) == (f"Line {row['line']}, {row['direction']}", row["count"])
-        assert float(speed.replace("\N{EN DASH}", "0")) == pytest.approx(
-            float(row["mean_speed_kmh"] or 0), abs=0.06
-        )
-    turns = {
-        f"From line {row['from_line']} to {row['to_line']}": row["count"]
-        for row in rows_of(Path("counts-turns.csv"))
-    }
-    assert {name: count for name, count, _ in shown[1 + len(rows) :]} == {
-        name: count for name, count in turns.items() if count != "0"
-    }
-    return rows
-
-
-def test_it_plays_and_steps_and_names_stay_text(opened, tracks):
-    page = opened(tracks.parent / "report")
-    expect(page.locator("header")).to_contain_text(HOSTILE)
-    page.keyboard.press(".")
-    page.wait_for_selector("canvas[data-frame='2']")
-    page.select_option("#rate", "4")
+def test_it_plays_and_steps_and_names_stay_text(page, judged):
+    page.open(judged / "report")
+    assert HOSTILE in page.text("header")
+    page.press(".")
+    page.wait("canvas.dataset.frame === '2'")
     page.click("#play")
-    page.wait_for_function("state.index > 3")
+    page.wait("state.index > 1")
 
 
-def test_a_click_shows_a_vehicles_speed(opened, tracks):
-    page, row = opened(tracks.parent / "report"), rows_of(tracks)[3]
-    page.mouse.click(*on_screen(page, float(row["x"]), float(row["y"])))
-    expect(page.locator("#vehicle")).to_contain_text(
-        f"Vehicle {row['id']}: {float(row['speed_kmh']):.0f}"[:-1]
-    )
-    assert page.evaluate("state.vehicle.rows.length") == sum(
-        each["id"] == row["id"] for each in rows_of(tracks)
-    )
+def test_the_figures_are_those_of_evaluate_at_every_least_score(page, judged, cli, tmp_path):
+    page.open(judged / "report")
+    rows, f1s = rows_of(judged / f"{HOSTILE}.csv"), set()
+    for least in (0.1, 0.73, 0.2, 0.35, 0.5, 0.9):
+        page.choose("#score", least)
+        lines = (",".join(row.values()) for row in rows if float(row["score"]) >= least)
+        kept = write_text(tmp_path / "kept.csv", [",".join(rows[0]), *lines])
+        counts, *tracks = cli("evaluate", kept, "--truth", judged / "sequence").out.splitlines()
+        ((*_, f1, hits, alarms, misses),) = page.rows("#figures")
+        assert f"({hits} hits, {alarms} false alarms, {misses} misses)" in counts
+        f1s.add(f1)
+        if least == 0.1:
+            assert page.of("#track-figures li", "e.textContent") == tracks
+            assert tracks[1].endswith("of the moving vehicles alone")
+    assert len(f1s) >= 5
 
 
-def test_the_figures_follow_the_slider_as_evaluate_gives_them(opened, tracks, flight, cli, tmp_path):
-    page, rows, f1s = opened(tracks.parent / "report"), rows_of(tracks), []
-    for least in (0, round(float(np.median([float(row["score"]) for row in rows])), 2)):
-        if least:
-            page.fill("#score", f"{least:g}")
-        lines = (f"{row['frame']},{row['x']},{row['y']}" for row in rows if float(row["score"]) >= least)
-        kept = write_text(tmp_path / "kept.csv", ["frame,x,y", *lines])
-        f1s.append(
-            json.loads(cli("evaluate", kept, "--truth", flight / "truth.csv", "--radius=6.25", "--json").out)[
-                "f1"
-            ]
-        )
-        # The page pairs by score and `evaluate` by distance, so a parked car may excuse a point in only one.
-        assert float(page.locator("#figures td").nth(2).text_content()) == pytest.approx(f1s[-1], abs=0.006)
-    assert f1s[1] < f1s[0]
-    page.locator("#gallery button").last.click()
-    assert page.evaluate("state.index == report.truth.errors.at(-1).index")
+def test_the_gallery_follows_the_slider_and_a_click_pauses_on_the_error(page, judged):
+    page.open(judged / "report")
+    assert any(caption.startswith("False alarm") for caption in errors_listed(page))
+    page.choose("#score", 0.9)
+    assert {caption.split()[0] for caption in errors_listed(page)} == {"Miss"}
+    page.choose("#score", 0.8)
+    scores = [float(caption.split()[-1]) for caption in errors_listed(page) if "score" in caption]
+    assert 0.8 <= min(scores) <= max(scores) == scores[0]
+    page.click("#play")
+    page.click("#gallery button", -1)
+    assert page.settle().text("#play") == "Play"
+    assert errors_listed(page)[-1] == f"Miss in frame {page.js('canvas.dataset.frame')}"
+    x, y = page.js("worstErrors().at(-1).point")
+    assert page.at(x, y) == pytest.approx(page.middle("#map"), abs=2)
 
 
-def test_a_drawn_line_gives_the_counts_of_its_command(opened, tracks, cli, tmp_path, monkeypatch):
-    page = opened(tracks.parent / "report")
-    page.click("#forward")
-    page.uncheck("#stabilised")
-    draw_line(page, (20, 30), (300, 200))
-    draw_line(page, (290, 25), (30, 215))
-    monkeypatch.chdir(tmp_path)
-    assert max(int(row["count"]) for row in assert_counts_are_its_commands(page, cli)) > 2
+def test_on_a_phone_a_tap_in_the_gallery_brings_the_picture_into_view(page, judged):
+    page.resize(*PHONE)
+    page.open(judged / "report")
+    assert page.js("document.documentElement.scrollWidth") <= PHONE[0]
+    strip = page.middle("#gallery canvas", -1)
+    assert page.js("canvas.getBoundingClientRect().bottom") < 0
+    page.wait("byId('gallery').lastChild.firstChild.ariaBusy === 'false'")
+    column, row = strip.astype(int)
+    assert page.picture()[row - 20 : row + 20, column + 20 : column + 30].mean() > 30  # the footage is there
+    page.touch(strip)
+    page.wait("canvas.getBoundingClientRect().top >= -1")
 
 
-def test_the_map_of_speed_is_drawn_over_the_roads(opened, tracks):
-    page, row = opened(tracks.parent / "report"), rows_of(tracks)[0]
-    page.select_option("#layer", "speed")
-    expect(page.locator("#top")).to_contain_text("km/h")
-    page.wait_for_function("mapPictures['maps/speed-1.png']?.complete")
-    assert np.ptp(colour_at(page, float(row["x"]), float(row["y"]))) > 20
+def test_controls_and_picture_agree_after_going_back(page, judged):
+    page.open(judged / "report")
+    page.go_to(4)
+    page.choose("#score", 0.5)
+    page.choose("#layer", "speed")
+    page.click("#stabilised")
+    figures = page.rows("#figures")
+    page.visit((judged / "report/report.css").as_uri())
+    page.back()
+    page.wait(f"window.REPORT && document.querySelector('canvas[data-frame]') && {SETTLED}")
+    controls = page.of("#frame, #stabilised, #layer, #score", "e.type === 'checkbox' ? e.checked : e.value")
+    assert controls == ["3", False, "speed", "0.5"]
+    shown = page.js("[canvas.dataset.frame, state.stabilised, state.layer]")
+    assert (shown, page.rows("#figures")) == (["4", False, "speed"], figures)
 
 
-def test_a_large_frame_zooms_to_single_pixels_and_holds_still(opened, cli, tmp_path):
+def test_index_html_alone_says_to_unpack_it(page, judged, tmp_path):
+    shutil.copy(judged / "report/index.html", tmp_path)
+    page.visit((tmp_path / "index.html").as_uri())
+    said = page.js("document.body.innerText").strip()
+    assert said.startswith("This report needs")
+    assert "unpack" in said
+    assert "Play" not in said
+    page.faults.clear()  # Firefox logs the files that it misses
+    assert "unpack" not in page.open(judged / "report").js("document.body.innerText")
+
+
+def test_colour_footage_keeps_its_colours_under_outlines_of_each_class(page, cli, tmp_path):
+    image = np.dstack([texture(*SIZE) // 4 + shade for shade in (20, 20, 150)]).astype(np.uint8)
+    rows = [f"{frame},1,60,60,40,16,45,{HOSTILE}\n{frame},2,170,110,20,8,90,car" for frame in (1, 2, 3)]
+    tracks = write_text(tmp_path / "tracks.csv", ["frame,id,x,y,length,width,angle,class", *rows])
+    video = write_video(tmp_path / "a.mp4", [image] * 3, 2)
+    cli("report", video, "--results", tracks, "--gsd=0.25", "--title", HOSTILE, "--out", tmp_path / "report")
+    page.open(tmp_path / "report")
+    assert page.text("h1") == HOSTILE
+    assert HOSTILE in page.text("#legend")
+    assert [row[:5] for row in page.rows("#classes")[:2]] == [
+        [HOSTILE, "1", "50%", "10.0", "4.0"],
+        ["car", "1", "50%", "5.0", "2.0"],
+    ]
+    # Both stand, so their outlines are filled. The first lies from the lower left to the upper right.
+    ground, beside, first, second = page.colours_at((120, 30), (72, 72), (48, 72), (176, 110))
+    assert min(ground[2] - ground[0], beside[2] - beside[0]) > 100
+    assert first[0] > beside[0] + 40  # blue
+    assert second[1] > second[0] + 40  # orange
+    page.click_at(page.at(70, 50))
+    assert f"Class: {HOSTILE}. Size: 10.0 \N{MULTIPLICATION SIGN} 4.0 m." in page.text("#vehicle")
+
+
+def test_a_large_frame_zooms_to_single_pixels_and_its_thin_traffic_shows_from_afar(page, cli, tmp_path):
     ground = cv2.resize(texture(650, 400), None, fx=4, fy=4) // 3 + 10
     ground[::50, :100], ground[1100, 2060] = 255, 255
     write_frames(tmp_path / "flight", [ground[: 1500 + n, 30 * n : 2400] for n in range(2)])
-    found = write_text(tmp_path / "found.csv", ["frame,x,y", "2,5,5"])
-    cli("report", tmp_path / "flight", "--results", found, "--out", tmp_path / "report")
-    page = opened(tmp_path / "report")
-    assert not page.evaluate("[...tileCache.keys()].some((name) => name.includes('/0-'))")
-    page.evaluate("map.setView([1100, 2060], 5)")
-    assert colour_at(page, 2060, 1100)[1] > 200 > colour_at(page, 2061, 1100)[1]
-    before = on_screen(page, 2060, 1100)
+    queue = [f"1,{100 + n % 3},100" for n in range(300)]
+    found = write_text(tmp_path / "found.csv", ["frame,x,y", *queue, "1,1200,700", "1,2300,1400"])
+    cli("report", tmp_path / "flight", "--results", found, "--gsd=2", "--out", tmp_path / "report")
+    page.open(tmp_path / "report")
+    assert not page.js("[...tileCache.keys()].some((name) => name.includes('/0-'))")
+    page.choose("#layer", "density")
+    page.wait("Object.values(mapPictures).some(({ complete }) => complete) && (queueDraw(), true)")
+    lone, empty = page.colours_at((1200, 700), (1300, 700))
+    assert lone[2] > empty[2] + 80
+
+    page.choose("#layer", "none")
+    page.js("void map.setView([1100, 2060], 5)")
+    on, beside = page.colours_at((2060, 1100), (2061, 1100))
+    assert on[1] > 200 > beside[1]
+    before = page.at(2060, 1100)
     page.click("#forward")
-    assert colour_at(page, 2030, 1100)[1] > 200
-    assert on_screen(page, 2030, 1100) == pytest.approx(before, abs=16)  # half a pixel
+    assert page.colours_at((2030, 1100))[0, 1] > 200
+    assert page.at(2030, 1100) == pytest.approx(before, abs=16)  # half a pixel
 
 
-def test_followed_boxes_are_shown(opened, cli, chase_data, tmp_path):
-    chase = chase_data / "val/c"
-    box = (chase / "groundtruth.txt").read_text().split()[0]
-    for name in ("a.csv", "a.txt"):
-        cli("follow", chase, f"--box={box}", "--out", tmp_path / name)
-        cli(
-            "report",
-            chase,
-            "--results",
-            tmp_path / name,
-            "--truth",
-            chase / "groundtruth.txt",
-            "--out",
-            tmp_path / "report",
-        )
-        expect(opened(tmp_path / "report").locator("#summary")).to_have_text("1 followed in 16 frames")
-
-
-def test_no_results_still_make_a_page(opened, cli, flight, tmp_path):
-    found = write_text(tmp_path / "found.csv", ["frame,id,x,y,score"])
-    cli("report", flight, "--results", found, "--truth", flight / "truth.csv", "--out", tmp_path / "report")
-    expect(opened(tmp_path / "report").locator("#summary")).to_have_text("0 detections in 8 frames")
-
-
-def test_a_folder_of_other_things_is_left_alone(refused, flight, tracks):
-    assert "left alone" in refused("report", flight, "--results", tracks, "--out", flight)
-
-
-# Forwards under a tilted camera; then, after a cut, backwards until it is behind where that began.
-SURVEY_VIEWS = [view(y=-30 * n, tilt=35) for n in range(30)] + [view(y=25 * n, tilt=35) for n in range(30)]
-SURVEY_SEGMENTS = [1] * 30 + [2] * 30
-
-
-@pytest.fixture(scope="module")
-def survey_footage(tmp_path_factory):
-    return film(tmp_path_factory.mktemp("survey"), SURVEY_VIEWS, SURVEY_SEGMENTS)
-
-
-@pytest.mark.parametrize("has_ground_file", [True, False])
-def test_a_tilted_flight_with_a_cut_is_drawn_and_counted_as_count_does(
-    opened, cli, survey_footage, tmp_path, monkeypatch, has_ground_file
-):
-    monkeypatch.chdir(tmp_path)
-    rng, tracks = np.random.default_rng(0), write_survey(Path("tracks.csv"), SURVEY_VIEWS, SURVEY_SEGMENTS)
-
-    def spoiled(row):
-        speed = "" if rng.random() < 0.3 else round(rng.uniform(20, 60), 2)
-        return row | {"speed_kmh": speed, "filled": int(rng.random() < 0.3)}
-
-    edit_rows(tracks, spoiled)
-    if not has_ground_file:
-        ground_path(tracks).unlink()
-    cli("report", survey_footage, "--results", tracks, "--out=report")
-    page = opened(tmp_path / "report")
-    off_vehicle = """Math.max(...report.frames.flatMap(({ to_plane }, index) => [...marks.x.keys()]
-      .slice(marks.starts[index], marks.starts[index + 1]).filter((row) => !isNaN(marks.plane_x[row]))
-      .map((row) => project(invert(to_plane), marks.plane_x[row], marks.plane_y[row])
-        .reduce((x, y) => Math.hypot(x - marks.x[row], y - marks.y[row])))))"""
-    assert page.evaluate(off_vehicle) < 0.3
-
-    numbers = [3, 28, 35, *[58] * has_ground_file]
-    for number in numbers:
-        go_to(page, number)
-        assert colour_at(page, 120, 90).any()  # the frame is in view
-        draw_line(page, (90, 60), (100, 125))
-        page.uncheck("#stabilised")
-        draw_line(page, (150, 120), (125, 65))
-        page.check("#stabilised")
-    command = page.text_content("#command")
-    assert ",segment=2" in command
-    assert (",frame=28" in command) == (",frame=58" in command) == has_ground_file
-    rows = assert_counts_are_its_commands(page, cli)
-    assert sum(int(row["count"]) for row in rows) >= len(numbers)
-    assert "left out" in page.text_content("#hint")
-    go_to(page, 3)
-    assert set(page.locator(".line-end").all_text_contents()) == {"1", "2", "3", "4"}
-
-
-def test_the_page_shows_the_speed_that_the_row_says(opened, cli, tmp_path):
-    views = hovering(4)
+def test_the_view_follows_a_camera_that_travels(page, cli, tmp_path):
+    views = [view(x=15 * n, yaw=2 * n) for n in range(30)]
     tracks = write_survey(tmp_path / "tracks.csv", views)
     edit_rows(tracks, lambda row: row | {"speed_kmh": "" if row["frame"] == "2" else 90})
     footage, row = film(tmp_path / "footage", views), rows_of(tracks)[0]
     (footage / "sequence.json").write_text('{"gsd": 2, "fps": 7}')
     cli("report", footage, "--results", tracks, "--out", tmp_path / "report")
-    page = opened(tmp_path / "report")
-    page.mouse.click(*on_screen(page, float(row["x"]), float(row["y"])))
-    expect(page.locator("#vehicle")).to_contain_text(": 90.0 km/h; 90.0 km/h on average")
-    go_to(page, 2)
-    expect(page.locator("#vehicle")).to_contain_text(": speed unknown; 90.0 km/h on average")
+    page.open(tmp_path / "report")
+    middles = np.array(page.js("report.frames.map((_, index) => project(frameToView(index), 120, 90))"))
+    assert np.abs(middles - (120, 90)).max() <= 0.1 * SIZE[0]
+    assert np.abs(np.diff(middles, axis=0)).max() <= 16  # it never jumps
+
+    page.click_at(page.at(float(row["x"]), float(row["y"])))
+    assert f"Vehicle {row['id']}: 90.0 km/h; 90.0 km/h on average" in page.text("#vehicle")
+    page.go_to(2)
+    assert ": speed unknown; 90.0 km/h on average" in page.text("#vehicle")
+    page.go_to(30)
+    assert page.colours_at((120, 90)).any()
+    assert page.at(120, 90) == pytest.approx(page.middle("#map"), abs=80)
 
 
-def test_damaged_frames_keep_their_numbers_and_ignored_regions_hold_no_errors(opened, cli, tmp_path):
+def test_followed_boxes_are_shown_with_the_figures_of_evaluate(page, cli, tmp_path):
+    footage = film(tmp_path / "footage", hovering(3))
+    truth = write_text(tmp_path / "groundtruth.txt", ["50,50,40,30"] * 3)
+    table = [
+        "frame,id,left,top,width,height,score,lost",
+        *(f"{n},1,55,50,40,30,0.{n},{n // 3}" for n in (1, 2, 3)),
+    ]
+    for name, lines in (("a.csv", table), ("a.txt", ["55,50,40,30"] * 3)):
+        boxes = write_text(tmp_path / name, lines)
+        cli("report", footage, "--results", boxes, "--truth", truth, "--out", tmp_path / "report")
+        page.open(tmp_path / "report")
+        assert page.text("#summary") == "1 followed in 3 frames"
+        assert page.text("#track-figures") == cli("evaluate", boxes, "--truth", truth).out.strip()
+
+
+def test_no_results_still_make_a_page(page, cli, judged, tmp_path):
+    found, sequence = write_text(tmp_path / "found.csv", ["frame,id,x,y,score"]), judged / "sequence"
+    cli("report", sequence, "--results", found, "--truth", sequence, "--out", tmp_path / "report")
+    assert page.open(tmp_path / "report").text("#summary") == "0 detections in 6 frames"
+
+
+def test_damaged_frames_keep_their_numbers_and_ignored_regions_hold_no_errors(page, cli, tmp_path):
     footage = film(tmp_path / "footage", hovering(6))
     for number in (1, 4):
         (footage / f"{number:04d}.png").write_bytes(b"")
@@ -283,11 +231,11 @@ def test_damaged_frames_keep_their_numbers_and_ignored_regions_hold_no_errors(op
     write_text(tmp_path / "ignore.csv", ["frame,left,top,width,height", "3,0,0,50,50"])
     said = cli("report", footage, "--results", found, "--truth", truth, "--out", tmp_path / "report")
     assert "2 frames were unreadable" in said.out
-    page = opened(tmp_path / "report")
-    assert page.locator("#figures td").all_text_contents()[3:] == ["1", "1", "1"]
-    assert page.evaluate("report.truth.errors.map(({ xy }) => xy)") == [[100, 100], [60, 60]]
-    expect(page.locator("#legend")).to_contain_text("Ignored region")
-    go_to(page, 4)
-    expect(page.locator("#when")).to_have_text("Frame 4, unreadable")
-    go_to(page, 5)
-    assert colour_at(page, 120, 90).any()
+    page.open(tmp_path / "report")
+    assert page.rows("#figures")[0][3:] == ["1", "1", "1"]
+    assert errors_listed(page) == ["False alarm in frame 3", "Miss in frame 4"]
+    assert "Ignored region" in page.text("#legend")
+    page.go_to(4)
+    assert page.text("#when") == "Frame 4, unreadable"
+    page.go_to(5)
+    assert page.colours_at((120, 90)).any()

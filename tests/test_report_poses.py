@@ -1,4 +1,4 @@
-"""Where the report takes each frame to lie, and what it does with damaged frames and a full disk."""
+"""Where the report takes each frame to lie, which inputs it refuses, and what it does with a full disk."""
 
 import errno
 import json
@@ -10,15 +10,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from surveys import SIZE, edit_rows, film, hovering, view, write_survey
 
-from footage import rows_of, texture, write_video
+from footage import rows_of, texture, write_frames, write_video
+from layouts import write_text
 from wamitrack.data.results.ground_file import ground_path
 from wamitrack.geometry.pixels import transform
 from wamitrack.preprocessing.ground import Stabiliser
 from wamitrack.report.row_poses import fit_to_rows, fix_a_frame
-from wamitrack.report.writing import DATA_START
+from wamitrack.report.writing import DATA_START, PAGE, SCRIPTS
 
 CORNERS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * SIZE
 VIEWS = hovering(10)
+PAGE_FILES = sum(path.is_file() for path in PAGE.rglob("*"))
 
 
 @pytest.fixture(scope="module")
@@ -123,7 +125,7 @@ def test_density_is_of_the_time_and_the_ground_that_were_in_view(report, tmp_pat
     assert 0.7 * tops[0] < min(tops) <= max(tops) < 2 * tops[0]
 
 
-@pytest.mark.parametrize("room", [0, 20, 24], ids=["the page", "a tile", "the gallery"])
+@pytest.mark.parametrize("room", [0, PAGE_FILES + 3, PAGE_FILES + 10], ids=["the page", "a tile", "a map"])
 def test_a_full_disk_gets_one_line_and_leaves_the_earlier_report(cli, footage, tmp_path, monkeypatch, room):
     tracks, out = write_survey(tmp_path / "tracks.csv", VIEWS), tmp_path / "report"
     (truth := tmp_path / "truth.csv").write_text("frame,x,y\n1,5,5\n")
@@ -149,3 +151,38 @@ def test_a_flight_in_several_files_is_one_report(cli, tmp_path):
     tracks = write_survey(tmp_path / "tracks.csv", [view()] * 6)
     cli("report", *parts, "--results", tracks, "--out", tmp_path / "report")
     assert sorted(path.name for path in (tmp_path / "report/tiles").iterdir()) == list("123456")
+
+
+def test_results_and_labels_of_other_footage_are_refused(refused, footage, tmp_path):
+    tracks, out = write_survey(tmp_path / "tracks.csv", VIEWS), f"--out={tmp_path / 'report'}"
+    for size in ((160, 120), (480, 360)):
+        other = write_frames(tmp_path / str(size[0]), [texture(*size)] * len(VIEWS))
+        assert "is of frames of 240 x 180 px" in refused("report", other, "--results", tracks, out)
+    larger = write_text(tmp_path / "larger.csv", ["frame,x,y", "1,100,100", "2,300,100"])
+    for words in (["--results", larger], ["--results", tracks, "--truth", larger]):
+        said = refused("report", footage, *words, out)
+        assert f"{larger}: has vehicles outside the frames, as at 300,100 in frame 2" in said
+    assert not (tmp_path / "report").exists()
+
+
+def test_vehicles_that_leave_the_frame_are_not_taken_for_other_footage(report, footage, tmp_path):
+    rows = ["1,1,243,50,,,,0", "2,1,400,50,,,,1", "1,2,100,195,40,10,0,0"]
+    report(footage, write_text(tmp_path / "tracks.csv", ["frame,id,x,y,length,width,angle,filled", *rows]))
+
+
+def test_a_site_that_cannot_be_counted_is_refused(refused, footage, tmp_path):
+    site = write_text(tmp_path / "site.json", ['{"lines": [{"points": [[0, 0], [9, 9]], "segment": 2}]}'])
+    words = "report", footage, "--site", site, "--out", tmp_path / "report", "--results"
+    assert "no segment after 1" in refused(*words, write_survey(tmp_path / "tracks.csv", VIEWS))
+    assert "has no ids" in refused(*words, write_text(tmp_path / "found.csv", ["frame,x,y", "1,5,5"]))
+
+
+def test_an_earlier_releases_report_is_replaced_and_other_folders_are_left_alone(
+    report, refused, footage, tmp_path
+):
+    tracks = write_survey(tmp_path / "tracks.csv", VIEWS)
+    for name in ("data.js", "panel.js", "tiles/1/0-0-0.jpg", "leaflet/leaflet.js", "errors/0.jpg"):
+        write_text(tmp_path / "report" / name, [""])
+    report(footage, tracks)
+    assert {path.stem for path in (tmp_path / "report").rglob("*.js")} == {*SCRIPTS, "data", "leaflet"}
+    assert "left alone" in refused("report", footage, "--results", tracks, "--out", footage)

@@ -1,7 +1,5 @@
-"""What the page's scripts read: the frames' places, the results as columns, and their verdicts."""
+"""What the page's scripts read: the frames' places, and the results as columns."""
 
-import base64
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,183 +7,115 @@ from typing import Any
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.counting.crossings import HYSTERESIS_METRES
+from wamitrack.counting.classes import MOST_CLASSES, UNKNOWN_CLASS
 from wamitrack.counting.speeds import corrections
 from wamitrack.counting.tracks_file import TracksFile
 from wamitrack.counting.trajectories import Trajectories
 from wamitrack.data.labels import PointTable
-from wamitrack.data.resolution import Resolution
+from wamitrack.data.results.ground import FramePose
 from wamitrack.data.vehicles import car_length_px
-from wamitrack.evaluation.metrics.tables import Ranking
-from wamitrack.evaluation.metrics.tracks import score_tracks, without_stationary
 from wamitrack.report.frame_tiles import TILE_PX
-from wamitrack.report.gallery import worst_errors, write_strips
 from wamitrack.report.marks import Marks, ReportInputs
+from wamitrack.report.packing import Columns, drawn_columns, packed
 from wamitrack.report.shown_frames import ShownFrame
+from wamitrack.report.survey_data import survey_data, trajectory_columns
 from wamitrack.report.traffic_maps import write_maps
-
-# Points of the precision-recall curve, which is about as many as its chart has pixels.
-CURVE_POINTS = 200
-# A camera that has moved rows by fewer pixels than this is still, as far as a line can tell.
-STILL_PX = 2.0
-# These are compared with thresholds or with each other, and must give what `count` and `evaluate` do.
-_EXACT_COLUMNS = ("id", "time", "score", "found_at", "plane_x", "plane_y", "hysteresis")
-
-Columns = dict[str, Array | None]
+from wamitrack.report.verdicts import slider_steps, verdict_data
 
 
 def page_data(sources: ReportInputs, marks: Marks, frames: list[ShownFrame], folder: Path) -> dict[str, Any]:
-    """Return it ready for JSON. The maps and the errors' strips that it names are written into `folder`."""
-    file, footage = marks.results, sources.sequence.resolution
+    """Return it ready for JSON. The maps that it names are written into `folder`."""
+    file, table, footage = marks.results, marks.results.table, sources.sequence.resolution
     resolution = corrections(file, footage).or_else(file.resolution).or_else(footage)
-    data = _footage(sources, file, frames, resolution) | _results(sources, marks, frames, resolution, folder)
+    data = _places(sources, file, frames) | {
+        "tile": TILE_PX,
+        "gsd": resolution.known_gsd,
+        "plane_gsd": resolution.known_gsd,
+        "fps": sources.sequence.selected_fps,
+        "length": car_length_px(resolution.gsd),
+        "followed": marks.followed,
+        "scores": _slider(slider_steps(table.score)),
+    }
+    columns = _columns(file, sources.sequence.numbers)
+    trajectories = Trajectories.of(file, footage) if table.has_tracks() and len(table) else None
+    if trajectories:
+        columns |= trajectory_columns(trajectories)
+        data |= survey_data(sources, marks, trajectories)
+    names, classes = _classes(table, trajectories)
+    data |= {"classes": names, "class_ranks": _ranks(classes), "marks": packed(columns | {"class": classes})}
+    data["maps"] = {} if marks.followed else _maps(file, columns.get("speed"), frames, resolution.gsd, folder)
     if marks.truth is not None:
-        data["truth"] = _judged(sources, marks, marks.truth, frames, resolution, folder)
+        data["truth"] = verdict_data(sources, marks, marks.truth, resolution.gsd)
     return data
 
 
-def _footage(
-    sources: ReportInputs, file: TracksFile, frames: list[ShownFrame], resolution: Resolution
-) -> dict[str, Any]:
+def _places(sources: ReportInputs, file: TracksFile, frames: list[ShownFrame]) -> dict[str, Any]:
+    ground, site = file.ground, sources.site
+    segments = dict(enumerate(ground.plane_to_ground, 1)) if ground else {}
+    segments |= {frame.pose.segment: frame.pose.plane_to_ground for frame in frames}
+    named = {place.frame for place in [*site.lines, *site.zones]}
     return {
         "frames": [
             asdict(frame.tiles)
-            | {
-                "segment": frame.pose.segment,
-                "to_plane": frame.pose.to_plane.ravel().tolist(),
-                "reference": frame.reference,
-                # Only then can `count` take a line in this frame's own pixels.
-                "stored": file.ground is not None and frame.pose.registered,
-            }
+            | _pose(frame.pose)
+            # Only if it is `stored` can `count` take a place in this frame's own pixels.
+            | {"to_view": frame.to_view.ravel().tolist(), "stored": bool(ground) and frame.pose.registered}
             for frame in frames
         ],
-        "plane_to_ground": {
-            frame.pose.segment: frame.pose.plane_to_ground.ravel().tolist() for frame in frames
+        "plane_to_ground": {segment: each.ravel().tolist() for segment, each in segments.items()},
+        "site": site.as_json(),
+        "site_poses": {
+            number: _pose(ground.pose(number)) for number in named if ground and number is not None
         },
-        "tile": TILE_PX,
-        "gsd": resolution.known_gsd,
-        "fps": sources.sequence.selected_fps,
-        "length": car_length_px(resolution.gsd),
     }
 
 
-def _results(
-    sources: ReportInputs, marks: Marks, frames: list[ShownFrame], resolution: Resolution, folder: Path
-) -> dict[str, Any]:
-    file, table = marks.results, marks.results.table
-    plane, segments = file.plane_xy, file.segment
-    columns = _placed(table, sources.sequence.numbers) | {"score": table.score, "moving": table.moving}
+def _pose(pose: FramePose) -> dict[str, Any]:
+    return {"segment": pose.segment, "to_plane": pose.to_plane.ravel().tolist()}
+
+
+def _slider(steps: Array) -> dict[str, float] | None:
+    if len(steps) < 2:
+        return None
+    return {"min": float(steps[0]), "max": float(steps[-1]), "step": round(float(steps[1] - steps[0]), 2)}
+
+
+def _columns(file: TracksFile, numbers: range) -> Columns:
+    table, plane = file.table, file.plane_xy
+    columns = drawn_columns(table, numbers) | {"score": table.score, "moving": table.moving}
     columns |= {name: table.extras[name] > 0 for name in ("filled", "lost") if name in table.extras}
-    columns |= {"plane_x": plane[:, 0], "plane_y": plane[:, 1], "segment": segments}
-    data: dict[str, Any] = {"followed": marks.followed, "maps": {}}
-    if table.has_tracks() and len(table):
-        trajectories = Trajectories.of(file, sources.sequence.resolution)
-        columns |= _trajectory_columns(trajectories)
-        data |= _counting(sources, file, trajectories)
-    placed, speed = np.isfinite(plane[:, 0]), columns.get("speed")
+    # A vehicle's own size, on the plane, where `track` states it beside the box in each frame.
+    columns |= {f"own_{name}": table.extras.get(name) for name in ("length", "width")}
+    return columns | {"plane_x": plane[:, 0], "plane_y": plane[:, 1], "segment": file.segment}
+
+
+def _classes(table: PointTable, trajectories: Trajectories | None) -> tuple[list[str], Array | None]:
+    """Return the names, and an index into them for each row. A track has one class throughout."""
+    if trajectories:
+        index = trajectories.class_index[np.argsort(trajectories.rows)]
+        return trajectories.class_names, index if trajectories.class_names else None
+    if table.classes is None or len(set(table.classes)) > MOST_CLASSES:
+        return [], None
+    names, index = np.unique(np.where(table.classes == "", UNKNOWN_CLASS, table.classes), return_inverse=True)
+    return names.tolist(), index
+
+
+def _ranks(classes: Array | None) -> list[int]:
+    """Return each class's place among them, from the commonest."""
+    return [] if classes is None else np.argsort(np.argsort(-np.bincount(classes), kind="stable")).tolist()
+
+
+def _maps(
+    file: TracksFile, speed: Array | None, frames: list[ShownFrame], gsd: float, folder: Path
+) -> dict[int, Any]:
+    plane, segments, maps = file.plane_xy, file.segment, {}
+    placed = np.isfinite(plane[:, 0]) & np.isin(file.table.frame, [frame.tiles.number for frame in frames])
     is_flat = file.ground is not None or not file.is_placed
-    for segment in [] if marks.followed else np.unique(segments[placed]).tolist():
+    for segment in np.unique(segments[placed]).tolist():
         rows = placed & (segments == segment)
         if showing := [frame for frame in frames if frame.pose.segment == segment]:
-            speeds = None if speed is None else speed[rows]
-            maps = write_maps(plane[rows], speeds, showing, resolution.gsd, is_flat, folder)
-            data["maps"][segment] = {name: asdict(each) for name, each in maps.items()}
-    return data | {"marks": _packed(columns)}
-
-
-def _trajectory_columns(trajectories: Trajectories) -> Columns:
-    """Return them in the table's order, with `order` to go through it by vehicle."""
-    by_vehicle = {
-        "id": trajectories.ids,
-        "time": trajectories.time,
-        "speed": trajectories.speed,
-        "guessed": trajectories.guessed,
-        "hysteresis": HYSTERESIS_METRES / trajectories.gsd,
-    }
-    back = np.argsort(trajectories.rows)
-    return {"order": trajectories.rows, **{name: column[back] for name, column in by_vehicle.items()}}
-
-
-def _counting(sources: ReportInputs, file: TracksFile, trajectories: Trajectories) -> dict[str, Any]:
-    sequence = sources.sequence
-    given = corrections(file, sources.sequence.resolution)
-    stated = {"gsd": given.known_gsd, "fps": given.known_fps}
-    options = [f"--{name}={value!r}".removesuffix(".0") for name, value in stated.items() if value]
-    moved = np.abs(file.plane_xy - file.table.xy).max(axis=1) > STILL_PX
-    return {
-        "units": {"time": trajectories.time_unit, "speed": trajectories.speed_unit},
-        "command": shlex.join(["wamitrack", "count", _as_argument(sources.results), *options]),
-        "partial": len(sequence) < len(sequence.all_numbers) or sequence.area is not None,
-        # `count` takes a file without ground positions to be of a still camera.
-        "unplaced": not file.is_placed and bool(moved.any() or (file.segment != 1).any()),
-    }
-
-
-def _judged(
-    sources: ReportInputs,
-    marks: Marks,
-    truth: PointTable,
-    frames: list[ShownFrame],
-    resolution: Resolution,
-    folder: Path,
-) -> dict[str, Any]:
-    sequence = sources.sequence
-    rules = sources.rules
-    found = marks.results.table
-    wanted = truth[rules.wanted(truth)]
-    ranking = Ranking.of(found, truth, rules)
-    reach = max(4 * car_length_px(resolution.gsd), 1.5 * wanted.usual_length())
-    errors = worst_errors(found, wanted, ranking, sequence.numbers, reach)
-    write_strips(errors, sequence, frames, reach, folder)
-    tracked = found.has_tracks() and truth.has_tracks() and not marks.followed
-    curve = np.stack(ranking.curve(), axis=1)
-    shown = np.unique(np.linspace(0, len(curve) - 1, min(CURVE_POINTS, len(curve))).astype(int))
-    ignored = truth.ignored[np.isin(truth.ignored.frame, sequence.numbers)]
-    boxes: Columns = dict(zip(("left", "top", "width", "height"), ignored.boxes.T, strict=True))
-    return {
-        "marks": _packed(_placed(wanted, sequence.numbers) | {"found_at": ranking.found_at}),
-        "ignored": _packed(boxes | {"starts": _starts(ignored.frame, sequence.numbers)}),
-        "verdict": _packed({"verdict": ranking.verdict})["verdict"],
-        "curve": curve[shown].round(4).tolist(),
-        "average_precision": ranking.average_precision(),
-        "radius": rules.radius,
-        "tracks": str(score_tracks(*without_stationary(found, truth, rules), rules.radius))
-        if tracked
-        else "",
-        "errors": list(map(asdict, errors)),
-    }
-
-
-def _placed(table: PointTable, numbers: range) -> Columns:
-    sizes = {} if table.size is None else {"width": table.size[:, 0], "height": table.size[:, 1]}
-    return {"starts": _starts(table.frame, numbers), "x": table.xy[:, 0], "y": table.xy[:, 1], **sizes}
-
-
-def _starts(frames: Array, numbers: range) -> Array:
-    """Return each frame's first row, and then the number of rows."""
-    return np.searchsorted(frames, [*numbers, numbers[-1] + 1])
-
-
-def _packed(columns: Columns) -> dict[str, tuple[str, str, int]]:
-    """A page opened from disk cannot fetch, so columns go into a script, as typed arrays in base64.
-
-    Each is its type, its values and its length. A column that has one value throughout gives it once.
-    """
-    packed = {}
-    for name, column in columns.items():
-        if column is not None:
-            kind, dtype = _array_type(name, column)
-            values = column[:1] if (column == column[:1]).all() else column
-            packed[name] = kind, base64.b64encode(values.astype(dtype).tobytes()).decode(), len(column)
-    return packed
-
-
-def _array_type(name: str, column: Array) -> tuple[str, str]:
-    """Return JavaScript's name for it, and NumPy's."""
-    if name in _EXACT_COLUMNS:
-        return "Float64", "<f8"
-    return ("Uint8", "u1") if column.dtype == bool else ("Float32", "<f4")
-
-
-def _as_argument(path: Path) -> str:
-    return f"./{path}" if str(path).startswith("-") else str(path)
+            written = write_maps(
+                plane[rows], None if speed is None else speed[rows], showing, gsd, is_flat, folder
+            )
+            maps[segment] = {name: asdict(each) for name, each in written.items()}
+    return maps

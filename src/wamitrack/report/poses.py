@@ -12,6 +12,7 @@ from wamitrack.arrays import Array
 from wamitrack.counting.tracks_file import TracksFile
 from wamitrack.data.results.ground import FramePose, Ground
 from wamitrack.data.sequences import Sequence
+from wamitrack.geometry.pixels import transform
 from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.ground import Stabiliser, ground_scale
 from wamitrack.preprocessing.shots import Shot
@@ -19,6 +20,8 @@ from wamitrack.report.row_poses import fit_to_rows, fix_a_frame
 
 # The segment of frames that share no ground with the results. Nothing is counted in it.
 NO_SEGMENT = 0
+# A camera that moves the picture by no more pixels than this is still, as far as a line can tell.
+STILL_PX = 2.0
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class PoseFinder:
         self._stabiliser: Stabiliser | None = None
         self._side = 1
         self.registered: Ground | None = None
-        """The footage's own ground, once finished, if the results have none."""
+        """The footage's own ground, once finished, if the results have none and the camera moves."""
 
     def add(self, number: int, image: Array, origin: tuple[int, int]) -> None:
         picture = _Picture(number, image, origin)
@@ -108,8 +111,10 @@ class PoseFinder:
         self._stabiliser = None
         stretch = list(ground)
         if not self._file.is_placed:
-            self.registered = ground
-            self._poses |= {pose.frame: pose for pose in stretch}
+            self.registered = None if self._is_still(stretch) else ground
+            self._poses |= {
+                pose.frame: pose if self.registered else FramePose(pose.frame) for pose in stretch
+            }
             return
         # Rows that leave a frame free place it alone only where no fixed frame is to be had, either way.
         for from_rows_alone in (False, True):
@@ -117,6 +122,14 @@ class PoseFinder:
             self._tie(stretch[::-1], from_rows_alone)
         for pose in stretch:
             self._poses.setdefault(pose.frame, replace(pose, segment=NO_SEGMENT, registered=False))
+
+    def _is_still(self, stretch: list[FramePose]) -> bool:
+        """Such footage is left as it is, so that the page counts just what `count` does."""
+        corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * self._side
+        return all(
+            pose.segment == 1 and np.abs(transform(pose.to_ground, corners) - corners).max() <= STILL_PX
+            for pose in stretch
+        )
 
     def _tie(self, stretch: list[FramePose], from_rows_alone: bool) -> None:
         """Carry each placed frame's pose on to the frames after it, by the motion that was registered."""

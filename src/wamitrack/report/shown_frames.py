@@ -2,25 +2,25 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.results.ground import FramePose
-from wamitrack.geometry.pixels import Window
+from wamitrack.geometry.pixels import Window, transform, translation
 from wamitrack.report.frame_tiles import TiledFrame
 
-# The stabilised view takes a new reference once a frame has moved by this share of its width or height.
-MOST_SHIFT = 1 / 3
-# Or once it would be drawn so many times too large or too small, in any direction.
-MOST_ZOOM = 2.0
+# The stabilised view holds the ground still until a frame's corner has moved by this share of its side.
+# From there the camera draws it along, so that the picture always fills most of the view.
+MOST_SHIFT = 0.1
 
 
 @dataclass(frozen=True)
 class ShownFrame:
     tiles: TiledFrame
     pose: FramePose
-    reference: int
-    """The index of the frame in whose pixels the stabilised view shows this one."""
+    to_view: Array
+    """The homography from its pixels to the stabilised view."""
 
     @property
     def pixel_area(self) -> float:
@@ -29,25 +29,27 @@ class ShownFrame:
 
 
 def shown_frames(tiled: list[TiledFrame], poses: list[FramePose]) -> list[ShownFrame]:
-    """A segment keeps its reference while it can. No one frame's pixels can show the whole of a flight."""
-    shown, references = [], dict[int, int]()
-    for index, (tiles, pose) in enumerate(zip(tiled, poses, strict=True)):
-        reference = references.setdefault(pose.segment, index)
-        to_reference = np.linalg.inv(poses[reference].to_plane) @ pose.to_plane
-        if not _fits(tiles.window, to_reference, tiled[reference].window):
-            references[pose.segment] = index
-        shown.append(ShownFrame(tiles, pose, references[pose.segment]))
+    shown, views = [], dict[int, Array]()  # for each segment, the homography from its plane to the view
+    for tiles, pose in zip(tiled, poses, strict=True):
+        held = views[pose.segment] @ pose.to_plane if pose.segment in views else np.eye(3)
+        to_view = _drawn_along(held, tiles.window)
+        views[pose.segment] = to_view @ np.linalg.inv(pose.to_plane)
+        shown.append(ShownFrame(tiles, pose, to_view))
     return shown
 
 
-def _fits(frame: Window, to_reference: Array, reference: Window) -> bool:
-    """Whether a frame's middle lies near the reference's, at much the same scale."""
-    x, y, depth = to_reference @ [*_middle(frame), 1]
-    if depth <= 0:
-        return False
-    shift = np.abs(np.array([x, y]) / depth - _middle(reference)) / (reference.width, reference.height)
-    stretches = _stretches(to_reference, frame)
-    return bool(shift.max() <= MOST_SHIFT and stretches.min() > 1 / MOST_ZOOM and stretches.max() < MOST_ZOOM)
+def _drawn_along(to_view: Array, window: Window) -> Array:
+    """Return a homography like `to_view` that moves no corner of the window by more than is allowed."""
+    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
+    to_frame = translation(window.left, window.top) @ np.diag([window.width, window.height, 1])
+    on_square = np.linalg.inv(to_frame) @ to_view @ to_frame
+    if (square @ on_square[2, :2] + on_square[2, 2] <= 0).any():
+        return np.eye(3)
+    shifts = transform(on_square, square) - square
+    if (most := np.abs(shifts).max()) <= MOST_SHIFT:
+        return to_view
+    drawn = cv2.getPerspectiveTransform(square, (square + shifts * MOST_SHIFT / most).astype(np.float32))
+    return np.asarray(to_frame @ drawn @ np.linalg.inv(to_frame))
 
 
 def _stretches(homography: Array, window: Window) -> Array:

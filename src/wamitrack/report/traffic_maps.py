@@ -1,5 +1,6 @@
 """Maps of where the traffic is and how fast it goes, as pictures to lay over a segment's plane."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,15 +26,22 @@ MARGIN_CELLS = 4
 OPAQUE_ROWS = 0.08
 # So that one queue or one stray does not take up the whole colour scale.
 TOP_PERCENTILE = 99
+# Matplotlib's colour maps, and the part of each that is bright enough to show on dimmed footage.
+PALETTES = {"density": ("plasma", 0.45, 1.0), "speed": ("RdYlBu", 0.12, 0.82)}
+# A map is halved until it has no more cells a side than this, which fit a phone's screen.
+COARSEST_CELLS = 128
 
 
 @dataclass(frozen=True)
 class TrafficMap:
-    file: str
-    edges: list[float]
-    """Left, top, right and bottom, on the plane."""
+    files: list[str]
+    """Each has cells twice as wide as the one before, so that a far view does not lose thin roads."""
+    origin: list[float]
+    """Their top-left corner, on the plane."""
+    cell: float
+    """The width of the first one's cells, on the plane."""
     top: float
-    """The value at the bright end of the colour scale."""
+    """The value at the far end of the colour scale."""
     colours: list[str]
 
 
@@ -62,22 +70,42 @@ def write_maps(
     cell_areas = cell**2 / pixel_areas
     count = summed(None)
     watched = blurred(_summed_in_view(frames, cell_areas, cell_to_plane, shape))
-    layers = {"density": (count / np.maximum(watched, cell_areas.min()) * 1e6, count, "inferno")}
+    layers = {"density": (count / np.maximum(watched, cell_areas.min()) * 1e6, count)}
     if speed is not None and (known := np.isfinite(speed)).any():
         count = summed(known)
-        layers["speed"] = summed(np.where(known, speed, 0)) / np.maximum(count, 1e-9), count, "viridis"
-    edges = [*low.tolist(), *(low + cell * np.array(shape[::-1])).tolist()]
+        layers["speed"] = summed(np.where(known, speed, 0)) / np.maximum(count, 1e-9), count
     (folder / MAPS_FOLDER).mkdir(exist_ok=True)
     maps = {}
-    for name, (values, count, palette) in layers.items():
-        file = f"{MAPS_FOLDER}/{name}-{frames[0].pose.segment}.png"
-        colours = colormaps[palette]
+    for name, (values, count) in layers.items():
         top = float(np.percentile(values[count > OPAQUE_ROWS / 2], TOP_PERCENTILE)) or 1.0
-        picture = colours(values / top, alpha=(count / OPAQUE_ROWS).clip(0, 1), bytes=True)
-        save_picture(cv2.cvtColor(picture, cv2.COLOR_RGBA2BGRA), folder / file)
-        ramp = ["#{:02x}{:02x}{:02x}".format(*step) for step in colours(np.linspace(0, 1, 9), bytes=True)]
-        maps[name] = TrafficMap(file, edges, top, ramp)
+        files = []
+        for level, (shares, opacity) in enumerate(_pyramid(values / top, (count / OPAQUE_ROWS).clip(0, 1))):
+            files.append(f"{MAPS_FOLDER}/{name}-{frames[0].pose.segment}-{level}.png")
+            picture = _coloured(name, shares, opacity)
+            save_picture(cv2.cvtColor(picture, cv2.COLOR_RGBA2BGRA), folder / files[-1])
+        ramp = ["#{:02x}{:02x}{:02x}".format(*step) for step in _coloured(name, np.linspace(0, 1, 9), 1)]
+        maps[name] = TrafficMap(files, low.tolist(), cell, top, ramp)
     return maps
+
+
+def _coloured(name: str, shares: Array, opacity: Array | float) -> Array:
+    palette, start, end = PALETTES[name]
+    return np.asarray(colormaps[palette](start + (end - start) * shares.clip(0, 1), opacity, bytes=True))
+
+
+def _pyramid(values: Array, opacity: Array) -> Iterator[tuple[Array, Array]]:
+    """A coarser cell is as opaque as any in it, and has the mean value of those with traffic."""
+    yield values, opacity
+    while max(values.shape) > COARSEST_CELLS:
+        weighted, weights = _in_fours(values * opacity), _in_fours(opacity)
+        values = weighted.sum(axis=(1, 3)) / np.maximum(weights.sum(axis=(1, 3)), 1e-9)
+        opacity = weights.max(axis=(1, 3))
+        yield values, opacity
+
+
+def _in_fours(cells: Array) -> Array:
+    even = np.pad(cells, [(0, side % 2) for side in cells.shape])
+    return even.reshape(len(even) // 2, 2, -1, 2)
 
 
 def _summed_in_view(

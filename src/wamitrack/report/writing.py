@@ -1,6 +1,7 @@
 """Putting a report's folder together."""
 
 import errno
+import hashlib
 import json
 from dataclasses import replace
 from importlib import resources
@@ -20,14 +21,18 @@ from wamitrack.report.traffic_maps import MAPS_FOLDER
 PAGE = Path(str(resources.files("wamitrack.report"))) / "page"
 DATA_FILE = "data.js"
 DATA_START = "window.REPORT = "
-_WRITTEN = {
-    DATA_FILE,
-    "tiles",
-    "errors",
-    MAPS_FOLDER,
-    "density.png",  # these two are where earlier releases put the maps
-    "speed.png",
-    *(entry.name for entry in PAGE.iterdir()),
+# In the order that they are loaded, after Leaflet and the data.
+SCRIPTS = (
+    *("dom", "homography", "columns", "state", "times", "tables", "charts", "pen"),
+    *("tiles", "viewer", "marks", "legend", "traffic_maps", "vehicle", "transport", "keyboard"),
+    *("overview", "accuracy", "gallery"),
+    *("site_file", "places", "editing", "storage", "sketching", "handles", "place_marks", "site_panel"),
+    *("crossings", "queues", "views", "survey", "survey_view", "main"),
+)
+_WRITTEN = {DATA_FILE, "tiles", MAPS_FOLDER, *(entry.name for entry in PAGE.iterdir())}
+_WRITTEN_BY_EARLIER_RELEASES = {
+    *("errors", "density.png", "speed.png"),
+    *(f"{name}.js" for name in ("model", "tiles", "viewer", "charts", "crossings", "counting", "panel")),
 }
 # A browser holds about this many rows in one script.
 MOST_ROWS = 5_000_000
@@ -43,7 +48,7 @@ def write_report(sources: ReportInputs, out: Path) -> None:
         )
     try:
         with atomic_folder(out) as folder:
-            _fill(folder, sources, marks)
+            _fill(folder, sources, marks, _report_id(sources, marks, out))
     except OSError as error:
         if error.errno not in _NO_ROOM:
             raise
@@ -52,7 +57,7 @@ def write_report(sources: ReportInputs, out: Path) -> None:
         raise OSError(error.errno, f"{error.strerror}; {advice}", str(out)) from error
 
 
-def _fill(folder: Path, sources: ReportInputs, marks: Marks) -> None:
+def _fill(folder: Path, sources: ReportInputs, marks: Marks, report_id: str) -> None:
     _copy_page(folder)
     sequence = sources.sequence
     finder = PoseFinder(marks.results, sources.sequence)
@@ -61,12 +66,26 @@ def _fill(folder: Path, sources: ReportInputs, marks: Marks) -> None:
     marks = replace(marks, results=replace(marks.results, registered=finder.registered))
     with (folder / DATA_FILE).open("w", encoding="ascii") as file:
         file.write(DATA_START)
-        json.dump(page_data(sources, marks, frames, folder), file, allow_nan=False)
+        json.dump(page_data(sources, marks, frames, folder) | {"id": report_id}, file, allow_nan=False)
         file.write(";\n")
     template = jinja2.Template((PAGE / "index.html").read_text("utf-8"), autoescape=True)
-    names = {"footage": sequence.path.resolve().name, "results": sources.results.name}
-    page = template.render(**names, truth=sources.truth and sources.truth.name)
+    page = template.render(
+        title=sources.title or sequence.path.resolve().name,
+        results=sources.results.name,
+        truth=sources.truth and sources.truth.name,
+        scripts=["leaflet/leaflet.js", DATA_FILE, *(f"scripts/{name}.js" for name in SCRIPTS)],
+    )
     (folder / "index.html").write_text(page, "utf-8", "replace")
+
+
+def _report_id(sources: ReportInputs, marks: Marks, out: Path) -> str:
+    """Return the name under which a browser keeps the user's work.
+
+    A report that is written again keeps it, as long as places are given in the same frame's pixels.
+    """
+    sequence, ground = sources.sequence, marks.results.ground
+    first = int(ground.frames[0]) if ground and not ground.is_still else sequence.numbers[0]
+    return hashlib.sha256(ascii((out.resolve(), sequence.path.resolve(), first)).encode()).hexdigest()[:16]
 
 
 def _copy_page(folder: Path) -> None:
@@ -80,7 +99,8 @@ def _copy_page(folder: Path) -> None:
 
 def _check_replaceable(out: Path, sources: ReportInputs) -> None:
     names = {entry.name for entry in out.iterdir()} - {".DS_Store", "Thumbs.db"} if out.is_dir() else set()
-    if out.is_file() or names - _WRITTEN or (names and not {DATA_FILE, "tiles", "leaflet"} <= names):
+    others = names - _WRITTEN - _WRITTEN_BY_EARLIER_RELEASES
+    if out.is_file() or others or (names and not {DATA_FILE, "tiles", "leaflet"} <= names):
         raise InputError(f"{out}: holds something other than a report, so it is left alone")
     inputs = filter(None, (sources.results, sources.truth, *sources.sequence.store.files))
     if names and any(path.resolve().is_relative_to(out.resolve()) for path in inputs):

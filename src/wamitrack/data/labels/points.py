@@ -94,10 +94,6 @@ class PointTable:
         return upright_extent(self.sizes).round(EXTENT_DECIMALS)
 
     @property
-    def size(self) -> Array | None:
-        return None if self.sizes is None else np.nan_to_num(self.extent)
-
-    @property
     def boxes(self) -> Array:
         """(n, 4) left, top, width and height of the upright boxes around the vehicles, or NaN."""
         return around(self.xy + 0.5, self.extent)

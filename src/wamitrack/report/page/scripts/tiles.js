@@ -11,12 +11,20 @@ const OVERLAP_PX = 1.5;
 const MOST_SPLITS = 10;
 const tileCache = new Map();
 
-function loadTile(name, onLoad) {
+// It is `settled` once `loading` has ended, and `whole` if that gave a picture.
+function loadTile(name) {
+  const tile = { image: element("img", { src: `tiles/${name}.jpg` }), settled: false, whole: false };
+  tile.loading = tile.image.decode().then(() => (tile.whole = true), () => {}).then(() => (tile.settled = true));
+  tile.image.onerror = () => announce("Part of the footage is missing. Unpack or copy the whole of the report's folder.");
+  return tile;
+}
+
+function loadCachedTile(name) {
   let tile = tileCache.get(name);
   tileCache.delete(name);
   if (!tile) {
-    tile = { image: element("img", { src: `tiles/${name}.jpg` }), settled: false, whole: false };
-    tile.image.decode().then(() => (tile.whole = true), () => {}).then(() => { tile.settled = true; onLoad(); });
+    tile = loadTile(name);
+    tile.loading.then(queueDraw);
   }
   tileCache.set(name, tile);
   if (tileCache.size > MOST_TILES) tileCache.delete(tileCache.keys().next().value);
@@ -24,17 +32,17 @@ function loadTile(name, onLoad) {
 }
 
 // `corners` are those of the screen, in the frame's pixels; `zoom` is device pixels for each of those.
-function tilesInView(frame, corners, zoom, onLoad) {
+function tilesInView(frame, corners, zoom, load) {
   if (!frame.levels) return []; // it was unreadable
   const level = Math.max(0, Math.min(frame.levels - 1, Math.floor(-Math.log2(zoom) + 0.3)));
   const { left, top, width, height } = frame.window, span = report.tile * 2 ** level, tiles = [];
   const range = (axis, start, size) => {
     const at = corners.map((corner) => Math.floor((corner[axis] - start + 0.5) / span)), last = Math.ceil(size / span) - 1;
-    return corners.every(isPlace) ? [Math.max(Math.min(...at), 0), Math.min(Math.max(...at), last)] : [0, last];
+    return corners.every(isPoint) ? [Math.max(Math.min(...at), 0), Math.min(Math.max(...at), last)] : [0, last];
   };
   const [firstColumn, lastColumn] = range(0, left, width), [firstRow, lastRow] = range(1, top, height);
   const add = (level, column, row) => tiles.push({
-    tile: loadTile(`${frame.number}/${level}-${column}-${row}`, onLoad),
+    tile: load(`${frame.number}/${level}-${column}-${row}`),
     step: 2 ** level, x: left - 0.5 + column * span, y: top - 0.5 + row * span,
   });
   if (level < frame.levels - 1) add(frame.levels - 1, 0, 0); // shows until the finer ones are in
@@ -44,9 +52,14 @@ function tilesInView(frame, corners, zoom, onLoad) {
   return tiles;
 }
 
-// Draws a picture whose top-left corner is at (x, y), and whose pixels are `step` wide, through the homography `toScreen`.
-function drawWarped(context, image, x, y, step, toScreen) {
-  const warp = multiply(toScreen, [step, 0, x, 0, step, y, 0, 0, 1]), screen = context.canvas;
+function drawTiles(context, tiles, toCanvas) {
+  for (const { tile, x, y, step } of tiles) if (tile.whole) drawWarped(context, tile.image, x, y, step, toCanvas);
+}
+
+// Draws a picture whose top-left corner is at (x, y), and whose pixels are `step` wide, through a homography.
+function drawWarped(context, image, x, y, step, toCanvas) {
+  const base = context.getTransform(), screen = context.canvas;
+  const warp = [[base.a, 0, 0, 0, base.d, 0, 0, 0, 1], toCanvas, [step, 0, x, 0, step, y, 0, 0, 1]].reduce(multiply);
   const outsides = [([u]) => u < 0, ([, v]) => v < 0, ([u, , w]) => u > screen.width * w, ([, v, w]) => v > screen.height * w];
 
   function drawPiece(left, top, width, height, splits) {
@@ -69,5 +82,5 @@ function drawWarped(context, image, x, y, step, toScreen) {
     }
   }
   drawPiece(0, 0, image.naturalWidth, image.naturalHeight, 0);
-  context.resetTransform();
+  context.setTransform(base);
 }
