@@ -31,10 +31,10 @@ def test_a_flat_top_is_one_peak():
     np.testing.assert_allclose(find_peaks(heatmap, 0.3).xy, [[3.5, 3.5]])
 
 
-def found_by(read, stationary=False, knows_sizes=False):
+def found_by(read, stationary=False, knows_sizes=False, detail=None):
     stage = CascadeStage(read, ClipSpec(5, 64), 0.3)
     cascade = Cascade(stage, stage, on_gpu=False, knows_sizes=knows_sizes)
-    builder = SimpleNamespace(reference=SimpleNamespace(size=(144, 144), detail=None))
+    builder = SimpleNamespace(reference=SimpleNamespace(size=(144, 144), detail=detail))
     return cascade.find(builder, cascade.everywhere(builder), stationary)
 
 
@@ -73,7 +73,8 @@ def test_a_bus_across_two_tiles_is_one_detection_from_the_tile_that_sees_more_of
     np.testing.assert_allclose(found.sizes[:, ::2], [[length, 90]], atol=3.1)
 
 
-def test_the_moving_vehicles_are_those_of_all_vehicles_whose_moving_heatmap_is_the_higher():
+@pytest.mark.parametrize(("detail", "moves"), [(np.empty((288, 288)), [1, 0, 1, 0]), (None, [1, 1, 1, 0])])
+def test_the_moving_vehicles_are_the_same_whether_or_not_standing_ones_are_sought(detail, moves):
     scores = {20: (0.9, 0.1), 30: (0.4, 0.8), 70: (0.5, 0.45), 80: (0.0, 0.6), 120: (0.2, 0.2)}
 
     def read(builder, corners, size, reduction, passes):
@@ -84,10 +85,9 @@ def test_the_moving_vehicles_are_those_of_all_vehicles_whose_moving_heatmap_is_t
         sizes = np.stack([size_maps(6, 3, 0)] * len(corners))
         return TileMaps(np.ones((len(corners), 64, 64), bool), np.stack(heatmaps), sizes)
 
-    every, moving = found_by(read, stationary=True), found_by(read)
-    assert (every.xy[:, 0].round().tolist(), every.moving.tolist()) == ([20, 30, 70, 80], [1, 0, 1, 0])
-    np.testing.assert_array_equal(moving.xy, every.xy[every.moving])
-    np.testing.assert_array_equal(moving.score, every.score[every.moving])
+    every, moving = found_by(read, stationary=True, detail=detail), found_by(read, detail=detail)
+    assert (every.xy[:, 0].round().tolist(), every.moving.tolist()) == ([20, 30, 70, 80], moves)
+    np.testing.assert_allclose(moving.xy, every.xy[every.moving], atol=0.01)
     assert np.isnan(every.sizes).all()  # this network was never taught any
 
 

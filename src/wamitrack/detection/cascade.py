@@ -171,10 +171,11 @@ class Cascade:
 
     def find(self, builder: ClipBuilder, corners: Array, stationary: bool, passes: int = 1) -> Keypoints:
         """Return the vehicles in the tiles with these top-left pixels, each vehicle once."""
-        tile = self.keypoints.clips.size
+        tile, detailed = self.keypoints.clips.size, builder.reference.detail is not None
 
         def read(batch: Array) -> tuple[Keypoints, Array]:
-            found, tiles = self._decode(self.keypoints.read(builder, batch, tile, 1, passes), stationary)
+            maps = self.keypoints.read(builder, batch, tile, 1, passes)
+            found, tiles = self._decode(maps, stationary, detailed)
             rank = found.score * _trust(found.xy, tile) if self.knows_sizes else found.score
             return replace(found, xy=found.xy + batch[tiles]), rank
 
@@ -186,24 +187,24 @@ class Cascade:
             found.xy,
             np.concatenate(ranks),
             found.sizes if self.knows_sizes else None,
-            SAME_VEHICLE_PX if builder.reference.detail is None else SAME_DETAILED_VEHICLE_PX,
+            SAME_DETAILED_VEHICLE_PX if detailed else SAME_VEHICLE_PX,
         )
         inside = Window(0, 0, *builder.reference.size).contains(found.xy)
         return found[kept & inside & (found.moving | stationary)]
 
-    def _decode(self, maps: TileMaps, stationary: bool) -> tuple[Keypoints, Array]:
+    def _decode(self, maps: TileMaps, stationary: bool, detailed: bool) -> tuple[Keypoints, Array]:
         """Return the peaks in their tiles' pixels, and which tile each is in.
 
-        A vehicle is one peak of the two heatmaps together, and it moves if the moving one is the higher.
-        In a network with no sizes the two were not taught to compete, so the moving one decides alone.
+        A vehicle is one peak of the two heatmaps together. With detail, it moves if the moving one is the
+        higher. Without, a vehicle that stands is barely seen, so the moving one decides by the threshold.
         """
-        threshold, competing = self.keypoints.threshold, maps.size_maps is not None
-        heatmaps = maps.heatmaps[:, : 2 if stationary or competing else 1] * maps.valid[:, None]
+        threshold = self.keypoints.threshold
+        heatmaps = maps.heatmaps[:, : 2 if stationary or detailed else 1] * maps.valid[:, None]
         peaks = find_peaks(heatmaps.max(axis=1), threshold, MARGIN_PX - BEYOND_CORE_PX)
         column, row = np.rint(peaks.xy).astype(int).T
         scores = heatmaps[peaks.image, :, row, column]
-        moving = scores[:, 0] >= scores[:, -1] if competing or not stationary else scores[:, 0] > threshold
-        sizes = unknown_sizes(len(moving))
+        moving = scores[:, 0] >= scores[:, -1] if detailed else scores[:, 0] > threshold
+        sizes = unknown_sizes(len(scores))
         if self.knows_sizes and maps.size_maps is not None:
             sizes = sizes_at(maps.size_maps, peaks)
         return Keypoints(peaks.xy, peaks.score, moving, sizes), peaks.image
