@@ -2,16 +2,17 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-from sensors import SENSORS, film
+from sensors import PLAN, SENSORS, film
 
 from wamitrack import Detector, open_sequence
+from wamitrack.arrays import Array
 from wamitrack.data.labels import read_truth
 from wamitrack.data.results.detections import as_table
 from wamitrack.data.sequences.sequence import TRUTH_FILE
@@ -21,11 +22,17 @@ from wamitrack.simulation import Stills
 THRESHOLDS = np.arange(0.1, 0.61, 0.01)
 
 
-def measure(footage: Path, gsd: float, radius: float, run: Path, model: str, options: list[str]) -> str:
-    started = time.perf_counter()
+def cpu_minutes() -> float:
+    spent = os.times()
+    return (spent.children_user + spent.children_system) / 60
+
+
+def measure(footage: Path, gsd: float, radius: float, run: Path, model: str, options: list[str]) -> Array:
+    """Print a row, and return the change in errors: from the model's own threshold, and from its best."""
+    started = cpu_minutes()
     command = ["adapt", str(footage), f"--gsd={gsd}", f"--run={run}", f"--model={model}", *options]
     subprocess.run([sys.executable, "-m", "wamitrack", *command], check=True)
-    minutes = (time.perf_counter() - started) / 60
+    minutes = cpu_minutes() - started
     sequence, truth, rules = open_sequence(footage, gsd), read_truth(footage / TRUTH_FILE), Rules(radius)
     found = as_table(Detector.load(model, threshold=THRESHOLDS[0]).detect(sequence))
     best = min(
@@ -37,11 +44,14 @@ def measure(footage: Path, gsd: float, radius: float, run: Path, model: str, opt
         for each in (model, run)
     )
     verdict = "adapted" if json.loads((run / "outcome.json").read_bytes())["adapted"] else "kept"
-    return (
-        f"{footage.name:12} {verdict:7} in {minutes:.1f} min  F1 {before.f1:.3f} -> {after.f1:.3f}"
-        f"  errors {best.errors} at the best threshold -> {after.errors}"
-        f" ({after.errors / best.errors - 1:+.0%})"
+    change = after.errors / np.maximum([before.errors, best.errors], 1) - 1
+    print(
+        f"{footage.name:12} {verdict:7} in {minutes:.1f} CPU min  F1 {before.f1:.3f} -> {after.f1:.3f}"
+        f"  errors {before.errors} -> {after.errors} ({change[0]:+.0%});"
+        f" {best.errors} at the best threshold ({change[1]:+.0%})",
+        flush=True,
     )
+    return np.asarray(change)
 
 
 def main() -> None:
@@ -51,15 +61,19 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--on", nargs=3, action="append", default=[], metavar=("SEQUENCE", "GSD", "RADIUS"))
     parser.add_argument("--model", default="shipped")
+    parser.add_argument("--work", type=Path, help="keep the runs here; finished ones are not repeated")
     options, others = parser.parse_known_args()
 
     with tempfile.TemporaryDirectory() as scratch:
+        work = (options.work or Path(scratch)) / f"seed-{options.seed}"
         cases = [(Path(path), float(gsd), float(radius)) for path, gsd, radius in options.on]
         for name in options.sensors:
-            film(name, Path(scratch, name), Stills([options.stills]), options.seed)
-            cases.append((Path(scratch, name), 0.8, usual_radius(0.8)))
-        for number, case in enumerate(cases):
-            print(measure(*case, Path(scratch, f"run-{number}"), options.model, others), flush=True)
+            if not (work / name).is_dir():
+                film(name, work / name, Stills([options.stills]), options.seed)
+            cases.append((work / name, PLAN.gsd, usual_radius(PLAN.gsd)))
+        changes = [measure(*case, work / f"run-{case[0].name}", options.model, others) for case in cases]
+    own, best = np.mean(changes, axis=0)
+    print(f"on average {own:+.0%}, and {best:+.0%} from the best threshold")
 
 
 if __name__ == "__main__":
