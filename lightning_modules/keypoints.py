@@ -29,6 +29,7 @@ from wamitrack.networks.heads import Maps
 from wamitrack.networks.keypoints import KeypointNetwork, Prediction
 from wamitrack.objectives.batches import ClipBatch, frames_of
 from wamitrack.objectives.keypoint_objective import HEATMAP_LOSSES, HeatmapLoss, KeypointObjective, LossSum
+from wamitrack.objectives.size_losses import size_loss
 
 from .panels import clip_examples, frame_panel, reference_image
 from .scores import DetectionScore, SumMetric
@@ -78,7 +79,7 @@ class KeypointTransformer(StageModule):
         architecture: TransformerArchitecture | None = None,
         encoding: VqVaeArchitecture | None = None,
         train_encoder: bool = True,
-        loss: HeatmapLoss | None = None,
+        loss: HeatmapLoss = "focal",
         alpha: float = 1.0,
         beta: float = 0.01,
         object_threshold: float = 0.3,
@@ -88,7 +89,7 @@ class KeypointTransformer(StageModule):
         threshold: float | None = None,
         unlabelled_weight: float = 0.0,
         size_weight: float = 0.5,
-        detail_only: bool = False,
+        freeze_base: bool = False,
         pretrained: str | None = None,
         **kwargs: Any,
     ) -> None:
@@ -100,7 +101,7 @@ class KeypointTransformer(StageModule):
                 count: they add those parts, or change the branch.
             encoding: The encoder's sizes, for features that need no VQ-VAE when none is given.
             train_encoder: Fine-tune the VQ-VAE's encoder.
-            loss: The heatmap loss; by default the one that `init` was trained with, or else `focal`.
+            loss: The head's heatmap loss. The detail branch has the quality focal loss.
             alpha: Weight of the heatmap loss.
             beta: Weight of the shape prior.
             object_threshold: The shape prior takes a pixel above this as predicted object.
@@ -111,12 +112,11 @@ class KeypointTransformer(StageModule):
             commitment: Weight of the term that holds a fine-tuned encoder near the codes.
             threshold: The least score of a detection; by default, the best in validation.
             size_weight: Weight of the loss on lengths, widths and angles.
-            detail_only: Train the detail branch alone, which leaves results on coarse footage as they are.
+            freeze_base: Train only the sizes and the detail branch, so that coarse footage keeps its heatmaps.
             pretrained: Start the detail branch from ResNet-18: a name such as `timm/resnet18.tv_in1k`,
                 which is downloaded, or a safetensors file.
         """
         super().__init__(**kwargs)
-        loss = loss or self.initial_setting("loss", "focal")
         require_choice("loss", loss, *HEATMAP_LOSSES)
         self.objective = KeypointObjective(
             loss, object_threshold, largest_diameter, stationary_weight, unlabelled_weight
@@ -125,7 +125,7 @@ class KeypointTransformer(StageModule):
         self.beta = beta
         self.size_weight = size_weight
         self.commitment = commitment
-        self.detail_only = detail_only
+        self.freeze_base = freeze_base
         self.knows_sizes: bool = self.initial_setting("knows_sizes", False)
         """Whether any label had a box. Until then, the sizes that it gives mean nothing."""
         self.tunes_threshold = threshold is None
@@ -139,21 +139,26 @@ class KeypointTransformer(StageModule):
             self.adopt(self._build(vqvae, architecture, encoding))
         self.train_encoder = train_encoder or self.network.codebook is None
         self.network.encoder.requires_grad_(self.train_encoder).train(self.train_encoder)
-        if detail_only or pretrained:
-            self._prepare_detail(pretrained)
+        if pretrained:
+            self._start_detail_from(pretrained)
+        if freeze_base:
+            self._freeze_base()
         self.match_radius_px = (
             PUBLISHED_RADIUS_PX if self.network.architecture.is_published else MATCH_RADIUS_PX
         )
 
-    def _prepare_detail(self, pretrained: str | None) -> None:
-        branch = self.network.detail
-        if branch is None:
-            raise InputError("detail_only and pretrained are for architecture.detail, which is not set")
-        if pretrained and not (self.initial and self.initial.settings["architecture"].get("detail")):
-            self.trained_on.add(start_from(branch.trunk.start_from, pretrained, "resnet18"))
-        if self.detail_only:
-            self.network.requires_grad_(False).eval()
-            branch.requires_grad_(True).train()
+    def _start_detail_from(self, pretrained: str) -> None:
+        if self.network.detail is None:
+            raise InputError("model.pretrained is for architecture.detail, which is not set")
+        if not (self.initial and self.initial.settings["architecture"].get("detail")):
+            self.trained_on.add(start_from(self.network.detail.trunk.start_from, pretrained, "resnet18"))
+
+    def _freeze_base(self) -> None:
+        if self.network.head.sizes is None:
+            raise InputError("model.freeze_base leaves nothing to train without architecture.sizes or detail")
+        self.network.requires_grad_(False).eval()
+        for part in filter(None, (self.network.head.sizes, self.network.detail)):
+            part.requires_grad_(True).train()
 
     def _build(
         self,
@@ -200,7 +205,7 @@ class KeypointTransformer(StageModule):
         return self.network.clips
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | {"encoding": asdict(self.network.encoding), "loss": self.objective.loss}
+        return super().settings() | {"encoding": asdict(self.network.encoding)}
 
     def learned(self) -> dict[str, Any]:
         return super().learned() | {"threshold": self.threshold, "knows_sizes": self.knows_sizes}
@@ -235,7 +240,7 @@ class KeypointTransformer(StageModule):
         )
         terms = {name: each.total / vehicles[name].clamp(min=1 / ranks) for name, each in sums.items()}
         loss = self._weighted(terms)
-        if prediction.quantised is not None and not self.detail_only:
+        if prediction.quantised is not None and not self.freeze_base:
             terms["commitment"] = prediction.quantised.commitment_loss
             loss = loss + self.commitment * terms["commitment"]
             if not self.network.codebook.moving_average:
@@ -257,7 +262,7 @@ class KeypointTransformer(StageModule):
         if prediction.quantised is not None:
             codes = as_array(self.network.codebook.count(prediction.quantised.indices))
         loss = self._weighted({name: each.total for name, each in sums.items()})
-        vehicles = sum(each.vehicles for name, each in sums.items() if name.endswith("heatmap"))
+        vehicles = sums["size" if self.freeze_base else "heatmap"].vehicles
         return ValidationOutput(float(loss), float(vehicles), findings, code_counts=codes)
 
     def examples(self, batch: ClipBatch) -> list[Example]:
@@ -283,7 +288,7 @@ class KeypointTransformer(StageModule):
 
     def _read_detail(self, prediction: Prediction, batch: ClipBatch) -> Maps | None:
         """Among several ranks the branch runs even on no clips, since all must use the same parameters."""
-        is_needed = batch.detail is not None or self.detail_only or torch.distributed.is_initialized()
+        is_needed = batch.detail is not None or torch.distributed.is_initialized()
         if self.network.detail is None or not is_needed:
             return None
         detailed = batch.with_detail_only()
@@ -314,10 +319,11 @@ class KeypointTransformer(StageModule):
 
     def _loss_sums(self, prediction: Prediction, detail: Maps | None, batch: ClipBatch) -> dict[str, LossSum]:
         sums = {} if detail is None else self.objective.of_detail(detail, batch.with_detail_only())
-        if self.detail_only:
+        if prediction.sizes is not None:
+            sums["size"] = LossSum(*size_loss(prediction.sizes, batch.points))
+        if self.freeze_base:
             return sums
-        maps = Maps(prediction.logits.flatten(0, 1), prediction.sizes)
-        return self.objective.of_clips(maps, batch, with_shape=bool(self.beta)) | sums
+        return self.objective.of_clips(prediction.logits.flatten(0, 1), batch, bool(self.beta)) | sums
 
     def _weighted(self, terms: dict[str, Tensor]) -> Tensor:
         weights = {"heatmap": self.alpha, "shape": self.beta, "size": self.size_weight}

@@ -33,13 +33,8 @@ runs/teacher/done: runs/round-3/done | runs/labelled
 	$(WAMITRACK) export runs/round-2/model --keypoints $(@D)/checkpoints/latest.ckpt --out $(@D)/model
 	touch $@
 
-runs/coarse/done: runs/teacher/done | runs/for-coarse
-	$(FIT) --config recipes/detector-coarse --init runs/teacher/checkpoints/latest.ckpt --run $(@D) --data runs/for-coarse \
-		--data.labelled_stills=$(call list,$(LABELLED_STILLS))
-	touch $@
-
-runs/detail/done: runs/coarse/done | runs/for-detail $(addprefix runs/,$(PHOTOS))
-	$(FIT) --config recipes/detector-detail --init runs/coarse/checkpoints/latest.ckpt --run $(@D) --data runs/for-detail \
+runs/detail/done: runs/teacher/done | runs/for-detail $(addprefix runs/,$(PHOTOS))
+	$(FIT) --config recipes/detector-detail --init runs/teacher/checkpoints/latest.ckpt --run $(@D) --data runs/for-detail \
 		--data.labelled_stills=$(call list,$(LABELLED_STILLS) $(addprefix runs/,$(PHOTOS)))
 	touch $@
 
@@ -70,12 +65,6 @@ runs/labelled:
 runs/taught: | runs/teacher/done
 	$(START)
 	$(call label,$(KIT),--gsd 0.27 --fps 2 --model runs/teacher/model --stationary)
-	$(FINISH)
-
-runs/for-coarse: | runs/taught
-	$(START) && $(COPY) runs/taught/. $@.partial
-	$(call label,$(COARSE),--model runs/teacher/model)
-	$(call copy_kit,train)
 	$(FINISH)
 
 runs/for-detail: | runs/taught runs/labelled

@@ -163,8 +163,8 @@ def fit(module, steps, **options):
     return module.eval()
 
 
-def test_detail_only_trains_the_branch_and_leaves_coarse_results_as_they_were(stills):
-    module = KeypointTransformer(init="shipped", architecture=SMALL_BRANCH, detail_only=True)
+def test_freeze_base_trains_the_branch_and_leaves_coarse_results_as_they_were(stills):
+    module = KeypointTransformer(init="shipped", architecture=SMALL_BRANCH, freeze_base=True)
     clips, detail = torch.randn(2, 5, 64, 64) / 9, torch.randn(2, 1, 128, 128) / 9
     before = module.network.detail.sizes.weight.clone()
     fit(module, 2, root=stills, detail_share=1)

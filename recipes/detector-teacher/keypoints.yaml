@@ -4,10 +4,9 @@ model:
   init_args:
     architecture: {detail: {blocks: [2, 2, 1], context: 1}}
     pretrained: timm/resnet18.tv_in1k
-    detail_only: true
-    loss: quality_focal
+    freeze_base: true
     lr: 2.0e-3
-    threshold: 0.45
+    threshold: 0.29
 data:
   init_args:
     simulated_share: 0.15

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from wamitrack.networks.architecture import TransformerArchitecture, VqVaeArchitecture
@@ -11,6 +12,8 @@ from wamitrack.networks.layers import conv, conv_block, upsample
 CHANNELS = 2
 # Heatmaps start at 1%, or the empty ground swamps the first steps of a focal loss.
 INITIAL_LOGIT = -4.6
+# Hidden channels on the way to the size maps: few, since every tile of a city pays for them.
+SIZE_WIDTH = 24
 # Size maps start at a car of 7 by 3 working pixels that faces any way.
 INITIAL_SIZE = (2.0, 1.1, 0.0, 0.0)
 
@@ -56,7 +59,13 @@ class HeatmapHead(nn.Module):
         self.last = conv(frames, fine, 4 * CHANNELS)
         assert self.last.bias is not None
         nn.init.constant_(self.last.bias, INITIAL_LOGIT)
-        self.sizes = size_head(fine) if architecture.sizes else None
+        self.sizes = (
+            nn.Sequential(
+                nn.Conv2d(fine + skipped, SIZE_WIDTH, 1), nn.ReLU(inplace=True), size_head(SIZE_WIDTH)
+            )
+            if architecture.sizes
+            else None
+        )
 
     def forward(self, joined: Tensor, encoded_fine: Tensor) -> tuple[Maps, HeadFeatures]:
         project, convolve, enlarge = self.coarse
@@ -66,4 +75,5 @@ class HeatmapHead(nn.Module):
             features = features + self.skip(encoded_fine)
         fine = self.fine(features)
         logits = nn.functional.pixel_shuffle(self.last(fine), 2)
-        return Maps(logits, None if self.sizes is None else self.sizes(fine)), HeadFeatures(coarse, fine)
+        sizes = None if self.sizes is None else self.sizes(torch.cat([fine, encoded_fine], dim=1))
+        return Maps(logits, sizes), HeadFeatures(coarse, fine)
