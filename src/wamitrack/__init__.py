@@ -1,6 +1,7 @@
 """Finds and follows tiny vehicles in aerial and satellite video."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from wamitrack.preprocessing.opening import open_sequence
     from wamitrack.tracking.config import TrackerConfig
     from wamitrack.tracking.tracker import Tracker
+
+# ONNX Runtime would otherwise report its use to Microsoft. It reads this as it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "Detections",
