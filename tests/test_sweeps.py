@@ -150,7 +150,8 @@ def test_a_grid_resumes_its_interrupted_trial_passes_over_a_failure_and_names_th
         {"model.architecture.tile": {"values": [32, 33, 40]}, "data.working_gsd": {"value": None}},
     )
     words = ["sweep", file, "--run", tmp_path / "run", "--trainer.callbacks+=probes.Interrupt"]
-    run(["wamitrack", *words], tmp_path, 128 + signal.SIGTERM, INTERRUPT="SIGTERM,2,group")
+    said = run(["wamitrack", *words], tmp_path, 128 + signal.SIGTERM, INTERRUPT="SIGTERM,2,group")
+    assert "Traceback" not in said
     result = cli(*words)
     assert "resuming from step 2" in result.err
     trials = rows_of(tmp_path / "run/trials.csv")

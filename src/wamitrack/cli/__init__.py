@@ -1,6 +1,7 @@
 """The `wamitrack` command. Each subcommand is a module with `run(parser, arguments)`."""
 
 import argparse
+import atexit
 import importlib
 import logging
 import os
@@ -63,6 +64,8 @@ def main(argv: list[str] | None = None) -> None:
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
     except Stopped as error:
+        # A scheduler's signal comes again from a pipeline or a sweep, and would interrupt Python's exit.
+        atexit.register(signal.signal, signal.SIGTERM, signal.SIG_IGN)
         _fail(str(error), error.exit_status)
     except KeyboardInterrupt:
         _fail("interrupted", 128 + signal.SIGINT)
