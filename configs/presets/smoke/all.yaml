@@ -9,3 +9,6 @@ trainer:
   max_steps: 6
   val_check_interval: 3
   log_every_n_steps: 1
+  callbacks:
+    - class_path: wamitrack.callbacks.LogAttentionMaps
+      init_args: {samples: 1}

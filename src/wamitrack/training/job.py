@@ -21,6 +21,7 @@ from wamitrack.training.config_names import (
     stage_of,
     stage_paths,
 )
+from wamitrack.training.imports import import_lightning
 from wamitrack.training.option_help import section_help
 from wamitrack.training.overrides import as_flags, take_flag, with_nested_nulls
 from wamitrack.training.runs import NO_RUN, RunFolder
@@ -63,13 +64,15 @@ class StageJob:
             print(job.answers())
             return
         arguments = job.lightning_arguments()
-        from wamitrack.training.running import run_stage  # Lightning takes seconds to import
+        import_lightning()
+        from wamitrack.training.running import run_stage
 
         run_stage(job.command, job.folder, arguments)
 
     def check(self) -> None:
         """Raise if an option is misspelt or has the wrong type. Nothing is built or written."""
         arguments = self.lightning_arguments()
+        import_lightning()
         from wamitrack.training.lightning_cli import parse_config
 
         parse_config(self.command, self.folder, arguments)
@@ -82,6 +85,7 @@ class StageJob:
         """Return what `questions` ask for, under this job's configs and other flags."""
         flags = [flag for flag in self.flags if flag not in QUESTIONS]
         arguments = replace(self, flags=flags).lightning_arguments()
+        import_lightning()
         from wamitrack.training.lightning_cli import parse_config
 
         text = parse_config(self.command, NO_RUN, arguments)  # whether the run could resume is not asked
