@@ -1,6 +1,8 @@
+import gc
 import os
 import sys
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,11 +10,13 @@ from types import SimpleNamespace
 os.environ.update(
     OMP_NUM_THREADS="1", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", WANDB_SILENT="true"
 )
-os.environ["PYTHONPATH"] = str(Path(__file__).parent)  # child processes load callbacks from probes.py
+# Child processes load callbacks from probes.py, and Python runs the sitecustomize.py in warm_start.
+os.environ["PYTHONPATH"] = os.pathsep.join(str(Path(__file__).parent / name) for name in ("", "warm_start"))
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 import pytest
 from hypothesis import settings
+from warm_start.server import serving
 
 from footage import write_chase
 from wamitrack.cli import main
@@ -21,8 +25,18 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--cold-start", action="store_true", help="start every process from nothing, as users do"
+    )
+
+
 def pytest_configure(config):
     config.option.loadscopereorder = False  # xdist keeps the order that is made below
+    if sys.platform == "linux" and not config.option.cold_start and not hasattr(config, "workerinput"):
+        server = ExitStack()
+        server.enter_context(serving())
+        config.add_cleanup(server.close)
 
 
 def pytest_collection_modifyitems(items):
@@ -31,17 +45,47 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: (item.path.name != "test_tutorials.py", -counts[item.path], item.path))
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks through all of torch and Lightning
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_caches(tmp_path_factory):
     for name in ("WAMITRACK_CACHE", "WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
         os.environ[name] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(scope="session")
+def rendered_flights():
+    return {}
+
+
 @pytest.fixture
-def cli(capfd):
+def remembered_flights(rendered_flights, monkeypatch):
+    """Small runs all begin with the same simulated flights, so render each of those once."""
+    from wamitrack.datamodules.scenes import SimulatedScene
+
+    render = SimulatedScene.__init__
+
+    def recall(scene, *arguments, **options):
+        key = tuple(
+            tuple(each) if isinstance(each, list) else each for each in (*arguments, *options.items())
+        )
+        if key not in rendered_flights:
+            render(scene, *arguments, **options)
+            rendered_flights[key] = vars(scene)
+        vars(scene).update(rendered_flights[key])
+
+    monkeypatch.setattr(SimulatedScene, "__init__", recall)
+
+
+@pytest.fixture
+def cli(capfd, request):
     """Run a command in this process."""
 
     def run(*words, status=0):
+        if words[:1] in [("fit",), ("validate",)]:
+            request.getfixturevalue("remembered_flights")
         capfd.readouterr()
         try:
             main([str(word) for word in words])

@@ -22,9 +22,10 @@ def start(words, folder, **environment):
             list(map(str, words)),
             cwd=folder,
             env=environment,
+            stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            start_new_session=True,
+            process_group=0,
         )
 
 

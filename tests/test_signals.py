@@ -15,7 +15,10 @@ from wamitrack.training import children
 
 def command(folder, name, *more):
     config = folder / "probe.yaml"
-    config.write_text("trainer: {max_steps: 12, accelerator: cpu, callbacks: [probes.Interrupt]}")
+    config.write_text(
+        "trainer: {max_steps: 12, accelerator: cpu, callbacks: [probes.Interrupt]}\n"
+        "data: {init_args: {batch_size: 2, samples_per_epoch: 8, val_samples: 2}}"
+    )
     return [
         "wamitrack",
         "fit",

@@ -27,7 +27,10 @@ from wamitrack.lightning_modules.stage import warm_cosine
 from wamitrack.model_files.weights import read_weights
 from wamitrack.networks.architecture import RoiArchitecture
 
-pytestmark = pytest.mark.filterwarnings("ignore::lightning.fabric.utilities.warnings.PossibleUserWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::lightning.fabric.utilities.warnings.PossibleUserWarning"),
+    pytest.mark.usefixtures("remembered_flights"),
+]
 
 
 class Watch(Callback):
