@@ -1,12 +1,14 @@
 """A sequence's working frames and their registration, computed once and then read by window."""
 
 import functools
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.sequences import Sequence
+from wamitrack.errors import InputError
 from wamitrack.io.atomic import atomic_file
 from wamitrack.preprocessing.clips import original_index
 from wamitrack.preprocessing.frames import DETAIL_SCALE, Frame
@@ -16,6 +18,8 @@ from .cache import cache_folder
 
 # Each mapped frame holds up to three files open, and 1024 is a common limit.
 MAPPED_FRAMES = 192
+# A seek in a video costs as much as dozens of frames, so this many are prepared with the one that is wanted.
+DECODED_TOGETHER = 32
 
 
 class StoredFrame(Frame):
@@ -80,16 +84,29 @@ class PreparedFootage:
         return self._motions[earlier, later]
 
     def open(self, index: int) -> Frame:
-        stem, number = self.folder / str(index), self.sequence.numbers[index]
-        if not Path(f"{stem}.1.npy").is_file():
-            image = self.sequence.read(number)
-            with self.sequence.blamed(number):
-                frame = Frame(image, self.scale, self.detailed)
-            if frame.detail is not None:
-                _save(Path(f"{stem}.detail.npy"), frame.detail)
-            _save(Path(f"{stem}.percentiles.npy"), np.array(frame.percentiles))
-            _save(Path(f"{stem}.1.npy"), frame.pixels)
-        return StoredFrame(stem, self.scale, self.detailed)
+        if not self._is_stored(index):
+            is_video = self.sequence.file(self.sequence.numbers[index]) is None
+            first = index - index % DECODED_TOGETHER
+            for other in range(first, min(first + DECODED_TOGETHER, len(self))) if is_video else ():
+                with suppress(InputError):  # it is raised when that frame is asked for
+                    self._store(other)
+            self._store(index)
+        return StoredFrame(self.folder / str(index), self.scale, self.detailed)
+
+    def _is_stored(self, index: int) -> bool:
+        return (self.folder / f"{index}.1.npy").is_file()
+
+    def _store(self, index: int) -> None:
+        if self._is_stored(index):
+            return
+        number = self.sequence.numbers[index]
+        image = self.sequence.read(number)
+        with self.sequence.blamed(number):
+            frame = Frame(image, self.scale, self.detailed)
+        if frame.detail is not None:
+            _save(self.folder / f"{index}.detail.npy", frame.detail)
+        _save(self.folder / f"{index}.percentiles.npy", np.array(frame.percentiles))
+        _save(self.folder / f"{index}.1.npy", frame.pixels)
 
 
 @functools.lru_cache(MAPPED_FRAMES)

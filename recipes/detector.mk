@@ -2,7 +2,8 @@
 include recipes/sources.mk
 
 comma := ,
-list = '[$(subst $(subst ,, ),$(comma),$(strip $(1)))]'
+space := $(subst ,, )
+list = '[$(subst $(space),$(comma),$(strip $(1)))]'
 under = $(addprefix $(DATA)/,$(1))
 FIT = $(WAMITRACK) fit --config keypoints --config warm-start --data.stills=$(call list,$(call under,$(GROUND)))
 LABELLED_STILLS = $(call under,$(addprefix labelled_stills/,$(STILL_SETS)))

@@ -17,5 +17,5 @@ data:
     val_samples: 96
 trainer:
   precision: bf16-mixed
-  max_steps: 5600
-  val_check_interval: 800
+  max_steps: 5400
+  val_check_interval: 900
