@@ -21,6 +21,11 @@ from warm_start.server import serving
 from footage import write_chase
 from wamitrack.cli import main
 
+# Any other file is taken to be as long as it has tests.
+FEW_BUT_LONG = {
+    f"test_{name}" for name in ("tutorials", "ddp", "fine_tuning", "packaging", "signals", "wpafb")
+}
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -40,9 +45,9 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    """Start the longest files first, so that the workers end together: the tutorials, then by test count."""
+    """Start the longest files first, so that the workers end together."""
     counts = Counter(item.path for item in items)
-    items.sort(key=lambda item: (item.path.name != "test_tutorials.py", -counts[item.path], item.path))
+    items.sort(key=lambda item: (item.path.stem not in FEW_BUT_LONG, -counts[item.path], item.path))
 
 
 def pytest_collection_finish():
