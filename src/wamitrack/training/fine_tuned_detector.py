@@ -76,8 +76,16 @@ def weighed_against(gain: Gain, elsewhere: Gain) -> Gain:
 
 
 def interpolated(start: StageWeights, trained: StageWeights, share: float) -> StageWeights:
-    """Return the weights that lie a share of the way from one set to the other."""
-    first = start.network().state_dict()
+    """Return the weights that lie a share of the way from one set to the other.
+
+    A part that training added, such as a size head, has only its trained weights.
+    """
+    first = trained.network().state_dict()
+    first |= {
+        name: tensor
+        for name, tensor in start.network().state_dict().items()
+        if name in first and tensor.shape == first[name].shape
+    }
     tensors = {
         name: torch.lerp(first[name], tensor, share) if tensor.is_floating_point() else tensor
         for name, tensor in trained.network().state_dict().items()
