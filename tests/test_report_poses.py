@@ -184,5 +184,6 @@ def test_an_earlier_releases_report_is_replaced_and_other_folders_are_left_alone
     for name in ("data.js", "panel.js", "tiles/1/0-0-0.jpg", "leaflet/leaflet.js", "errors/0.jpg"):
         write_text(tmp_path / "report" / name, [""])
     report(footage, tracks)
-    assert {path.stem for path in (tmp_path / "report").rglob("*.js")} == {*SCRIPTS, "data", "leaflet"}
+    assert {path.stem for path in (tmp_path / "report/scripts").iterdir()} == set(SCRIPTS)
+    assert not (tmp_path / "report/panel.js").exists()
     assert "left alone" in refused("report", footage, "--results", tracks, "--out", footage)

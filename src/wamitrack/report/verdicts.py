@@ -23,9 +23,8 @@ from wamitrack.report.packing import Columns, drawn_columns, packed
 CURVE_POINTS = 200
 # The slider's step for scores from 0 to 1. Scores of a wider range get ten times that, and so on.
 SCORE_STEP = 0.01
-# A cell of the gallery reaches so many cars' lengths each way, or so many of the labels' own.
-REACH_CARS = 3
-REACH_LABELS = 1.5
+# A cell of the gallery reaches a vehicle's length each way, and so many pixels more, for the smallest.
+REACH_PX = 20
 
 
 def slider_steps(score: Array | None) -> Array:
@@ -62,7 +61,7 @@ def verdict_data(sources: ReportInputs, marks: Marks, truth: PointTable, gsd: fl
         "radius": rules.radius,
         "score_all": bool(rules.wanted(truth).all()),
         "lines": _box_lines(sources) if marks.followed else score_track_lines(found, truth, rules)[1],
-        "reach": max(REACH_CARS * car_length_px(gsd), REACH_LABELS * pairing.wanted.usual_length()),
+        "reach": max(car_length_px(gsd), pairing.wanted.usual_length()) + REACH_PX,
         "spacing": frame_spacing(sources.sequence.selected_fps),
     }
 

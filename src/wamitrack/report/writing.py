@@ -6,6 +6,7 @@ import json
 from dataclasses import replace
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -21,6 +22,7 @@ from wamitrack.report.traffic_maps import MAPS_FOLDER
 PAGE = Path(str(resources.files("wamitrack.report"))) / "page"
 DATA_FILE = "data.js"
 DATA_START = "window.REPORT = "
+COLUMNS_FOLDER = "columns"
 # In the order that they are loaded, after Leaflet and the data.
 SCRIPTS = (
     *("dom", "homography", "columns", "state", "times", "tables", "charts", "pen"),
@@ -29,12 +31,12 @@ SCRIPTS = (
     *("site_file", "places", "editing", "storage", "sketching", "handles", "place_marks", "site_panel"),
     *("crossings", "queues", "views", "survey", "survey_view", "main"),
 )
-_WRITTEN = {DATA_FILE, "tiles", MAPS_FOLDER, *(entry.name for entry in PAGE.iterdir())}
+_WRITTEN = {DATA_FILE, COLUMNS_FOLDER, "tiles", MAPS_FOLDER, *(entry.name for entry in PAGE.iterdir())}
 _WRITTEN_BY_EARLIER_RELEASES = {
     *("errors", "density.png", "speed.png"),
     *(f"{name}.js" for name in ("model", "tiles", "viewer", "charts", "crossings", "counting", "panel")),
 }
-# A browser holds about this many rows in one script.
+# A browser holds about this many rows.
 MOST_ROWS = 5_000_000
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -64,18 +66,26 @@ def _fill(folder: Path, sources: ReportInputs, marks: Marks, report_id: str) -> 
     tiled = write_tiles(sequence, folder / "tiles", finder.add)
     frames = shown_frames(tiled, finder.finish())
     marks = replace(marks, results=replace(marks.results, registered=finder.registered))
-    with (folder / DATA_FILE).open("w", encoding="ascii") as file:
-        file.write(DATA_START)
-        json.dump(page_data(sources, marks, frames, folder) | {"id": report_id}, file, allow_nan=False)
-        file.write(";\n")
+    data_scripts = _write_data(page_data(sources, marks, frames, folder) | {"id": report_id}, folder)
     template = jinja2.Template((PAGE / "index.html").read_text("utf-8"), autoescape=True)
     page = template.render(
         title=sources.title or sequence.path.resolve().name,
         results=sources.results.name,
         truth=sources.truth and sources.truth.name,
-        scripts=["leaflet/leaflet.js", DATA_FILE, *(f"scripts/{name}.js" for name in SCRIPTS)],
+        scripts=["leaflet/leaflet.js", *data_scripts, *(f"scripts/{name}.js" for name in SCRIPTS)],
     )
     (folder / "index.html").write_text(page, "utf-8", "replace")
+
+
+def _write_data(data: dict[str, Any], folder: Path) -> list[str]:
+    """Return the scripts' names. Each column of the results has its own, as no script may pass 512 MB."""
+    scripts = {DATA_FILE: (DATA_START, data | {"marks": {}})}
+    for name, column in data["marks"].items():
+        scripts[f"{COLUMNS_FOLDER}/{name}.js"] = f"REPORT.marks.{name} = ", column
+    (folder / COLUMNS_FOLDER).mkdir()
+    for name, (start, content) in scripts.items():
+        (folder / name).write_text(f"{start}{json.dumps(content, allow_nan=False)};\n", "ascii")
+    return list(scripts)
 
 
 def _report_id(sources: ReportInputs, marks: Marks, out: Path) -> str:

@@ -21,9 +21,7 @@ function announce(text) {
 }
 
 function download(name, text) {
-  const href = URL.createObjectURL(new Blob([text]));
-  element("a", { href, download: name }).click();
-  URL.revokeObjectURL(href);
+  element("a", { href: URL.createObjectURL(new Blob([text])), download: name }).click();
 }
 
 // A value that is not known is NaN or null.

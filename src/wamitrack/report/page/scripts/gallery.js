@@ -49,7 +49,7 @@ async function drawStrip(strip, { style, index, point: [x, y] }) {
     pen.restore();
   }
   const mark = new Path2D();
-  addShape(mark, style.shape, [strip.width / 2, side / 2], side / 5);
+  addShape(mark, style.shape, [strip.width / 2, side / 2], side / 3.2);
   stroke(pen, mark, { ...style, width: 2 });
   strip.ariaBusy = false;
 }

@@ -1,7 +1,7 @@
 // What is shown over the footage, and the key to it.
 "use strict";
 
-const KEY_PX = 18;
+const KEY_PX = 22;
 
 function legendStyles() {
   if (state.layer === "verdicts") {
@@ -23,9 +23,9 @@ function legendEntry(style) {
   const key = element("canvas", { width: KEY_PX * devicePixelRatio, height: KEY_PX * devicePixelRatio });
   const pen = key.getContext("2d"), path = new Path2D(), isOutline = style.shape === "ring" && marks.length;
   pen.scale(devicePixelRatio, devicePixelRatio);
-  if (isOutline) path.rect(2, KEY_PX / 3, KEY_PX - 4, KEY_PX / 2.5);
-  else addShape(path, style.shape, [KEY_PX / 2, KEY_PX / 2], KEY_PX / 3.2);
-  stroke(pen, path, { ...style, width: 2 });
+  if (isOutline) path.rect(4, 7, KEY_PX - 8, KEY_PX - 14);
+  else addShape(path, style.shape, [KEY_PX / 2, KEY_PX / 2], KEY_PX / 4);
+  stroke(pen, path, style);
   return element("li", {}, key, " ", style.label);
 }
 

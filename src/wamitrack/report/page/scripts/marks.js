@@ -3,7 +3,7 @@
 
 // On screen, no mark is smaller than this radius, and one with a smaller radius than the second has no id.
 const LEAST_MARK_PX = 2.5;
-const LEAST_LABELLED_PX = 13;
+const LEAST_LABELLED_PX = 20;
 // A ring's radius, as a share of a car's length.
 const RING_SHARE = 0.7;
 

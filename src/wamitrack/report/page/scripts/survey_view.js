@@ -45,7 +45,7 @@ function showMatrix(id, movements) {
   const totals = names.map((_, to) => sum(counts.map((row) => row[to])));
   const cell = (count) => element("span", { className: count ? "" : "faint" }, formatNumber(count));
   const rows = [...counts, totals].map((row, from) => [names[from] ?? "All", ...[...row, sum(row)].map(cell)]);
-  fillTable(byId(id), ["From ↓, to →", ...names, "All"], rows);
+  fillTable(byId(id), ["From \\ to", ...names, "All"], rows);
 }
 
 function lookAtCrossing({ id, time }) {
@@ -117,16 +117,19 @@ function showNotes() {
   byId("notes").replaceChildren(...notes.map((note) => element("li", {}, note)));
 }
 
+function downloadTable(name) {
+  const rows = SURVEY_TABLES[name]();
+  if (rows.length) download(name === "counts" ? "counts.csv" : `counts-${name}.csv`, csvText(rows));
+  else announce("This table has no rows.");
+}
+
 function setUpSurvey() {
   const inWords = (length) => (TIME_UNIT !== "s" ? plural(length, "frame") : length % 60 ? `${length} s` : `${length / 60} min`);
   byId("interval").append(...report.intervals.map(({ length }) => element("option", { value: length }, inWords(length))));
   byId("interval-row").hidden = report.intervals.length < 2;
   byId("queue-caveat").textContent = report.caveat_on_queues;
   bind("interval", "interval", Number);
-  for (const button of document.querySelectorAll("[data-table]")) {
-    const name = button.dataset.table;
-    button.onclick = () => download(name === "counts" ? "counts.csv" : `counts-${name}.csv`, csvText(SURVEY_TABLES[name]()));
-  }
+  for (const button of document.querySelectorAll("[data-table]")) button.onclick = () => downloadTable(button.dataset.table);
   watch(["site"], () => {
     const lines = countedPlaces("lines").length, zones = countedPlaces("zones").length;
     const has = { places: lines + zones, lines, pairs: lines > 1, zones };

@@ -27,6 +27,6 @@ function setUpTrafficMaps() {
     const density = report.gsd ? [shown.top / 100 / report.gsd ** 2, "vehicles a hectare"] : [shown.top, "vehicles a megapixel"];
     const [top, unit] = state.layer === "speed" ? [shown.top, SPEED_UNIT] : density;
     byId("ramp").style.background = `linear-gradient(to right, ${shown.colours})`;
-    byId("top").textContent = `${+top.toPrecision(2)} ${unit}`;
+    byId("top").textContent = `${top.toLocaleString("en", { maximumSignificantDigits: 2 })} ${unit}`;
   });
 }
