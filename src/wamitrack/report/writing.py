@@ -79,7 +79,7 @@ def _fill(folder: Path, sources: ReportInputs, marks: Marks, report_id: str) -> 
 
 def _write_data(data: dict[str, Any], folder: Path) -> list[str]:
     """Return the scripts' names. Each column of the results has its own, as no script may pass 512 MB."""
-    scripts = {DATA_FILE: (DATA_START, data | {"marks": {}})}
+    scripts: dict[str, tuple[str, object]] = {DATA_FILE: (DATA_START, data | {"marks": {}})}
     for name, column in data["marks"].items():
         scripts[f"{COLUMNS_FOLDER}/{name}.js"] = f"REPORT.marks.{name} = ", column
     (folder / COLUMNS_FOLDER).mkdir()
