@@ -152,6 +152,8 @@ class Firefox(Tab):
     """By WebDriver BiDi, which it speaks itself. Playwright asks for commands that the ESR lacks."""
 
     def __init__(self, program, folder, stack):
+        # The panel that opens after a download would keep the focus from the page.
+        (folder / "user.js").write_text('user_pref("browser.download.alwaysOpenPanel", false);')
         command = [program, "--headless", "--profile", folder, "--remote-debugging-port", "0"]
         process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
         stack.callback(process.terminate)
@@ -164,7 +166,6 @@ class Firefox(Tab):
         saving = {"type": "allowed", "destinationFolder": str(folder)}
         self._send("browser.setDownloadBehavior", downloadBehavior=saving)
         self._tab = {"context": self._send("browsingContext.create", type="tab")["context"]}
-        self._send("browsingContext.activate", **self._tab)  # or nothing in it has the focus
 
     def _send(self, method, **params):
         number = next(self._ids)
