@@ -18,7 +18,7 @@ from wamitrack.data.results.shaped import size_fields
 from wamitrack.geometry.oriented_boxes import long_side_first, upright_extent
 from wamitrack.geometry.pixels import Window, transform
 from wamitrack.io.journal import JobFolder, Journal
-from wamitrack.tracking.classes import by_length, heavy_length
+from wamitrack.tracking.classes import by_length, usual_car
 from wamitrack.tracking.config import TrackerConfig
 from wamitrack.tracking.linker import Linker
 from wamitrack.tracking.projection import Projection
@@ -99,6 +99,12 @@ def test_a_detection_is_written_as_the_box_around_it_or_else_as_a_car_sized_squa
     np.testing.assert_allclose(boxes, [[81, 77, 38, 46], [5.5, 5.5, 9, 9]])
 
 
+def test_a_scale_that_makes_cars_far_too_large_is_pointed_out(cli, street, tmp_path):
+    words = "track", "--detections", street, f"--fps={FPS}", "--stationary", "--out", tmp_path / "tracks.csv"
+    assert "the scale is nearer 0.1" in cli(*words, "--gsd=0.25").err
+    assert "the scale is nearer" not in cli(*words, "--gsd=0.1").err
+
+
 def test_a_journal_keeps_sizes_and_classes(tmp_path):
     found = boxed(3, (1, 2, 50, 10, 30), (5, 6, *[np.nan] * 3), classes=["公交", ""], oriented=False)
     with JobFolder(tmp_path / "job", {}) as folder:
@@ -153,17 +159,17 @@ def test_under_a_tilted_camera_a_car_that_drives_away_is_no_longer_than_one_that
     np.testing.assert_allclose(footprints, [[4.5, 1.8]] * 2, rtol=0.06)
 
 
-@pytest.mark.parametrize("wrong_by", [0.7, 1, 1.8])
+@pytest.mark.parametrize("wrong_by", [0.7, 1, 1.8, 2.5])
 def test_heavy_is_judged_by_the_usual_car_even_if_the_scale_is_off(wrong_by):
     cars, vans, heavy = [*np.linspace(3.9, 4.9, 30)], [5.2, 5.4], [6.2, 7.5, 12, 16.5]
     lengths = np.array([*cars, *vans, *heavy, np.nan]) / 0.1
-    classes = by_length(lengths, heavy_length(lengths, 0.1 * wrong_by))
+    classes = by_length(lengths, usual_car(lengths, np.minimum(0.4 * lengths, 25), 0.1 * wrong_by))
     assert classes.tolist() == ["car"] * 32 + ["heavy"] * 4 + [""]
 
 
 @pytest.mark.parametrize("metres", [[7], [12, 12], [4.4, *[16] * 20]])
 def test_lorries_alone_are_still_heavy(metres):
-    assert heavy_length(np.array(metres), 1) == pytest.approx(5.7, abs=0.1)
+    assert usual_car(np.array(metres), np.full(len(metres), 2.5), 1) == pytest.approx(4.5)
 
 
 @pytest.mark.parametrize(("gsd", "classes"), [(0.1, ["heavy", "car"]), (None, ["", ""])])

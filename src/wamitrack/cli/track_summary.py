@@ -8,9 +8,13 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.data.results.ground import Ground
 from wamitrack.data.results.tracks import Tracks
+from wamitrack.data.vehicles import CAR_LENGTH_METRES
+from wamitrack.tracking.classes import FinalBodies, usual_car
 
 # A list of frames is cut after this many items.
 MOST_LISTED = 5
+# The scale is in doubt if the usual car is this many times too long.
+DOUBTED_RATIO = 1.5
 
 
 class TrackSummary:
@@ -69,6 +73,20 @@ def tally(classes: Array) -> str:
     """Say how many vehicles there are, given the class of each."""
     named = Counter(filter(None, classes.tolist()))
     return f"{len(classes)} vehicles" + (f" ({_counted(named)})" if named else "")
+
+
+def doubts_on_scale(bodies: FinalBodies, ground: Ground) -> Iterator[str]:
+    """A stated scale is believed, but one that makes cars far too long is pointed out."""
+    gsd = ground.resolution.known_gsd
+    if (
+        gsd
+        and (too_long := usual_car(bodies.length, bodies.width, gsd) * gsd / CAR_LENGTH_METRES)
+        > DOUBTED_RATIO
+    ):
+        yield (
+            f"at {gsd:g} m a pixel the usual vehicle is {too_long * CAR_LENGTH_METRES:.1f} m long; if most are"
+            f" cars, the scale is nearer {gsd / too_long:.2g}, and speeds are {too_long - 1:.0%} too high"
+        )
 
 
 def left_out(rows: Mapping[str, int]) -> str:

@@ -19,39 +19,46 @@ CAR_RATIOS = (0.6, 1.8)
 ROUNDS = 2
 # The stated scale counts for this many cars, so that a few lorries alone are not taken for the usual car.
 STATED_CARS = 4
+# No road vehicle is wider.
+WIDEST_METRES = 2.6
+# It takes this many vehicles' widths to overrule the stated scale.
+FEWEST_WIDTHS = 3
 # A stream's usual car is the median of this many of its latest vehicles.
 REMEMBERED = 1000
 
 
-def heavy_length(lengths: Array, gsd: float) -> float:
-    """Return the length over which a vehicle is heavy, in the pixels of these vehicles' lengths."""
-    usual = stated = CAR_LENGTH_METRES / gsd
+def usual_car(lengths: Array, widths: Array, gsd: float) -> float:
+    """Return the usual car's length among these vehicles, in the pixels of their sizes."""
+    widths = widths[~np.isnan(widths)]
+    # Long vehicles may be a fleet of lorries, but wide ones show that the scale is too coarse.
+    too_coarse = max(np.median(widths) * gsd / WIDEST_METRES, 1) if len(widths) >= FEWEST_WIDTHS else 1
+    usual = expected = CAR_LENGTH_METRES / gsd * too_coarse
     for _ in range(ROUNDS):
         cars = lengths[(lengths > CAR_RATIOS[0] * usual) & (lengths < CAR_RATIOS[1] * usual)]
-        usual = float(np.median(np.append(cars, [stated] * STATED_CARS)))
-    return HEAVY_RATIO * usual
+        usual = np.median(np.append(cars, [expected] * STATED_CARS))
+    return float(usual)
 
 
-def by_length(lengths: Array, limit: float) -> Array:
-    return np.where(np.isnan(lengths), "", np.where(lengths > limit, HEAVY, CAR))
+def by_length(lengths: Array, car: float) -> Array:
+    return np.where(np.isnan(lengths), "", np.where(lengths > HEAVY_RATIO * car, HEAVY, CAR))
 
 
 class StreamClasses:
     """Classes for tracks that have none, from the vehicles that a stream has shown so far."""
 
     def __init__(self) -> None:
-        self._lengths = dict[int, float]()
+        self._sizes = dict[int, list[float]]()
         self._has_names = False
 
     def classified(self, tracks: Tracks, gsd: float | None) -> Tracks:
         self._has_names |= bool((tracks.classes != "").any())
         if self._has_names or gsd is None or np.isnan(tracks.length).all():
             return tracks
-        self._lengths.update(zip(tracks.ids.tolist(), tracks.length.tolist(), strict=True))
-        for oldest in list(itertools.islice(self._lengths, max(len(self._lengths) - REMEMBERED, 0))):
-            del self._lengths[oldest]
-        limit = heavy_length(np.fromiter(self._lengths.values(), float), gsd)
-        return replace(tracks, classes=by_length(tracks.length, limit))
+        self._sizes.update(zip(tracks.ids.tolist(), np.c_[tracks.length, tracks.width].tolist(), strict=True))
+        for oldest in list(itertools.islice(self._sizes, max(len(self._sizes) - REMEMBERED, 0))):
+            del self._sizes[oldest]
+        lengths, widths = np.array(list(self._sizes.values())).T
+        return replace(tracks, classes=by_length(tracks.length, usual_car(lengths, widths, gsd)))
 
 
 class FinalBodies:
@@ -67,7 +74,7 @@ class FinalBodies:
         self.length, self.width = np.reshape([row[:2] for row in rows], (-1, 2)).T
         self.classes = np.array([row[2] for row in rows], str)
         if gsd and (self.classes == "").all():
-            self.classes = by_length(self.length, heavy_length(self.length, gsd))
+            self.classes = by_length(self.length, usual_car(self.length, self.width, gsd))
 
     def given_to(self, tracks: Tracks) -> Tracks:
         rows = self.ids.searchsorted(tracks.ids)

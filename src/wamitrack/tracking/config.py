@@ -4,8 +4,8 @@ from dataclasses import dataclass, fields
 
 from wamitrack.errors import InputError, require_positive
 
-# A time of 0 turns these off.
-MAY_BE_ZERO = ("occlusion_seconds", "longest_wait_seconds", "smoothing_seconds")
+# A value of 0 turns these off.
+MAY_BE_ZERO = ("occlusion_seconds", "longest_wait_seconds", "smoothing_seconds", "min_mean_score")
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class TrackerConfig:
             least three, in under twice as many frames. So one that is mostly guessed never is.
         min_travel_metres: It must also get this far from where it began. Parallax and glints make
             detections that last, but go nowhere.
+        min_mean_score: Its detections must also average this score. With our own detector, 0 leaves
+            that to the detector's threshold.
         coast_seconds: A vehicle that is missed for this long, or for three frames, keeps its id
             wherever its motion allows.
         occlusion_seconds: One that is hidden for this long keeps it if place, time and speed agree.
@@ -52,6 +54,7 @@ class TrackerConfig:
     max_speed: float = 50.0
     confirmation_seconds: float = 0.4
     min_travel_metres: float = 3.0
+    min_mean_score: float = 0.0
     coast_seconds: float = 0.8
     occlusion_seconds: float = 3.0
     occlusion_metres: float = 45.0

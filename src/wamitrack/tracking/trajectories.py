@@ -168,6 +168,8 @@ class TrajectoryBuilder:
         travel = lengths(hits.position - summaries.origin.take(timeline.owner, 0))
         summaries.travelled |= timeline.first_of((travel >= self.config.min_travel_metres).nonzero()[0])[1]
         is_vehicle = summaries.travelled | self.stationary
+        if self.config.min_mean_score:
+            is_vehicle &= np.bincount(timeline.owner, hits.score - self.config.min_mean_score) >= 0
         was_shown = summaries.shown_id > 0
         new = np.flatnonzero(~was_shown & has_run & is_vehicle & (hits.seconds[first] <= until))
         new = new[np.argsort(hits.seconds[first[new]], kind="stable")]
