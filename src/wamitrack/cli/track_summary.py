@@ -77,15 +77,13 @@ def tally(classes: Array) -> str:
 
 def doubts_on_scale(bodies: FinalBodies, ground: Ground) -> Iterator[str]:
     """A stated scale is believed, but one that makes cars far too long is pointed out."""
-    gsd = ground.resolution.known_gsd
-    if (
-        gsd
-        and (too_long := usual_car(bodies.length, bodies.width, gsd) * gsd / CAR_LENGTH_METRES)
-        > DOUBTED_RATIO
-    ):
+    if not (gsd := ground.resolution.known_gsd):
+        return
+    metres = usual_car(bodies.length, bodies.width, gsd) * gsd
+    if (ratio := metres / CAR_LENGTH_METRES) > DOUBTED_RATIO:
         yield (
-            f"at {gsd:g} m a pixel the usual vehicle is {too_long * CAR_LENGTH_METRES:.1f} m long; if most are"
-            f" cars, the scale is nearer {gsd / too_long:.2g}, and speeds are {too_long - 1:.0%} too high"
+            f"at {gsd:g} m a pixel the usual vehicle is {metres:.1f} m long; if most are cars, the scale is"
+            f" nearer {gsd / ratio:.2g}, and speeds are {ratio - 1:.0%} too high"
         )
 
 
