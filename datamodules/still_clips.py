@@ -19,7 +19,7 @@ from wamitrack.preprocessing.frames import DETAIL_SCALE, shrunk
 from wamitrack.simulation.sprites import Sprite, blob
 
 from .augmentation import LabelledClip
-from .still_additions import with_heavy_vehicle, with_road_paint
+from .still_additions import with_heavy_vehicle, with_road_paint, with_roof_fittings, with_shadow
 from .still_mosaics import Mosaic, StillMosaics
 
 # Metres per pixel of a clip with detail: the finest, the commonest and the coarsest.
@@ -33,6 +33,10 @@ EDGE_SHARE = 0.35
 PAINTED_SHARE = 0.5
 # A bus or a lorry is tried in this share.
 HEAVY_SHARE = 0.3
+# This share gets a row of dormers.
+FITTED_SHARE = 0.25
+# This share lies partly in shadow.
+SHADOWED_SHARE = 0.3
 # Each clip takes one of these as the share of its vehicles that drive.
 DRIVING_SHARES = (0.0, 0.25, 0.5, 1.0)
 # But no more than about this many drive, or a whole car park would.
@@ -80,6 +84,10 @@ def still_clip(
         mosaic = with_road_paint(mosaic, gsd, rng)
     if rng.random() < HEAVY_SHARE:
         mosaic = with_heavy_vehicle(mosaic, gsd, rng)
+    if rng.random() < FITTED_SHARE:
+        mosaic = with_roof_fittings(mosaic, gsd, rng)
+    if rng.random() < SHADOWED_SHARE:
+        mosaic = with_shadow(mosaic, rng)
     steps = _steps(mosaic.vehicles, gsd, rng)
     times = _times(spec.length, rng)
     images = _film(mosaic, steps, times, gsd, rng)

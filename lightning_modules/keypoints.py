@@ -262,7 +262,7 @@ class KeypointTransformer(StageModule):
         if prediction.quantised is not None:
             codes = as_array(self.network.codebook.count(prediction.quantised.indices))
         loss = self._weighted({name: each.total for name, each in sums.items()})
-        vehicles = sums["size" if self.freeze_base else "heatmap"].vehicles
+        vehicles = sum(each.vehicles for name, each in sums.items() if name.endswith("heatmap"))
         return ValidationOutput(float(loss), float(vehicles), findings, code_counts=codes)
 
     def examples(self, batch: ClipBatch) -> list[Example]:

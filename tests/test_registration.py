@@ -82,3 +82,19 @@ def test_shrinking_a_frame_moves_a_spot_as_scaling_says(scale, x, y):
     pixels = Frame(np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / 120), scale).reduced(2)
     centre = [(axis * pixels).sum() / pixels.sum() for axis in np.indices(pixels.shape)[::-1]]
     np.testing.assert_allclose(centre, transform(scaling(scale / 2), np.array([[x, y]]))[0], atol=0.03)
+
+
+def test_small_frames_are_registered_by_their_detail():
+    """Shrunk, a low drone's view shows only its traffic, which here moves as one."""
+    rng = np.random.default_rng(0)
+    grain = rng.integers(-1, 2, (54, 102)).repeat(2, 0).repeat(2, 1) * np.tile(
+        [[30, -30], [-30, 30]], (54, 102)
+    )
+    frames = []
+    for step in (0, 6):
+        image = (110 + grain).astype(np.uint8)
+        for x, y in np.random.default_rng(1).integers((10, 10), (170, 90), (12, 2)):
+            image[y : y + 6, x + step : x + step + 15] = 230
+        frames.append(Frame(image, 0.5, detailed=True))
+    middle = np.array([[51.0, 27.0]])
+    assert np.abs(register(*frames).apply(middle) - middle).max() < 0.2

@@ -7,7 +7,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.geometry.pixels import scaling, transform, translation
-from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.frames import DETAIL_SCALE, Frame
 from wamitrack.preprocessing.registration.flow import fit_homography, lucas_kanade
 from wamitrack.preprocessing.registration.motion import Motion
 from wamitrack.preprocessing.registration.patches import local_correction, track_patches
@@ -26,6 +26,8 @@ GOOD_CORRELATION = 0.6
 REFINEMENT_STEP = 8
 # Ground does not double or halve in area between frames.
 LARGEST_AREA_CHANGE = 2.0
+# In a frame with a shorter side than this, most corners are on vehicles. Its detail shows the road's too.
+SMALL_FRAME_PX = 128
 
 
 def register(source: Frame, target: Frame, refine: bool = True) -> Motion | None:
@@ -33,6 +35,9 @@ def register(source: Frame, target: Frame, refine: bool = True) -> Motion | None
 
     Without `refine` it is the published method: FAST corners, descriptors and RANSAC.
     """
+    if source.detail is not None and target.detail is not None and min(source.size) < SMALL_FRAME_PX:
+        motion = register(Frame(source.detail), Frame(target.detail), refine)
+        return motion and Motion(_enlarged(motion.homography, DETAIL_SCALE), motion.gain, motion.offset)
     reduction = _thumbnail_reduction(source, target)
     a = source.derived(_detail, reduction)
     b = target.derived(_detail, reduction)
