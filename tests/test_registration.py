@@ -84,17 +84,17 @@ def test_shrinking_a_frame_moves_a_spot_as_scaling_says(scale, x, y):
     np.testing.assert_allclose(centre, transform(scaling(scale / 2), np.array([[x, y]]))[0], atol=0.03)
 
 
-def test_small_frames_are_registered_by_their_detail():
-    """Shrunk, a low drone's view shows only its traffic, which here moves as one."""
-    rng = np.random.default_rng(0)
-    grain = rng.integers(-1, 2, (54, 102)).repeat(2, 0).repeat(2, 1) * np.tile(
-        [[30, -30], [-30, 30]], (54, 102)
-    )
-    frames = []
-    for step in (0, 6):
-        image = (110 + grain).astype(np.uint8)
-        for x, y in np.random.default_rng(1).integers((10, 10), (170, 90), (12, 2)):
-            image[y : y + 6, x + step : x + step + 15] = 230
-        frames.append(Frame(image, 0.5, detailed=True))
-    middle = np.array([[51.0, 27.0]])
-    assert np.abs(register(*frames).apply(middle) - middle).max() < 0.2
+def test_small_frames_are_registered_better_by_their_detail():
+    """Shrunk, a low drone's view shows little but its traffic, which here creeps as one."""
+    ground = cv2.GaussianBlur(np.random.default_rng(0).normal(110, 20, (108, 204)), (0, 0), 0.8)
+    images = []
+    for step in (0, 2):
+        images.append(ground.astype(np.uint8))
+        for x, y in grid_points(np.arange(10, 180, 40), np.arange(10, 100, 30)):
+            images[-1][y : y + 6, x + step : x + step + 15] = 230
+    points = grid_points(np.linspace(10, 90, 5), np.linspace(10, 45, 3))
+    errors = [
+        np.abs(register(*(Frame(image, 0.5, detailed) for image in images)).apply(points) - points).mean()
+        for detailed in (True, False)
+    ]
+    assert errors[0] < min(0.6 * errors[1], 0.2)

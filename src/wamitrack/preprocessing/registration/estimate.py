@@ -26,8 +26,8 @@ GOOD_CORRELATION = 0.6
 REFINEMENT_STEP = 8
 # Ground does not double or halve in area between frames.
 LARGEST_AREA_CHANGE = 2.0
-# In a frame with a shorter side than this, most corners are on vehicles. Its detail shows the road's too.
-SMALL_FRAME_PX = 128
+# A frame with a shorter side than this has few corners but its vehicles', so its detail is registered.
+SMALL_FRAME_PX = THUMBNAIL_PX // 2
 
 
 def register(source: Frame, target: Frame, refine: bool = True) -> Motion | None:
