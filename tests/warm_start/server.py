@@ -39,7 +39,8 @@ def serving():
         listener.bind(address := f"{folder}/socket")
         listener.listen()
         command = [sys.executable, "-P", __file__, str(listener.fileno())]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()]):
+        # In a group of its own, so that Ctrl-C is left to pytest.
+        with subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], process_group=0):
             listener.close()  # so that commands fail at once if the server has
             os.environ.update(WARM_START_ADDRESS=address, WARM_START_SESSION=str(os.getsid(0)))
             yield
