@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -15,7 +15,9 @@ from wamitrack.datamodules.augmentation import ClipAugmenter, LabelledClip
 from wamitrack.evaluation.gains import Gain
 from wamitrack.model_files.folder import ModelFolder
 from wamitrack.model_files.outcome import Outcome
-from wamitrack.model_files.weights import read_checkpoint, read_weights
+from wamitrack.model_files.weights import StageWeights, read_checkpoint, read_weights
+from wamitrack.networks.architecture import TransformerArchitecture, VqVaeArchitecture
+from wamitrack.networks.keypoints import KeypointNetwork
 from wamitrack.training.fine_tuned_detector import interpolated, weighed_against
 from wamitrack.training.held_out import validation_footage
 from wamitrack.training.pipeline import Pipeline
@@ -152,6 +154,19 @@ def test_interpolated_weights_lie_between_the_two_and_keep_the_new_settings():
     )
     torch.testing.assert_close(between.network().queries, start.network().queries + 7)
     assert between.settings["threshold"] == 0.5
+
+
+def test_a_head_that_the_starting_weights_lack_is_taken_as_it_was_trained():
+    encoding = VqVaeArchitecture(tile=32, widths=(8, 8), latent=8)
+
+    def weights(sizes):
+        architecture = TransformerArchitecture(width=8, head_widths=(8, 8), sizes=sizes)
+        settings = {"encoding": asdict(encoding), "architecture": asdict(architecture)}
+        return StageWeights("keypoints", settings, KeypointNetwork(encoding, architecture).state_dict())
+
+    start, trained = weights(False), weights(True)
+    between, added = interpolated(start, trained, 0.7), trained.tensors.keys() - start.tensors.keys()
+    assert added and all(torch.equal(between.tensors[name], trained.tensors[name]) for name in added)
 
 
 def test_gentle_augmentation_keeps_a_sensors_stripes_upright_and_labels_on_their_vehicles():

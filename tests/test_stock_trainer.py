@@ -310,6 +310,7 @@ def test_few_validation_clips_are_cut_into_pieces(chase_data):
 def test_the_page_on_training_from_python_runs_as_written(cli, tmp_path, monkeypatch):
     page = (Path(__file__).parents[1] / "docs/python-training.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("wamitrack.training.int8.FLIGHTS", 2)
     names = {}
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```$", page, re.MULTILINE | re.DOTALL):
         if language == "python":
