@@ -111,7 +111,9 @@ class TracksFile:
         if seconds is None or not (stated := np.isfinite(seconds)).any():
             return None
         frames, first_rows = np.unique(frames[stated], return_index=True)
-        return frames, seconds[stated][first_rows]
+        seconds = seconds[stated][first_rows]
+        # A column whose times go back is no clock. It may be each track's age.
+        return None if (np.diff(seconds) < 0).any() else (frames, seconds)
 
     def _poses(self, ground: Ground) -> Array:
         """Return the index of each row's pose."""

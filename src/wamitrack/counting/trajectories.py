@@ -8,6 +8,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.counting.classes import vehicle_classes
+from wamitrack.counting.id_faults import resumptions, shares_its_id
 from wamitrack.counting.speeds import Speeds, Timing, corrections, measure_velocity
 from wamitrack.counting.tracks_file import TracksFile
 from wamitrack.data.labels import PointTable
@@ -87,7 +88,7 @@ class Trajectories:
         rows = np.lexsort((segments, file.table.ids))
         ids = file.table.ids[rows]
         segment = segments[rows]
-        xy = file.plane_xy[rows]
+        xy = np.where(shares_its_id(file, rows)[:, None], np.nan, file.plane_xy[rows])
         time = timing.time[rows]
         resolution = given.or_else(file.resolution)
         units_a_second = 1 if timing.unit == "s" else resolution.fps
@@ -122,6 +123,10 @@ class Trajectories:
             kmh *= resolution.as_video().fps / resolution.fps
         # The detector's own `moving` is a guess from a few frames, which a track's speed overrules.
         stopped = (kmh < STOPPED_KMH) | (~file.table.moving[rows] & (np.isnan(kmh) | (not file.is_placed)))
+
+        # So just one of two tracks crosses a line on which their vehicle stood when its id broke.
+        first_rows, last_rows = resumptions(track, segment, xy, gsd, seconds, stopped)
+        xy[first_rows] = xy[last_rows]
 
         class_names, class_index = vehicle_classes(file, rows)
         return Trajectories(
