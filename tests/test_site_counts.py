@@ -165,6 +165,34 @@ def test_a_large_vehicle_that_waits_on_a_line_and_jitters_counts_once(survey, gs
     assert cells(found.tables["crossings"], "direction") == [("right",)]
 
 
+@pytest.mark.parametrize("ends_at", [-0.3, 0.3])
+@pytest.mark.parametrize("resumes_at", [-0.3, 0.3])
+def test_a_vehicle_whose_id_breaks_while_it_stands_on_a_line_counts_once(survey, ends_at, resumes_at):
+    arrives = along_x([-20, -10, *[ends_at] * 5])
+    leaves = along_x([*[resumes_at] * 5, 10, 20], first=40)
+    in_the_next_lane = along_x([*[-ends_at] * 5, *np.sign(-ends_at) * np.array([10, 20])], y=3, first=30)
+    found = survey([arrives, leaves, in_the_next_lane], [upright(0)])
+    assert cells(found.tables["counts"], "direction", "count") == [("right", 1), ("left", 0)]
+
+
+def test_an_id_on_two_vehicles_at_once_makes_no_crossings(survey, caplog):
+    driving = along_x(np.arange(200) - 99.5)
+    slip = along_x([50], y=9, first=20)
+    found = survey([driving + slip + driving[:50]], [upright(0)])
+    assert cells(found.tables["crossings"], "direction", "time_s") == [("right", 99.5)]
+    assert "as 1 is in frame 20" in caplog.text
+    with pytest.raises(InputError, match="100 rows have an id that is in two places at once"):
+        survey([driving + along_x([50] * 50)], [upright(0)])
+
+
+def test_times_that_go_back_are_not_taken_for_the_clock(survey):
+    def aged(rows):
+        return [row | {"time": age, "speed_kmh": 36} for age, row in enumerate(rows)]
+
+    found = survey([aged(along_x([-5, 5], first=first)) for first in (1, 11)], [upright(0)], fps=None)
+    assert cells(found.tables["crossings"], "time_frame") == [(1.5,), (11.5,)]
+
+
 def test_intervals_follow_the_clock_past_midnight_and_partial_ones_say_so(survey, tmp_path):
     vehicles = [along_x([99] * 150), along_x([-5, 5], first=20), along_x([-5, 5], first=21)]
     found = survey(vehicles, [upright(0)], start_time="2025-12-31 23:59:40")
@@ -304,6 +332,9 @@ def test_what_a_camera_has_left_behind_is_unknown_and_not_empty(tmp_path):
     assert [row["in_view_percent"] for row in found.tables["counts"][:3]] == [100, 0, 0]
     unseen, partly = (note for note in found.notes if note.startswith("Zone Z"))
     assert "for 33% of the time" in unseen and "as little as 50%" in partly
+    found.write(tmp_path / "survey.xlsx")
+    heading, total, _ = openpyxl.load_workbook(tmp_path / "survey.xlsx")["Totals"].values
+    assert (heading[-1], total[-1]) == ("In view (%)", 33.3)
 
 
 @pytest.mark.parametrize("stationary", [True, False, None])
@@ -348,7 +379,7 @@ def test_a_workbook_has_every_table_with_real_numbers_and_times_and_names_as_tex
     assert crossings == [
         (1, "=van", name, "right", start.replace(second=n), n + 0.5, 36) for n, name in enumerate(NAMES)
     ]
-    assert list(book["Totals"].values)[1] == ("=1+1", "right", 1, 1)
+    assert list(book["Totals"].values)[1] == ("=1+1", "right", 1, 1, 36)
     assert list(book["Origin-destination matrix"].values)[1] == ("=1+1", 0, 0, 0, 0, 0, 1, 1)
     about = dict(book["About"].values)
     assert (about["Tracks"], about["From"], about["Interval (s)"]) == ("tracks.csv", start, 60)

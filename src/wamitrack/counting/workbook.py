@@ -4,10 +4,12 @@ from collections import defaultdict
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+
 from wamitrack.counting.crossings import HYSTERESIS_METRES
 from wamitrack.counting.places import Place
 from wamitrack.counting.results import Results
-from wamitrack.counting.tables import Table
+from wamitrack.counting.tables import Row, Table, rounded
 from wamitrack.counting.trajectories import STOPPED_KMH
 from wamitrack.io.spreadsheets import Cell
 from wamitrack.io.workbooks import Column, Sheet, write_sheets
@@ -61,7 +63,7 @@ _LABEL_COLUMNS = ("line", "direction", "from_line", "to_line", "zone", "vehicle"
 def write_workbook(results: Results, path: Path) -> None:
     tables, sheets = results.tables, []
     if "counts" in tables:
-        sheets.append(_sheet("Totals", _totals(tables["counts"], results.classes), results.classes))
+        sheets.append(_sheet("Totals", _totals(results), results.classes))
     sheets += [_sheet(SHEETS[name], table, results.classes) for name, table in tables.items()]
     if "origins" in tables:
         sheets.insert(1, _matrix(tables["origins"], [line.name for line in results.site.lines]))
@@ -91,13 +93,26 @@ def _column(name: str, classes: list[str]) -> Column:
     return Column(_HEADINGS.get(name) or name.replace("_", " ").capitalize())
 
 
-def _totals(counts: Table, classes: list[str]) -> Table:
-    columns = ["count", *(f"count_{name}" for name in classes)]
-    totals = defaultdict[tuple[Cell, Cell], dict[str, int]](lambda: dict.fromkeys(columns, 0))
-    for row in counts:
-        for name in columns:
-            totals[row["line"], row["direction"]][name] += _number(row[name])
-    return Table({"line": line, "direction": way, **sums} for (line, way), sums in totals.items())
+def _totals(results: Results) -> Table:
+    """Return the counts of each line and direction, over all the intervals."""
+    counts, crossings, size = results.tables["counts"], results.tables["crossings"], len(results.intervals)
+    speed = next(name for name in crossings.columns if name.startswith("speed_"))
+    speeds = defaultdict[tuple[Cell, Cell], list[float]](list)
+    for row in crossings:
+        if isinstance(known := row[speed], float):
+            speeds[row["line"], row["direction"]].append(known)
+    totals, slot_of_each_second = [], results.intervals.holding(np.array(results.intervals.seconds))
+    for rows in (counts[start : start + size] for start in range(0, len(counts), size)):
+        total: Row = {"line": rows[0]["line"], "direction": rows[0]["direction"]}
+        own = speeds[total["line"], total["direction"]]
+        for name in ["count", *(f"count_{name}" for name in results.classes)]:
+            total[name] = sum(_number(row[name]) for row in rows)
+        total[f"mean_{speed}"] = rounded(sum(own) / len(own), 2) if own else None
+        if "in_view_percent" in counts.columns:
+            percents = np.array([row["in_view_percent"] for row in rows], float)
+            total["in_view_percent"] = rounded(percents[slot_of_each_second].mean(), 1)
+        totals.append(total)
+    return Table(totals)
 
 
 def _matrix(origins: Table, lines: list[str]) -> Sheet:

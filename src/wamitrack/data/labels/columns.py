@@ -97,7 +97,8 @@ class Table:
                 parts.append(self._parse(lines, before, names, words) if values is None else values)
                 before, count = before + len(lines), count + len(parts[-1])
                 check_row_count(self.path, count)
-        columns = dict(zip(names, np.concatenate(parts).T, strict=True))
+        columns = {name: np.concatenate([part[:, n] for part in parts]) for n, name in enumerate(names)}
+        del parts  # as large as the columns
         for name in set(names) & set(WORD_COLUMNS):
             texts = list(map(_text_of, words))
             columns[name] = np.array(texts, object)[columns[name].astype(int)]
