@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import browsers
@@ -16,7 +17,8 @@ from footage import rows_of
 from layouts import write_text
 from wamitrack.cli import main
 from wamitrack.counting.site import Site
-from wamitrack.data.results.ground_file import ground_path
+from wamitrack.counting.tracks_file import TracksFile
+from wamitrack.data.results.ground_file import ground_path, write_ground
 from wamitrack.errors import InputError
 
 browser, page = browsers.browser, browsers.page  # fixtures
@@ -130,6 +132,14 @@ def test_one_place_is_renamed_or_removed_and_that_is_undone(page, survey):
     page.click("#redo")
     assert names(page) == ["1", "North"]
     assert len(page.settle().of(".handle", "1")) == 4
+
+
+def test_a_name_that_is_being_typed_outlasts_a_reload(page, survey):
+    page.open(survey / "report")
+    page.draw(*LINES[0])
+    page.click(".places input")
+    page.press("a")
+    assert names(page.reload()) == ["1a"]
 
 
 def test_the_user_is_told_if_the_browser_keeps_nothing(page, survey):
@@ -313,6 +323,19 @@ def test_a_stride_thins_the_pictures_and_not_the_counts(page, cli, survey, tmp_p
     assert assert_tables_are_the_commands(page, cli)["origins"]
     page.click("#crossings button", -1)
     assert page.text("#vehicle").startswith(f"Vehicle {page.rows('#crossings')[-1][0]}:")
+
+
+def test_a_report_of_some_frames_says_so_and_its_intervals_end_with_them(page, survey, tmp_path):
+    site = write_text(tmp_path / "site.json", [json.dumps({"lines": [{"points": LINES[0]}]})])
+    tracks = write_survey(tmp_path / "tracks.csv", hovering(12))
+    write_ground(tracks, replace(TracksFile.read(tracks).ground, seconds=np.arange(12) / 2))
+    options = f"--results={tracks}", f"--site={site}", "--start-time=08:00", "--interval=2", "--frames=3:7"
+    page.open(write_report(survey, tmp_path / "report", *options))
+    rows = page.js("SURVEY_TABLES.counts().map((row) => [row.start_s, row.end_s, row.partial])")
+    assert rows == [[1, 2, 1], [2, 3, 1]] * 2
+    shown = page.js("document.body.innerText")
+    assert "is of a part of tracks.csv" in shown
+    assert "whole recording" not in shown and "the camera sees" not in shown
 
 
 def test_another_programs_tracks_of_a_still_camera_are_counted_as_count_does(

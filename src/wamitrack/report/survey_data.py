@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,8 @@ def trajectory_columns(trajectories: Trajectories) -> Columns:
     """Return them in the table's order, with `order` to go through it by vehicle."""
     by_vehicle = {
         "id": trajectories.ids,
+        "plane_x": trajectories.xy[:, 0],
+        "plane_y": trajectories.xy[:, 1],
         "time": trajectories.time,
         "until": trajectories.until,
         "speed": trajectories.speed,
@@ -43,12 +46,16 @@ def trajectory_columns(trajectories: Trajectories) -> Columns:
 
 
 def survey_data(sources: ReportInputs, marks: Marks, trajectories: Trajectories) -> dict[str, Any]:
-    clock = sources.clock
-    chosen = Intervals(trajectories, sources.interval, clock)
+    clock, numbers, ground = sources.clock, sources.sequence.numbers, marks.results.ground
+    counted = trajectories
+    if ground:  # intervals cover the frames that the page has, and not all that were tracked
+        is_counted = (ground.frames >= numbers.start) & (ground.frames < numbers.stop)
+        counted = replace(trajectories, frame_time=trajectories.frame_time[is_counted])
+    chosen = Intervals(counted, sources.interval, clock)
     if len(chosen.seconds) > MOST_MOMENTS:
         raise InputError(f"{sources.results}: a report spans up to {MOST_MOMENTS:,} s; check --fps")
     offered = [
-        Intervals(trajectories, length, clock)
+        Intervals(counted, length, clock)
         for length in OFFERED_SECONDS
         if chosen.unit == "s"
         and length != chosen.length
@@ -60,7 +67,7 @@ def survey_data(sources: ReportInputs, marks: Marks, trajectories: Trajectories)
         "car_metres": CAR_LENGTH_METRES,
         "interval": chosen.length,
         "intervals": [_intervals(each) for each in sorted([chosen, *offered], key=lambda each: each.length)],
-        "moments": _moments(sources.sequence.numbers, marks.results.ground, trajectories, chosen),
+        "moments": _moments(numbers, ground, trajectories, chosen),
         "clock": clock and _clock(clock),
         "command": _command(sources, marks),
         "caveat_on_queues": trajectories.caveat_on_queues,
@@ -121,7 +128,7 @@ def _as_argument(path: Path) -> str:
 def _notes(marks: Marks) -> Iterator[str]:
     file = marks.results
     if marks.is_partial:
-        yield "This page counts only the frames and the area that it shows, and the command the whole file."
+        yield "The command counts the whole file, and this page a part of it."
     if file.registered:
         yield "The tracks have no ground positions, so the command will not allow for the camera's motion."
     if left_out := file.table.left_out:

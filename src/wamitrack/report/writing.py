@@ -71,6 +71,7 @@ def _fill(folder: Path, sources: ReportInputs, marks: Marks, report_id: str) -> 
     page = template.render(
         title=sources.title or sequence.path.resolve().name,
         results=sources.results.name,
+        is_partial=marks.is_partial,
         truth=sources.truth and sources.truth.name,
         scripts=["leaflet/leaflet.js", *data_scripts, *(f"scripts/{name}.js" for name in SCRIPTS)],
     )

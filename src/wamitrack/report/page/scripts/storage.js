@@ -50,7 +50,10 @@ function keepSite() {
   addEventListener("storage", ({ key, newValue }) => {
     if (key === STORAGE_KEY && newValue) commit((last = safeSite = JSON.parse(newValue).site));
   });
-  addEventListener("beforeunload", (event) => state.site !== safeSite && event.preventDefault());
+  addEventListener("beforeunload", (event) => {
+    if (document.activeElement.matches(".places input")) document.activeElement.blur(); // which takes the name that is being typed
+    if (state.site !== safeSite) event.preventDefault();
+  });
 }
 
 // The frame, the least score and the other controls last for as long as the tab does.
