@@ -71,7 +71,7 @@ def add_vehicle_outputs(parser: ArgumentParser, stationary: str) -> None:
         "--passes",
         type=int,
         metavar="N",
-        help="mirrored reads of each tile, from 1 (quickest, and the default) to 4",
+        help="mirrored reads of each tile, 1 (quickest) to 4; by default 1, or more in quiet coarse frames",
     )
 
 

@@ -65,7 +65,7 @@ class Detector:
         `gsd` (metres per pixel) and `fps` describe the frames to be pushed, and any sequence that
         does not state its own; without them, the first frames' traffic is measured. `stationary` reports
         parked and waiting vehicles too. `threshold` replaces the model's least score. `passes` is how many
-        mirrored copies of a tile are read, from 1 to 4; by default 1, unless the model has no sizes.
+        mirrored copies of a tile are read, 1 to 4; by default, more in coarse frames with few tiles.
         """
         resolution = Resolution.of(gsd, fps)
         if passes is not None and not 1 <= passes <= len(MIRRORS):

@@ -40,8 +40,8 @@ class DetectorModel:
                 on_gpu=device != "cpu",
                 knows_sizes=architecture.sizes and keypoints.get("knows_sizes", True),
             )
-            # The paper reads each tile once, unmirrored, and a network with sizes is trained to need no more.
-            passes = 1 if architecture.is_published or architecture.sizes else None
+            # The paper reads each tile once, unmirrored.
+            passes = 1 if architecture.is_published else None
             return DetectorModel(
                 cascade, keypoints["working_gsd"], keypoints["refine_registration"], passes, detail_gsd
             )

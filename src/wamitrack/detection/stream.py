@@ -101,7 +101,7 @@ class DetectionStream:
             tile = cascade.keypoints.clips.size
             near_area = shot.area.grown(round(tile * shot.to_own[0, 0]))
             tiles = tiles[near_area.contains(transform(shot.to_own, tiles + tile / 2))]
-        passes = self.model.passes or augmentation_passes(len(tiles))
+        passes = self.model.passes or augmentation_passes(len(tiles), shot.frame.detail is not None)
         found = cascade.find(for_keypoints, tiles, self.stationary, passes)
         xy = transform(shot.to_own, found.xy)
         kept = shot.area.contains(xy) if shot.area else np.ones(len(xy), bool)

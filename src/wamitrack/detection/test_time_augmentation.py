@@ -8,14 +8,15 @@ from typing import Any
 
 # The axes to reverse for each pass. Traffic that runs backwards in time is traffic too.
 MIRRORS = ((), (-2, -1), (-3, -2), (-3, -1))
-# A model with no sizes gets as many passes as keep a frame within this many reads: 60 ms of one core.
+# A coarse frame gets as many passes as keep it within this many reads: 60 ms of one core.
 MOST_READS = 112
 # The channel of the size maps that holds the sine of twice the angle, which one mirror negates.
 SINE_CHANNEL = 3
 
 
-def augmentation_passes(tiles: int) -> int:
-    return min(max(MOST_READS // max(tiles, 1), 1), len(MIRRORS))
+def augmentation_passes(tiles: int, detailed: bool) -> int:
+    """With detail a tile costs three times as much, and is read once."""
+    return 1 if detailed else min(max(MOST_READS // max(tiles, 1), 1), len(MIRRORS))
 
 
 def mean_outputs(

@@ -51,7 +51,11 @@ def write_model(stages: list[StageWeights], out: Path) -> None:
                 if graph.int8_clips:
                     paths = (folder / f"{graph.name}{suffix}" for suffix in (".onnx", INT8_SUFFIX))
                     write_int8(graph.int8_clips, *paths)
-        write_description(folder, {weights.stage: weights.settings for weights in stages})
+        settings = {weights.stage: weights.settings for weights in stages}
+        if "roi" in settings and "detail_gsd" in settings.get("keypoints", ()):
+            # It runs at the keypoints stage's scale, and so must be fine-tuned at it.
+            settings["roi"] = settings["roi"] | {"detail_gsd": settings["keypoints"]["detail_gsd"]}
+        write_description(folder, settings)
 
 
 def _graphs(weights: StageWeights) -> list[Graph]:
