@@ -187,3 +187,5 @@ def test_an_earlier_releases_report_is_replaced_and_other_folders_are_left_alone
     assert {path.stem for path in (tmp_path / "report/scripts").iterdir()} == set(SCRIPTS)
     assert not (tmp_path / "report/panel.js").exists()
     assert "left alone" in refused("report", footage, "--results", tracks, "--out", footage)
+    saved = write_text(tmp_path / "report/site.json", ["{}"])
+    assert "such as site.json" in refused("report", footage, "--results", tracks, "--out", saved.parent)

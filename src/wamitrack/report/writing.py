@@ -112,7 +112,8 @@ def _check_replaceable(out: Path, sources: ReportInputs) -> None:
     names = {entry.name for entry in out.iterdir()} - {".DS_Store", "Thumbs.db"} if out.is_dir() else set()
     others = names - _WRITTEN - _WRITTEN_BY_EARLIER_RELEASES
     if out.is_file() or others or (names and not {DATA_FILE, "tiles", "leaflet"} <= names):
-        raise InputError(f"{out}: holds something other than a report, so it is left alone")
+        such_as = f", such as {min(others)}" if others else ""
+        raise InputError(f"{out}: holds something other than a report{such_as}, so it is left alone")
     inputs = filter(None, (sources.results, sources.truth, *sources.sequence.store.files))
     if names and any(path.resolve().is_relative_to(out.resolve()) for path in inputs):
         raise InputError(f"{out}: holds part of the input, and would be overwritten")

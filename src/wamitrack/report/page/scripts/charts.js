@@ -3,8 +3,8 @@
 
 // In CSS pixels.
 const CHART = { height: 190, leastWidth: 200, left: 38, right: 14, top: 10, bottom: 38, tickGap: 90 };
-// The Okabe-Ito colours that show on white.
-const CHART_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"];
+// The Okabe-Ito colours that show on white, and a grey: eight, for the ways into and out of a crossroads.
+const CHART_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"];
 
 function svg(tag, attributes, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
