@@ -5,7 +5,7 @@ model:
     architecture: {detail: {blocks: [1, 2], context: 2}}
     freeze_base: true
     lr: 2.0e-3
-    threshold: 0.24
+    threshold: 0.25
 data:
   init_args:
     batch_size: 26
