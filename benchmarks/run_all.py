@@ -25,7 +25,7 @@ INPUTS = {
     "tiled": f"benchmarks/tiled_sequence.py {VAL}/wpafb_north",
 }
 BENCHMARKS = {
-    "accuracy": [f"detector_accuracy.py {REAL}"],
+    "accuracy": ["detector_accuracy.py $SHARED/data"],
     "calibration": [f"calibration.py {STILLS}"],
     "adaptation": [
         f"adaptation.py {STILLS} --sensors analogue thermal intensifier{seed}" for seed in ("", " --seed 1")
@@ -49,6 +49,11 @@ BENCHMARKS = {
         "training_speed.py --clips $WORK/city --clips $SHARED/data/detect --videos $SHARED/data/follow"
         " --stills $SHARED/data/stills"
     ],
+    "survey": [
+        "survey.py $SHARED/data/drone/val/junction --radius 40 --zone 0,305,200,305,200,510,0,510",
+        "survey.py $SHARED/data/drone/val/night --radius 15",
+    ],
+    "counts": ["counts.py"],
     "long-jobs": ["long_jobs.py"],
     "readers": ["readers.py"],
     "features": [

@@ -16,7 +16,7 @@ from wamitrack.errors import InputError, Stopped
 COMMANDS = {
     "detect": ("detect", "find the vehicles in footage"),
     "track": ("track", "give every vehicle a track, with its speed and heading"),
-    "count": ("count", "count the tracks that cross lines"),
+    "count": ("count", "count the tracks that cross lines, and the queues in zones"),
     "report": ("report", "write a page that shows results over their footage"),
     "follow": ("follow", "follow targets from a box in the first frame"),
     "evaluate": ("evaluate", "score a result file against the truth"),
