@@ -58,7 +58,10 @@ class HeldOut:
 
 
 def validation_footage(config: dict[str, Any], scratch: Path) -> HeldOut | None:
-    """Return what the DataModule of a run's config validates on; None if it is not one of ours."""
+    """Return what the DataModule of a run's config validates on.
+
+    None if it is not one of ours, or has only stills, which show no motion for a whole detector to go by.
+    """
     if not config["class_path"].endswith(f".{WamiDataModule.__name__}"):
         return None
     data = WamiDataModule(**config["init_args"])
@@ -66,7 +69,7 @@ def validation_footage(config: dict[str, Any], scratch: Path) -> HeldOut | None:
     for scene, index in data.validation_frames():
         indices[scene].append(index)
     if not indices:
-        return simulated_flights(scratch)
+        return simulated_flights(scratch) if data.simulated_validation else None
     sizes = {scene: _frame_size(scene.sequence) for scene in indices}
     pixels = sum(len(each) * math.prod(sizes[scene]) * scene.scale**2 for scene, each in indices.items())
     share = min(SCORING_BUDGET_PX / pixels, SCORING_BUDGET_FRAMES / sum(map(len, indices.values())))
