@@ -1,87 +1,72 @@
-"""F1 on simulated flights with their scale and rate stated, wrong or not stated; alarms on deserted ones."""
+"""Real footage with neither its scale nor its rate stated: what is measured, and what that costs."""
 
 import argparse
-import logging
+import sys
+import time
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
+from labelled_sets import LabelledSet, add_sets, chosen_sets
 
-from wamitrack import Detector
+from wamitrack import Detector, open_sequence
+from wamitrack.data.labels import PointTable
 from wamitrack.data.resolution import Resolution
-from wamitrack.data.results.detections import Detections
+from wamitrack.data.results.detections import as_table
+from wamitrack.data.sequences import Sequence
 from wamitrack.detection.model import DetectorModel
-from wamitrack.evaluation.metrics.detections import DetectionCounts, match_detections
-from wamitrack.evaluation.metrics.tables import usual_radius
+from wamitrack.detection.stream import DetectionStream
+from wamitrack.evaluation.metrics.tables import Rules, score_detections
 from wamitrack.io.text_tables import format_table
-from wamitrack.simulation import Flight, FlightPlan, Stills
-from wamitrack.simulation.flight import RenderedFrame
+from wamitrack.preprocessing.shots import read_shot
 
-# Metres per pixel, and frames a second.
-BUSY = ((0.15, 2), (0.25, 2), (0.4, 2), (0.6, 2), (1.0, 1.25), (1.2, 1.25), (0.3, 15), (1.0, 10), (1.0, 30))
-DESERTED = ((0.4, 2), (1.0, 1.25), (1.0, 30))
-WIDTH_METRES = 140
-# The least and the most.
-WIDTHS_PX = (224, 640)
-SECONDS = 1.7
-FEWEST_FRAMES = 6
-# With nothing to find, wider spacings are tried, so these flights must be long enough for them.
-FEWEST_DESERTED_FRAMES = 30
+# Their places in the data folder, metres per pixel and frames a second. They have no labels of all vehicles.
+UNLABELLED = (("satellite/val/jilin", 0.92, 10), ("follow/train/car10", 0.1, 10))
+# The scale, the rate and the radius of the flight that opens on a black second.
+BLACK_START = (0.5 / 3, 10, 15)
 
 
-def film(
-    gsd: float, fps: float, traffic: bool, seed: list[int], stills: Stills | None
-) -> list[RenderedFrame]:
-    width = int(np.clip(WIDTH_METRES / gsd, *WIDTHS_PX))
-    frames = max(round(SECONDS * fps), FEWEST_FRAMES if traffic else FEWEST_DESERTED_FRAMES)
-    flight = Flight(FlightPlan(width, width * 3 // 4, frames, gsd, fps, 15, traffic=traffic), seed, stills)
-    return [flight.render(index) for index in range(frames)]
+def moving_vehicles(detector: Detector, sequence: Sequence, stride: int) -> PointTable:
+    """Every frame is read, so that any spacing can be kept, but only every `stride`-th is searched."""
+    model, wanted = detector.model, range(sequence.numbers[0], sys.maxsize, stride)
+    stream = DetectionStream(model, detector.spacing, False, wanted)
+    shots = (read_shot(sequence, number, detector.scale, model.reads_detail) for number in sequence.numbers)
+    return as_table([found for shot in shots for found in stream.add(shot)] + stream.flush())
 
 
-def detect(detector: Detector, shots: list[RenderedFrame]) -> list[Detections]:
-    return [found for shot in shots for found in detector.push(shot.image)] + detector.flush()
-
-
-def score(detector: Detector, flights: list[list[RenderedFrame]], radius: float) -> DetectionCounts:
-    counts = DetectionCounts()
-    for shots in flights:
-        for found, truth in zip(detect(detector, shots), (shot.vehicles for shot in shots), strict=True):
-            counts += match_detections(
-                found.xy, truth.xy[truth.moving], truth.xy[~truth.moving], radius
-            ).counts
-    return counts
+def compare(model: DetectorModel, on: LabelledSet) -> dict[str, object]:
+    sequence = open_sequence(on.folder, on.gsd, on.fps)
+    stated, began = Detector(model).for_sequence(sequence), time.process_time()
+    unaided = Detector(model).for_sequence(replace(sequence, resolution=Resolution()))
+    assert unaided.calibration is not None
+    row: dict[str, object] = {
+        "sequence": on.folder.name,
+        "gsd": on.gsd,
+        "measured": unaided.calibration.apparent_gsd,
+        "spacing": stated.spacing,
+        "chosen": unaided.spacing,
+        "CPU s": time.process_time() - began,
+    }
+    found = [moving_vehicles(detector, sequence, on.stride) for detector in (stated, unaided)]
+    if on.radius:
+        f1 = [score_detections(each, on.truth(), Rules(on.radius)).f1 for each in found]
+        row |= {"F1 stated": f1[0], "F1 unstated": f1[1], "F1 lost": f1[0] - f1[1]}
+    return row | {"detections kept": len(found[1]) / max(len(found[0]), 1)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model")
-    parser.add_argument("--stills", type=Path, help="aerial pictures for the ground")
-    parser.add_argument("--flights", type=int, default=3, help="of each kind")
-    parser.add_argument("--seed", type=int, default=0)
+    add_sets(parser)
+    parser.add_argument("--black-start", type=Path, metavar="FLIGHT", help="as make_flight.py writes it")
     options = parser.parse_args()
 
-    logging.disable(logging.WARNING)  # simulated clouds leave frames that do not register
-    model, stills = DetectorModel.load(options.model), options.stills and Stills([options.stills])
-    for traffic, title, kinds in (
-        (True, "F1", BUSY),
-        (False, "False alarms a frame, with no traffic", DESERTED),
-    ):
-        rows = []
-        for kind, (gsd, fps) in enumerate(kinds):
-            seeds = ([options.seed, traffic, kind, n] for n in range(options.flights))
-            flights = [film(gsd, fps, traffic, seed, stills) for seed in seeds]
-            row: dict[str, object] = {"footage": f"{gsd} m, {fps} fps"}
-            for name, hints in {
-                "both stated": (gsd, fps),
-                "gsd x 2/3": (gsd * 2 / 3, fps),
-                "gsd x 4/3": (gsd * 4 / 3, fps),
-                "gsd alone": (gsd, None),
-                "neither": (None, None),
-            }.items():
-                detector = Detector(model, Resolution.of(*hints))
-                counts = score(detector, flights, usual_radius(gsd))
-                row[name] = counts.f1 if traffic else counts.false_alarms / sum(map(len, flights))
-            rows.append(row)
-        print(f"{title}\n{format_table(rows)}")
+    sets = chosen_sets(options)
+    if options.sets is None:
+        sets += chosen_sets(argparse.Namespace(**vars(options) | {"sets": ["crossing"]}))
+        sets += [LabelledSet(options.data / place, *facts, 0, options.stride) for place, *facts in UNLABELLED]
+    if options.black_start:
+        sets.append(LabelledSet(options.black_start, *BLACK_START, options.stride))
+    model = DetectorModel.load(options.model, "cpu")
+    print(format_table([compare(model, on) for on in sets]))
 
 
 if __name__ == "__main__":

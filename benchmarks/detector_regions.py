@@ -25,7 +25,8 @@ def main() -> None:
 
     detector, sequence = Detector.load(options.model), open_sequence(options.sequence, options.gsd)
     truth, cascade = read_points(options.sequence / TRUTH_FILE), detector.model.cascade
-    scene = RecordedScene(sequence, truth, detector.model.working_gsd, detector.model.refine_registration)
+    calibration = detector.for_sequence(sequence).calibration
+    scene = RecordedScene(sequence, truth, None, detector.model.refine_registration, calibration=calibration)
     for threshold in options.thresholds or [cascade.roi.threshold]:
         cascade = detector.model.with_thresholds(roi=threshold).cascade
         kept, area = [], []

@@ -47,7 +47,7 @@ def _measure(
     sequence: Sequence, resolution: Resolution, working_gsd: float | None, detail_gsd: float | None
 ) -> Calibration:
     model = replace(DetectorModel.load(device="cpu"), working_gsd=working_gsd, detail_gsd=detail_gsd)
-    found, _ = Calibrator(model, resolution).read(sequence.reopened())
+    found, _ = Calibrator(model, resolution).read(sequence)
     notes = [found.summary] if found.summary else []
     if resolution.gsd_source is Source.MEASURED:
         notes.insert(0, f"no --gsd, and the labels' boxes are cars at about {resolution.gsd:.2g} m a pixel")

@@ -1,16 +1,24 @@
 """The scale and the frame spacing, where they are not stated or are wrong."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from footage import read_frames, rows_of, texture, write_frames, write_video
 from wamitrack import Detector, Tracker, open_sequence
 from wamitrack.data.labels import read_points
+from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.detections import as_table
 from wamitrack.data.sequences.facts import FACTS_FILE
-from wamitrack.detection.calibration import calibrator, gauges
+from wamitrack.detection.calibration import probes, samples
+from wamitrack.detection.calibration.scale import BLUR_PX, measure_gsd
 from wamitrack.evaluation.metrics.tables import Rules, score_detections
+from wamitrack.preprocessing.frames import working_scale
 from wamitrack.simulation import Flight, FlightPlan
 from wamitrack.simulation.writing import write_flight
 
@@ -48,30 +56,45 @@ def assert_same(ours, theirs):
 
 @pytest.mark.parametrize("step", [1, 5, 20])
 def test_a_cars_step_is_measured_even_in_a_queue_of_others(step):
-    ground = texture(200, gauges.CLIP_PX).astype(np.float32) / 8
+    middle = probes.LONGEST_STEP_PX + probes.CAR_REACH_PX
+    ground = texture(200, 2 * middle + 1).astype(np.float32) / 8
     frames = np.stack([ground] * 5)
     for n, frame in enumerate(frames):
         for start, paint in ((-13, 60), (0, 200), (11, 120)):
             left = 97 + start + step * (n - 2)
-            frame[gauges.CENTRE - 1 : gauges.CENTRE + 2, left : left + 6] = paint
-    clip = np.ascontiguousarray(frames[:, :, 100 - gauges.CENTRE : 101 + gauges.CENTRE])
-    measured, steadiness = gauges.step(clip)
-    assert measured == step
-    assert steadiness > 0.7
+            frame[middle - 1 : middle + 2, left : left + 6] = paint
+    clip = np.ascontiguousarray(frames[:, :, 100 - middle : 101 + middle])
+    assert probes.step(clip) == step
+    assert np.isnan(probes.step(np.random.default_rng(0).random(clip.shape, np.float32)))
+
+
+@given(st.floats(np.log(0.015), np.log(0.3)))
+def test_the_scale_is_found_though_lengths_are_drawn_to_the_usual_and_some_are_of_lorries(log_gsd):
+    gsd, usual_px = np.exp(log_gsd), 7.5
+
+    def probe(scale, spacing):
+        true_px = np.array([4.2, 4.4, 4.5, 4.5, 4.6, 4.7, 12]) / gsd * scale
+        weight = np.exp(-2 * np.log(true_px / usual_px) ** 2)
+        said_px = true_px**0.6 * usual_px**0.4 + BLUR_PX
+        return probes.Probe(weight, said_px / scale, np.ones(7), np.zeros(1))
+
+    model = SimpleNamespace(scale_for=lambda gsd: working_scale(gsd, 0.8, 0.3))
+    prober = SimpleNamespace(model=model, probe=probe, least_gsd=0)
+    assert measure_gsd(prober, 1) == pytest.approx(gsd, rel=0.08)
 
 
 def test_fine_footage_is_shrunk_and_found_as_well_as_with_its_gsd(detector, fine):
     unaided = detector.for_sequence(open_sequence(fine))
-    assert 0.5 < 0.3 / unaided.scale < 1.2
+    assert unaided.calibration.apparent_gsd == pytest.approx(0.3, rel=0.2)
     assert unaided.spacing == 1
     aided = f1(detector.detect(open_sequence(fine, 0.3, 2)), fine, 15)
     assert f1(unaided.detect(open_sequence(fine)), fine, 15) > aided - 0.07
 
 
-@pytest.mark.parametrize("gsd", [0.2, 0.3, np.float32(0.5)])
-def test_a_stated_scale_is_believed(detector, fine, gsd):
+@pytest.mark.parametrize(("gsd", "scale"), [(0.15, 0.25), (0.4, 0.5), (np.float32(0.6), 0.75)])
+def test_a_stated_scale_is_believed(detector, fine, gsd, scale):
     settled = detector.for_sequence(open_sequence(fine, gsd, np.int64(2)))
-    assert (settled.scale, settled.choice) == (pytest.approx(gsd / 0.8), "")
+    assert (settled.scale, settled.choice) == (pytest.approx(scale), "")
     assert Detector.load(gsd=gsd, fps=np.int64(2)).scale == settled.scale
 
 
@@ -93,7 +116,7 @@ def test_wide_area_footage_is_read_exactly_as_if_its_scale_and_rate_were_stated(
 
 def test_fast_frames_are_spaced_out_and_the_command_says_so(cli, detector, fast, tmp_path):
     said = cli("detect", fast, "--gsd=1", "--out", tmp_path / "found.csv").err
-    assert 5 <= int(said.split("no --fps: comparing frames ")[1].split()[0]) <= 24
+    assert 4 <= int(said.split("no --fps: comparing frames ")[1].split()[0]) <= 24
     unaided = score_detections(read_points(tmp_path / "found.csv"), read_points(fast / "truth.csv"), Rules(5))
     assert unaided.f1 > f1(detector.detect(open_sequence(fast, 1, 30)), fast, 5) - 0.07
 
@@ -118,20 +141,67 @@ def test_a_users_threshold_does_not_change_the_choice(detector, fine):
     assert chosen == {detector.for_sequence(open_sequence(fine)).calibration}
 
 
-def test_the_scale_is_found_after_blank_first_frames(detector, fine, tmp_path):
+@pytest.mark.parametrize("opening", ["black", "title"])
+def test_the_scale_is_found_after_a_black_start_or_a_title(detector, fine, tmp_path, opening):
     images = read_frames(fine)
-    write_frames(tmp_path, [np.full_like(images[0], 16)] * 4 + images)
-    assert detector.for_sequence(open_sequence(tmp_path, fps=2)).scale < 1
-    assert detector.for_sequence(open_sequence(tmp_path)).scale < 1
+    card = np.full_like(images[0], 16)
+    if opening == "title":
+        cv2.putText(card, "Flight 7", (40, 200), cv2.FONT_HERSHEY_SIMPLEX, 3, 235, 9)
+    images = [card] * 12 + images
+    recorded = detector.for_sequence(open_sequence(write_frames(tmp_path, images), fps=2))
+    pushed = Detector(detector.model, Resolution.of(fps=2))
+    results = [found for image in images for found in pushed.push(image)]
+    assert pushed.calibration.apparent_gsd == pytest.approx(0.3, rel=0.2)
+    assert recorded.calibration.apparent_gsd == pytest.approx(0.3, rel=0.2)
+    assert [found.frame for found in results + pushed.flush()] == list(range(1, 20))
 
 
-def test_without_traffic_nothing_is_guessed_and_few_bytes_are_held(detector, monkeypatch):
-    ground, rng = texture(160, 160), np.random.default_rng(0)
-    monkeypatch.setattr(calibrator, "MOST_HELD_BYTES", 9 * ground.nbytes)
-    images = (cv2.add(ground, rng.integers(0, 12, ground.shape, np.uint8)) for _ in range(10))
-    results = [found for image in images for found in detector.push(image)]
+def deserted(width, height, frames):
+    ground, rng = texture(width, height), np.random.default_rng(0)
+    return [cv2.add(ground, rng.integers(0, 12, ground.shape, np.uint8)) for _ in range(frames)]
+
+
+def test_the_scale_is_found_in_footage_that_opens_on_empty_ground(detector, fine, tmp_path):
+    sequence = open_sequence(write_frames(tmp_path, deserted(480, 360, 7) + read_frames(fine)), fps=2)
+    assert detector.for_sequence(sequence).calibration.apparent_gsd == pytest.approx(0.3, rel=0.2)
+
+
+def test_only_parts_of_a_large_frame_are_searched_and_no_frame_is_read_twice(detector, fine, monkeypatch):
+    monkeypatch.setattr(samples, "LARGE_FRAME_PX", 400**2)
+    monkeypatch.setattr(samples, "PART_PX", 200)
+    sequence, read, sizes = open_sequence(fine, fps=2), [], set()
+    store, register = type(sequence.store), probes.register
+    monkeypatch.setattr(
+        store, "read", lambda *given, _read=store.read: read.append(given[1]) or _read(*given)
+    )
+    monkeypatch.setattr(probes, "register", lambda *given: sizes.add(given[0].size) or register(*given))
+    settled = detector.for_sequence(sequence)
+    assert settled.calibration.apparent_gsd == pytest.approx(0.3, rel=0.25) and max(sizes) == (200, 200)
+    assert len(list(settled.detect(sequence))) == 7
+    assert sorted(read) == list(range(7))
+
+
+def test_a_model_with_no_sizes_has_its_scale_measured_by_the_shipped_one(detector, fine):
+    cascade = replace(detector.model.cascade, knows_sizes=False)
+    older = Detector(replace(detector.model, cascade=cascade, detail_gsd=None, is_shipped=False))
+    ours, theirs = (each.for_sequence(open_sequence(fine, fps=2)) for each in (detector, older))
+    assert theirs.calibration.apparent_gsd == ours.calibration.apparent_gsd
+    assert theirs.scale == pytest.approx(ours.calibration.apparent_gsd / 0.8)
+
+
+def test_without_vehicles_the_command_asks_for_the_scale_and_still_runs(cli, tmp_path):
+    said = cli(
+        "detect", write_frames(tmp_path / "in", deserted(160, 160, 5)), "--out", tmp_path / "found.csv"
+    ).err
+    assert "give --gsd" in said and "0 detections in 5 frames" in said
+
+
+def test_without_traffic_nothing_is_guessed_and_few_bytes_are_held(detector, monkeypatch, caplog):
+    monkeypatch.setattr(samples, "MOST_HELD_BYTES", 9 * 160**2)
+    results = [found for image in deserted(160, 160, 10) for found in detector.push(image)]
     chosen = detector.calibration
     assert (chosen.scale, chosen.spacing, chosen.apparent_gsd) == (1, 1, None)
+    assert "give gsd" in caplog.text
     assert sum(map(len, results + detector.flush())) == 0
 
 

@@ -1,5 +1,6 @@
 """`Detector`: frames in, vehicles out, a few frames later."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,10 +14,9 @@ from wamitrack.data.sequences import Sequence
 from wamitrack.detection.calibration.calibrator import (
     Calibration,
     Calibrator,
-    FirstFrames,
     with_measured_rate,
 )
-from wamitrack.detection.calibration.probes import PROBE_FRAMES
+from wamitrack.detection.calibration.samples import SAMPLE_FRAMES
 from wamitrack.detection.model import DetectorModel
 from wamitrack.detection.scan import CalibratedFootage, Scan
 from wamitrack.detection.stream import DetectionStream
@@ -25,6 +25,8 @@ from wamitrack.errors import InputError
 from wamitrack.limits import MOST_FRAMES
 from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.shots import Shot
+
+log = logging.getLogger(__name__)
 
 
 class Detector:
@@ -63,7 +65,7 @@ class Detector:
         """Load a pipeline's run or a model folder; without one, the shipped weights.
 
         `gsd` (metres per pixel) and `fps` describe the frames to be pushed, and any sequence that
-        does not state its own; without them, the first frames' traffic is measured. `stationary` reports
+        does not state its own; without them, the vehicles are measured. `stationary` reports
         parked and waiting vehicles too. `threshold` replaces the model's least score. `passes` is how many
         mirrored copies of a tile are read, 1 to 4; by default, more in coarse frames with few tiles.
         """
@@ -88,7 +90,7 @@ class Detector:
         if self._stream:
             return self._stream.add(shot)
         self._calibrator.add(shot)
-        return self._start(*self._calibrator.finish()) if self._calibrator.result else []
+        return self.settle() if self._calibrator.result else []
 
     def flush(self) -> list[Detections]:
         """Return the results that were waiting for later frames, and be ready for a new stream."""
@@ -104,11 +106,16 @@ class Detector:
         assert self._stream is not None and self._calibrator.result is not None
         finished = self._stream.flush()
         self._calibrator.result = replace(self._calibrator.result, scale=scale)
-        return finished + self._start(self._calibrator.result, FirstFrames())
+        return finished + self._start(self._calibrator.result, [])
 
     def settle(self) -> list[Detections]:
         """Calibrate by the frames that have been pushed, if that is still to do; return what it finishes."""
-        return [] if self._stream else self._start(*self._calibrator.finish())
+        if self._stream:
+            return []
+        calibration, first = self._calibrator.finish()
+        if calibration.summary and self.model.working_gsd and not calibration.resolution.estimated_gsd:
+            log.warning("the stream's first frames show too few vehicles to tell its scale; give gsd")
+        return self._start(calibration, first)
 
     def detect(self, sequence: Sequence) -> Iterator[Detections]:
         """Yield each frame's detections in order. It leaves any stream of pushed frames alone.
@@ -125,7 +132,7 @@ class Detector:
     def for_sequence(self, sequence: Sequence) -> "Detector":
         """Return a detector with the same networks, a stream of its own, and a sequence's `calibration`.
 
-        That comes from the first frames of the whole footage, so every range of it gets the same.
+        That comes from all over the whole footage, so every range of it gets the same.
         """
         footage = self._calibrated(sequence)
         return Detector(
@@ -164,8 +171,8 @@ class Detector:
 
     @property
     def lag(self) -> int:
-        """The most frames that come in after a frame before its results go out, unless they repeat it."""
-        return (max(self.model.clip_length, 0 if self.calibration else PROBE_FRAMES) - 1) * self.spacing
+        """The most frames that come in before a frame's results go out, if none is blank or repeated."""
+        return (max(self.model.clip_length, 0 if self.calibration else SAMPLE_FRAMES) - 1) * self.spacing
 
     def _calibrated(self, sequence: Sequence) -> CalibratedFootage:
         if len(sequence.widened(1, 1)) < 2:
@@ -182,9 +189,9 @@ class Detector:
         self._stream: DetectionStream | None = None
         self._pushed = 0
         if self.calibration:
-            self._start(self.calibration, FirstFrames())
+            self._start(self.calibration, [])
 
-    def _start(self, calibration: Calibration, first: FirstFrames) -> list[Detections]:
+    def _start(self, calibration: Calibration, first: list[Shot]) -> list[Detections]:
         model = self.model.with_thresholds(self.threshold)
-        self._stream = DetectionStream(model, calibration.spacing, self.stationary, cache=first.cache)
-        return [found for shot in first.shots for found in self._stream.add(shot)]
+        self._stream = DetectionStream(model, calibration.spacing, self.stationary)
+        return [found for shot in first for found in self._stream.add(shot)]

@@ -1,10 +1,9 @@
 """The last few frames of a stream, as footage for the clip builder."""
 
 import logging
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from wamitrack.arrays import Array
-from wamitrack.preprocessing.clips import ClipBuilder, original_index
+from wamitrack.preprocessing.clips import original_index
 from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.registration import Motion, register
 from wamitrack.preprocessing.shots import Shot
@@ -12,27 +11,15 @@ from wamitrack.preprocessing.shots import Shot
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class ClipCache:
-    """Costly results, by the numbers of the frames that they are of."""
-
-    motions: dict[tuple[int, ...], Motion | None] = field(default_factory=dict)
-    regions: dict[tuple[int, ...], Array] = field(default_factory=dict)
-
-    def successes(self) -> "ClipCache":
-        """Return a copy without the pairs that did not register, so that a stream reports them."""
-        return ClipCache({pair: each for pair, each in self.motions.items() if each}, dict(self.regions))
-
-
 class FrameBuffer:
     """Indices count from the stream's first frame, and its length is the number that have come so far."""
 
-    def __init__(self, refine: bool, cache: ClipCache | None = None) -> None:
+    def __init__(self, refine: bool) -> None:
         self.refine = refine
-        self.cache = cache or ClipCache()
         self.shots: dict[int, Shot] = {}
         self.ended = False
         self._originals: dict[int, int] = {}
+        self._motions: dict[tuple[int, int], Motion | None] = {}
         self._count = 0
         self._failed_until = -1
 
@@ -58,16 +45,7 @@ class FrameBuffer:
             index = self._originals.get(index - spacing, index - spacing)
         for old in [old for old in self.shots if old < index]:
             del self.shots[old], self._originals[old]
-        oldest = self.oldest_number
-        self.cache.motions = {
-            pair: motion for pair, motion in self.cache.motions.items() if pair[0] >= oldest
-        }
-
-    def numbers(self, *indices: int) -> tuple[int, ...]:
-        return tuple(self.shots[index].number for index in indices)
-
-    def numbers_of(self, builder: ClipBuilder) -> tuple[int, ...]:
-        return self.numbers(*(view.index for view in builder.views))
+        self._motions = {pair: motion for pair, motion in self._motions.items() if pair[0] >= index}
 
     def frame(self, index: int) -> Frame:
         return self.shots[index].frame
@@ -76,12 +54,11 @@ class FrameBuffer:
         return self._originals[index]
 
     def motion(self, earlier: int, later: int) -> Motion | None:
-        pair, motions = self.numbers(earlier, later), self.cache.motions
-        if pair not in motions:
-            motions[pair] = register(self.frame(earlier), self.frame(later), self.refine)
-            if motions[pair] is None:
-                self._report_failure(*pair)
-        return motions[pair]
+        if (earlier, later) not in self._motions:
+            self._motions[earlier, later] = register(self.frame(earlier), self.frame(later), self.refine)
+            if self._motions[earlier, later] is None:
+                self._report_failure(self.shots[earlier].number, self.shots[later].number)
+        return self._motions[earlier, later]
 
     def _report_failure(self, earlier: int, later: int) -> None:
         """One cut or cloud fails many pairs, which overlap. Only the first is named."""

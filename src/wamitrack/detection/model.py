@@ -21,6 +21,7 @@ class DetectorModel:
     """Of test-time augmentation, where the model is meant for a fixed number."""
     detail_gsd: float | None = None
     """The metres per pixel that fine footage's detail is read at. None if the model reads no detail."""
+    is_shipped: bool = False
 
     @staticmethod
     def load(model: str | Path | None = None, device: str = "auto") -> "DetectorModel":
@@ -43,7 +44,12 @@ class DetectorModel:
             # The paper reads each tile once, unmirrored.
             passes = 1 if architecture.is_published else None
             return DetectorModel(
-                cascade, keypoints["working_gsd"], keypoints["refine_registration"], passes, detail_gsd
+                cascade,
+                keypoints["working_gsd"],
+                keypoints["refine_registration"],
+                passes,
+                detail_gsd,
+                folder.path == ModelFolder.find(SHIPPED, "detector"),
             )
         except (KeyError, TypeError) as error:
             raise folder.damaged(error) from error

@@ -9,7 +9,7 @@ import numpy as np
 
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.sequences import Sequence
-from wamitrack.detection.calibration.calibrator import Calibration, FirstFrames
+from wamitrack.detection.calibration.calibrator import Calibration
 from wamitrack.detection.model import DetectorModel
 from wamitrack.detection.stream import Bookmark, DetectionStream
 from wamitrack.errors import InputError
@@ -27,7 +27,8 @@ class CalibratedFootage:
     sequence: Sequence
     """All of it, whatever range was asked for."""
     calibration: Calibration
-    first: FirstFrames
+    read_early: list[Shot]
+    """Frames that calibration has read already."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,8 @@ class Scan:
         self.stationary = stationary
         self._reach = (model.clip_length - 1) * self.calibration.spacing
         self._around = sequence.widened(FURTHEST_REACH * self._reach, FURTHEST_REACH * self._reach).numbers
-        self._cache = footage.first.cache.successes()
-        self._read_early = {shot.number: shot for shot in footage.first.shots if shot.number in self._around}
-        footage.first.shots.clear()  # a frame may be large, and is let go once it is used
+        self._read_early = {shot.number: shot for shot in footage.read_early if shot.number in self._around}
+        footage.read_early.clear()  # a frame may be large, and is let go once it is used
         self._bookmark: Bookmark | None = None
 
     def state(self) -> State:
@@ -67,7 +67,7 @@ class Scan:
 
     def part(self, first: int, last: int, scale: float) -> "Scan":
         """Return a new scan of some of the frames, which shrinks them by another `scale`."""
-        footage = CalibratedFootage(self.sequence, replace(self.calibration, scale=scale), FirstFrames())
+        footage = CalibratedFootage(self.sequence, replace(self.calibration, scale=scale), [])
         numbers = range(first, last + 1, self.sequence.numbers.step)
         return Scan(self.model, footage, replace(self.sequence, numbers=numbers), self.stationary)
 
@@ -91,7 +91,7 @@ class Scan:
         """`also` is given each frame at full size, on the thread that reads it, for a caller's own use."""
         numbers, bookmark = self.sequence.numbers, self._bookmark
         wanted = range(bookmark.first_wanted, numbers.stop, numbers.step) if bookmark else numbers
-        stream = DetectionStream(self.model, self.calibration.spacing, self.stationary, wanted, self._cache)
+        stream = DetectionStream(self.model, self.calibration.spacing, self.stationary, wanted)
         for shot, other in self._shots(bookmark.first_read if bookmark else None, also):
             finished = stream.add(shot)
             self._bookmark = stream.bookmark

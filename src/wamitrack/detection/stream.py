@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wamitrack.arrays import Array
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.shaped import size_fields
-from wamitrack.detection.frame_buffer import ClipCache, FrameBuffer
+from wamitrack.detection.frame_buffer import FrameBuffer
 from wamitrack.detection.model import DetectorModel
 from wamitrack.detection.test_time_augmentation import augmentation_passes
 from wamitrack.geometry.pixels import transform
@@ -35,14 +34,13 @@ class DetectionStream:
         spacing: int,
         stationary: bool,
         wanted: range = EVERY_FRAME,
-        cache: ClipCache | None = None,
     ) -> None:
-        """Frames whose numbers are not `wanted` only serve as neighbours. `cache` is from calibration."""
+        """Frames whose numbers are not `wanted` only serve as neighbours."""
         self.model = model
         self.spacing = spacing
         self.stationary = stationary
         self.wanted = wanted
-        self._buffer = FrameBuffer(model.refine_registration, cache)
+        self._buffer = FrameBuffer(model.refine_registration)
         self._next_index = 0
         self._first_wanted = wanted.start
         self._last: tuple[int, Detections] | None = None
@@ -96,7 +94,7 @@ class DetectionStream:
         if for_roi is None or for_keypoints is None:
             return Detections.unregistered(shot.number)
         # Parked vehicles show the ROI stage nothing, so they take every tile.
-        tiles = cascade.everywhere(for_keypoints) if self.stationary else self._regions(for_roi)
+        tiles = cascade.everywhere(for_keypoints) if self.stationary else cascade.regions(for_roi)
         if shot.area:
             tile = cascade.keypoints.clips.size
             near_area = shot.area.grown(round(tile * shot.to_own[0, 0]))
@@ -107,7 +105,3 @@ class DetectionStream:
         kept = shot.area.contains(xy) if shot.area else np.ones(len(xy), bool)
         sizes = size_fields(found.sizes * (shot.to_own[0, 0], shot.to_own[0, 0], 1))
         return Detections(shot.number, xy, found.score, found.moving, **sizes)[kept]
-
-    def _regions(self, builder: ClipBuilder) -> Array:
-        cached = self._buffer.cache.regions.pop(self._buffer.numbers_of(builder), None)
-        return self.model.cascade.regions(builder) if cached is None else cached

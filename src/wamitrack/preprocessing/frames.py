@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import astuple
 from functools import cached_property
 
 import cv2
@@ -9,6 +10,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.errors import InputError
+from wamitrack.geometry.pixels import Window
 
 # Enough pixels to fix a percentile, and few enough to cost nothing on a city-sized frame.
 STATISTICS_SAMPLE = 20_000
@@ -101,6 +103,14 @@ class Frame:
             return self
         frame = Frame.__new__(Frame)
         frame._shrink(self.pixels, scale, detailed)
+        return frame
+
+    def cropped(self, window: Window) -> "Frame":
+        """Return a part, in this frame's pixels, as a frame of its own."""
+        frame = Frame.__new__(Frame)
+        frame._hold(window.cut(self.pixels), self.scale)
+        if self.detail is not None:
+            frame.detail = Window(*(2 * each for each in astuple(window))).cut(self.detail)
         return frame
 
     def _shrink(self, pixels: Array, scale: float, detailed: bool) -> None:

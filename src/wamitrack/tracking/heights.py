@@ -35,12 +35,12 @@ def differ(scale: float, other: float) -> bool:
 
 
 def with_scale_of_plane(ground: Ground) -> Ground:
-    """A scale is measured in the first frames, but the plane's unit is that of the height held longest."""
-    resolution, first = ground.resolution, int(ground.registered.argmax())
-    if resolution.gsd_source is not Source.MEASURED or ground.at_reference_height[first]:
+    """A scale is measured all over the footage, but the plane's unit is that of the height held longest."""
+    resolution = ground.resolution
+    if resolution.gsd_source is not Source.MEASURED or ground.at_reference_height.all():
         return ground
     assert ground.frame_size is not None
-    zoom = float(zooms(ground.to_plane[first], ground.frame_size))
+    zoom = float(np.median(zooms(ground.to_plane, ground.frame_size)))
     return replace(ground, resolution=replace(resolution, gsd=resolution.gsd / zoom))
 
 

@@ -1,53 +1,30 @@
-"""The scale and the frame spacing to work at, from what is stated and from the first frames' traffic."""
+"""The scale and the frame spacing to work at, from what is stated and from the vehicles."""
 
 import contextlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cache
 
 from wamitrack.data.resolution import Resolution, Source
 from wamitrack.data.sequences import Sequence
-from wamitrack.detection.calibration.probes import PROBE_FRAMES
-from wamitrack.detection.calibration.traffic import Traffic, TrafficWatch
-from wamitrack.detection.frame_buffer import ClipCache, FrameBuffer
+from wamitrack.detection.calibration.pace import TRIED_SPACINGS, WIDEST_SPACING, belies_fps, spacing_by_pace
+from wamitrack.detection.calibration.probes import Prober
+from wamitrack.detection.calibration.samples import (
+    SAMPLE_FRAMES,
+    FramesToComeError,
+    PushedStretch,
+    RecordedStretch,
+    Sample,
+    samples_of,
+    starts,
+)
+from wamitrack.detection.calibration.scale import measure_gsd
 from wamitrack.detection.model import DetectorModel
-from wamitrack.errors import InputError
 from wamitrack.preprocessing.clips import frame_spacing, rate_for_spacing
 from wamitrack.preprocessing.frames import working_scale
-from wamitrack.preprocessing.shots import Shot, read_shot
+from wamitrack.preprocessing.shots import Shot
 
-# The spacings of video at 10 and at 30 frames a second are tried.
-WIDER_SPACINGS = (4, 12)
-# That of 60 may be chosen.
-WIDEST_SPACING = 24
-# The percentile of the steps that stands for the faster vehicles.
-FASTER_PERCENTILE = 75
-# Frames are far enough apart if those move this far, which none does at 10 frames a second.
-ENOUGH_STEP_METRES = 3.5
-# The percentile of the steps that stands for the slower vehicles.
-SLOWER_PERCENTILE = 35
-# Otherwise those should move over their length: too wide a spacing costs less than too narrow.
-WANTED_STEP_METRES = 5.5
-# A wider spacing brings parallax too, so it must show this many times as much traffic.
-LEAST_TRAFFIC_RATIO = 1.4
-# Unless most traffic crawls by less than this in a frame, which only video shows.
-CRAWL_METRES = 0.8
-# No camera that films video moves this far between two frames.
-SLOW_CAMERA_METRES = 3.0
-# Few move this far, so then a wider spacing needs sure vehicles.
-DOUBTFUL_CAMERA_METRES = 0.5
-# How sure, as a margin over the threshold: people, and roofs that lean, are seldom so.
-LEAST_SURENESS = 0.75
-# Without traffic, a wide spacing is still taken if the camera moves less than this in a frame.
-STILL_CAMERA_METRES = 0.1
-# And if one or two finds are this sure.
-FEW_VEHICLES_SURENESS = 0.3
-# If most traffic is faster than this, in m/s, the video plays faster than it was filmed.
-IMPOSSIBLE_SPEED = 45.0
-# So it does at this speed, if the spacing that goes with its rate shows much less than neighbours do.
-DOUBTFUL_SPEED = 25.0
-# The frames that wait for the choice may fill this much: 49 frames of 40 megapixels.
-MOST_HELD_BYTES = 2**31
-# So many unreadable or blank frames are passed over at the start: ten seconds of video.
-MOST_TRIED_FRAMES = 300
+# Coarse footage measures up to a third too fine, and shrinking it too far costs more than leaving it.
+LEAST_SURE_SHRINK = 0.7
 
 
 @dataclass(frozen=True)
@@ -79,14 +56,6 @@ class Calibration:
         return self.resolution.gsd if self.resolution.gsd_source is Source.MEASURED else None
 
 
-@dataclass(frozen=True)
-class FirstFrames:
-    """The frames that calibration read, at the chosen scale, and work on them that need not be repeated."""
-
-    shots: list[Shot] = field(default_factory=list)
-    cache: ClipCache = field(default_factory=ClipCache)
-
-
 def with_measured_rate(resolution: Resolution, spacing: int) -> Resolution:
     """Return it with the rate that goes with a spacing, unless it has one."""
     rate = rate_for_spacing(spacing)
@@ -94,154 +63,128 @@ def with_measured_rate(resolution: Resolution, spacing: int) -> Resolution:
 
 
 class Calibrator:
-    """Holds a stream's first frames until they settle its calibration, the same however they arrive."""
+    """Settles the calibration of recorded footage with `read`, or of a stream with `add` and `finish`."""
 
     def __init__(self, model: DetectorModel, resolution: Resolution) -> None:
-        self.cascade = model.cascade
-        self.resolution = resolution
-        self._buffer = FrameBuffer(model.refine_registration)
-        self._watch = TrafficWatch(
-            self._buffer, model.cascade, resolution.estimated_gsd, model.working_gsd, model.detail_gsd
-        )
-        self._fps = resolution.selected_fps if resolution.known_fps else None
-        self.stated = Calibration.as_stated(resolution, model.working_gsd, model.detail_gsd)
         self.model = model
+        self.resolution = resolution
+        self.stated = self._as_stated(resolution)
+        self._seeks_scale = bool(model.working_gsd and not resolution.estimated_gsd)
         self._doubts_fps = resolution.fps_source is Source.FOOTAGE and self.stated.spacing > 1
-        must_measure = self._watch.seeks_scale or self._doubts_fps or not self._fps
+        must_measure = self._seeks_scale or self._doubts_fps or not resolution.known_fps
         self.result = None if must_measure else self.stated
-        widest_probed = self.stated.spacing if self._fps else WIDER_SPACINGS[-1]
-        self._most_frames = (PROBE_FRAMES - 1) * widest_probed + 1
+        self._pushed = PushedStretch()
+        self._probers: list[Prober] = []
 
     @property
     def widest_spacing(self) -> int:
         """The most that it may choose."""
-        return self.stated.spacing if self._fps else WIDEST_SPACING
+        return self.stated.spacing if self.resolution.known_fps else WIDEST_SPACING
 
     def add(self, shot: Shot) -> None:
-        """Take the next frame, at the stated scale."""
-        self._buffer.add(shot)
-        held_bytes = sum(each.frame.pixels.nbytes for each in self._buffer.shots.values())
-        if len(self._buffer) >= (PROBE_FRAMES if held_bytes > MOST_HELD_BYTES else self._most_frames):
-            self._buffer.ended = True
-        self.result = self._choose()
+        """Hold a stream's next frame, which is at the stated scale."""
+        self._pushed.shots.append(shot)
+        self._try_pushed()
 
-    def finish(self) -> tuple[Calibration, FirstFrames]:
-        """Choose now, and give up the frames."""
-        self._buffer.ended = True
-        if self.result is None and len(self._buffer):
-            self.result = self._choose()
-        self.result = self.result or self.stated
-        prober = self._watch.probers.get(self.result.scale)
-        shots = [
-            shot.shrunk_to(self.result.scale, self.model.reads_detail) for shot in self._buffer.shots.values()
-        ]
-        self._buffer.shots.clear()
-        self._watch.probers.clear()
-        return self.result, FirstFrames(shots, prober.cache.successes() if prober else ClipCache())
+    def finish(self) -> tuple[Calibration, list[Shot]]:
+        """Choose now, and give up the frames, at the chosen scale."""
+        self._pushed.ended = True
+        self._try_pushed()
+        assert self.result is not None
+        shots, self._pushed.shots, self._probers = self._pushed.shots, [], []
+        return self.result, self._shrunk(shots, self.result)
 
-    def read(self, footage: Sequence) -> tuple[Calibration, FirstFrames]:
-        """Add as many frames as the choice needs, and `finish`. Damaged and blank ones are passed over."""
-        ahead: dict[int, Shot] = {}
+    def read(self, footage: Sequence) -> tuple[Calibration, list[Shot]]:
+        """Measure on frames from all over. Return any that were read at its start, at the chosen scale."""
+        if self.result:
+            return self.result, []
+        widest = self.stated.spacing if self.resolution.known_fps else TRIED_SPACINGS[-1]
+        # A video's rate is seldom false, so that alone is worth no more than its first frames.
+        is_check = self.resolution.known_fps and not self._seeks_scale
+        places = [0] if is_check else starts(len(footage), (SAMPLE_FRAMES - 1) * widest + 1)
+        first, *others = (
+            RecordedStretch(footage, start, self.stated.scale, self.model.reads_detail) for start in places
+        )
+        samples = samples_of(first)
+        if len(samples) <= 1:
+            samples += [sample for stretch in others for sample in samples_of(stretch)]
+        self._probers = self._probers_of(samples)
+        self.result, self._probers = self._choose(), []
+        return self.result, self._shrunk(first.shots, self.result)
 
-        def read(number: int) -> None:
-            # A frame that is unfit is reported when its turn comes, if it was asked for.
-            with contextlib.suppress(InputError):
-                ahead[number] = read_shot(footage, number, self.stated.scale, self.model.reads_detail)
-                ahead[number].frame.reduced(self.cascade.roi.clips.reduction)
+    def _try_pushed(self) -> None:
+        with contextlib.suppress(FramesToComeError):
+            if self.result is None:
+                self._probers = self._probers or self._probers_of(samples_of(self._pushed))
+                self.result = self._choose()
 
-        opening = replace(footage, numbers=footage.numbers[: MOST_TRIED_FRAMES + self._most_frames])
-        for number, _ in () if self.result else opening.read_ahead(read, self.cascade.readers):
-            shot = ahead.pop(number, None)
-            if shot and (len(self._buffer) or not shot.frame.is_blank):
-                self.add(shot)
-            if self.result:
+    def _probers_of(self, samples: list[Sample]) -> list[Prober]:
+        """The shipped model measures the scale, so that footage has one scale in training and in use.
+
+        A user's model may have no sizes; but if it has, it may know a sensor that the shipped one does not.
+        """
+        models = [_shipped_model() if self._seeks_scale else self.model]
+        if self._seeks_scale and self.model.cascade.knows_sizes and not self.model.is_shipped:
+            models.append(self.model)
+        return [Prober(model, samples) for model in models] if samples else []
+
+    def _choose(self) -> Calibration:
+        chosen = self.stated
+        for prober in self._probers:
+            chosen = self._measure(prober)
+            if chosen.apparent_gsd:
                 break
-        calibration, first = self.finish()
-        unused = [shot.shrunk_to(calibration.scale, self.model.reads_detail) for shot in list(ahead.values())]
-        return calibration, replace(first, shots=first.shots + unused)
+        return chosen
 
-    def _choose(self) -> Calibration | None:
-        """Return None while that takes frames which have not come. So do the methods below."""
-        fps_is_false = self._belies_fps() if self._doubts_fps else False
-        if fps_is_false is None:
-            return None
-        resolution = self.resolution.without_fps() if fps_is_false else self.resolution
-        spacing, traffic = self.stated.spacing, None
+    def _measure(self, prober: Prober) -> Calibration:
+        resolution, spacing, notes = self.resolution, self.stated.spacing, []
+        if resolution.known_fps:
+            resolution = self._with_gsd(resolution, prober, spacing)
+        if self._doubts_fps:
+            if not resolution.estimated_gsd:  # if the rate is false, frames so far apart show nothing
+                resolution = self._with_gsd(resolution, prober, 1)
+            if belies_fps(prober, resolution.gsd, resolution.selected_fps, spacing):
+                notes.append(f"traffic is too fast for the video's {resolution.selected_fps:g} fps")
+                resolution = self.resolution.without_fps()
         if not resolution.known_fps:
-            if (found := self._find_spacing()) is None:
-                return None
-            spacing, traffic = found
-            resolution = with_measured_rate(resolution, spacing)
-        scale = self.stated.scale
-        if self._watch.seeks_scale:
-            sized = traffic or self._watch.at(spacing)
-            if sized and not sized.gsd:  # a video may fade in, so its last clip gets a turn too
-                sized = self._watch.at(spacing, last=True)
-            if sized is None:
-                return None
-            scale = (
-                self.model.scale_for(sized.gsd)
-                if self.model.reads_detail
-                else self._watch.scale_for(sized.gsd)
-            )
-            resolution = resolution.or_else(Resolution.of(sized.gsd, None, Source.MEASURED))
-        chosen = Calibration(resolution, scale, spacing)
-        has_traffic = traffic is not None and traffic.evidence > 0
-        return replace(chosen, summary=self._summary(chosen, has_traffic, fps_is_false))
+            resolution, found = self._with_pace(resolution, prober)
+            spacing = found or 1
+            apart = "each frame with the next" if spacing == 1 else f"frames {spacing} apart"
+            cause = notes.pop() if notes else "no --fps" if found else "no --fps, and no traffic to judge by"
+            notes.append(f"{cause}: comparing {apart}")
+        chosen = replace(self._as_stated(resolution), spacing=spacing)
+        if self._seeks_scale:
+            chosen = replace(chosen, scale=chosen.scale if chosen.scale < LEAST_SURE_SHRINK else 1.0)
+            notes.insert(0, _on_scale(chosen.apparent_gsd))
+        # Footage in which nothing registers is warned of later, and nothing here is its fault.
+        return replace(chosen, summary="; ".join(notes) if prober.has_registered else "")
 
-    def _belies_fps(self) -> bool | None:
-        if (first := self._watch.at(1)) is None:
-            return None
-        speed = first.step_metres(50) / first.frames_apart * self.resolution.selected_fps
-        if not DOUBTFUL_SPEED < speed <= IMPOSSIBLE_SPEED:
-            return speed > IMPOSSIBLE_SPEED
-        stated = self._watch.at(self.stated.spacing)
-        return None if stated is None else first.evidence > LEAST_TRAFFIC_RATIO * stated.evidence
+    def _with_gsd(self, resolution: Resolution, prober: Prober, spacing: int) -> Resolution:
+        gsd = measure_gsd(prober, spacing) if self._seeks_scale else None
+        return resolution.or_else(Resolution.of(gsd, None, Source.MEASURED))
 
-    def _find_spacing(self) -> tuple[int, Traffic] | None:
-        if (first := self._watch.at(1)) is None:
-            return None
-        if (
-            first.step_metres(FASTER_PERCENTILE) >= ENOUGH_STEP_METRES
-            or first.drift_metres > SLOW_CAMERA_METRES
-        ):
-            return 1, first
-        best = widest = first
-        gain = LEAST_TRAFFIC_RATIO if first.step_metres(50) > CRAWL_METRES else 1
-        least_sure = LEAST_SURENESS if first.drift_metres > DOUBTFUL_CAMERA_METRES else 0
-        for wider in map(self._watch.at, WIDER_SPACINGS):
-            if wider is None:
-                return None
-            widest = wider
-            shows_more = wider.evidence > max(best.evidence, gain * first.evidence)
-            if wider.is_seen and shows_more and wider.sureness > least_sure:
-                best = wider
-            elif best.is_seen:
-                break
-        if best is first:
-            # One or two vehicles are not traffic, but under a camera this still they show that it is video.
-            is_video = first.drift_metres < STILL_CAMERA_METRES and not first.evidence
-            sure = is_video and widest.sureness > FEW_VEHICLES_SURENESS
-            return (round(widest.frames_apart), widest) if sure else (1, first)
-        # A few vehicles' pace is a poor guide, so go only half-way to it from the spacing that showed them.
-        wanted = round(best.frames_apart * (WANTED_STEP_METRES / best.step_metres(SLOWER_PERCENTILE)) ** 0.5)
-        return min(max(wanted, 1), WIDEST_SPACING), best
+    def _with_pace(self, resolution: Resolution, prober: Prober) -> tuple[Resolution, int | None]:
+        """Coarse footage shows only what moves, so its scale may not be told until its spacing is."""
+        scaled = resolution
+        for tried in TRIED_SPACINGS:
+            scaled = self._with_gsd(resolution, prober, tried).or_else(scaled)
+            if spacing := spacing_by_pace(prober, scaled.gsd, tried):
+                return with_measured_rate(scaled, spacing), spacing
+        return scaled, None
 
-    def _summary(self, chosen: Calibration, has_traffic: bool, fps_is_false: bool) -> str:
-        # Footage in which nothing registers is warned of already.
-        if not any(prober.cache.successes().motions for prober in self._watch.probers.values()):
-            return ""
-        parts = []
-        deserted = f"the first {len(self._buffer)} frames show too little traffic to judge by"
-        gsd = chosen.apparent_gsd
-        size = f"frames shrunk to {chosen.scale:.0%}" if chosen.scale < 1 else "full size"
-        if self._watch.seeks_scale:
-            seen = f"cars look like about {gsd:.2g} m a pixel" if gsd else deserted
-            parts.append(f"no --gsd, and {seen}: {size}")
-        apart = "each frame with the next" if chosen.spacing == 1 else f"frames {chosen.spacing} apart"
-        if fps_is_false:
-            parts.append(f"traffic is too fast for the video's {self._fps:g} fps: comparing {apart}")
-        elif not self._fps:
-            reason = "" if has_traffic or parts else f", and {deserted}"
-            parts.append(f"no --fps{reason}: comparing {apart}")
-        return "; ".join(parts)
+    def _as_stated(self, resolution: Resolution) -> Calibration:
+        return Calibration.as_stated(resolution, self.model.working_gsd, self.model.detail_gsd)
+
+    def _shrunk(self, shots: list[Shot], calibration: Calibration) -> list[Shot]:
+        return [shot.shrunk_to(calibration.scale, self.model.reads_detail) for shot in shots]
+
+
+@cache
+def _shipped_model() -> DetectorModel:
+    return DetectorModel.load(device="cpu")
+
+
+def _on_scale(gsd: float | None) -> str:
+    if gsd:
+        return f"no --gsd, and cars look like about {gsd:.2g} m a pixel"
+    return "too few vehicles were seen to tell the scale, so frames are read at full size: give --gsd"

@@ -1,135 +1,177 @@
-"""Trying the networks on one clip at one scale and spacing, and measuring the surest things they find."""
+"""Running the detector on a few tiles of each sample, at a scale and a spacing that are on trial."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.detection.calibration import gauges
-from wamitrack.detection.cascade import Cascade
-from wamitrack.detection.frame_buffer import ClipCache, FrameBuffer
-from wamitrack.detection.peaks import non_maximum_suppression
-from wamitrack.preprocessing.clips import ClipBuilder, needs_later_frames
+from wamitrack.detection.calibration.samples import SAMPLE_FRAMES, Sample
+from wamitrack.detection.model import DetectorModel
+from wamitrack.geometry.pixels import scaling
+from wamitrack.preprocessing.clips import ClipBuilder
 from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.registration import Motion, register
 
-# Tiles are read so many at a time, from all over the frame.
-TILES_AT_ONCE = 32
-# That ends after this many tiles, which bounds the time on a city.
-MOST_TILES = 256
-# Or once there are this many detections to choose from.
-ENOUGH_FOUND = 32
-# Only so many of the best detections are measured.
-MEASURED = 16
-# Fewer still are compared between scales, since a coarse one finds few.
-COMPARED = 8
-# Two frames on each side: enough to tell a vehicle from its ground, and to see its step twice.
-PROBE_FRAMES = 5
+# A probe reads so many tiles, shared among the samples, which bounds its time on any footage.
+MOST_TILES = 64
+# No scale is tried that leaves a frame a shorter side than this.
+SMALLEST_PROBED_PX = 24
+# The steps of so many of a sample's best moving vehicles are measured.
+MOST_STEPS = 16
+# Motorway traffic moves this far in a second at the working scale.
+LONGEST_STEP_PX = 28
+# A car and a little of its road lie within this reach of its centre.
+CAR_REACH_PX = 4
 # Vehicles are steadier than about 0.7, and noise, glints and chance matches less than 0.45.
 LEAST_STEADINESS = 0.55
+# The least `traffic` to go by: one plain vehicle, or several that are faint.
+LEAST_TRAFFIC = 0.2
 
 
 @dataclass(frozen=True)
 class Probe:
-    """The surest detections of one clip, the best first. Lengths are in pixels at its `scale`."""
+    """The vehicles that were found, a row each. Distances are in the footage's own pixels."""
 
-    scale: float
-    margin: Array
-    """By how much each score passes the model's threshold."""
-    area_px: Array
-    step_px: Array
-    """From one frame of the clip to the next; NaN if the clip is too short to tell."""
-    steady: Array
-    frames_apart: float = 1.0
-    """The clip's spacing, or more where frames repeat."""
-    drift_px: float = 0.0
-    """How far the camera moves from one frame of the clip to the next."""
+    weight: Array
+    """From 0 at the model's threshold to 1 at a score of 1. It rises as a square: clutter is faint."""
+    length_px: Array
+    pace_px: Array
+    """How far it moves in one frame of the footage; NaN unless it was seen to move steadily."""
+    drift_px: Array
+    """How far the camera did: one value for each sample."""
 
     @property
-    def strength(self) -> float:
-        return float(self.margin[self.steady][:COMPARED].sum())
+    def traffic(self) -> float:
+        """The summed weight of the vehicles that move steadily."""
+        return float(self.weight[self.pace_px > 0].sum())
+
+    @staticmethod
+    def joined(parts: "list[Probe]") -> "Probe":
+        columns = zip([np.empty(0)] * 4, *(vars(part).values() for part in parts), strict=True)
+        return Probe(*map(np.concatenate, columns))
 
 
+@dataclass
 class Prober:
-    """A stream's frames at one scale, as footage. Frames are shrunk and registered only when asked for."""
+    """It keeps what it found, so that asking again costs nothing."""
 
-    def __init__(self, buffer: FrameBuffer, cascade: Cascade, scale: float) -> None:
-        self.buffer = buffer
-        self.cascade = cascade
-        self.scale = scale
-        self.cache = ClipCache()
-        self._frames: dict[int, Frame] = {}
-        self._probes: dict[tuple[int, int], Probe] = {}
+    model: DetectorModel
+    samples: list[Sample]
+    has_registered: bool = False
+    _clips: "dict[int, list[_Clip]]" = field(default_factory=dict)
+    _probes: dict[tuple[float, int], Probe] = field(default_factory=dict)
+
+    @property
+    def least_gsd(self) -> float:
+        """The metres per pixel at which the frames would be shrunk to the smallest that are searched."""
+        sides = (clip.shortest_side for clips in self._clips.values() for clip in clips)
+        return SMALLEST_PROBED_PX / min(sides) * (self.model.working_gsd or 0)
+
+    def probe(self, scale: float, spacing: int) -> Probe:
+        if spacing not in self._clips:
+            self._clips[spacing] = [_Clip(*sample.clip(spacing), self.model) for sample in self.samples]
+        if (scale, spacing) not in self._probes:
+            clips = (
+                clip for clip in self._clips[spacing] if clip.shortest_side * scale >= SMALLEST_PROBED_PX
+            )
+            self._probes[scale, spacing] = Probe.joined([self._probe(clip, scale) for clip in clips])
+        return self._probes[scale, spacing]
+
+    def _probe(self, clip: "_Clip", scale: float) -> Probe:
+        model, cascade, footage = self.model, self.model.cascade, clip.shrunk_to(scale)
+        for_roi, for_keypoints, for_steps = (
+            ClipBuilder.around(footage, len(footage) // 2, length)
+            for length in (*cascade.clip_lengths, SAMPLE_FRAMES)
+        )
+        if for_roi is None or for_keypoints is None or for_steps is None:
+            return Probe.joined([])
+        self.has_registered = True
+        # Only with detail does a vehicle that stands look like one.
+        detailed, most = for_keypoints.reference.detail is not None, MOST_TILES // len(self.samples)
+        tiles = cascade.everywhere(for_keypoints) if detailed else None
+        if tiles is None or len(tiles) > most:
+            moving = _spread(cascade.regions(for_roi), most)
+            tiles = moving if tiles is None else np.concatenate([moving, _spread(tiles, most - len(moving))])
+        found = cascade.find(for_keypoints, tiles, stationary=detailed)
+        found = found[np.argsort(-found.score, kind="stable")]
+        steps, timed = np.full(len(found.score), np.nan), np.flatnonzero(found.moving)[:MOST_STEPS]
+        steps[timed] = _steps(for_steps, found.xy[timed])
+        weight = ((found.score - model.threshold) / (1 - model.threshold)) ** 2
+        per_frame = 1 / scale / clip.frames_apart
+        drift = np.array([_drift(for_steps) * per_frame])
+        return Probe(weight, found.sizes[:, 0] / scale, steps * per_frame, drift)
+
+
+@dataclass
+class _Clip:
+    """A sample's frames, as footage for the clip builder."""
+
+    frames: list[Frame]
+    frames_apart: float
+    model: DetectorModel
+    _motions: dict[tuple[int, int], dict[float, Motion | None]] = field(default_factory=dict)
+    """By pair, and then by the scale that it was registered at. Shrunk copies share it."""
+
+    @property
+    def shortest_side(self) -> float:
+        """In the footage's own pixels."""
+        return min(min(frame.size) / frame.scale for frame in self.frames)
+
+    def shrunk_to(self, scale: float) -> "_Clip":
+        return replace(
+            self, frames=[frame.shrunk_to(scale, self.model.reads_detail) for frame in self.frames]
+        )
 
     def __len__(self) -> int:
-        return len(self.buffer)
-
-    def original(self, index: int) -> int:
-        return self.buffer.original(index)
+        return len(self.frames)
 
     def frame(self, index: int) -> Frame:
-        if index not in self._frames:
-            self._frames[index] = self.buffer.frame(index).shrunk_to(self.scale)
-        return self._frames[index]
+        return self.frames[index]
+
+    def original(self, index: int) -> int:
+        return index
 
     def motion(self, earlier: int, later: int) -> Motion | None:
-        pair, motions = self.buffer.numbers(earlier, later), self.cache.motions
-        if pair not in motions:
-            motions[pair] = register(self.frame(earlier), self.frame(later), self.buffer.refine)
-        return motions[pair]
+        """Registering takes longer than searching, so a pair's first success serves at every other scale."""
+        known, scale = self._motions.setdefault((earlier, later), {}), self.frames[0].scale
+        for other, motion in known.items():
+            if motion and other != scale:
+                homography = scaling(scale / other) @ motion.homography @ scaling(other / scale)
+                return Motion(homography, motion.gain, motion.offset)
+        if scale not in known:
+            known[scale] = register(self.frames[earlier], self.frames[later], self.model.refine_registration)
+        return known[scale]
 
-    def is_ready(self, index: int, spacing: int) -> bool:
-        """Whether the frames that a probe needs have come."""
-        lengths = (PROBE_FRAMES, *self.cascade.clip_lengths)
-        return self.buffer.ended or not any(needs_later_frames(self, index, n, spacing) for n in lengths)
 
-    def probe(self, index: int, spacing: int) -> Probe:
-        if (index, spacing) not in self._probes:
-            self._probes[index, spacing] = self._probe(index, spacing)
-        return self._probes[index, spacing]
+def step(clip: Array) -> float:
+    """Return how many pixels the thing in the middle of a clip moves from frame to frame; NaN if unsteadily.
 
-    def _search(self, index: int, spacing: int) -> tuple[ClipBuilder | None, Array]:
-        """Return the keypoint network's clips, unless the frame does not register, and their tiles."""
-        lengths = self.cascade.clip_lengths
-        for_roi, for_keypoints = (ClipBuilder.around(self, index, n, spacing) for n in lengths)
-        if for_roi is None:
-            return None, np.empty((0, 2), int)
-        numbers, regions = self.buffer.numbers_of(for_roi), self.cache.regions
-        if numbers not in regions:
-            regions[numbers] = self.cascade.regions(for_roi)
-        return for_keypoints, regions[numbers]
+    The difference of two frames holds no still ground, and travels with a vehicle however slow it is.
+    It must be found as far back in one pair as ahead in another, which a neighbour in the lane seldom is.
+    """
+    middle, around = len(clip) // 2, slice(LONGEST_STEP_PX, -LONGEST_STEP_PX)
+    earlier, now, later = np.diff(clip[middle - 2 : middle + 2], axis=0)
+    back, ahead = (
+        cv2.matchTemplate(change, now[around, around], cv2.TM_CCOEFF_NORMED) for change in (earlier, later)
+    )
+    _, steadiness, _, best = cv2.minMaxLoc((back[::-1, ::-1] + ahead) / 2)
+    return math.dist(best, (LONGEST_STEP_PX,) * 2) if steadiness > LEAST_STEADINESS else math.nan
 
-    def _probe(self, index: int, spacing: int) -> Probe:
-        builder = ClipBuilder.around(self, index, PROBE_FRAMES, spacing)
-        for_keypoints, tiles = self._search(index, spacing)
-        if for_keypoints is None or builder is None:
-            return Probe(self.scale, np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool))
-        xy, score = self._surest(for_keypoints, tiles)
-        corners = np.rint(xy).astype(int) - gauges.CENTRE
-        clips = list(builder.cut(corners, gauges.CLIP_PX).frames) if len(xy) else []
-        margin = score - self.cascade.keypoints.threshold
-        area = np.array([*map(gauges.outline_area, clips)])
-        gaps = np.diff([view.index for view in builder.views])
-        if (gaps <= 0).any():
-            return Probe(self.scale, margin, area, np.full(len(xy), np.nan), np.ones(len(xy), bool))
-        step, steadiness = np.reshape([*map(gauges.step, clips)], (-1, 2)).T
-        first, last = (
-            builder.views[n].from_reference(np.array([builder.reference.size]) / 2) for n in (0, -1)
-        )
-        drift = float(np.linalg.norm(last - first)) / len(gaps)
-        return Probe(self.scale, margin, area, step, steadiness > LEAST_STEADINESS, float(gaps.mean()), drift)
 
-    def _surest(self, builder: ClipBuilder, tiles: Array) -> tuple[Array, Array]:
-        xy = np.empty((0, 2))
-        score = np.empty(0)
-        rounds = math.ceil(len(tiles) / TILES_AT_ONCE)
-        for first in range(min(rounds, MOST_TILES // TILES_AT_ONCE)):
-            found = self.cascade.find(builder, tiles[first::rounds], stationary=False)
-            xy = np.concatenate([xy, found.xy])
-            score = np.concatenate([score, found.score])
-            if len(score) >= ENOUGH_FOUND:
-                break
-        distinct = np.flatnonzero(non_maximum_suppression(xy, score))
-        best = distinct[np.argsort(-score[distinct], kind="stable")[:MEASURED]]
-        return xy[best], score[best]
+def _steps(builder: ClipBuilder, xy: Array) -> Array:
+    if not len(xy) or (np.diff([view.index for view in builder.views[:-1]]) != 1).any():
+        return np.full(len(xy), np.nan)
+    reach = LONGEST_STEP_PX + CAR_REACH_PX
+    return np.array([*map(step, builder.cut(np.rint(xy).astype(int) - reach, 2 * reach + 1).frames)])
+
+
+def _drift(builder: ClipBuilder) -> float:
+    middle, view = np.array([builder.reference.size]) / 2, builder.views[0]
+    return float(np.linalg.norm(view.from_reference(middle) - middle)) / len(view.path)
+
+
+def _spread(tiles: Array, most: int) -> Array:
+    """Return so many, in no pattern that a road could fall between."""
+    return tiles[np.sort(np.random.default_rng(0).permutation(len(tiles))[:most])]

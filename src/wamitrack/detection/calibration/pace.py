@@ -1,0 +1,58 @@
+"""The frame spacing, from how far the traffic moves in a frame."""
+
+import numpy as np
+
+from wamitrack.detection.calibration.probes import LEAST_TRAFFIC, Probe, Prober
+
+# Neighbours are tried first, then the spacings of video at 10 and at 30 frames a second.
+TRIED_SPACINGS = (1, 4, 12)
+# That of 60 may be chosen.
+WIDEST_SPACING = 24
+# Queues and turns hold many vehicles back, so this percentile of their paces stands for the traffic.
+FASTER_PERCENTILE = 75
+# Those should move about their own length between the frames of a clip.
+WANTED_STEP_METRES = 4.5
+# Steps are measured to a whole working pixel, so shorter ones than this are measured again, further apart.
+MEASURABLE_PX = 2.5
+# No camera that films video moves this far between two frames.
+SLOW_CAMERA_METRES = 3.0
+# If most traffic is faster than this, in m/s, the video plays faster than it was filmed.
+IMPOSSIBLE_SPEED = 45.0
+# So it does at this speed, if neighbours show much more traffic than the spacing that goes with its rate.
+DOUBTFUL_SPEED = 25.0
+# "Much more" traffic is so many times as much.
+LEAST_TRAFFIC_RATIO = 1.4
+
+
+def spacing_by_pace(prober: Prober, gsd: float, tried: int) -> int | None:
+    """Return the spacing that suits the traffic, or None if clips of the `tried` one do not show its pace."""
+    scale = prober.model.scale_for(gsd)
+    probe = prober.probe(scale, tried)
+    if len(probe.drift_px) and np.median(probe.drift_px) * gsd > SLOW_CAMERA_METRES:
+        return 1
+    for narrower in TRIED_SPACINGS[: TRIED_SPACINGS.index(tried)][-1:]:
+        # A wider spacing brings parallax and turns too, which in slow footage hide more than it shows.
+        if prober.probe(scale, narrower).traffic > max(LEAST_TRAFFIC_RATIO * probe.traffic, LEAST_TRAFFIC):
+            return narrower
+    pace = _pace(probe, FASTER_PERCENTILE)
+    if not pace or (pace * tried * scale < MEASURABLE_PX and tried < TRIED_SPACINGS[-1]):
+        return None
+    return min(max(round(WANTED_STEP_METRES / (pace * gsd)), 1), WIDEST_SPACING)
+
+
+def belies_fps(prober: Prober, gsd: float, fps: float, spacing: int) -> bool:
+    """Whether the traffic is too fast for a video's rate, and for the `spacing` that goes with it."""
+    scale = prober.model.scale_for(gsd)
+    neighbours = prober.probe(scale, 1)
+    # A step may be rounded up by half a pixel, which at 60 frames a second is the speed of a motorway.
+    speed = (_pace(neighbours, 50) - 0.5 / scale) * gsd * fps
+    if not DOUBTFUL_SPEED < speed <= IMPOSSIBLE_SPEED:
+        return speed > IMPOSSIBLE_SPEED
+    return neighbours.traffic > LEAST_TRAFFIC_RATIO * prober.probe(scale, spacing).traffic
+
+
+def _pace(probe: Probe, percentile: float) -> float:
+    """In the footage's pixels a frame; 0 without traffic."""
+    if probe.traffic < LEAST_TRAFFIC:
+        return 0
+    return float(np.percentile(probe.pace_px[probe.pace_px > 0], percentile))

@@ -1,0 +1,68 @@
+"""Metres per pixel, as a car's length over that of the usual detection."""
+
+import math
+
+import numpy as np
+
+from wamitrack.data.vehicles import CAR_LENGTH_METRES
+from wamitrack.detection.calibration.probes import LEAST_TRAFFIC, Probe, Prober
+from wamitrack.preprocessing.frames import DETAIL_SCALE
+
+# Footage that is worked at full size, with no detail.
+COARSE_GSD = 0.8
+# The finer ones that are tried. Any footage from 0.013 m up is near enough to one of them.
+FINE_GSDS = (0.3, 0.15, 0.075, 0.0375, 0.01875)
+# A vehicle's parts pass for vehicles, and not the reverse. So each halving of a frame counts this much more.
+GAIN_OF_HALVING = 1.3
+# Roofs in coarse footage pass for parked cars. So a thing that stands counts only with this weight.
+PLAIN_WEIGHT = 0.55
+# And with no traffic, it takes so many of those to tell the scale.
+FEWEST_STANDING = 6
+# Blur and shadow add about this many working pixels to a vehicle's length.
+BLUR_PX = 1.0
+# Lengths are drawn towards those that the network was trained on, so they are measured again this often.
+MOST_ROUNDS = 4
+# Or until the scale changes by less than this share.
+SETTLED = 0.08
+
+
+def measure_gsd(prober: Prober, spacing: int) -> float | None:
+    """Return None if too few vehicles are seen at any scale."""
+    scale_for, tried = prober.model.scale_for, _best_rung(prober, spacing)
+    confirmed, has_tried_coarse = None, False
+    for _ in range(MOST_ROUNDS):
+        scale = scale_for(tried)
+        probe = prober.probe(scale, spacing)
+        if not (probe.traffic > LEAST_TRAFFIC or (probe.weight > PLAIN_WEIGHT).sum() >= FEWEST_STANDING):
+            return confirmed
+        # A car that fills the frame must not have it shrunk to nothing.
+        gsd = max(CAR_LENGTH_METRES / _usual_length(probe, scale), prober.least_gsd)
+        has_tried_coarse |= tried == COARSE_GSD
+        if scale_for(gsd) <= DETAIL_SCALE:
+            confirmed, tried = tried, gsd
+            if abs(math.log(scale_for(gsd) / scale)) < SETTLED:
+                break
+        elif has_tried_coarse:
+            break
+        else:  # detail gives no car under a certain length, so coarse footage is measured at full size
+            confirmed, tried = gsd, COARSE_GSD
+    return gsd
+
+
+def _usual_length(probe: Probe, scale: float) -> float:
+    """In the footage's own pixels."""
+    weights = probe.weight * ((probe.pace_px > 0) | (probe.weight > PLAIN_WEIGHT))
+    median = float(np.quantile(probe.length_px, 0.5, weights=weights, method="inverted_cdf"))
+    return max(median - BLUR_PX / scale, 1)
+
+
+def _best_rung(prober: Prober, spacing: int) -> float:
+    """Return the one with the most traffic; or if none has any, with the most plain vehicles."""
+    scales = {gsd: prober.model.scale_for(gsd) for gsd in (COARSE_GSD, *FINE_GSDS)}
+    probes = {gsd: prober.probe(scale, spacing) for gsd, scale in scales.items()}
+    busy = [gsd for gsd, probe in probes.items() if probe.traffic > LEAST_TRAFFIC]
+    if not busy:
+        return max(FINE_GSDS, key=lambda gsd: (probes[gsd].weight > PLAIN_WEIGHT).sum())
+    # Detail scores higher as it is, so the first halving gains nothing.
+    halvings = {gsd: max(math.log2(DETAIL_SCALE / scale), 0) for gsd, scale in scales.items()}
+    return max(busy, key=lambda gsd: probes[gsd].traffic * GAIN_OF_HALVING ** halvings[gsd])
