@@ -235,6 +235,20 @@ def test_a_detector_that_sees_parked_cars_has_not_lost_one_because_it_stopped(st
     assert (column(linked(frames, searched=VIEW), "xy")[:, 0] < 400).sum() == rows
 
 
+def test_a_vehicle_does_not_turn_round_onto_one_that_comes_out_where_it_vanished():
+    xs = 0.9 * np.r_[np.arange(30), 29 - np.arange(30)]
+    assert set(tracked(one_vehicle(xs), fps=10).ids) == {1, 2}
+
+
+def test_a_track_must_average_the_least_score_that_is_asked_for():
+    tracker = Tracker(1, 2, config=TrackerConfig(min_mean_score=0.4))
+    for n in range(9):
+        tracker.push(
+            np.array([[9.0 * n, 10], [9.0 * n, 90]]), np.array([0.2, 0.5] if n % 3 == 0 else [0.8, 0.2])
+        )
+    assert column(tracker.flush(), "xy")[:, 1].tolist() == [10] * 9
+
+
 def test_no_vehicle_waits_in_a_place_that_another_drives_through():
     frames = [boxed(n, *[(300 + 4 * n, 300, 45, 18, 90)] * (n <= 20)) for n in range(1, 41)]
     frames += [boxed(n, (20 * (n - 40), 300, 45, 18, 90)) for n in range(41, 89)]

@@ -62,6 +62,14 @@ def test_tracking_a_sequence_leaves_a_pushed_stream_and_its_appearance_memory_al
     assert_same(pushed(interrupt=True), pushed(interrupt=False))
 
 
+def test_faint_detections_are_linked_unless_the_user_sets_a_threshold(flight):
+    sequence, threshold = open_sequence(flight), Detector.load().model.threshold
+    own, given = (Tracker.load(threshold=each).for_sequence(sequence) for each in (None, 0.5))
+    assert own.for_sequence(sequence).scan(sequence).model.threshold == own.scan(sequence).model.threshold
+    assert own.scan(sequence).model.threshold < threshold < own.settings.config.min_mean_score
+    assert (given.scan(sequence).model.threshold, given.settings.config.min_mean_score) == (0.5, 0)
+
+
 def test_images_and_points_do_not_mix_in_one_stream(flight):
     tracker, image = Tracker(0.8, 2, config=TrackerConfig()), read_frames(flight)[0]
     tracker.push(image)

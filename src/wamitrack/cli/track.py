@@ -96,7 +96,7 @@ def _track_footage(options: Namespace, sequence: Sequence, points: ControlPoints
         tracker = tracker.for_sequence(sequence, detect=table is None)
         if tracker.detector and tracker.detector.choice:
             print(tracker.detector.choice, file=sys.stderr)
-        source = tracker.detector.scan(sequence) if tracker.detector else table
+        source = tracker.scan(sequence) if tracker.detector else table
         assert source is not None
         sequence = replace(sequence, resolution=tracker.resolution)
         sightings = Sightings.of_footage(sequence, source, points, folder, frame_progress)

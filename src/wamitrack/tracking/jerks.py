@@ -8,6 +8,7 @@ from wamitrack.tracking.kalman import dots, lengths
 from wamitrack.tracking.live_tracks import LiveTracks
 from wamitrack.tracking.stationary import SAME_PLACE_METRES
 from wamitrack.tracking.tracklets import LookAheadFrame
+from wamitrack.tracking.waiting import TURNED_SPEED
 
 # A sudden change of velocity costs a link this share of the distance that it makes. In slow footage that
 # distance is large, and would explain anything.
@@ -34,5 +35,9 @@ def match_jerks(
     misfit = lengths(error - share[:, None] * change)
     stands = frame.measurements.stationary[columns]
     misfit[stands] = np.minimum(misfit, lengths(future.position - tracks.detected[rows]))[stands]
+    # One that comes the other way is another, which was hidden behind the first.
+    misfit[dots(past.velocity, future.velocity) < -TURNED_SPEED * np.maximum(past.speed, future.speed)] = (
+        np.inf
+    )
     chosen = assign(rows, columns, SAME_PLACE_METRES - misfit - JERK_COST * lengths(change))
     return rows[chosen], columns[chosen]

@@ -3,9 +3,16 @@
 from dataclasses import dataclass, replace
 
 from wamitrack.data.resolution import Resolution
+from wamitrack.detection.detector import Detector
 from wamitrack.following.matching import Matcher
 from wamitrack.tracking.config import TrackerConfig
 from wamitrack.tracking.linker import Linker
+
+# A whole track's scores say more than one frame's. So detections are taken down to this share of the odds
+# of the model's threshold, which keeps a faint vehicle's track whole.
+KEEN_ODDS = 0.57
+# And a track must average this many times those odds, which a false alarm that flickers over it does not.
+MEAN_ODDS = 1.35
 
 
 @dataclass(frozen=True)
@@ -20,5 +27,21 @@ class TrackingSettings:
     def at(self, resolution: Resolution) -> "TrackingSettings":
         return replace(self, resolution=resolution)
 
+    def for_detector(self, detector: Detector) -> "TrackingSettings":
+        """Return those for linking what it finds at its `keen_threshold`."""
+        if self.config.min_mean_score or detector.threshold is not None:
+            return self
+        least = _with_odds(detector.model.threshold, MEAN_ODDS)
+        return replace(self, config=replace(self.config, min_mean_score=least))
+
     def new_linker(self) -> Linker:
         return Linker(self.resolution, self.config, self.stationary)
+
+
+def keen_threshold(detector: Detector) -> float:
+    """Return the least score of a detection that is to be linked. A user's own threshold stands."""
+    return detector.threshold or _with_odds(detector.model.threshold, KEEN_ODDS)
+
+
+def _with_odds(score: float, factor: float) -> float:
+    return score * factor / (1 - score + score * factor)

@@ -18,6 +18,7 @@ from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.tracks import Tracks
 from wamitrack.data.sequences import Sequence
 from wamitrack.detection.detector import Detector
+from wamitrack.detection.scan import Scan
 from wamitrack.errors import InputError, require_positive
 from wamitrack.following.follower import Follower
 from wamitrack.following.matching import Matcher
@@ -29,7 +30,7 @@ from wamitrack.tracking.classes import StreamClasses
 from wamitrack.tracking.config import TrackerConfig
 from wamitrack.tracking.live import LiveLinking, LiveTracking
 from wamitrack.tracking.passes import FIRST_PASS, Sightings
-from wamitrack.tracking.settings import TrackingSettings
+from wamitrack.tracking.settings import TrackingSettings, keen_threshold
 
 log = logging.getLogger(__name__)
 
@@ -156,7 +157,7 @@ class Tracker:
             rough_gsd = check_before_reading(points, sequence)
             sequence = with_rough_scale(sequence, None if self._stated.known_gsd else rough_gsd)
         settled = self.for_sequence(sequence, detect=detections is None)
-        source = settled.detector.scan(sequence) if settled.detector else detections
+        source = settled.scan(sequence) if settled.detector else detections
         assert source is not None
         sequence = replace(sequence, resolution=settled.resolution)
 
@@ -174,8 +175,13 @@ class Tracker:
         detector = self._own_detector().for_sequence(sequence) if detect else None
         resolution = detector.resolution if detector else sequence.resolution.or_else(self._stated)
         tracker = Tracker(detector=detector)
-        tracker._stated, tracker.settings = self._stated, self.settings.at(resolution)
+        settings = self.settings.for_detector(detector) if detector else self.settings
+        tracker._stated, tracker.settings = self._stated, settings.at(resolution)
         return tracker
+
+    def scan(self, sequence: Sequence) -> Scan:
+        """Return the detector's pass over a sequence, for a caller that may stop and go on."""
+        return self._own_detector(keen=True).scan(sequence)
 
     def _restart(self) -> None:
         self._live: LiveTracking | None = None
@@ -187,14 +193,14 @@ class Tracker:
     def _next_number(self) -> int:
         return 1 if self._last_number is None else self._last_number + self.resolution.stride
 
-    def _own_detector(self) -> Detector:
+    def _own_detector(self, keen: bool = False) -> Detector:
         """Return a detector with this tracker's scale and rate, and a stream that nothing else uses."""
         shared = self.detector = self.detector or Detector.load(stationary=self.settings.stationary)
         return Detector(
             shared.model,
             self._stated.strided(self.resolution.stride),
             stationary=shared.stationary,
-            threshold=shared.threshold,
+            threshold=keen_threshold(shared) if keen else shared.threshold,
             footage=shared.footage,
         )
 
@@ -206,7 +212,9 @@ class Tracker:
             )
         if self._given:
             raise InputError("an image was pushed after detections; call flush between streams")
-        self._live = self._live or LiveTracking(self.settings, self._own_detector())
+        if self._live is None:
+            settings = self.settings.for_detector(self._own_detector())
+            self._live = LiveTracking(settings, self._own_detector(keen=True))
         finished = self._live.add(number, Frame(np.array(image)))
         self._last_number = number
         return self._classified(finished)
