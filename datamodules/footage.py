@@ -80,6 +80,8 @@ class FootageDataModule(SeededDataModule, ABC):
         super().__init__(batch_size, samples_per_epoch, num_workers, seed)
         require_shares(simulated_share=simulated_share, absent_share=absent_share)
         self.root = Path(root) if root else None
+        self.name = str(self.root or "the simulator")
+        """What errors call the data."""
         self.fps = fps
         self.simulated_share = simulated_share if root else 1.0
         self.absent_share = absent_share
@@ -111,7 +113,7 @@ class FootageDataModule(SeededDataModule, ABC):
         wanted = [self.predict_split] if self.predict_split else PREDICTED_SPLITS
         found = next(filter(self.split, wanted), None)
         if self.root and found is None:
-            raise InputError(f"{self.root}: has no {self.predict_split} sequences to predict")
+            raise InputError(f"{self.root}: has no {' or '.join(wanted)} sequences to predict")
         return found or "test"
 
     def split(self, name: str) -> list[Recording]:
@@ -136,7 +138,7 @@ class FootageDataModule(SeededDataModule, ABC):
         # Earlier releases stored the fingerprint alone.
         if resuming and not state_dict.items() <= self.state_dict().items():
             raise InputError(
-                f"{self.root}: holds other sequences or labels than this run began with; use another"
+                f"{self.name}: holds other sequences or labels than this run began with; use another"
                 " --run, and --init to start from this one"
             )
 
@@ -171,7 +173,7 @@ class FootageDataModule(SeededDataModule, ABC):
 
     def no_test_split(self) -> InputError:
         return InputError(
-            f"{self.root}: has no labelled sequences under test/; `validate` scores those under val/"
+            f"{self.name}: has no labelled sequences under test/; `validate` scores those under val/"
         )
 
     def sampled_loader(self, samples: Samples, count: int | None = None) -> DataLoader[Any]:

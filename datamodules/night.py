@@ -53,7 +53,7 @@ def _switch_on(clip: LabelledClip, glows: Array, rng: np.random.Generator) -> No
     vehicles, middle = clip.vehicles, len(glows) // 2
     paths = (clip.paths + 0.5) / DETAIL_SCALE - 0.5
     along = oriented_boxes.axes(vehicles.sizes)[:, 0] * rng.choice([-1, 1], (len(vehicles), 1))
-    steps = paths[middle + 1] - paths[middle]
+    steps = np.diff(paths, axis=0)[min(middle, len(paths) - 2)]
     to_camera, dazzle = rng.uniform(0, math.tau), rng.uniform(0.2, 2.5)
     lit = vehicles.moving | (rng.random(len(vehicles)) < LIT_STANDING_SHARE)
     for row in np.flatnonzero(lit & np.isfinite(vehicles.sizes[:, 0])):

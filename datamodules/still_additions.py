@@ -12,7 +12,7 @@ from wamitrack.simulation import FlightPlan
 from wamitrack.simulation.bodies import build_body
 from wamitrack.simulation.markings import road_paint
 from wamitrack.simulation.sprites import Sprite
-from wamitrack.simulation.world import SUPERSAMPLING, World
+from wamitrack.simulation.world import SIMULATED_GSDS, SUPERSAMPLING, World
 
 from .still_mosaics import Mosaic
 
@@ -37,6 +37,8 @@ def with_road_paint(mosaic: Mosaic, gsd: float, rng: np.random.Generator) -> Mos
 
 def with_heavy_vehicle(mosaic: Mosaic, gsd: float, rng: np.random.Generator) -> Mosaic:
     """Add one of the simulator's, if the place that is drawn for it is free."""
+    if not SIMULATED_GSDS[0] <= gsd * SUPERSAMPLING <= SIMULATED_GSDS[1]:
+        return mosaic
     side, metres = len(mosaic.image), rng.uniform(*HEAVY_METRES)
     xy, heading = rng.uniform(0, side - 1, 2), rng.uniform(0, math.tau)
     world = World(FlightPlan(gsd=gsd * SUPERSAMPLING), rng)
@@ -68,7 +70,9 @@ def with_roof_fittings(mosaic: Mosaic, gsd: float, rng: np.random.Generator) -> 
     roof, shade = rng.uniform(0.1, 0.6), rng.uniform(0.3, 1)
     plain = np.ones((max(round(width / gsd), 2), max(round(depth / gsd), 2)), np.float32)
     if not len(others):  # there is room for the roof too
-        patch = np.ones((round(6 / gsd), round((depth + rng.uniform(1, 7)) / gsd)), np.float32)
+        patch = np.ones(
+            (max(round(6 / gsd), 1), max(round((depth + rng.uniform(1, 7)) / gsd), 1)), np.float32
+        )
         for xy in places:
             Sprite(patch * roof, patch * 0.8).draw(image, xy, heading)
     box, shadow = Sprite(plain * (roof + rng.uniform(0.1, 0.55)), plain), rng.normal(0, 0.5, 2) / gsd

@@ -19,10 +19,11 @@ from wamitrack.preprocessing.frames import DETAIL_SCALE, shrunk
 from wamitrack.simulation.sprites import Sprite, blob
 
 from .augmentation import LabelledClip
+from .scales import DEFAULT_DETAIL_GSD, DEFAULT_WORKING_GSD
 from .still_additions import with_heavy_vehicle, with_road_paint, with_roof_fittings, with_shadow
 from .still_mosaics import Mosaic, StillMosaics
 
-# Metres per pixel of a clip with detail: the finest, the commonest and the coarsest.
+# Metres per pixel of a clip with detail, at the default scales: the finest, the commonest and the coarsest.
 # The finest is for the near side of a tilted view, and for a scale that is stated too large.
 DETAILED_GSDS = (0.29, 0.62, 1.05)
 # The same for a clip without.
@@ -59,6 +60,10 @@ SLIDING_SHARE = 0.25
 SLIDE_METRES = 0.4
 # Registration misses by up to this many of a clip's pixels.
 MOST_JITTER_PX = 0.35
+# This share of clips lies at an end of its footage.
+END_SHARE = 0.15
+# The usual error in a neighbour's gain, once it is matched to the reference frame's.
+GAIN_ERROR = 0.015
 # Noise that differs from frame to frame, as a share of the contrast, at most.
 MOST_NOISE = 0.02
 
@@ -79,6 +84,7 @@ def still_clip(
     scale = DETAIL_SCALE / spec.reduction
     side = round(spec.size / scale)
     gsd = math.exp(rng.triangular(*np.log(DETAILED_GSDS if detailed else PLAIN_GSDS))) * DETAIL_SCALE
+    gsd *= _coarseness(mosaics, detailed)
     mosaic = mosaics.make(side, gsd, _frame_within(side, rng), anywhere, rng)
     if rng.random() < PAINTED_SHARE:
         mosaic = with_road_paint(mosaic, gsd, rng)
@@ -97,7 +103,8 @@ def still_clip(
         shrunk(mask.astype(np.float32), scale) > 0.5 for mask in (mosaic.covered, mosaic.ignored)
     )
     frames[:, ~covered] = frames[spec.length // 2, ~covered]
-    vehicles = replace(mosaic.vehicles, moving=steps.any(axis=1)).mapped(scaling(scale))
+    vehicles = replace(mosaic.vehicles, moving=np.hypot(*steps.T) > 0).mapped(scaling(scale))
+    vehicles.sizes[mosaic.points] = np.nan
     paths = vehicles.xy + times[:, None, None] * steps * scale
     answered = paths if spec.every_frame else paths[[spec.length // 2]]
     return LabelledClip(
@@ -109,6 +116,13 @@ def still_clip(
         detail=np.where(mosaic.covered, images[spec.length // 2], np.float32(np.nan)) if detailed else None,
         paths=paths,
     )
+
+
+def _coarseness(mosaics: StillMosaics, detailed: bool) -> float:
+    """Return the scale that the model will run at, as a multiple of the default."""
+    if detailed and mosaics.detail_gsd:
+        return mosaics.detail_gsd / DEFAULT_DETAIL_GSD
+    return mosaics.working_gsd / DEFAULT_WORKING_GSD
 
 
 def _frame_within(side: int, rng: np.random.Generator) -> Window:
@@ -123,7 +137,8 @@ def _frame_within(side: int, rng: np.random.Generator) -> Window:
 def _steps(vehicles: Vehicles, gsd: float, rng: np.random.Generator) -> Array:
     """Return how far each vehicle drives between two frames, forwards or backwards."""
     drives = rng.random(len(vehicles)) < min(rng.choice(DRIVING_SHARES), MOST_DRIVING / max(len(vehicles), 1))
-    speeds = np.exp(rng.uniform(*np.log(SPEEDS), len(vehicles))) * rng.choice([-1, 1], len(vehicles)) * drives
+    least, most = np.log(SPEEDS)
+    speeds = np.exp(rng.uniform(least, most, len(vehicles))) * rng.choice([-1, 1], len(vehicles)) * drives
     along = oriented_boxes.axes(vehicles.sizes)[:, 0]
     return np.asarray(along * speeds[:, None] * SECONDS_BETWEEN_CLIP_FRAMES / gsd)
 
@@ -131,7 +146,7 @@ def _steps(vehicles: Vehicles, gsd: float, rng: np.random.Generator) -> Array:
 def _times(length: int, rng: np.random.Generator) -> Array:
     """Return each frame's time in steps. At an end of the footage, frames from the other side fill in."""
     times = np.arange(length) - length // 2
-    if rng.random() < 0.15:
+    if rng.random() < END_SHARE:
         times = np.where(times < 0, times.max() - times, times) * rng.choice([-1, 1])
     return times
 
@@ -155,7 +170,7 @@ def _film(mosaic: Mosaic, steps: Array, times: Array, gsd: float, rng: np.random
             image = cv2.remap(ground, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         for mover in vehicles + cyclists if time else cyclists:
             mover.sprite.draw(image, mover.xy + mover.step * time, mover.heading)
-        images.append(image * np.float32(1 + rng.normal(0, 0.015) * bool(time)))
+        images.append(image * np.float32(1 + rng.normal(0, GAIN_ERROR) * bool(time)))
     return images
 
 

@@ -13,10 +13,11 @@ from wamitrack.arrays import Array
 from wamitrack.data.datasets.stills import LabelledStill
 from wamitrack.data.sequences.images import read_image
 from wamitrack.data.vehicles import Vehicles
+from wamitrack.errors import InputError
 from wamitrack.geometry import oriented_boxes
 from wamitrack.geometry.pixels import Window, grid_points, scaling, transform, translation
 from wamitrack.io.atomic import atomic_file
-from wamitrack.preprocessing.frames import Frame, shrunk
+from wamitrack.preprocessing.frames import Frame, shrunk, working_scale
 
 from .cache import file_cache_folder
 
@@ -36,7 +37,8 @@ TURNED_SHARE = 0.65
 TILTED_SHARE = 0.3
 # The cosine of the steepest tilt.
 LEAST_FORESHORTENING = 0.6
-# A picture of even ground is not stretched beyond this share of its brightest value.
+# An 8-bit picture of even ground is not stretched beyond this share of its brightest value. A deeper one
+# is, since its black may lie far above 0.
 LEAST_SPREAD = 0.4
 # With less than this share of it in view, a vehicle is doubtful.
 LEAST_IN_VIEW = 0.4
@@ -53,13 +55,25 @@ class Mosaic:
     covered: Array
     ignored: Array
     vehicles: Vehicles
+    points: Array
+    """The rows of the vehicles that are marked by a point, and whose sizes are therefore made up."""
 
 
 class StillMosaics:
-    def __init__(self, stills: list[LabelledStill], cache: Path | None = None) -> None:
+    def __init__(
+        self,
+        stills: list[LabelledStill],
+        working_gsd: float | None,
+        detail_gsd: float | None,
+        cache: Path | None,
+    ) -> None:
         """A set is drawn from by the square root of its size, so that a large one does not drown the rest."""
         self.stills = stills
         self.cache = cache
+        # As in `detect`, pictures that are coarser than the model's scales are not brought to them.
+        scales = [still.gsd for still in stills]
+        self.working_gsd = max(working_gsd or 0, float(np.median(scales)))
+        self.detail_gsd = detail_gsd if working_scale(min(scales), None, detail_gsd) < 1 else None
         # A file's size says how much there is to see in it, and costs no decoding.
         weights = np.array([still.path.stat().st_size for still in stills], float)
         totals = Counter[str]()
@@ -73,6 +87,7 @@ class StillMosaics:
         in_frame, ignored = np.zeros((2, side, side), bool)
         frame.cut(in_frame)[:] = True
         bare, parts = in_frame.copy(), [Vehicles.none()]
+        is_point: list[bool] = []
         for _ in range(MOST_PICTURES):
             still = self.stills[np.searchsorted(self._cumulative, rng.uniform(0, self._cumulative[-1]))]
             places = np.flatnonzero(bare)
@@ -85,11 +100,13 @@ class StillMosaics:
                 cv2.fillPoly(region, [np.rint(transform(to_mosaic, outline)).astype(np.int32)], 1)
                 ignored |= shown & (region > 0)
             if len(still.xy):
-                parts.append(_in_view(_vehicles_of(still).mapped(to_mosaic), shown))
+                vehicles, rows = _in_view(_vehicles_of(still).mapped(to_mosaic), shown)
+                parts.append(vehicles)
+                is_point += np.isnan(still.sizes[rows, 0]).tolist()
             bare &= ~shown
             if np.count_nonzero(bare) <= (1 - ENOUGH_COVER) * frame.width * frame.height:
                 break
-        return Mosaic(image, in_frame & ~bare, ignored, Vehicles.join(parts))
+        return Mosaic(image, in_frame & ~bare, ignored, Vehicles.join(parts), np.flatnonzero(is_point))
 
     def _place(
         self, still: LabelledStill, gsd: float, at: Array, side: int, anywhere: bool, rng: np.random.Generator
@@ -119,8 +136,14 @@ def _prepared(still: Path, scale: float, cache: Path | None) -> Array | Path:
     """Return a small still's normalised pixels. A large one is left in the cache, to be mapped from there."""
     path = file_cache_folder(cache, "stills", [still], round(scale, 4)).with_suffix(".npy")
     if not path.is_file():
-        frame = Frame(read_image(still))
-        spread = max(frame.spread, LEAST_SPREAD * frame.percentiles[2])
+        image = read_image(still)
+        try:
+            frame = Frame(image)
+        except InputError as error:
+            raise InputError(f"{still}: {error}") from error
+        if min(frame.size) * scale < 1:
+            raise InputError(f"{still}: at its gsd, the whole picture is less than a pixel of a clip")
+        spread = max(frame.spread, LEAST_SPREAD * frame.percentiles[2] * (frame.pixels.dtype == np.uint8))
         pixels = shrunk((frame.pixels.astype(np.float32) - frame.centre) / spread, scale)
         with atomic_file(path) as draft:
             np.save(draft, pixels.astype(np.float16))
@@ -141,10 +164,11 @@ def _vehicles_of(still: LabelledStill) -> Vehicles:
     return Vehicles.at(still.xy, np.zeros(len(still.xy), bool), 0).with_sizes(sizes, oriented)
 
 
-def _in_view(vehicles: Vehicles, shown: Array) -> Vehicles:
+def _in_view(vehicles: Vehicles, shown: Array) -> tuple[Vehicles, Array]:
     """Cut each vehicle down to the part that is shown, as labels of real footage are at a frame's edge.
 
     One that is cut only by the mosaic's border stays whole, since its frame goes on there.
+    Returns those that are in view at all, and which they are.
     """
     offsets = _PROBES * vehicles.sizes[:, None, :2]
     points = vehicles.xy[:, None] + offsets @ oriented_boxes.axes(vehicles.sizes)
@@ -155,8 +179,9 @@ def _in_view(vehicles: Vehicles, shown: Array) -> Vehicles:
     vehicles, seen, points, offsets = vehicles[rows], seen[rows, :, None], points[rows], offsets[rows]
     extent = np.where(seen, offsets, -np.inf).max(axis=1) - np.where(seen, offsets, np.inf).min(axis=1)
     along, across = (extent + vehicles.sizes[:, :2] * (_PROBES.min(axis=0) + 0.5) * 2).T
-    return replace(
+    in_view = replace(
         vehicles,
         xy=(points * seen).sum(axis=1) / seen.sum(axis=1),
         doubtful=seen.mean(axis=(1, 2)) < LEAST_IN_VIEW,
     ).with_sizes(oriented_boxes.long_side_first(along, across, vehicles.sizes[:, 2]), vehicles.oriented)
+    return in_view, rows

@@ -21,20 +21,31 @@ class StillSplits:
 
     @staticmethod
     def find(dataset: DataSet | None, folders: list[str], gsd: float | None) -> "StillSplits":
-        """`gsd` is that of the data set's footage, and says nothing of the other folders."""
+        """Beside a data set, `gsd` is that of its footage, and says nothing of the other folders."""
+        their_gsd = None if dataset else gsd
         stills = dataset.labelled_stills(gsd) if dataset and dataset.stills else []
-        stills += [still for folder in folders for still in find_labelled_stills(Path(folder))]
+        stills += [still for folder in folders for still in find_labelled_stills(Path(folder), their_gsd)]
         splits = ("train", "val", "test")
         return StillSplits(*([each for each in stills if (each.split or "train") == name] for name in splits))
 
+    def __bool__(self) -> bool:
+        return bool(self.train or self.val or self.test)
+
     def holding_back(self) -> "StillSplits":
-        """Return these with some to validate on: the last by name, since neighbours are often alike."""
+        """Return these with some to validate on: each set's last by name, since neighbours are alike."""
         if self.val or not self.train:
             return self
-        if len(self.train) < 2:
+        sets: dict[str, list[LabelledStill]] = {}
+        for still in self.train:
+            sets.setdefault(still.source, []).append(still)
+        kept, held = [], []
+        for stills in sets.values():
+            count = max(len(stills) - math.ceil(HELD_BACK_SHARE * len(stills)), 1)
+            kept += stills[:count]
+            held += stills[count:]
+        if not held:
             raise InputError(f"{self.train[0].path}: with no val/ split, two labelled pictures are needed")
-        held = math.ceil(HELD_BACK_SHARE * len(self.train))
-        return replace(self, train=self.train[:-held], val=self.train[-held:])
+        return replace(self, train=kept, val=held)
 
     @property
     def digest(self) -> str:

@@ -12,6 +12,8 @@ from wamitrack.geometry.boxes import around
 from wamitrack.geometry.pixels import Window
 from wamitrack.simulation import Flight, FlightPlan, Stills
 
+from .scene_frames import SceneFrames, by_scene
+
 # Frames: a first view, a recent one and a search field.
 SHORTEST_TRACK = 3
 # Small and short, since its frames are held in memory; and fine enough for cars of 13 px.
@@ -32,6 +34,18 @@ def vehicle_targets(sequence: Sequence, truth: PointTable) -> list[Target]:
             boxes = np.full((last - first + 1, 4), np.nan)
             boxes[track.frame - first] = around(track.xy + 0.5, np.full_like(track.xy, side))
             targets.append(Target(sequence.between(first, last), boxes))
+    return targets
+
+
+def recorded_targets(frames: SceneFrames) -> list[Target]:
+    """Return those of each scene, between the first and the last of its frames that are given."""
+    targets = []
+    for scene, indices in by_scene(frames).items():
+        assert scene.truth is not None
+        inside = (scene.truth.frame >= scene.number(indices[0])) & (
+            scene.truth.frame <= scene.number(indices[-1])
+        )
+        targets += vehicle_targets(scene.sequence, scene.truth[inside])
     return targets
 
 

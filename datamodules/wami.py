@@ -18,30 +18,25 @@ from wamitrack.networks.architecture import ClipSpec, VqVaeArchitecture
 
 from .calibration import calibrate
 from .chips import FrameChips
-from .clip_samples import TEST, TRAINING, VALIDATION, ClipMixture, RandomClips, TiledClips
+from .clip_cutting import TiledClips
+from .clip_samples import TEST, TRAINING, VALIDATION, ClipMixture, RandomClips
 from .footage import FootageDataModule, require_shares
 from .loading import WORKER_CYCLE_STEPS
 from .pair_samples import PairMixture
 from .regions import RoiScorer
+from .scales import frame_preparation, stated_preparation
+from .scene_frames import SceneFrames, by_scene, hold_back
 from .scenes import RecordedScene
 from .still_mosaics import StillMosaics
 from .still_splits import StillSplits
-from .vehicle_targets import simulated_targets, vehicle_targets
+from .vehicle_targets import recorded_targets, simulated_targets
 
-# Without a val split, this share at the end of each training sequence stands in for one.
-HELD_BACK_SHARE = 0.2
 # Simulated flights whose vehicles the tracker trains on: some hundreds of tracks.
 TRAINING_FLIGHTS = 24
 # And those that it is scored on.
 EVALUATION_FLIGHTS = 4
 # Each track is followed from end to end, which takes far longer than a clip does.
 MOST_VALIDATION_TRACKS = 64
-# For weights that are new. At 0.8 m a pixel, a car is about six pixels long.
-DEFAULT_FRAME_PREPARATION = {"working_gsd": 0.8, "refine_registration": True}
-# For a detail branch that is new. At 0.3 m a pixel, a car has a roof and windows.
-DEFAULT_DETAIL_GSD = 0.3
-
-SceneFrames = list[tuple[RecordedScene, int]]
 
 
 class WamiDataModule(FootageDataModule):
@@ -71,7 +66,8 @@ class WamiDataModule(FootageDataModule):
         """Clips for the detector's stages; for the tracker's, single vehicles by their ids.
 
         Args:
-            gsd: Metres per pixel of the footage, in place of what each sequence states.
+            gsd: Metres per pixel of the footage, in place of what each sequence states; and of the stills in
+                `root` that state none, or with no `root` of `labelled_stills`.
             working_gsd: Finer footage is shrunk to this scale, here and by the trained model. `auto` is the
                 scale that the module's weights were trained at, or 0.8 for new ones; None shrinks nothing.
             refine_registration: Sub-pixel refinement and local correction, here and by the trained model.
@@ -92,7 +88,8 @@ class WamiDataModule(FootageDataModule):
                 DOTA's format. Any that are in `root` are used too.
             stills_share: The share of the clips that are not simulated which is made of those pictures.
             detail_gsd: Footage up to half as coarse again as this is worked at twice it, and a detail branch
-                reads it at this scale. `auto` is as the module's weights were trained; None uses no detail.
+                reads it at this scale. `auto` is as the module's weights were trained; None uses no detail,
+                and so does `auto` beside a new `working_gsd`.
             detail_share: For a detail branch, the share of simulated clips, and of those made of stills,
                 that show fine footage.
             night_share: The share of clips with detail that are shown as at night.
@@ -109,14 +106,11 @@ class WamiDataModule(FootageDataModule):
         )
         self.gsd = gsd
         self.labelled_stills = StillSplits.find(self.dataset, labelled_stills or [], gsd)
-        if self.labelled_stills.train and not self.root:  # they are then the data, in place of the simulator
+        if self.labelled_stills and not self.root:  # they are then the data, in place of the simulator
+            self.name = ", ".join(map(str, labelled_stills or []))
             self.simulated_share = self.hparams["simulated_share"]
             self.simulated_validation = self.hparams["simulated_validation"]
-        self._stated: dict[str, Any] = {} if working_gsd == "auto" else {"working_gsd": working_gsd}
-        if detail_gsd != "auto":
-            self._stated["detail_gsd"] = detail_gsd
-        if refine_registration is not None:
-            self._stated["refine_registration"] = refine_registration
+        self._stated = stated_preparation(working_gsd, detail_gsd, refine_registration)
         self._of_weights: dict[str, Any] = {}
         self.roi = roi
         self.train_samples = train_samples
@@ -140,27 +134,20 @@ class WamiDataModule(FootageDataModule):
 
     def provenance(self) -> dict[str, Any]:
         provenance = super().provenance()
-        sets = {f"labelled stills: {still.source}" for still in self.labelled_stills.train}
+        sets = {f"labelled stills: {still.source}" for still in self._training_stills()}
         return provenance | {"trained_on": sorted({*provenance["trained_on"], *sets})}
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"labelled_stills": self.labelled_stills.digest}
 
     def recorded_names(self) -> list[Path]:
-        return [scene.sequence.path for scene in _by_scene(self.training_frames())]
+        return [scene.sequence.path for scene in by_scene(self.training_frames())]
 
     @property
     def frame_preparation(self) -> dict[str, Any]:
         if trainer := self._running_trainer:
             self._of_weights = getattr(trainer.lightning_module, "frame_preparation", {})
-        usual = DEFAULT_FRAME_PREPARATION | self._of_weights
-        detail_gsd = usual.get("detail_gsd")
-        if getattr(self.sample_spec, "detail", False):
-            detail_gsd = detail_gsd or DEFAULT_DETAIL_GSD
-        # Whoever asks for another working scale means it for fine footage too.
-        if self._stated.get("working_gsd", usual["working_gsd"]) != usual["working_gsd"]:
-            detail_gsd = None
-        return usual | {"detail_gsd": detail_gsd} | self._stated
+        return frame_preparation(self._stated, self._of_weights, getattr(self.sample_spec, "detail", False))
 
     @property
     def working_gsd(self) -> float | None:
@@ -178,11 +165,10 @@ class WamiDataModule(FootageDataModule):
         frames = self.training_frames()
         if not isinstance(self.sample_spec, ClipSpec):
             return self.pair_loader(self._pair_mixture(frames, TRAINING))
-        mixture = replace(
-            self.mixture, frames=frames, score_regions=RoiScorer(self.roi) if self.roi else None
-        )
-        if stills := self._training_stills():
-            mixture = self._with_stills(mixture, stills)
+        stills = self._training_stills()
+        if not (frames or stills or self.simulated_share == 1):
+            raise self._nothing_to_train_on()
+        mixture = self._mixture(frames, stills, score_regions=RoiScorer(self.roi) if self.roi else None)
         return self.training_loader(
             RandomClips(self.sample_spec, mixture, self.seed, TRAINING, self.augment, self.train_samples)
         )
@@ -192,7 +178,7 @@ class WamiDataModule(FootageDataModule):
 
     def test_dataloader(self) -> DataLoader[Any]:
         frames = self._frames("test")
-        if not (frames or self.labelled_stills.test) and (self.root or self.labelled_stills.train):
+        if not (frames or self.labelled_stills.test) and (self.root or self.labelled_stills):
             raise self.no_test_split()
         return self._evaluation(frames, TEST)
 
@@ -209,13 +195,13 @@ class WamiDataModule(FootageDataModule):
         if self.simulated_share == 1 and self.simulated_validation:
             return []
         frames = self._all_training_frames()
-        return frames if self.simulated_validation or self._frames("val") else self._hold_back(frames)[0]
+        return frames if self.simulated_validation or self._frames("val") else hold_back(frames, self.root)[0]
 
     def validation_frames(self) -> SceneFrames:
         """Return the val split's frames, or else those held back; none if the simulator is scored."""
         if self.simulated_validation:
             return []
-        return self._frames("val") or self._hold_back(self._all_training_frames())[1]
+        return self._frames("val") or hold_back(self._all_training_frames(), self.root)[1]
 
     def _evaluation(self, frames: SceneFrames, split: int) -> DataLoader[Any]:
         """Score the given frames; without any, stills or the simulator. A test leaves nothing out."""
@@ -229,14 +215,20 @@ class WamiDataModule(FootageDataModule):
             tiles = TiledClips(spec, frames, None if split == TEST else self.val_samples)
             return self.sampled_loader(tiles, len(tiles))
         # One seed for all runs, so that their figures can be compared.
-        mixture = replace(self.mixture, simulated_share=1, flight_reuse=1)
-        if stills := self.labelled_stills.test if split == TEST else self._validation_stills():
-            mixture = self._with_stills(replace(mixture, simulated_share=0), stills)
+        stills = self.labelled_stills.test if split == TEST else self._validation_stills()
+        mixture = self._mixture([], stills, simulated_share=0 if stills else 1, flight_reuse=1)
         return self.sampled_loader(RandomClips(spec, mixture, 0, split, augment=False))
 
-    def _with_stills(self, mixture: ClipMixture, stills: list[LabelledStill]) -> ClipMixture:
-        share = mixture.stills_share if mixture.frames else 1
-        return replace(mixture, mosaics=StillMosaics(stills, self.cache), stills_share=share)
+    def _mixture(self, frames: SceneFrames, stills: list[LabelledStill], **changes: Any) -> ClipMixture:
+        return replace(
+            self.mixture,
+            frames=frames,
+            mosaics=StillMosaics(stills, self.working_gsd, self.detail_gsd, self.cache) if stills else None,
+            stills_share=self.mixture.stills_share if frames else 1,
+            # A branch that `detect` will not run must not choose the threshold.
+            detail_share=self.mixture.detail_share if self.detail_gsd else 0,
+            **changes,
+        )
 
     @property
     def _validates_on_stills(self) -> bool:
@@ -244,6 +236,8 @@ class WamiDataModule(FootageDataModule):
 
     def _training_stills(self) -> list[LabelledStill]:
         stills = self.labelled_stills
+        if not (stills and isinstance(self.sample_spec, ClipSpec)):
+            return []
         return stills.holding_back().train if self._validates_on_stills else stills.train
 
     def _validation_stills(self) -> list[LabelledStill]:
@@ -259,14 +253,7 @@ class WamiDataModule(FootageDataModule):
         if not frames:
             seed, flights = (self.seed, TRAINING_FLIGHTS) if split == TRAINING else (0, EVALUATION_FLIGHTS)
             return simulated_targets([seed, split], flights, self.stills)
-        targets = []
-        for scene, indices in _by_scene(frames).items():
-            assert scene.truth is not None
-            first = scene.sequence.numbers[indices[0]]
-            last = scene.sequence.numbers[indices[-1]]
-            inside = (scene.truth.frame >= first) & (scene.truth.frame <= last)
-            targets += vehicle_targets(scene.sequence, scene.truth[inside])
-        if not targets:
+        if not (targets := recorded_targets(frames)):
             raise InputError(
                 f"{self.root}: no labels have an id that follows a moving vehicle for three frames"
             )
@@ -274,23 +261,15 @@ class WamiDataModule(FootageDataModule):
 
     def _all_training_frames(self) -> SceneFrames:
         frames = self._frames("train") + ([] if self._needs_labels else self._frames("unlabelled"))
-        if not frames and not (self.labelled_stills.train and isinstance(self.sample_spec, ClipSpec)):
-            raise InputError(
-                f"{self.root}: has no sequence with labelled vehicles to train on; see `wamitrack inspect`"
-            )
+        stills = self.labelled_stills.train + self.labelled_stills.val
+        if not frames and not (stills and isinstance(self.sample_spec, ClipSpec)):
+            raise self._nothing_to_train_on()
         return frames
 
-    def _hold_back(self, frames: SceneFrames) -> tuple[SceneFrames, SceneFrames]:
-        """Split each sequence's frames into those to train on, and its last few."""
-        kept: SceneFrames = []
-        held: SceneFrames = []
-        for scene, indices in _by_scene(frames).items():
-            count = int(len(indices) * (1 - HELD_BACK_SHARE))
-            kept += [(scene, index) for index in indices[:count]]
-            held += [(scene, index) for index in indices[count:]]
-        if frames and not kept:
-            raise InputError(f"{self.root}: with no val/ split, a sequence needs two labelled frames or more")
-        return kept, held
+    def _nothing_to_train_on(self) -> InputError:
+        return InputError(
+            f"{self.name}: has no sequence with labelled vehicles to train on; see `wamitrack inspect`"
+        )
 
     @property
     def _needs_labels(self) -> bool:
@@ -337,10 +316,3 @@ class WamiDataModule(FootageDataModule):
                 detail_gsd=self.detail_gsd,
             )
         return self._scenes[key]
-
-
-def _by_scene(frames: SceneFrames) -> dict[RecordedScene, list[int]]:
-    indices: dict[RecordedScene, list[int]] = {}
-    for scene, index in frames:
-        indices.setdefault(scene, []).append(index)
-    return indices

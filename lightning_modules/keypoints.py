@@ -1,37 +1,34 @@
 """Stage `keypoints`: learning a heatmap of vehicle centres from the VQ-VAE's codes."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
-from itertools import zip_longest
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import torch
 from lightning.pytorch.trainer.states import TrainerFn
 from torch import Tensor
 
-from wamitrack.arrays import Array
-from wamitrack.detection.peaks import Peaks, find_peaks, non_maximum_suppression, sizes_at
 from wamitrack.errors import InputError
-from wamitrack.evaluation.figures import ColourScale, Example, Panel
+from wamitrack.evaluation.figures import Example, Panel
 from wamitrack.evaluation.validation import ClipDetections, ValidationOutput
 from wamitrack.geometry.pixels import Window
 from wamitrack.model_files.pretrained import start_from
+from wamitrack.model_files.weights import StageWeights, read_weights
 from wamitrack.networks.architecture import (
-    LATENT_STRIDE,
     ClipSpec,
     TransformerArchitecture,
     VqVaeArchitecture,
 )
-from wamitrack.networks.detail import detail_heatmaps
 from wamitrack.networks.heads import Maps
 from wamitrack.networks.keypoints import KeypointNetwork, Prediction
-from wamitrack.objectives.batches import ClipBatch, frames_of
+from wamitrack.objectives.batches import ClipBatch
 from wamitrack.objectives.keypoint_objective import HEATMAP_LOSSES, HeatmapLoss, KeypointObjective, LossSum
 from wamitrack.objectives.size_losses import size_loss
 
-from .panels import clip_examples, frame_panel, reference_image
+from .keypoint_reading import PredictedVehicles, decode, in_frames, read
+from .panels import clip_examples, keypoint_panels, reference_image
+from .rehearsal import Rehearsal
 from .scores import DetectionScore, SumMetric
 from .stage import StageModule, as_array, options_of, require_choice
 from .vqvae import own_encoding
@@ -44,28 +41,6 @@ UNTUNED_THRESHOLD = 0.3
 MATCH_RADIUS_PX = 5.0
 # The same for the paper's design: its 5 m, at 0.5 m a pixel.
 PUBLISHED_RADIUS_PX = 10.0
-# Queries that a figure has room for. The default network has as many.
-SHOWN_QUERIES = 8
-SCORES = ColourScale("score", 1.0, "viridis")
-ATTENTION = ColourScale("attention, as a multiple of even attention")
-
-
-class PredictedVehicles(NamedTuple):
-    """The moving vehicles of one tile."""
-
-    sequence: str | None
-    frame: int | None
-    xy: Array
-    """In the frame's own pixels; or in the tile's, if its batch does not say where it was cut."""
-    score: Array
-
-
-class Reading(NamedTuple):
-    prediction: Prediction
-    detail: Maps | None
-    heatmaps: Tensor
-    sizes: Tensor | None
-    """These two are the detail branch's for the clips that have detail, and the head's for the rest."""
 
 
 class KeypointTransformer(StageModule):
@@ -91,6 +66,7 @@ class KeypointTransformer(StageModule):
         size_weight: float = 0.5,
         freeze_base: bool = False,
         pretrained: str | None = None,
+        rehearse: bool = False,
         **kwargs: Any,
     ) -> None:
         """Its loss is `alpha` times the heatmap loss, `beta` times the shape prior, and the size loss.
@@ -112,9 +88,10 @@ class KeypointTransformer(StageModule):
             commitment: Weight of the term that holds a fine-tuned encoder near the codes.
             threshold: The least score of a detection; by default, the best in validation.
             size_weight: Weight of the loss on lengths, widths and angles.
-            freeze_base: Train only the sizes and the detail branch, so that coarse footage keeps its heatmaps.
+            freeze_base: Train only the sizes and the detail branch, so coarse footage keeps its heatmaps.
             pretrained: Start the detail branch from ResNet-18: a name such as `timm/resnet18.tv_in1k`,
-                which is downloaded, or a safetensors file.
+                which is downloaded, or a safetensors file. It gives what `init` does not.
+            rehearse: Where the labels give no size, or leave parked vehicles out, teach what `init` sees.
         """
         super().__init__(**kwargs)
         require_choice("loss", loss, *HEATMAP_LOSSES)
@@ -126,6 +103,8 @@ class KeypointTransformer(StageModule):
         self.size_weight = size_weight
         self.commitment = commitment
         self.freeze_base = freeze_base
+        self.rehearses = rehearse
+        self._rehearsal: Rehearsal | None = None
         self.knows_sizes: bool = self.initial_setting("knows_sizes", False)
         """Whether any label had a box. Until then, the sizes that it gives mean nothing."""
         self.tunes_threshold = threshold is None
@@ -133,32 +112,42 @@ class KeypointTransformer(StageModule):
             self.initial_setting("threshold", UNTUNED_THRESHOLD) if threshold is None else threshold
         )
         architecture = options_of(TransformerArchitecture, architecture)
-        if self.initial:
-            self.adopt(self.initial.network().grown(architecture.sizes, architecture.detail))
+        if self.initial is None:
+            before, network = None, self._build(vqvae, architecture, encoding)
         else:
-            self.adopt(self._build(vqvae, architecture, encoding))
-        self.train_encoder = train_encoder or self.network.codebook is None
-        self.network.encoder.requires_grad_(self.train_encoder).train(self.train_encoder)
-        if pretrained:
-            self._start_detail_from(pretrained)
-        if freeze_base:
-            self._freeze_base()
-        self.match_radius_px = (
-            PUBLISHED_RADIUS_PX if self.network.architecture.is_published else MATCH_RADIUS_PX
-        )
+            network = before = self.initial.network()
+            if not self.is_restored:  # a checkpoint goes on with the parts that it has
+                network = before.grown(architecture.sizes, architecture.detail)
+            if network.detail is not None and before.detail is None:
+                self.frame_preparation.pop("detail_gsd", None)  # a new branch has no scale yet
+        if pretrained and not self.is_restored:
+            self._start_detail_from(pretrained, network, before)
+        self.train_encoder = train_encoder or network.codebook is None
+        self._take(network)
+        self.match_radius_px = PUBLISHED_RADIUS_PX if network.architecture.is_published else MATCH_RADIUS_PX
 
-    def _start_detail_from(self, pretrained: str) -> None:
-        if self.network.detail is None:
-            raise InputError("model.pretrained is for architecture.detail, which is not set")
-        if not (self.initial and self.initial.settings["architecture"].get("detail")):
-            self.trained_on.add(start_from(self.network.detail.trunk.start_from, pretrained, "resnet18"))
-
-    def _freeze_base(self) -> None:
-        if self.network.head.sizes is None:
+    def _take(self, network: KeypointNetwork) -> None:
+        """Adopt it, and freeze the parts that are not to be trained."""
+        self.adopt(network)
+        network.encoder.requires_grad_(self.train_encoder).train(self.train_encoder)
+        if not self.freeze_base:
+            return
+        if network.head.sizes is None:
             raise InputError("model.freeze_base leaves nothing to train without architecture.sizes or detail")
-        self.network.requires_grad_(False).eval()
-        for part in filter(None, (self.network.head.sizes, self.network.detail)):
+        network.requires_grad_(False).eval()
+        for part in filter(None, (network.head.sizes, network.detail)):
             part.requires_grad_(True).train()
+
+    def _start_detail_from(
+        self, pretrained: str, network: KeypointNetwork, before: KeypointNetwork | None
+    ) -> None:
+        if network.detail is None:
+            raise InputError("model.pretrained is for architecture.detail, which is not set")
+        trunk = network.detail.trunk
+        trained = before.detail.trunk.state_dict() if before and before.detail else {}
+        if trunk.state_dict().keys() - trained.keys():
+            self.trained_on.add(start_from(trunk.start_from, pretrained, "resnet18"))
+            trunk.load_state_dict(trained, strict=False)
 
     def _build(
         self,
@@ -183,22 +172,13 @@ class KeypointTransformer(StageModule):
 
     def forward(self, clips: Tensor | ClipBatch) -> Tensor:
         """(batch, frames, tile, tile) clips to (batch, 2, tile, tile) heatmaps: moving, then stationary."""
-        return self._read(clips).heatmaps
+        return read(self.network, clips).heatmaps
 
     def predict_step(
         self, batch: Tensor | ClipBatch, batch_idx: int = 0, dataloader_idx: int = 0
     ) -> list[PredictedVehicles]:
-        reading = self._read(batch)
-        if not isinstance(batch, ClipBatch):
-            found = decode(as_array(reading.heatmaps[:, 0]), self.threshold, self._sizes(reading))
-            return [PredictedVehicles(None, None, peaks.xy, peaks.score) for peaks in found]
-        found = self._decode(reading, batch, self.threshold)
-        return [
-            PredictedVehicles(origin.sequence, origin.frame, origin.to_frame(peaks.xy), peaks.score)
-            if origin
-            else PredictedVehicles(None, None, peaks.xy, peaks.score)
-            for peaks, origin in zip_longest(found, batch.origins)
-        ]
+        found = decode(read(self.network, batch), batch, self.threshold, self.knows_sizes)
+        return in_frames(found, batch) if isinstance(batch, ClipBatch) else found
 
     @property
     def sample_spec(self) -> ClipSpec:
@@ -216,6 +196,26 @@ class KeypointTransformer(StageModule):
         if self.tunes_threshold:
             self.threshold = learned["threshold"]
 
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Weights go on with the parts that they have, whatever `init` and the configs have gained since."""
+        weights, own = StageWeights.of(checkpoint), self.network.architecture
+        if weights.stage == self.stage:
+            stored = TransformerArchitecture(**weights.settings["architecture"])
+            if (stored.sizes, stored.detail) != (own.sizes, own.detail):
+                self._take(
+                    KeypointNetwork(
+                        self.network.encoding, replace(own, sizes=stored.sizes, detail=stored.detail)
+                    )
+                )
+        super().on_load_checkpoint(checkpoint)
+
+    def on_train_start(self) -> None:
+        super().on_train_start()
+        if self.frame_preparation.get("detail_gsd") and self.network.detail is None:
+            raise InputError("data.detail_gsd is for model.architecture.detail, which is not set")
+        if self.rehearses and (init := self.hparams["init"]) and self.network.architecture.sizes:
+            self._rehearsal = Rehearsal(read_weights(init, self.stage), self.device)
+
     def scores(self) -> list[SumMetric]:
         """Only a validation within training chooses the threshold; any other scores the one in hand."""
         trainer = self.trainer
@@ -230,8 +230,15 @@ class KeypointTransformer(StageModule):
         super().log_metrics(by_loader)
 
     def losses(self, batch: ClipBatch) -> dict[str, Tensor]:
-        prediction = self.network.predict(batch.frames)
-        sums = self._loss_sums(prediction, self._read_detail(prediction, batch), batch)
+        batch, parked = self._rehearsal(batch) if self._rehearsal else (batch, None)
+        prediction, detail = self.network.predict(batch.frames), None
+        # Among several ranks the branch runs even on no clips, since all must use the same parameters.
+        if self.network.detail is not None and (
+            batch.detail is not None or torch.distributed.is_initialized()
+        ):
+            detailed = batch.with_detail_only()
+            detail = self.network.read_detail(prediction, detailed.detail, detailed.detailed)
+        sums = self._loss_sums(prediction, detail, batch, parked)
         ranks = torch.distributed.get_world_size() if torch.distributed.is_initialized() else 1
         counts = self.global_mean(torch.stack([each.vehicles.float() for each in sums.values()]))
         vehicles = dict(zip(sums, counts, strict=True))
@@ -248,10 +255,10 @@ class KeypointTransformer(StageModule):
         return {"loss": loss} | terms
 
     def validation_output(self, batch: ClipBatch) -> ValidationOutput:
-        reading = self._read(batch)
+        reading = read(self.network, batch)
         prediction = reading.prediction
         sums = self._loss_sums(prediction, reading.detail, batch)
-        found = self._decode(reading, batch, min(VALIDATION_THRESHOLDS[0], self.threshold))
+        found = decode(reading, batch, min(VALIDATION_THRESHOLDS[0], self.threshold), self.knows_sizes)
         tile, findings = Window(0, 0, *batch.valid.shape[1:]), []
         for clip, peaks in enumerate(found):
             points = batch.points.where(batch.points.image == reference_image(batch, clip))
@@ -261,64 +268,30 @@ class KeypointTransformer(StageModule):
         codes = None
         if prediction.quantised is not None:
             codes = as_array(self.network.codebook.count(prediction.quantised.indices))
-        loss = self._weighted({name: each.total for name, each in sums.items()})
-        vehicles = sum(each.vehicles for name, each in sums.items() if name.endswith("heatmap"))
+        # Sizes that were never taught, as those that a config adds to older weights, are no part of a figure.
+        loss = self._weighted(
+            {
+                name: each.total * (self.knows_sizes or not name.endswith("size"))
+                for name, each in sums.items()
+            }
+        )
+        counted = ("size", "detail_heatmap") if self.freeze_base else ("heatmap", "detail_heatmap")
+        vehicles = sum(sums[name].vehicles for name in counted if name in sums)
         return ValidationOutput(float(loss), float(vehicles), findings, code_counts=codes)
 
     def examples(self, batch: ClipBatch) -> list[Example]:
         return clip_examples(batch, self._panels)
 
     def _panels(self, batch: ClipBatch, clip: int) -> list[Panel]:
-        """Show each query's attention; or with several latent frames, each frame's queries together."""
-        reading = self._read(batch)
-        found = self._decode(reading, batch, self.threshold)[clip].xy
-        attention = as_array(reading.prediction.attention[clip]) * self.network.side**2
-        if len(attention) > 1:
-            maps = {f"frame {frame + 1}": queries.mean(axis=0) for frame, queries in enumerate(attention)}
-        else:
-            maps = {f"query {query + 1}": each for query, each in enumerate(attention[0, :SHOWN_QUERIES])}
-        return [
-            frame_panel(batch, clip, found),
-            Panel("heatmap", as_array(reading.heatmaps[clip, 0]), SCORES),
-            *(
-                Panel(title, each, ATTENTION, cell_px=LATENT_STRIDE, predicted=found)
-                for title, each in maps.items()
-            ),
-        ]
+        reading = read(self.network, batch)
+        found = decode(reading, batch, self.threshold, self.knows_sizes)[clip].xy
+        heatmap, attention = as_array(reading.heatmaps[clip, 0]), as_array(reading.prediction.attention[clip])
+        return keypoint_panels(batch, clip, heatmap, attention, found)
 
-    def _read_detail(self, prediction: Prediction, batch: ClipBatch) -> Maps | None:
-        """Among several ranks the branch runs even on no clips, since all must use the same parameters."""
-        is_needed = batch.detail is not None or torch.distributed.is_initialized()
-        if self.network.detail is None or not is_needed:
-            return None
-        detailed = batch.with_detail_only()
-        return self.network.read_detail(prediction, detailed.detail, detailed.detailed)
-
-    def _read(self, clips: Tensor | ClipBatch) -> Reading:
-        prediction = self.network.predict(frames_of(clips))
-        heatmaps, sizes = self.network.heatmaps(prediction), self.network.size_maps(prediction)
-        if not isinstance(clips, ClipBatch):
-            return Reading(prediction, None, heatmaps, sizes)
-        detail = self._read_detail(prediction, clips)
-        if detail is not None and clips.detailed is not None:
-            heatmaps = heatmaps.index_copy(0, clips.detailed, detail_heatmaps(detail.logits).to(heatmaps))
-            sizes = sizes.index_copy(0, clips.detailed, detail.sizes)
-        return Reading(prediction, detail, heatmaps, sizes)
-
-    def _sizes(self, reading: Reading) -> Array | None:
-        return as_array(reading.sizes) if self.knows_sizes and reading.sizes is not None else None
-
-    def _decode(self, reading: Reading, batch: ClipBatch, threshold: float) -> list[Peaks]:
-        """Return each clip's moving vehicles, but for those in ignored regions."""
-        images = [reference_image(batch, clip) for clip in range(len(batch.frames))]
-        valid = as_array(batch.valid[images])
-        ignored = np.zeros_like(valid) if batch.ignored is None else as_array(batch.ignored[images])
-        # Blanking a region first would leave false peaks along its edge.
-        found = decode(as_array(reading.heatmaps[:, 0]) * (valid | ignored), threshold, self._sizes(reading))
-        return [_outside(peaks, mask) for peaks, mask in zip(found, ignored, strict=True)]
-
-    def _loss_sums(self, prediction: Prediction, detail: Maps | None, batch: ClipBatch) -> dict[str, LossSum]:
-        sums = {} if detail is None else self.objective.of_detail(detail, batch.with_detail_only())
+    def _loss_sums(
+        self, prediction: Prediction, detail: Maps | None, batch: ClipBatch, parked: Tensor | None = None
+    ) -> dict[str, LossSum]:
+        sums = {} if detail is None else self.objective.of_detail(detail, batch.with_detail_only(), parked)
         if prediction.sizes is not None:
             sums["size"] = LossSum(*size_loss(prediction.sizes, batch.points))
         if self.freeze_base:
@@ -330,22 +303,3 @@ class KeypointTransformer(StageModule):
         return torch.stack(
             [weights[name.removeprefix("detail_")] * term for name, term in terms.items()]
         ).sum()
-
-
-def decode(heatmaps: Array, threshold: float, size_maps: Array | None = None) -> list[Peaks]:
-    """Return each heatmap's peaks, after the non-maximum suppression that `detect` applies."""
-    peaks, found = find_peaks(heatmaps, threshold), []
-    for image in range(len(heatmaps)):
-        own = _rows(peaks, peaks.image == image)
-        sizes = None if size_maps is None else sizes_at(size_maps, own)
-        found.append(_rows(own, non_maximum_suppression(own.xy, own.score, sizes)))
-    return found
-
-
-def _outside(peaks: Peaks, mask: Array) -> Peaks:
-    column, row = np.rint(peaks.xy).astype(int).clip(0, len(mask) - 1).T
-    return _rows(peaks, ~mask[row, column])
-
-
-def _rows(peaks: Peaks, kept: Array) -> Peaks:
-    return Peaks(peaks.image[kept], peaks.xy[kept], peaks.score[kept])

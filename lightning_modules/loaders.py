@@ -40,6 +40,8 @@ def check_samples(loaders: Any, wanted: Any) -> None:
             made = replace(made, needs_labels=wanted.needs_labels)
         elif not getattr(made, "templates_only", True) and hasattr(wanted, "templates_only"):
             made = replace(made, templates_only=wanted.templates_only)
+        if hasattr(made, "detail") and hasattr(wanted, "detail"):  # a branch runs on the clips that have it
+            made = replace(made, detail=wanted.detail)
         if made != wanted:
             raise InputError(
                 f"the loader makes {dataset.sample_spec}, but the module takes {wanted}.\nGive the Trainer"
@@ -49,13 +51,14 @@ def check_samples(loaders: Any, wanted: Any) -> None:
 
 def check_scale(loaders: Any, trained: dict[str, Any]) -> None:
     for dataset in _described(loaders):
-        if "working_gsd" not in trained or "working_gsd" not in dataset.provenance:
-            continue
-        if (given := dataset.provenance["working_gsd"]) != trained["working_gsd"]:
-            raise InputError(
-                f"the weights were trained with working_gsd={trained['working_gsd']}, and `detect` runs them"
-                f" so, but the data has {given}; give it theirs, or train them at the new scale"
-            )
+        # Data with no detail is at the working scale, which every detector reads.
+        names = ["working_gsd", "detail_gsd"] if dataset.provenance.get("detail_gsd") else ["working_gsd"]
+        for name in names:
+            if name in trained and (given := dataset.provenance.get(name, trained[name])) != trained[name]:
+                raise InputError(
+                    f"the weights were trained with {name}={trained[name]}, and `detect` runs them"
+                    f" so, but the data has {given}; give it theirs, or train them at the new scale"
+                )
 
 
 def _described(loaders: Any) -> list[DescribedSamples]:

@@ -8,12 +8,17 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.evaluation.figures import ColourScale, Example, Panel
 from wamitrack.geometry.pixels import Window
+from wamitrack.networks.architecture import LATENT_STRIDE
 from wamitrack.objectives.batches import ClipBatch
 
 # Characters of a scene's name that fit beside a panel.
 CAPTION_WIDTH = 22
 # An image is shown from this percentile of its values to the same from the top.
 DARKEST_PERCENTILE = 0.2
+# Queries that a figure has room for. The default network has as many.
+SHOWN_QUERIES = 8
+SCORES = ColourScale("score", 1.0, "viridis")
+ATTENTION = ColourScale("attention, as a multiple of even attention")
 
 
 def caption(scene: str, detail: str) -> str:
@@ -61,6 +66,25 @@ def frame_panel(batch: ClipBatch, clip: int, predicted: Array | None = None) -> 
     sure = moving_labels(batch, clip)
     doubtful = moving_labels(batch, clip, doubtful=True)
     return Panel("frame", frame, None, grey_range(frame), truth=sure, doubtful=doubtful, predicted=predicted)
+
+
+def keypoint_panels(
+    batch: ClipBatch, clip: int, heatmap: Array, attention: Array, found: Array
+) -> list[Panel]:
+    """Show each query's attention; or with several latent frames, each frame's queries together."""
+    attention = attention * attention[0, 0].size
+    if len(attention) > 1:
+        maps = {f"frame {frame + 1}": queries.mean(axis=0) for frame, queries in enumerate(attention)}
+    else:
+        maps = {f"query {query + 1}": each for query, each in enumerate(attention[0, :SHOWN_QUERIES])}
+    return [
+        frame_panel(batch, clip, found),
+        Panel("heatmap", heatmap, SCORES),
+        *(
+            Panel(title, each, ATTENTION, cell_px=LATENT_STRIDE, predicted=found)
+            for title, each in maps.items()
+        ),
+    ]
 
 
 def reconstruction_panels(title: str, given: Array, rebuilt: Array, errors: ColourScale) -> list[Panel]:

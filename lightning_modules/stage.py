@@ -91,6 +91,7 @@ class StageModule(LightningModule, ABC):
         self.weight_decay = float(weight_decay)
         self.schedule = schedule
         self.muon = optimiser == "muon"
+        self.is_restored = _restored.get() is not None
         self.initial = _restored.get() or (read_weights(init, self.stage) if init else None)
         self.trained_on: set[str] = set()
         self.frame_preparation: dict[str, Any] = {}
@@ -332,7 +333,9 @@ class StageModule(LightningModule, ABC):
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.recall(StageWeights.of(checkpoint).settings)
+        # Format 1 had no detail, whatever the weights that this module was built from have.
+        assumed = {"detail_gsd": None} if kind_of(self.stage) == "detector" else {}
+        self.recall(assumed | StageWeights.of(checkpoint).settings)
 
 
 def _store_learned(module: StageModule, state: Any, prefix: str, metadata: dict[str, Any]) -> None:

@@ -7,16 +7,25 @@ import numpy as np
 import pytest
 import torch
 from lightning.pytorch import Trainer
-from stock_training import QUIET
+from safetensors.torch import save_file
+from stock_training import QUIET, module_for
 
 from wamitrack.data.vehicles import Vehicles
 from wamitrack.datamodules import WamiDataModule
 from wamitrack.datamodules.augmentation import LabelledClip
+from wamitrack.datamodules.clip_cutting import ClipSamples
 from wamitrack.datamodules.night import at_night
 from wamitrack.errors import InputError
 from wamitrack.geometry import oriented_boxes
+from wamitrack.geometry.pixels import Window
 from wamitrack.lightning_modules import KeypointTransformer
+from wamitrack.lightning_modules.keypoint_reading import Reading, decode, read
+from wamitrack.lightning_modules.rehearsal import Rehearsal
 from wamitrack.networks.architecture import ClipSpec, RoiArchitecture
+from wamitrack.networks.detail import ResNetTrunk
+from wamitrack.networks.heads import Maps
+from wamitrack.objectives.batches import ClipBatch
+from wamitrack.objectives.size_losses import size_loss
 from wamitrack.simulation import Flight, FlightPlan
 from wamitrack.simulation.writing import write_flight
 
@@ -159,7 +168,9 @@ def test_without_a_val_split_some_stills_are_held_back(stills):
 
 def fit(module, steps, **options):
     data = WamiDataModule(batch_size=4, val_samples=2, num_workers=0, **options)
-    Trainer(max_steps=steps, **QUIET | {"num_sanity_val_steps": 0}).fit(module, data)
+    Trainer(max_steps=steps, **QUIET | {"num_sanity_val_steps": 0}, enable_checkpointing=False).fit(
+        module, data
+    )
     return module.eval()
 
 
@@ -200,3 +211,177 @@ def test_a_network_that_saw_only_points_does_not_claim_sizes(tmp_path):
     truth = tmp_path / "train/a/truth.csv"
     truth.write_text("\n".join(line.rsplit(",", 3)[0] for line in truth.read_text().splitlines()))
     assert not fit(KeypointTransformer(**options), 1, root=tmp_path).learned()["knows_sizes"]
+
+
+def write_yolo(folder, image, rows, count=2):
+    for name in ("images", "labels"):
+        (folder / name).mkdir(parents=True)
+    for n in range(count):
+        cv2.imwrite(str(folder / f"images/{n}.png"), image)
+        (folder / f"labels/{n}.txt").write_text("\n".join(f"0 {row}" for row in rows))
+    return [str(folder)]
+
+
+CARS = ["0.25 0.2 0.1 0.04", "0.6 0.7 0.04 0.1"]
+
+
+def car_metres(clips, gsd):
+    sizes = np.concatenate([clip.vehicles.sizes for clip in clips])
+    return np.median(sizes[sizes[:, 0] < 2.8 * sizes[:, 1], 0]) * gsd
+
+
+@pytest.mark.parametrize("working_gsd", [0.3, 2.0])
+def test_stills_are_shown_at_the_working_scale(tmp_path, working_gsd):
+    folders = write_yolo(tmp_path, picture(), CARS)
+    clips = samples(10, ClipSpec(5, 32), labelled_stills=folders, working_gsd=working_gsd, anywhere_share=0)
+    assert car_metres(clips, working_gsd) == pytest.approx(4.5, rel=0.3)
+
+
+@pytest.mark.parametrize("options", [{"gsd": 0.6}, {"working_gsd": 0.5}, {"detail_gsd": None}])
+def test_no_clip_has_detail_where_detect_would_use_none(tmp_path, options):
+    clips = samples(2, labelled_stills=write_yolo(tmp_path, picture(), CARS), **options)
+    assert all(clip.detail is None for clip in clips)
+
+
+def test_a_deep_still_whose_black_is_far_from_zero_keeps_its_contrast(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 20, (300, 300))
+    folders = write_yolo(tmp_path, (picture() * 2.0 + noise + 20_000).astype(np.uint16), CARS)
+    mosaics = WamiDataModule(labelled_stills=folders).train_dataloader().dataset.samples.mixture.mosaics
+    mosaic = mosaics.make(128, 0.3, Window(0, 0, 128, 128), False, np.random.default_rng(0))
+    assert 0.6 < np.ptp(mosaic.image) < 1.3
+
+
+def test_a_still_too_small_to_use_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"0\.png.*too small"):
+        samples(1, labelled_stills=write_yolo(tmp_path, picture()[:9, :9], CARS))
+
+
+@pytest.mark.parametrize("spec", [replace(DETAILED, length=2), ClipSpec(5, 32, every_frame=True)])
+def test_boxes_of_any_size_and_place_give_clips_and_a_finite_loss(tmp_path, spec):
+    odd = ["0.5 0.5 1 1", "0 0 0.1 0.05", "1 1 0.1 0.05", "0.3 0.3 0.05 0"]
+    folders = write_yolo(tmp_path, picture()[:90], odd + CARS)
+    clips = samples(6, spec, labelled_stills=folders, gsd=0.15, night_share=1)
+    batch = ClipSamples(spec).collate(clips)
+    maps = torch.zeros(len(batch.valid), 4, spec.size // 2, spec.size // 2)
+    total, vehicles = size_loss(maps, batch.points)
+    assert vehicles > 0 and total.isfinite() and batch.frames.isfinite().all()
+
+
+def test_points_in_stills_teach_no_sizes(stills):
+    data = WamiDataModule(root=stills, anywhere_share=0)
+    data.labelled_stills.train[:] = [
+        replace(each, sizes=each.sizes * np.nan) for each in data.labelled_stills.train
+    ]
+    dataset = data.train_dataloader().dataset
+    sizes = np.concatenate([dataset[index].vehicles.sizes for index in range(4)])
+    known = sizes[np.isfinite(sizes[:, 0])]
+    assert len(known) < len(sizes) and (known[:, 0] > 2 * known[:, 1]).all()  # the lorries that are drawn in
+
+
+def test_each_set_of_stills_lends_some_to_validation(tmp_path):
+    folders = [str(write_stills(tmp_path / name, count=2)) for name in "ab"]
+    held = WamiDataModule(labelled_stills=folders).val_dataloader().dataset.samples.mixture.mosaics.stills
+    assert [still.source for still in held] == ["a", "b"]
+
+
+@pytest.mark.parametrize("as_root", [True, False])
+def test_stills_under_val_alone_are_scored_and_not_trained_on(tmp_path, as_root):
+    write_stills(tmp_path / "val", count=1)
+    data = WamiDataModule(root=tmp_path) if as_root else WamiDataModule(labelled_stills=[str(tmp_path)])
+    assert len(data.val_dataloader().dataset.samples.mixture.mosaics.stills) == 1
+    with pytest.raises(InputError, match=f"{tmp_path.name}: has no"):
+        data.train_dataloader()
+
+
+def test_a_new_working_scale_keeps_detail_off_once_it_is_trained_at(stills):
+    module = fit(KeypointTransformer(init="shipped", freeze_base=True), 1, root=stills, working_gsd=0.5)
+    data = WamiDataModule(root=stills, val_samples=1, num_workers=0)
+    Trainer(**QUIET).validate(module, data, verbose=False)
+    assert (data.working_gsd, data.detail_gsd) == (0.5, None)
+    with pytest.raises(InputError, match="detail_gsd=None"):
+        Trainer(**QUIET).validate(module, WamiDataModule(root=stills, detail_gsd=0.3, num_workers=0))
+
+
+def test_detail_for_a_network_with_no_branch_is_refused(stills):
+    with pytest.raises(InputError, match=r"architecture\.detail"):
+        fit(module_for("keypoints"), 1, root=stills, detail_gsd=0.3)
+
+
+def test_predictions_have_sizes_in_the_frames_own_pixels(footage):
+    module = KeypointTransformer(init="shipped", threshold=0.02)
+    for head in (module.network.detail.sizes, module.network.detail.moves):
+        torch.nn.init.zeros_(head.weight)
+    module.network.detail.sizes.bias.data = torch.tensor([np.log(8), np.log(3), -1, 0]).float()
+    module.network.detail.moves.bias.data.fill_(5)
+    (tiles,) = Trainer(**QUIET, limit_predict_batches=1).predict(
+        module, WamiDataModule(root=footage, num_workers=0)
+    )
+    sizes = np.concatenate([tile.sizes for tile in tiles])
+    assert len(sizes) and np.allclose(sizes, [32, 12, 90], atol=0.01)
+
+
+def test_with_detail_close_vehicles_stay_apart_and_one_that_stands_is_not_moving():
+    heatmaps = torch.zeros(1, 2, 32, 32)
+    heatmaps[0, 0, 5, [5, 8]] = 0.8
+    heatmaps[0, :, 20, 20] = torch.tensor([0.5, 0.9])
+    valid = torch.ones(1, 32, 32, dtype=torch.bool)
+    batch = ClipBatch(torch.zeros(1, 5, 32, 32), valid, valid, None, detailed=torch.tensor([0]))
+    (found,) = decode(Reading(None, Maps(heatmaps, None), heatmaps, None), batch, 0.3, False)
+    assert found.xy.round().tolist() == [[5, 5], [8, 5]]
+
+
+def test_loaders_made_with_no_module_in_sight_suit_one_with_a_branch(footage):
+    loader = WamiDataModule(root=footage, val_samples=1, num_workers=0).val_dataloader()
+    (figures,) = Trainer(**QUIET).validate(KeypointTransformer(init="shipped"), loader, verbose=False)
+    assert np.isfinite(figures["val/loss"])
+
+
+def test_a_checkpoint_goes_on_with_its_own_parts_whatever_init_has_gained(stills, tmp_path):
+    old = KeypointTransformer(
+        vqvae="shipped",
+        architecture=KeypointTransformer(init="shipped").hparams.architecture
+        | {"sizes": False, "detail": None},
+    )
+    options = QUIET | {"limit_val_batches": 0, "enable_checkpointing": False}
+    data = {"root": stills, "batch_size": 1, "num_workers": 0}
+    (trainer := Trainer(max_steps=1, **options)).fit(old, WamiDataModule(**data))
+    trainer.save_checkpoint(tmp_path / "old.ckpt")
+    module = KeypointTransformer(init="shipped")
+    Trainer(max_steps=2, **options).fit(module, WamiDataModule(**data), ckpt_path=tmp_path / "old.ckpt")
+    assert module.network.architecture == old.network.architecture
+    assert module.learned()["detail_gsd"] is None
+    assert not KeypointTransformer.load_from_checkpoint(
+        tmp_path / "old.ckpt", architecture={"sizes": True}, pretrained="absent.safetensors"
+    ).network.architecture.sizes
+
+
+def test_pretrained_weights_fill_the_blocks_that_init_lacks(tmp_path):
+    trunk = ResNetTrunk((2, 2)).state_dict()
+    save_file(
+        {name.removeprefix("stages."): each for name, each in trunk.items()},
+        path := tmp_path / "a.safetensors",
+    )
+    grown = KeypointTransformer(
+        init="shipped", architecture={"detail": {"blocks": (2, 2)}}, pretrained=str(path)
+    )
+    shipped = KeypointTransformer(init="shipped").network.detail.trunk.state_dict()
+    for name, tensor in grown.network.detail.trunk.state_dict().items():
+        assert torch.equal(tensor, shipped.get(name, trunk[name])), name
+
+
+def test_rehearsal_teaches_the_starting_sizes_and_parked_vehicles_where_labels_have_none(footage):
+    module = KeypointTransformer(init="shipped").eval()
+    batch = ClipSamples(DETAILED).collate(samples(2, root=footage, augment=False, anywhere_share=0))
+    moving = batch.points.where(batch.points.moving)
+    batch = batch._replace(
+        points=moving._replace(sizes=moving.sizes * np.nan), fully_labelled=batch.fully_labelled & False
+    )
+    taught, parked = Rehearsal(module.initial, module.device)(batch)
+    maps = read(module.network, batch).detail
+    total, vehicles = size_loss(maps.sizes, taught.points)
+    assert total < size_loss(maps.sizes + 0.3, taught.points)[0] - 0.2 * vehicles
+    drifted = maps._replace(logits=torch.tensor([4.0, -40])[:, None, None].expand_as(maps.logits))
+    alone, rehearsed = (
+        module.objective.of_detail(drifted, taught, each)["detail_heatmap"].total for each in (None, parked)
+    )
+    assert rehearsed > 10 * alone  # all the ground is called a parked car

@@ -58,14 +58,14 @@ class KeypointObjective:
         heatmap = HEATMAP_LOSSES[self.loss](logits, targets, weights)
         return {"heatmap": LossSum(heatmap, vehicles), "shape": LossSum(shape, vehicles)}
 
-    def of_detail(self, maps: Maps, batch: ClipBatch) -> dict[str, LossSum]:
+    def of_detail(self, maps: Maps, batch: ClipBatch, parked: Tensor | None = None) -> dict[str, LossSum]:
         """`batch` holds the clips that have detail, and no others.
 
         Where parked vehicles have no labels, only the product of the two is taught: that nothing moves.
+        Any `parked`, which are an earlier network's `parked_scores`, stand in for the labels there.
         """
         assert maps.sizes is not None
-        vehicle, moves = maps.logits.float().unbind(dim=1)
-        vehicle, moves = (vehicle - EVEN_ODDS_LOGIT) / SOFT_TEMPERATURE, moves / SOFT_TEMPERATURE
+        vehicle, moves = _as_taught(maps.logits)
         log_moving = (logsigmoid(vehicle) + logsigmoid(moves)).clamp(max=-1e-6)
         logits = torch.stack([log_moving - (-log_moving.expm1()).log(), vehicle], dim=1)
         states, weights = keypoint_targets(batch, self.unlabelled_weight, soft=True)
@@ -73,8 +73,23 @@ class KeypointObjective:
         is_moving = (states[:, 0] > states[:, 1]).float()
         on_vehicles = targets[:, 1] * weights[:, 0]
         state = binary_cross_entropy_with_logits(moves, is_moving, on_vehicles, reduction="sum")
+        vehicles = torch.sum(targets * weights) / SOFT_VEHICLE_PX
+        if parked is not None:
+            targets[:, 1] = torch.where(weights[:, 1] < weights[:, 0], parked, targets[:, 1])
+            weights[:, 1] = weights.amax(dim=1)
         total = quality_focal_loss(logits, targets, weights) + STATE_WEIGHT * state
         return {
-            "detail_heatmap": LossSum(total, torch.sum(targets * weights) / SOFT_VEHICLE_PX),
+            "detail_heatmap": LossSum(total, vehicles),
             "detail_size": LossSum(*size_loss(maps.sizes, batch.points)),
         }
+
+
+def parked_scores(logits: Tensor) -> Tensor:
+    """Return how sure the detail branch is of a vehicle that stands, on the scale of its targets."""
+    vehicle, moves = _as_taught(logits)
+    return vehicle.sigmoid() * (2 * (-moves).sigmoid()).clamp(max=1)
+
+
+def _as_taught(logits: Tensor) -> tuple[Tensor, Tensor]:
+    vehicle, moves = logits.float().unbind(dim=1)
+    return (vehicle - EVEN_ODDS_LOGIT) / SOFT_TEMPERATURE, moves / SOFT_TEMPERATURE

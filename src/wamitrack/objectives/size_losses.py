@@ -23,7 +23,8 @@ def size_loss(maps: Tensor, points: Points) -> tuple[Tensor, Tensor]:
         return maps.sum() * 0, maps.new_zeros(())
     side = maps.shape[-1] * SIZE_STRIDE
     inside = ((points.xy >= 0) & (points.xy < side - 1)).all(dim=1)
-    points = points.where(inside & ~points.doubtful & points.sizes[:, 0].isfinite())
+    # A point has no size, and a box that was clicked and not dragged has none with a logarithm.
+    points = points.where(inside & ~points.doubtful & (points.sizes[:, :2] > 0).all(dim=1))
     assert points.sizes is not None and points.oriented is not None
     length, width, angle = (
         points.sizes[:, 0, None],

@@ -15,6 +15,8 @@ SUPERSAMPLING = 2
 PLOT_PX = 100
 # OpenCV draws at fixed-point positions: with this many bits, to a sixteenth of a pixel.
 SUBPIXEL_BITS = 4
+# The finest and the coarsest scale that can be drawn, in metres per pixel.
+SIMULATED_GSDS = (0.15, 2)
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class FlightPlan:
             "width": (32, 8192),
             "height": (32, 8192),
             "frames": (2, 100_000),
-            "gsd": (0.15, 2),
+            "gsd": SIMULATED_GSDS,
             "fps": (0.2, 240),
             "hardship": (0, 1),
         }
