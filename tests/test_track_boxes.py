@@ -99,6 +99,16 @@ def test_a_detection_is_written_as_the_box_around_it_or_else_as_a_car_sized_squa
     np.testing.assert_allclose(boxes, [[81, 77, 38, 46], [5.5, 5.5, 9, 9]])
 
 
+def test_cars_whose_measured_lengths_scatter_widely_are_not_heavy():
+    assert by_length(np.array([*np.linspace(2.8, 6.2, 30), 12]), 4.5).tolist() == ["car"] * 30 + ["heavy"]
+
+
+def test_a_parked_car_that_is_lost_does_not_become_one_that_sets_off_two_lanes_away():
+    frames = [boxed(n, (300, 300, 45, 18, 90)) for n in range(1, 21)] + [boxed(n) for n in range(21, 31)]
+    frames += [boxed(n, (300 + 8 * (n - 30), 370, 45, 18, 90)) for n in range(31, 51)]
+    assert column(linked(frames, searched=VIEW), "ids").tolist() == [1] * 20 + [2] * 20
+
+
 def test_a_scale_that_makes_cars_far_too_large_is_pointed_out(cli, street, tmp_path):
     words = "track", "--detections", street, f"--fps={FPS}", "--stationary", "--out", tmp_path / "tracks.csv"
     assert "the scale is nearer 0.1" in cli(*words, "--gsd=0.25").err
@@ -161,7 +171,7 @@ def test_under_a_tilted_camera_a_car_that_drives_away_is_no_longer_than_one_that
 
 @pytest.mark.parametrize("wrong_by", [0.7, 1, 1.8, 2.5])
 def test_heavy_is_judged_by_the_usual_car_even_if_the_scale_is_off(wrong_by):
-    cars, vans, heavy = [*np.linspace(3.9, 4.9, 30)], [5.2, 5.4], [6.2, 7.5, 12, 16.5]
+    cars, vans, heavy = [*np.linspace(3.9, 4.9, 30)], [5.0, 5.1], [6.2, 7.5, 12, 16.5]
     lengths = np.array([*cars, *vans, *heavy, np.nan]) / 0.1
     classes = by_length(lengths, usual_car(lengths, np.minimum(0.4 * lengths, 25), 0.1 * wrong_by))
     assert classes.tolist() == ["car"] * 32 + ["heavy"] * 4 + [""]

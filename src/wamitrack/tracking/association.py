@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.vehicles import CAR_LENGTH_METRES
 from wamitrack.geometry.assignment import assign, near_pairs
 from wamitrack.tracking.duplicates import duplicates
 from wamitrack.tracking.edges import ViewEdges
@@ -172,6 +173,9 @@ class Associator:
             # A parked car does not hop into the next bay: it leaves its place only on a way that goes on.
             drives_off = may_start & ~found.stationary
             gains[parked[rows] & ~drives_off[columns] & (distances > SAME_PLACE_METRES)] = 0
+            if self._sees_standing:
+                # Nor does it get far unseen.
+                gains[(parked & waits)[rows] & (distances > CAR_LENGTH_METRES)] = 0
         if appearance:
             gains += appearance.log_odds(tracks.ids[rows], columns)
         chosen = assign(rows, columns, gains)

@@ -11,8 +11,9 @@ from wamitrack.data.results.tracks import Tracks
 from wamitrack.data.vehicles import CAR_LENGTH_METRES
 
 CAR, HEAVY = "car", "heavy"
-# A heavy vehicle is over this many times as long as the usual car. That is 5.7 m, so most vans are cars.
-HEAVY_RATIO = 1.27
+# A heavy vehicle is over this many times as long as the usual car, or 5.3 m. The detector measures a light
+# lorry of 6 m about a tenth short, and a van then stays under this.
+HEAVY_RATIO = 1.18
 # A scale is often an estimate, so the usual car is the median of the vehicles within these ratios of it.
 CAR_RATIOS = (0.6, 1.8)
 # It is sought from the stated scale, in this many rounds.
@@ -23,6 +24,8 @@ STATED_CARS = 4
 WIDEST_METRES = 2.6
 # It takes this many vehicles' widths to overrule the stated scale.
 FEWEST_WIDTHS = 3
+# It takes this many short cars to tell how lengths scatter.
+FEWEST_SCATTERED = 5
 # A stream's usual car is the median of this many of its latest vehicles.
 REMEMBERED = 1000
 
@@ -39,8 +42,13 @@ def usual_car(lengths: Array, widths: Array, gsd: float) -> float:
     return float(usual)
 
 
-def by_length(lengths: Array, car: float) -> Array:
-    return np.where(np.isnan(lengths), "", np.where(lengths > HEAVY_RATIO * car, HEAVY, CAR))
+def by_length(lengths: Array, car: float, others: Array | None = None) -> Array:
+    """Class vehicles by the usual `car`, which was found among `others`, or else among these."""
+    others = lengths if others is None else others
+    shorter = others[(others > CAR_RATIOS[0] * car) & (others <= car)]
+    # Where lengths scatter, as at night, a heavy vehicle must stand twice as far out as the short cars do.
+    scatter = (car / np.median(shorter)) ** 2 if len(shorter) >= FEWEST_SCATTERED else 1
+    return np.where(np.isnan(lengths), "", np.where(lengths > max(HEAVY_RATIO, scatter) * car, HEAVY, CAR))
 
 
 class StreamClasses:
@@ -58,7 +66,7 @@ class StreamClasses:
         for oldest in list(itertools.islice(self._sizes, max(len(self._sizes) - REMEMBERED, 0))):
             del self._sizes[oldest]
         lengths, widths = np.array(list(self._sizes.values())).T
-        return replace(tracks, classes=by_length(tracks.length, usual_car(lengths, widths, gsd)))
+        return replace(tracks, classes=by_length(tracks.length, usual_car(lengths, widths, gsd), lengths))
 
 
 class FinalBodies:
