@@ -92,6 +92,13 @@ def test_a_pipeline_that_was_stopped_in_mid_stage_goes_on_by_the_same_command(cl
 
 
 @stored_by("7a9b231")
+def test_an_old_run_resumes_though_the_weights_that_it_began_from_have_gained_a_branch(cli):
+    run = Path("tuned/keypoints")
+    assert "resuming from step 4" in cli("fit", "--run", run, "--init=shipped", "--trainer.max_steps=5").err
+    assert read_weights(run / "checkpoints/latest.ckpt", "keypoints").network().detail is None
+
+
+@stored_by("7a9b231")
 def test_a_sweep_that_was_stopped_in_mid_trial_goes_on_by_the_same_command(cli):
     before = rows_of(Path("sweep/trial-001/metrics.csv"))
     assert "trial-001: resuming from step 5" in cli(*HALF_DONE_SWEEP.split()).err

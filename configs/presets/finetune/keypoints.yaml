@@ -1,6 +1,7 @@
 model:
   init_args:
     lr: 2.0e-3
+    rehearse: true  # keeps the sizes and the parked vehicles that the labels may leave out
 data:
   init_args:
     gentle_augmentation: true

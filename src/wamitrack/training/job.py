@@ -173,7 +173,7 @@ class StageJob:
     def _scale_of_weights(self) -> list[str]:
         """A run at a new scale may have kept its starting weights, which are scored at their own."""
         saved = read_config(self.folder.config).get("data", {}).get("init_args", {})
-        return ["--data.working_gsd=auto"] if "working_gsd" in saved else []
+        return [f"--data.{name}=auto" for name in ("working_gsd", "detail_gsd") if name in saved]
 
     def _inherited(self, stage: str) -> list[str]:
         """Return flags for the settings that belong with the weights of `init`."""

@@ -153,9 +153,7 @@ class StageCli(LightningCLI):
                 raise InputError(f"{self.resume_path}: holds weights alone, which --init starts from")
 
     def instantiate_classes(self) -> None:
-        # With `init`, the module may want to compare itself with those weights.
-        is_whole = self.resumed and not self.config.get("model.init_args.init")
-        with restoring(StageWeights.of(self.resumed) if is_whole else None):
+        with restoring(StageWeights.of(self.resumed) if self.resumed else None):
             super().instantiate_classes()
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:

@@ -30,7 +30,7 @@ FREE_TO_CHANGE = re.compile(
     r"|data\.(num_workers|cache)"
 )
 # These may point somewhere else, but not appear or go away.
-MOVABLE = re.compile(r"data\.(root|stills|roi)$|model\.(init|vqvae|cvae)$|ckpt_path$")
+MOVABLE = re.compile(r"data\.(root|stills|labelled_stills|roi)$|model\.(init|vqvae|cvae)$|ckpt_path$")
 
 # The user chooses the keys here, so a new one is a change.
 OPEN_ENDED = re.compile(r"trainer\.callbacks|model\.\w+\.encoder_args|optimizer|lr_scheduler")
