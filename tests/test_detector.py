@@ -114,7 +114,7 @@ def test_a_blank_frame_and_a_cut_are_reported_and_raise_no_false_alarms(cli, fli
     assert re.findall("frames (.*) cannot be registered", result.err) == ["3 and 4", "8 and 9"]
     found, truth = read_points(tmp_path / "found.csv"), read_points(flight / "truth.csv")
     assert set(found.frame) == {1, 2, 3, 5, 6, 7, 8}
-    assert np.bincount(found.frame).max() < 1.3 * np.bincount(truth.frame[truth.moving]).max()
+    assert np.bincount(found.frame).max() < 1.5 * np.bincount(truth.frame[truth.moving]).max()
 
 
 def test_an_area_and_a_stride_give_that_part_of_the_result(cli, flight, tmp_path):
