@@ -10,13 +10,16 @@ from typing import Any
 MIRRORS = ((), (-2, -1), (-3, -2), (-3, -1))
 # A coarse frame gets as many passes as keep it within this many reads: 60 ms of one core.
 MOST_READS = 112
+# A tile with detail costs over three times as much, so only this few are read twice in that time.
+FEW_DETAILED_TILES = 16
 # The channel of the size maps that holds the sine of twice the angle, which one mirror negates.
 SINE_CHANNEL = 3
 
 
 def augmentation_passes(tiles: int, detailed: bool) -> int:
-    """With detail a tile costs three times as much, and is read once."""
-    return 1 if detailed else min(max(MOST_READS // max(tiles, 1), 1), len(MIRRORS))
+    if detailed:
+        return 2 if tiles <= FEW_DETAILED_TILES else 1
+    return min(max(MOST_READS // max(tiles, 1), 1), len(MIRRORS))
 
 
 def mean_outputs(
