@@ -26,7 +26,7 @@ INPUTS = {
 }
 BENCHMARKS = {
     "accuracy": ["detector_accuracy.py $SHARED/data"],
-    "calibration": [f"calibration.py {STILLS}"],
+    "calibration": ["calibration.py $SHARED/data --black-start $WORK/black_start", f"calibration_simulated.py {STILLS}"],
     "adaptation": [
         f"adaptation.py {STILLS} --sensors analogue thermal intensifier{seed}" for seed in ("", " --seed 1")
     ],
