@@ -91,7 +91,8 @@ def _kept_exact(graph: onnx.GraphProto) -> list[str]:
 def _simulated_inputs(spec: ClipSpec, seed: int) -> dict[str, Array]:
     side, scale = 3 * spec.size // 2, DETAIL_SCALE if spec.detail else 1
     gsd = DETAIL_GSD if spec.detail else CLIP_GSD
-    flight = Flight(FlightPlan(*[round(side / scale)] * 2, spec.length, gsd=gsd, drift_px=1), seed)
+    filmed = round(side / scale)
+    flight = Flight(FlightPlan(filmed, filmed, spec.length, gsd=gsd, drift_px=1), seed)
     shots = [flight.render(index) for index in range(spec.length)]
     poses, middle = [scaling(scale) @ shot.pose for shot in shots], spec.length // 2
     motions = [

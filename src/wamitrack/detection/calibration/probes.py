@@ -67,7 +67,7 @@ class Prober:
     def least_gsd(self) -> float:
         """The metres per pixel at which the frames would be shrunk to the smallest that are searched."""
         sides = (clip.shortest_side for clips in self._clips.values() for clip in clips)
-        return SMALLEST_PROBED_PX / min(sides) * (self.model.working_gsd or 0)
+        return SMALLEST_PROBED_PX / max(sides) * (self.model.working_gsd or 0)
 
     def probe(self, scale: float, spacing: int) -> Probe:
         if spacing not in self._clips:
