@@ -70,13 +70,13 @@ class KeypointObjective:
         logits = torch.stack([log_moving - (-log_moving.expm1()).log(), vehicle], dim=1)
         states, weights = keypoint_targets(batch, self.unlabelled_weight, soft=True)
         targets = torch.stack([states[:, 0], states.amax(dim=1)], dim=1)
-        is_moving = (states[:, 0] > states[:, 1]).float()
-        on_vehicles = targets[:, 1] * weights[:, 0]
-        state = binary_cross_entropy_with_logits(moves, is_moving, on_vehicles, reduction="sum")
         vehicles = torch.sum(targets * weights) / SOFT_VEHICLE_PX
         if parked is not None:
             targets[:, 1] = torch.where(weights[:, 1] < weights[:, 0], parked, targets[:, 1])
             weights[:, 1] = weights.amax(dim=1)
+        is_moving = (states[:, 0] > states[:, 1]).float()
+        on_vehicles = targets[:, 1] * weights[:, 0]
+        state = binary_cross_entropy_with_logits(moves, is_moving, on_vehicles, reduction="sum")
         total = quality_focal_loss(logits, targets, weights) + STATE_WEIGHT * state
         return {
             "detail_heatmap": LossSum(total, vehicles),
