@@ -113,7 +113,8 @@ class FootageDataModule(SeededDataModule, ABC):
         wanted = [self.predict_split] if self.predict_split else PREDICTED_SPLITS
         found = next(filter(self.split, wanted), None)
         if self.root and found is None:
-            raise InputError(f"{self.root}: has no {' or '.join(wanted)} sequences to predict")
+            which = f"{self.predict_split} sequences" if self.predict_split else "sequences"
+            raise InputError(f"{self.root}: has no {which} to predict")
         return found or "test"
 
     def split(self, name: str) -> list[Recording]:
