@@ -18,6 +18,8 @@ from wamitrack.evaluation.metrics.detections import DetectionCounts
 from wamitrack.io.video_writer import video_writer
 from wamitrack.model_files.folder import ModelFolder
 from wamitrack.networks.architecture import ClipSpec
+from wamitrack.simulation import Flight, FlightPlan
+from wamitrack.simulation.writing import write_flight
 from wamitrack.training.adaptation import excerpts, registered, rounds
 from wamitrack.training.adaptation.comparing import LabelComparison, choose_threshold, compare
 from wamitrack.training.adaptation.confirming import (
@@ -202,6 +204,19 @@ def test_label_writes_a_data_folder_and_leaves_a_full_one_alone(cli, refused, fl
     (folder,) = (tmp_path / "data").iterdir()
     assert not len(apart_from(read_points(folder / "truth.csv"), table(cars_at)))
     assert "is not empty" in refused(*words)
+
+
+def test_fine_footage_is_labelled_with_its_detail_and_sizes(cli, tmp_path):
+    write_flight(Flight(FlightPlan(256, 192, frames=6, gsd=0.25, fps=2, hardship=0), [3]), tmp_path / "in")
+    cli("label", tmp_path / "in", "--stationary", f"--out={tmp_path / 'data'}")
+    (folder,) = (tmp_path / "data").iterdir()
+    assert open_sequence(folder).gsd == DetectorModel.load().detail_gsd
+    labels, truth = (read_points(each / "truth.csv") for each in (folder, tmp_path / "in"))
+    truth = replace(truth, xy=truth.xy * 0.25 / 0.3)
+    for moving in (True, False):
+        found = labels[labels.moving == moving]
+        assert len(found) - len(apart_from(found, truth[truth.moving == moving], 6)) >= 8
+    assert 3.5 < labels.usual_length() * 0.3 < 6
 
 
 def test_damaged_frames_are_passed_over(cli, flashing, tmp_path):
