@@ -21,7 +21,7 @@ from wamitrack.networks.architecture import ClipSpec
 from wamitrack.simulation import Flight, FlightPlan
 from wamitrack.simulation.writing import write_flight
 from wamitrack.training.adaptation import excerpts, registered, rounds
-from wamitrack.training.adaptation.comparing import LabelComparison, choose_threshold, compare
+from wamitrack.training.adaptation.comparing import LabelComparison, compare, settled
 from wamitrack.training.adaptation.confirming import (
     ModelLabels,
     apart_from,
@@ -138,7 +138,7 @@ def test_the_threshold_goes_down_to_the_clutter_though_no_track_confirms_the_fai
     )
     labels = confirm(found, 0.3, panning, stationary=False)
     assert set(labels.confirmed.frame) == set(bright.frame) and len(labels.confirmed) == FRAMES
-    assert clutter_up_to - 0.02 < choose_threshold([labels], 0.3) < clutter_up_to + 0.05
+    assert clutter_up_to - 0.02 < settled([labels], [panning], 0.3)[1] < clutter_up_to + 0.05
 
 
 def test_a_detector_beats_another_only_by_a_clear_gain_on_held_back_frames(panning):

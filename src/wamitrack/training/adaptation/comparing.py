@@ -8,12 +8,21 @@ from wamitrack.data.labels import PointTable
 from wamitrack.evaluation.gains import F1, Gain, LabelledFrames, pooled_counts
 from wamitrack.evaluation.metrics.detections import DetectionCounts
 from wamitrack.evaluation.metrics.tables import Rules
-from wamitrack.training.adaptation.confirming import SAME_PX, TRACKED_SCORE, ModelLabels, joined, merged
+from wamitrack.training.adaptation.confirming import (
+    SAME_PX,
+    TRACKED_SCORE,
+    ModelLabels,
+    confirm,
+    joined,
+    merged,
+)
 from wamitrack.training.adaptation.registered import RegisteredExcerpt
 
 # Errors are fewest at the score where half of the proposals are false. Only about half of those can be
 # refuted, since the rest lie on roads.
 BREAK_EVEN_REFUTED = 0.25
+# A threshold that rises by less than this factor has settled.
+SETTLED_RISE = 1.05
 # Thresholds are tried in steps of this size.
 THRESHOLD_STEP = 0.005
 # Model labels overstate a gain, so it must close this share of the gap to a perfect score.
@@ -53,6 +62,23 @@ def choose_threshold(labels: list[ModelLabels], labelled_at: float) -> float:
     return float(best[np.abs(best - labelled_at).argmin()])
 
 
+def settled(
+    labels: list[ModelLabels], excerpts: list[RegisteredExcerpt], labelled_at: float
+) -> tuple[list[ModelLabels], float]:
+    """Return the labels and the threshold, once labelling at that threshold no longer raises it much.
+
+    Under too low a one, dense clutter makes tracks by chance, and nothing near those is refuted.
+    """
+    stationary = not all(each.proposed.moving.all() for each in labels)
+    while (threshold := choose_threshold(labels, labelled_at)) > SETTLED_RISE * labelled_at:
+        labelled_at = threshold
+        labels = [
+            confirm(each.proposed, threshold, excerpt, stationary)
+            for each, excerpt in zip(labels, excerpts, strict=True)
+        ]
+    return labels, threshold
+
+
 def compare(
     ones: list[ModelLabels],
     others: list[ModelLabels],
@@ -61,18 +87,18 @@ def compare(
     labelled_at: float,
 ) -> LabelComparison:
     """Score two detectors' labels of the same excerpts, on some frames of each."""
+    (ones, first), (others, second) = (settled(each, excerpts, labelled_at) for each in (ones, others))
     parts = []
     for one, other, excerpt, numbers in zip(ones, others, excerpts, frames, strict=True):
         same_px = SAME_PX / excerpt.scale
         truth = _agreed(one, other, same_px)
         parts.append(LabelledFrames(truth, np.array(numbers), excerpt.sequence.size(1), Rules(same_px)))
-    thresholds = [choose_threshold(labels, labelled_at) for labels in (ones, others)]
     before, after = (
         pooled_counts(parts, [each.proposed for each in labels], threshold)
-        for labels, threshold in zip((ones, others), thresholds, strict=True)
+        for labels, threshold in ((ones, first), (others, second))
     )
     was, now = (DetectionCounts(*counts.sum(axis=0).astype(int).tolist()) for counts in (before, after))
-    return LabelComparison(Gain.of(before, after, F1, LEAST_MODEL_LABELLED_GAIN), was, now, thresholds[1])
+    return LabelComparison(Gain.of(before, after, F1, LEAST_MODEL_LABELLED_GAIN), was, now, second)
 
 
 def _agreed(one: ModelLabels, other: ModelLabels, same_px: float) -> PointTable:
