@@ -31,6 +31,7 @@ weights: $(INSTALLED)
 	$(WAMITRACK) export runs/tracker --out src/wamitrack/weights/tracker
 
 include recipes/detector.mk
+include recipes/tracker-objects.mk
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -42,7 +42,7 @@ BENCHMARKS = {
         "tracker_peers.py $SHARED/data/follow/val --nano $WORK/peers --plot docs/tracker-plots.png"
         " --also 'wamitrack, from the CVAE' $WORK/with-cvae"
     ],
-    "lost": ["tracker_lost.py $SHARED/data/follow/val"],
+    "lost": ["tracker_floors.py $SHARED/data/follow/val $SHARED/data/drone/val --nano $WORK/peers"],
     "tracks": ["tracks.py --on $SHARED/data/track/wpafb 1 1.25 --on $SHARED/data/track/skysat 1 30"],
     "tracks-from-frames": [f"tracks_from_frames.py --on {VAL}/wpafb_north 1 1.25"],
     "training": [

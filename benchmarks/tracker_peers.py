@@ -56,15 +56,19 @@ def opencv(create: Callable[[], cv2.Tracker]) -> Start:
     return start
 
 
+def nano(folder: Path) -> Start:
+    settings = cv2.TrackerNano.Params()
+    settings.backbone, settings.neckhead = (
+        str(folder / f"nanotrack_{part}_sim.onnx") for part in ("backbone", "head")
+    )
+    return opencv(lambda: cv2.TrackerNano.create(settings))
+
+
 def contenders(options: argparse.Namespace) -> dict[str, Start]:
     starts = {"wamitrack": ours(options.model), "wamitrack, memory off": ours(options.model, write_rate=0)}
     starts |= {name: ours(model) for name, model in options.also}
     if options.nano:
-        nano = cv2.TrackerNano.Params()
-        nano.backbone, nano.neckhead = (
-            str(options.nano / f"nanotrack_{part}_sim.onnx") for part in ("backbone", "head")
-        )
-        starts["TrackerNano"] = opencv(lambda: cv2.TrackerNano.create(nano))
+        starts["TrackerNano"] = nano(options.nano)
     if options.vit:
         vit = cv2.TrackerVit.Params()
         vit.net = str(options.vit)

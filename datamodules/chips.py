@@ -1,5 +1,6 @@
 """A target's surroundings in each frame, with quick random access."""
 
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.sequences import Sequence
 from wamitrack.data.sequences.targets import Target
 from wamitrack.geometry.boxes import centres, present
 from wamitrack.geometry.pixels import Window
@@ -33,6 +35,8 @@ class Chip:
 
     image: Array
     box: Array
+    warp: Array | None = None
+    """A (2, 2) linear map to show the image through. The box is then in the warped image."""
 
 
 class ChipSource(Protocol):
@@ -86,56 +90,85 @@ class FrameChips:
         return _in_colour(as_picture(self.target.read(index, window)))
 
 
-class CachedChips:
-    """Decodes the footage once, and keeps its chips as JPEG in the user's cache folder."""
+class ChipPack:
+    """Decodes footage once, and keeps a chip for each box as JPEG in the user's cache folder."""
 
-    def __init__(self, target: Target, crops: CropSpec, cache: Path | None = None) -> None:
+    def __init__(
+        self, sequence: Sequence, numbers: Array, boxes: Array, crops: CropSpec, cache: Path | None
+    ) -> None:
+        """`numbers` gives each box's frame, in order."""
         # Half as large again as a crop shows it, which leaves room for long targets and for zoom.
-        self.target = target
         self.largest_target_px = 1.5 * crops.target_px
-        self.folder = cache_folder(
-            cache, "chips", target.sequence, self.largest_target_px, target.boxes.tobytes()
-        )
+        self.folder = cache_folder(cache, "chips", sequence, self.largest_target_px, boxes.tobytes())
         if not self.folder.is_dir():
-            self._write()
+            self._write(sequence, numbers, boxes)
         with np.load(self.folder / "index.npz") as index:
             self._ends = index["ends"]
             self._boxes = index["boxes"]
 
-    def chip(self, index: int) -> Chip:
-        return Chip(self._read(2 * index), self._boxes[index])
+    def chip(self, row: int) -> Chip:
+        return Chip(self._read(2 * row), self._boxes[row])
 
     def scenery(self, rng: np.random.Generator) -> Array:
-        index = int(rng.integers(len(self._boxes)))
-        return self._read(2 * (index - index % SCENERY_EVERY) + 1)
+        row = int(rng.integers(len(self._boxes)))
+        return self._read(2 * (row - row % SCENERY_EVERY) + 1)
 
     def _read(self, slot: int) -> Array:
         start, end = self._ends[slot : slot + 2]
-        jpeg = np.fromfile(self.folder / "chips.bin", np.uint8, end - start, offset=start)
-        return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
+        with (self.folder / "chips.bin").open("rb") as file:
+            file.seek(start)
+            return np.asarray(cv2.imdecode(np.frombuffer(file.read(end - start), np.uint8), cv2.IMREAD_COLOR))
 
-    def _write(self) -> None:
-        """Store two slots for each frame, its chip and some scenery; either may be empty."""
-        target, rng = self.target, np.random.default_rng(0)
-        ends, boxes = [0], np.full_like(target.boxes, np.nan)
-        bar = progress_bar(f"caching {target.sequence.path.name}", "frame", len(boxes))
+    def _write(self, sequence: Sequence, numbers: Array, boxes: Array) -> None:
+        """Store two slots for each box, its chip and some scenery; either may be empty."""
+        rng, ends, in_chips = np.random.default_rng(0), [0], np.full_like(boxes, np.nan)
+        read = functools.lru_cache(1)(lambda number: as_picture(sequence.read(number)))
+        bar = progress_bar(f"caching {sequence.path.name}", "box", len(boxes))
         with (
             bar,
             atomic_folder(self.folder, keep_existing=True) as folder,
             (folder / "chips.bin").open("wb") as file,
         ):
-            for index, box in enumerate(target.boxes):
-                image, chip = as_picture(target.read(index)), None
+            for row, (number, box) in enumerate(zip(numbers.tolist(), boxes, strict=True)):
+                image, chip = read(number), None
                 if present(box):
                     cut = cut_chip(image, box, self.largest_target_px)
-                    chip, boxes[index] = cut.image, cut.box
-                for picture in (chip, None if index % SCENERY_EVERY else cut_scenery(image, rng)):
+                    chip, in_chips[row] = cut.image, cut.box
+                for picture in (chip, None if row % SCENERY_EVERY else cut_scenery(image, rng)):
                     if picture is not None:
                         _, jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
                         file.write(jpeg.tobytes())
                     ends.append(file.tell())
                 bar.update()
-            np.savez(folder / "index.npz", ends=ends, boxes=boxes)
+            np.savez(folder / "index.npz", ends=ends, boxes=in_chips)
+
+
+@dataclass(frozen=True)
+class CachedChips:
+    """One target's part of a pack."""
+
+    target: Target
+    pack: ChipPack
+    rows: Array
+    """The pack's row for each of the target's frames."""
+
+    def chip(self, index: int) -> Chip:
+        return self.pack.chip(self.rows[index])
+
+    def scenery(self, rng: np.random.Generator) -> Array:
+        return self.pack.scenery(rng)
+
+
+def cached_chips(
+    sequence: Sequence, targets: list[Target], crops: CropSpec, cache: Path | None = None
+) -> list[CachedChips]:
+    """Cache the targets of one sequence, in one pass over it."""
+    numbers = np.concatenate([target.sequence.numbers for target in targets])
+    order = np.argsort(numbers, kind="stable")
+    boxes = np.concatenate([target.boxes for target in targets])
+    pack = ChipPack(sequence, numbers[order], boxes[order], crops, cache)
+    rows = np.split(np.argsort(order), np.cumsum([len(target.boxes) for target in targets[:-1]], dtype=int))
+    return [CachedChips(target, pack, own) for target, own in zip(targets, rows, strict=True)]
 
 
 def _in_colour(image: Array) -> Array:

@@ -1,18 +1,20 @@
-"""Three views of one target, and what hides it or looks like it: recorded, or put together."""
+"""Three views of one target, and what hides it or looks like it: recorded, photographed or put together."""
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.geometry.boxes import around, centres, iou, present
+from wamitrack.geometry.boxes import around, centres, iou
 from wamitrack.preprocessing.crops import CropSpec
 from wamitrack.simulation.solids import Car, Rendering, Shape, Solid, Viewpoint
 
 from .chips import Chip, ChipSource
+from .pair_photos import PhotoObject, filled
 
 # The places of a sample's three crops: the target's first view, a recent one, and the search field.
 FIRST = 0
@@ -20,11 +22,15 @@ RECENT = 1
 SEARCH = 2
 # How far a box may be from the truth when a crop is cut around it: the spread of its centre, in
 # target sizes, and of the logarithm of its size. The first box is given, and the others predicted.
-BOX_JITTER = {FIRST: (0.01, 0.02), RECENT: (0.04, 0.07), SEARCH: (0.45, 0.13)}
-# In target sizes. Further from its middle, a target would leave the search field.
-FURTHEST_SHIFT = 1.6
-# The share of samples whose memory is of a box that has drifted.
-DRIFTED_SHARE = 0.6
+# A search field's centre is in shares of its reach.
+BOX_JITTER = {FIRST: (0.01, 0.02), RECENT: (0.04, 0.07), SEARCH: (0.2, 0.11)}
+# In target sizes. Nearer than this to a search field's edge, too little of a target shows.
+EDGE_MARGIN = 0.4
+# The share of samples whose memory is of a box that has drifted. If it is seldom wrong, the network
+# copies it, and in use its own errors add up.
+DRIFTED_SHARE = 0.85
+# The share whose first box was drawn badly.
+MISDRAWN_SHARE = 0.2
 # The recent view is mostly from within this time of the search field.
 RECENT_SECONDS = 0.7
 # And the first view mostly from within this time.
@@ -48,14 +54,14 @@ class PairScenes:
         self.roles = (FIRST, RECENT) if spec.templates_only else (FIRST, RECENT, SEARCH)
         # A tracker that has drifted remembers the wrong box, and searches with it too. The network
         # must learn to pull back to the target then, and not to copy its memory.
-        drifted = rng.random() < DRIFTED_SHARE
-        self.drift_size = drifted * (rng.normal(0.05, 0.18) + rng.normal(0, 0.16, 2))
-        self.drift_centre = drifted * rng.normal(0, 0.11, 2)
+        self.first_error = _box_error(rng) if rng.random() < MISDRAWN_SHARE else np.zeros(4)
+        self.drift = self.first_error * rng.uniform(0, 1.1)
+        if rng.random() < DRIFTED_SHARE:
+            self.drift += _box_error(rng) * (0.3 if self.first_error.any() else rng.uniform(0.3, 1.3))
 
-    def recorded(self, source: ChipSource, fps: float | None) -> list[TargetCrop]:
+    def recorded(self, source: ChipSource, indices: Array) -> list[TargetCrop]:
+        """Views from among the given frames, in each of which the target has a box."""
         rng, target = self.rng, source.target
-        indices = target.sampled(fps)
-        indices = indices[present(target.boxes[indices])]
         now = rng.choice(indices)
         seconds = np.abs(indices - now) / target.fps
 
@@ -66,13 +72,35 @@ class PairScenes:
         first = within(NEARBY_SECONDS if rng.random() < 0.6 else math.inf)
         recent = within(RECENT_SECONDS if rng.random() < 0.6 else NEARBY_SECONDS)
         chips = [source.chip(index) for index in (first, recent, now)[: len(self.roles)]]
-        if rng.random() < 0.3:  # people stand upright and cars lie flat, but targets may do either
-            chips = [Chip(cv2.transpose(chip.image), chip.box[[1, 0, 3, 2]]) for chip in chips]
         views = [self.view(chip, role) for chip, role in zip(chips, self.roles, strict=True)]
-        if not self.spec.templates_only and rng.random() < 0.3:
+        if not self.spec.templates_only and rng.random() < 0.2:
             twin = cut_out(views[FIRST].crop[:, ::-1, rng.permutation(3)], self.spec.target_px)
             darkened = cv2.multiply(twin.image, (*[rng.uniform(0.4, 0.8)] * 3, 1))
             self.paste_beside(views[SEARCH], Rendering(darkened, twin.box))
+        return views
+
+    def photographed(self, thing: PhotoObject, ground: Callable[[], Array]) -> list[TargetCrop]:
+        """One picture, turned and bent anew for each view; an outlined object also changes its ground."""
+        rng, image = self.rng, thing.picture()
+        now = _turn(rng.uniform(0, math.tau) if thing.turns_freely else rng.normal(0, 0.08))
+        if thing.from_above and rng.random() < 0.5:
+            now = now[::-1]
+        change = rng.choice([0.05, 0.25, 1.5 if thing.turns_freely else 0.3])
+        mirror = -1 if rng.random() < 0.15 else 1
+        warps = [_turn(rng.normal(0, change)) * (mirror, 1), _turn(rng.normal(0, 0.2 * change)), np.eye(2)]
+        views, moves = [], bool(thing.outline) and rng.random() < 0.6
+        for role in self.roles:
+            warp = (np.eye(2) + rng.normal(0, 0.05, (2, 2))) @ warps[role] @ now
+            points = thing.hull @ warp.T
+            low, high = points.min(axis=0), points.max(axis=0)
+            view = self.view(Chip(image, np.concatenate([low, high - low]), warp), role)
+            if role != SEARCH:
+                if moves:
+                    zoom = view.box[2:] / (high - low)
+                    outline = [(part @ warp.T - low) * zoom + view.box[:2] for part in thing.outline]
+                    self._change_ground(view, outline, ground())
+                view = self._bent(view)
+            views.append(view)
         return views
 
     def pasted(self, scenery: list[Array]) -> list[TargetCrop]:
@@ -109,6 +137,7 @@ class PairScenes:
     def landmark(self, scenery: Array) -> list[TargetCrop]:
         """The busiest of a few places in a picture, as a target that stands still."""
         rng = self.rng
+        self.first_error = np.zeros(4)  # only the first box says what such a target is
         size = np.exp(rng.uniform(math.log(14), math.log(60)) + rng.normal(0, 0.3, 2))
         places = [around(rng.uniform(0.2, 0.8, 2) * scenery.shape[1::-1], size) for _ in range(5)]
         box = max(places, key=lambda place: float(cv2.meanStdDev(self.spec.cut(scenery, place, 33))[1].sum()))
@@ -123,21 +152,33 @@ class PairScenes:
 
     def view(self, chip: Chip, role: int) -> TargetCrop:
         rng, (shift, stretch) = self.rng, BOX_JITTER[role]
-        offset = rng.normal(0, shift, 2)
-        if role == SEARCH and rng.random() < 0.4:
-            offset = rng.uniform(-FURTHEST_SHIFT, FURTHEST_SHIFT, 2)
-        log_change = rng.normal(0, stretch) + rng.normal(0, 0.6 * stretch, 2)
-        if role != FIRST:
-            offset = offset + self.drift_centre
-            log_change = log_change + self.drift_size
-        size = chip.box[2:] * np.exp(log_change)
-        unit = self.spec.target_px / self.spec.zoom(around(np.zeros(2), size))
-        room = (self.spec.search - self.spec.template) / 2 / self.spec.target_px
-        reach = min(FURTHEST_SHIFT, room * (1.6 if self.spec.stretch else 0.9))
-        guess = around(centres(chip.box) + offset.clip(-reach, reach) * unit, size)
-        side = self.spec.search if role == SEARCH else self.spec.template
-        located = self.spec.locate(chip.box, guess)
-        return TargetCrop(self.spec.cut(chip.image, guess, side), around(located[:2] + side / 2, located[2:]))
+        spec, error = self.spec, self.first_error if role == FIRST else self.drift
+        reach = (spec.search - 1) / 2 / spec.target_px - EDGE_MARGIN
+        if not spec.stretch:
+            reach = 0.9 * (spec.search - spec.template) / 2 / spec.target_px
+        noise = rng.normal(size=5)
+        offset, log_change = shift * noise[:2], stretch * (noise[2] + 0.6 * noise[3:])
+        if role == SEARCH:
+            offset = reach * (rng.uniform(-1, 1, 2) if rng.random() < 0.35 else offset)
+        size = chip.box[2:] * np.exp(log_change + error[2:])
+        zoom = spec.zoom(around(np.zeros(2), size))
+        offset = (offset * spec.target_px + error[:2] * chip.box[2:] * zoom).clip(
+            -reach * spec.target_px, reach * spec.target_px
+        )
+        guess = around(centres(chip.box) + offset / zoom, size)
+        side = spec.search if role == SEARCH else spec.template
+        crop = spec.cut(chip.image, guess, side, chip.warp)
+        return TargetCrop(crop, around(side / 2 - offset, chip.box[2:] * zoom))
+
+    def paste_neighbour(self, views: list[TargetCrop], rendering: Rendering) -> None:
+        """Let another object pass close by the target, or a little in front of it."""
+        rng, shape = self.rng, rendering.box[2:] / np.sqrt(rendering.box[2:].prod())
+        size, bearing = shape * rng.uniform(0.6, 1.4), rng.uniform(0, math.tau)
+        for view in views:
+            bearing += rng.normal(0, 0.4)
+            way = np.array([math.cos(bearing), math.sin(bearing)])
+            offset = way / np.abs(way).max() * (1 + size) / 2 * rng.uniform(0.6, 1.1)
+            rendering.paste(view.crop, around(centres(view.box) + offset * view.box[2:], size * view.box[2:]))
 
     def paste_beside(
         self, view: TargetCrop, rendering: Rendering, scale: Array | float = 1.0, may_touch: bool = False
@@ -175,6 +216,21 @@ class PairScenes:
         box = around(self.rng.uniform(0, 1, 2) * scenery.shape[1::-1], size)
         return TargetCrop(self.spec.cut(scenery, box, self.spec.search), like.box)
 
+    def _change_ground(self, view: TargetCrop, outline: list[Array], scenery: Array) -> None:
+        side = len(view.crop)
+        opacity = cv2.blur(filled(outline, (side, side)), (2, 2)) * np.float32(1 / 255)
+        ground = cv2.resize(self._patch(scenery, self.rng.integers(40, 140, 2)), (side, side))
+        view.crop[:] = cv2.blendLinear(view.crop, ground, opacity, 1 - opacity)
+
+    def _bent(self, view: TargetCrop) -> TargetCrop:
+        """Bend a crop smoothly, as a change of pose would. Its box stays about right."""
+        side = len(view.crop)
+        shifts = self.rng.normal(0, self.rng.uniform(0, 0.06) * self.spec.target_px, (6, 6, 2))
+        # OpenCV 5.1's own relative maps give stripes.
+        places = cv2.resize(shifts.astype(np.float32), (side, side)) + _pixel_grid(side)
+        bent = cv2.remap(view.crop, places, np.empty(0), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return TargetCrop(bent, view.box)
+
     def _draw_branches(self, view: TargetCrop, scenery: Array) -> None:
         """Veil a crop with twigs or wires, or with the dappled shadow of leaves."""
         rng, side = self.rng, len(view.crop)
@@ -203,6 +259,30 @@ class PairScenes:
     def _patch(self, image: Array, size: Array) -> Array:
         top, left = self.rng.integers(np.maximum(image.shape[:2] - size, 0) + 1)
         return image[top : top + size[0], left : left + size[1]]
+
+
+def _box_error(rng: np.random.Generator) -> Array:
+    """Return a wrong box's offset, in target sizes, and the logarithms of its sides over the true ones."""
+    kind = rng.random()
+    if kind < 0.55:  # too large or too small all round
+        return np.concatenate([rng.normal(0, 0.05, 2), rng.uniform(-0.48, 0.42) + rng.normal(0, 0.07, 2)])
+    if kind < 0.7:
+        return rng.normal(0, (0.12, 0.12, 0.2, 0.2))
+    # On one end of the target, or swollen over what lies at one side of it.
+    error, axis, growth = rng.normal(0, 0.04, 4), rng.integers(2), rng.uniform(-0.65, 0.6)
+    error[axis] += rng.choice([-0.5, 0.5]) * math.expm1(growth)
+    error[2 + axis] += growth
+    return error
+
+
+@functools.cache
+def _pixel_grid(side: int) -> Array:
+    return np.dstack([*np.indices((side, side), np.float32)[::-1]])
+
+
+def _turn(radians: float) -> Array:
+    cos, sin = math.cos(radians), math.sin(radians)
+    return np.array([[cos, -sin], [sin, cos]])
 
 
 def cut_out(template: Array, target_px: float) -> Rendering:

@@ -1,4 +1,4 @@
-"""Single vehicles of wide-area footage, as targets for the tracker."""
+"""Single vehicles of footage with many, as targets for the tracker."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from wamitrack.data.sequences import Sequence
 from wamitrack.data.sequences.store import FrameStore
 from wamitrack.data.sequences.targets import Target
 from wamitrack.data.vehicles import car_length_px
-from wamitrack.geometry.boxes import around
+from wamitrack.geometry.boxes import around, present
 from wamitrack.geometry.pixels import Window
 from wamitrack.simulation import Flight, FlightPlan, Stills
 
@@ -21,7 +21,7 @@ SIMULATED_PLAN = FlightPlan(width=192, height=192, frames=16, gsd=0.35, fps=6, d
 
 
 def vehicle_targets(sequence: Sequence, truth: PointTable) -> list[Target]:
-    """Return a target for each id that ever moves: a square, a car's length a side, on its point."""
+    """Return a target for each id that has boxes, or ever moves. A point gets a square of a car's length."""
     side = car_length_px(sequence.resolution.gsd)
     if truth.ids is None:
         return []
@@ -29,10 +29,12 @@ def vehicle_targets(sequence: Sequence, truth: PointTable) -> list[Target]:
     targets = []
     for rows in np.split(order, np.flatnonzero(np.diff(truth.ids[order])) + 1):
         track = truth[rows]
-        if len(rows) >= SHORTEST_TRACK and track.moving.any():
+        is_boxed = present(track.boxes).any()
+        if len(rows) >= SHORTEST_TRACK and (is_boxed or track.moving.any()):
             first, last = track.frame[[0, -1]]
             boxes = np.full((last - first + 1, 4), np.nan)
-            boxes[track.frame - first] = around(track.xy + 0.5, np.full_like(track.xy, side))
+            squares = around(track.xy + 0.5, np.full_like(track.xy, side))
+            boxes[track.frame - first] = track.boxes if is_boxed else squares
             targets.append(Target(sequence.between(first, last), boxes))
     return targets
 

@@ -17,11 +17,11 @@ from wamitrack.following.follower import Follower
 from wamitrack.following.matching import Matcher
 from wamitrack.following.policy import FollowPolicy
 from wamitrack.geometry.boxes import present
-from wamitrack.model_files.runners import TorchRunner
+from wamitrack.model_files.runners import TorchRunner, outputs_of
 from wamitrack.networks.siamese import SiameseNetwork
 from wamitrack.networks.tracker_architecture import EMBEDDING_STRIDE
 from wamitrack.objectives.batches import PairBatch, TargetBatch
-from wamitrack.objectives.matching_losses import box_loss, logistic_loss, presence_loss
+from wamitrack.objectives.matching_losses import box_loss, logistic_loss, overlap_loss, presence_loss
 from wamitrack.preprocessing.crops import CropSpec, as_picture
 
 from .panels import caption
@@ -31,6 +31,8 @@ from .scores import BoxScore, SumMetric
 SHOWN_EVERY = 10
 # And so many of those for each sequence, if there are few sequences.
 SHOWN_FRAMES = 4
+# Overlaps differ little from one pair to the next, so their loss needs more weight to be heard.
+OVERLAP_WEIGHT = 3.0
 RESPONSES = ColourScale("score", 1.0)
 
 
@@ -68,7 +70,7 @@ class MatchingTask:
 
     def forward(self, template: Tensor, search: Tensor | None) -> Tensor:
         embedding: Tensor = self.network.encoder(template)
-        return embedding if search is None else self.network(search, embedding, embedding)
+        return embedding if search is None else outputs_of(self.network, search, embedding, embedding)[0]
 
     def follow(self, batch: TargetBatch) -> PredictedBoxes:
         sequence = batch.target.sequence
@@ -79,22 +81,24 @@ class MatchingTask:
     def losses(self, batch: PairBatch) -> dict[str, Tensor]:
         first, recent = self.network.encoder(cat([batch.first, batch.recent])).chunk(2)
         memory = recent + batch.first_share[:, None, None, None] * (first - recent)
-        response = self.network(batch.search, memory, first).float()
+        response, *overlaps = (each.float() for each in outputs_of(self.network, batch.search, memory, first))
         offsets = batch.target[:, :2] / EMBEDDING_STRIDE
         if self.network.architecture.head == "correlation":
             return {"loss": logistic_loss(response[:, 0], offsets, batch.present)}
         log_sizes = (batch.target[:, 2:] / self.sample_spec.target_px).log()
-        terms = {
-            "presence": presence_loss(response[:, 0], offsets, batch.present),
-            "box": box_loss(
-                response[:, 1:],
-                offsets,
-                log_sizes,
-                batch.present,
-                self.sample_spec.target_px / EMBEDDING_STRIDE,
-            ),
-        }
-        return {"loss": terms["presence"] + self.box_weight * terms["box"]} | terms
+        boxes = (
+            response[:, 1:],
+            offsets,
+            log_sizes,
+            batch.present,
+            self.sample_spec.target_px / EMBEDDING_STRIDE,
+        )
+        terms = {"presence": presence_loss(response[:, 0], offsets, batch.present), "box": box_loss(*boxes)}
+        loss = terms["presence"] + self.box_weight * terms["box"]
+        if overlaps:
+            terms["overlap"] = overlap_loss(overlaps[0][:, 0], *boxes)
+            loss = loss + OVERLAP_WEIGHT * terms["overlap"]
+        return {"loss": loss} | terms
 
     def validation_output(self, batch: PairBatch | TargetBatch) -> ValidationOutput:
         if isinstance(batch, PairBatch):
@@ -149,7 +153,7 @@ class MatchingTask:
     def _follower(self, batch: TargetBatch) -> Follower:
         device = str(next(self.network.parameters()).device)
         embed, respond = (TorchRunner(part, device) for part in (self.network.encoder, self.network))
-        matcher = Matcher(embed, respond, self.sample_spec, self.network.architecture.head == "parts")
+        matcher = Matcher(embed, respond, self.sample_spec, self.network.architecture.head)
         return Follower(matcher, self.policy, min(batch.fps or batch.target.fps, batch.target.fps))
 
 

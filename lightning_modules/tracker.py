@@ -9,9 +9,9 @@ from wamitrack.errors import InputError
 from wamitrack.evaluation.figures import Example
 from wamitrack.evaluation.validation import ValidationOutput
 from wamitrack.following.policy import FollowPolicy
-from wamitrack.model_files.pretrained import start_from_imagenet
+from wamitrack.model_files.pretrained import start_from
 from wamitrack.model_files.weights import StageWeights
-from wamitrack.networks.backbones import MobileNet
+from wamitrack.networks.backbones import AlexNet, Backbone
 from wamitrack.networks.cvae import CvaeNetwork
 from wamitrack.networks.siamese import SiameseNetwork
 from wamitrack.networks.tracker_architecture import CvaeArchitecture, MatchingArchitecture
@@ -48,14 +48,15 @@ class SiameseCvaeTracker(StageModule):
             from_scratch: Train the `tracker` stage without CVAE pre-training.
             encoding: The encoder's sizes, where they do not come from `cvae`.
             pretrained: ImageNet weights to start a new encoder from: a safetensors file, or a
-                name on huggingface.co such as `timm/mobilenetv3_small_100.lamb_in1k`.
+                name on huggingface.co such as `timm/mobilenetv3_small_100.lamb_in1k`, or for the
+                `mobilenetv4` encoder `timm/mobilenetv4_conv_small.e2400_r224_in1k`.
             architecture: The matching head.
             policy: The external memory and the search, in validation and in the trained model.
                 By default, that of `init`.
             kl_weight: Weight of the KL divergence against the reconstruction error.
             box_weight: Weight of the box loss against the presence loss.
             trunk_lr_share: MobileNet's trunk learns at this share of `lr`; lower it for ImageNet weights.
-            freeze_stem: Leave MobileNet's layers down to an eighth of the size as they start.
+            freeze_stem: Leave MobileNet's first layers as they start.
         """
         require_choice("stage", stage, "cvae", "tracker")
         self.stage = stage
@@ -73,11 +74,18 @@ class SiameseCvaeTracker(StageModule):
             encoding = options_of(CvaeArchitecture, encoding)
             network = CvaeNetwork(encoding) if stage == "cvae" else SiameseNetwork(encoding, architecture)
             if pretrained:
-                self.trained_on.add(start_from_imagenet(network.encoder, pretrained))
+                self._start_from_imagenet(network.encoder.backbone, pretrained)
         self.adopt(network)
         self.figure_name, self.batch_types = self._task.figure_name, self._task.batch_types
-        if freeze_stem and isinstance(backbone := self.network.encoder.backbone, MobileNet):
-            backbone.trunk[0].requires_grad_(False).eval()
+        if freeze_stem and not isinstance(backbone := self.network.encoder.backbone, AlexNet):
+            backbone.freeze_stem()
+
+    def _start_from_imagenet(self, backbone: Backbone, source: str) -> None:
+        if isinstance(backbone, AlexNet):
+            raise InputError("model.pretrained starts the mobilenet encoders only")
+        self.trained_on.add(
+            start_from(backbone.start_from, source, f"{backbone.timm_name}, for an encoder of width 1")
+        )
 
     def _on_pretrained_encoder(
         self, cvae: str | Path | None, architecture: MatchingArchitecture

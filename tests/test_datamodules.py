@@ -18,7 +18,7 @@ from wamitrack.data.resolution import Source
 from wamitrack.data.vehicles import Vehicles
 from wamitrack.datamodules import WamiDataModule, calibration, prepared
 from wamitrack.datamodules.augmentation import ClipAugmenter, LabelledClip
-from wamitrack.datamodules.chips import CachedChips
+from wamitrack.datamodules.chips import cached_chips
 from wamitrack.datamodules.clip_samples import ClipMixture, RandomClips
 from wamitrack.datamodules.pair_samples import PairMixture, RandomPairs
 from wamitrack.datamodules.sampling import EvaluationSampler, Rank
@@ -101,10 +101,10 @@ def test_a_pairs_target_is_where_its_label_says(tmp_path):
     boxes = np.array([[150 + 6 * n, 100, 30 + 2 * n, 20] for n in range(6)])
     images = [cv2.rectangle(np.zeros((240, 400), np.uint8), box.tolist(), 255, -1) for box in boxes]
     np.savetxt(write_frames(tmp_path, images) / "groundtruth.txt", boxes)
-    spec = CropSpec(65, 129, True)
+    spec, target = CropSpec(65, 129, True), find_dataset(tmp_path).recordings[0].target()
     samples = RandomPairs(
         spec,
-        PairMixture([CachedChips(find_dataset(tmp_path).recordings[0].target(), spec)], 0, 0, None, None),
+        PairMixture(cached_chips(target.sequence, [target], spec), 0, 0, None, None),
         0,
         0,
         augment=False,

@@ -11,6 +11,8 @@ import processes
 from footage import rows_of
 from wamitrack import Follower, InputError, open_sequence
 from wamitrack.evaluation.metrics.boxes import score_boxes
+from wamitrack.following.matching import Matcher
+from wamitrack.following.policy import FollowPolicy
 from wamitrack.geometry.boxes import around, centres, iou
 from wamitrack.model_files.folder import ModelFolder
 from wamitrack.preprocessing.crops import CropSpec
@@ -120,6 +122,55 @@ def test_a_hidden_target_is_not_swapped_for_the_twin_that_drives_beside_it():
     results = {n: follower.update(scene(twin[n], *[target[n]] * (n not in hidden))) for n in range(1, 30)}
     assert all(results[n].lost for n in hidden)
     assert overlap(results[29], target[29]) > 0.6
+
+
+class Painted:
+    """In a network's place: it matches the brightest spot, with a logit of a twentieth of its grey level."""
+
+    def __init__(self, overlap=0.9):
+        self.overlap = overlap
+
+    def __call__(self, crops):
+        return np.ones((len(crops), 1), np.float32)
+
+    def outputs(self, fields, memory, first):
+        grey = fields[:, None, ::8, ::8, 0].astype(np.float32)
+        logits = np.where(grey > 0, grey / 20 - 3, -20)
+        responses = np.concatenate([logits, *[np.zeros_like(grey)] * 4], axis=1)
+        return [responses, np.full_like(grey, np.log(self.overlap / (1 - self.overlap)))]
+
+
+def spots(*places):
+    image = np.zeros((300, 300), np.uint8)
+    for x, y, level in places:
+        image[y - 3 : y + 3, x - 3 : x + 3] = level
+    return image
+
+
+def on_spots(network, *places):
+    follower = Follower(Matcher(network, network, CropSpec(65, 129, True), "hourglass"), FollowPolicy())
+    follower.init(spots(*places), (140, 140, 20, 20))
+    return follower
+
+
+@pytest.mark.parametrize(("overlap", "lost", "written"), [(0.85, 0, 1), (0.54, 0, 0), (0.35, 1, 0)])
+def test_a_poor_predicted_overlap_stops_the_memory_and_then_loses_the_target(overlap, lost, written):
+    follower = on_spots(Painted(overlap), target := (150, 150, 250))
+    result = [follower.update(spots(target)) for _ in range(4)][-1]
+    assert (result.lost, follower.targets[0].memory is not follower.targets[0].first) == (lost, written)
+
+
+@pytest.mark.parametrize(
+    ("crowded", "level", "taken"), [(False, 170, True), (True, 170, False), (True, 250, True)]
+)
+def test_after_a_long_loss_a_fair_match_is_taken_only_if_there_were_no_look_alikes(crowded, level, taken):
+    others = [(90, 150, 150), (210, 90, 150)] * crowded
+    follower = on_spots(Painted(), target := (150, 150, 250), *others)
+    assert not [follower.update(spots(target, *others)) for _ in range(4)][-1].lost
+    assert all(follower.update(spots()).lost for _ in range(150))
+    restored = on_spots(Painted())
+    restored.restore(follower.state())
+    assert restored.update(spots((150, 150, level))).lost != taken
 
 
 def test_a_size_that_changes_by_half_between_slow_frames_is_followed():

@@ -13,11 +13,13 @@ from wamitrack.model_files.runners import OnnxRunner, TorchRunner
 from wamitrack.model_files.weights import read_weights
 from wamitrack.networks.architecture import TransformerArchitecture, VqVaeArchitecture
 from wamitrack.networks.attention import STORED_NAMES, EncoderLayer, sine_positions
+from wamitrack.networks.backbones import ConvNorm
 from wamitrack.networks.codebook import Codebook
 from wamitrack.networks.cvae import CvaeNetwork
 from wamitrack.networks.keypoints import KeypointNetwork
 from wamitrack.networks.siamese import PartCorrelation
 from wamitrack.networks.tracker_architecture import CvaeArchitecture
+from wamitrack.objectives.batches import PairBatch
 
 
 @pytest.fixture(autouse=True)
@@ -82,7 +84,7 @@ def test_every_ablation_gives_heatmaps_and_trains_all_its_parts(features, frames
 def test_part_correlations_sum_to_the_cross_correlation():
     template, search = torch.randn(1, 4, 3, 3), torch.randn(1, 4, 7, 7)
     expected = torch.nn.functional.conv2d(search, template, padding=1)
-    torch.testing.assert_close(PartCorrelation(3, 7, 1)(template, search).sum(dim=1, keepdim=True), expected)
+    torch.testing.assert_close(PartCorrelation(1)(template, search).sum(dim=1, keepdim=True), expected)
 
 
 @pytest.mark.parametrize(
@@ -93,6 +95,34 @@ def test_the_cvae_takes_any_size_and_samples_only_in_training(architecture):
     assert not torch.equal(network(crops).outputs, network(crops).outputs)
     assert torch.equal(network.eval()(crops).outputs, network(crops).outputs)
     assert network(crops).outputs.shape == (2, 3, 140, 171)
+
+
+def test_a_frozen_convolution_gives_what_its_two_layers_would():
+    layer, features = ConvNorm(4, 4, 3, 2, groups=4), torch.randn(8, 4, 9, 9) * 3 + 1
+    torch.nn.init.normal_(layer.norm.weight)
+    layer(features)
+    torch.testing.assert_close(layer.eval()(features), layer.norm(layer.conv(features)).relu())
+
+
+def test_the_hourglass_head_learns_boxes_and_overlaps_on_near_fields_and_leaves_the_stem():
+    torch.manual_seed(0)
+    encoding = CvaeArchitecture("mobilenetv4", 0.25, 8, 49, 81)
+    head = {"head": "hourglass", "width": 12, "layers": 1}
+    module = SiameseCvaeTracker(from_scratch=True, encoding=encoding, architecture=head, freeze_stem=True)
+    torch.nn.init.normal_(module.network.head.last.weight)
+    first, recent, search = (
+        torch.randint(255, (2, side, side, 3), dtype=torch.uint8) for side in (49, 49, 65)
+    )
+    target = torch.tensor([[3.0, -5, 20, 28]] * 2)
+    module.losses(PairBatch(first, recent, search, target, torch.ones(2, dtype=bool), torch.rand(2)))[
+        "loss"
+    ].backward()
+    assert module.network.head.last.bias.grad.abs().min() > 0
+    untouched = {name for name, weight in module.named_parameters() if weight.grad is None}
+    assert untouched == {
+        name for name, _ in module.named_parameters() if "trunk.0" in name or "trunk.1" in name
+    }
+    assert module(first, search).shape == (2, 5, 9, 9)
 
 
 def test_weights_that_are_not_mobilenets_are_refused(tmp_path):

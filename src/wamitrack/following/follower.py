@@ -57,11 +57,11 @@ class Follower:
             settings = folder.stages["tracker"]
             crops = CvaeArchitecture(**settings["encoding"]).crops
             stored = FollowPolicy(**settings["policy"])
-            regresses = settings["architecture"]["head"] == "parts"
+            head = settings["architecture"]["head"]
         except (KeyError, TypeError) as error:
             raise folder.damaged(error) from error
         embed, respond = (open_runner(folder, "tracker", device, part) for part in ("encoder", None))
-        return Follower(Matcher(embed, respond, crops, regresses), replace(stored, **policy), fps)
+        return Follower(Matcher(embed, respond, crops, head), replace(stored, **policy), fps)
 
     def init(self, image: Array, box: BoxLike) -> Followed:
         """Start on a grey or BGR image, from the target's left, top, width and height."""
@@ -103,6 +103,7 @@ class Follower:
         for search in searches:
             search.suppress_distractor(self.matcher)
             search.target.update(search.best, search.places, search.camera, frame_size)
+            search.survey_crowd(self.matcher)
         self._remember(image)
         return self._results()
 
@@ -134,10 +135,13 @@ class Follower:
 
     def _run(self, image: Array, searches: list[Search]) -> None:
         """Take all searches through their rounds, with one batch for each round."""
-        for boxes in itertools.zip_longest(*(search.rounds() for search in searches), fillvalue=()):
-            asked = [(search, box) for search, own in zip(searches, boxes, strict=True) for box in own]
-            queries = [search.target.query(box) for search, box in asked]
-            matches = self.matcher.match(image, queries, self.policy) if queries else []
+        for queries_of_each in itertools.zip_longest(*(search.rounds() for search in searches), fillvalue=()):
+            asked = [
+                (search, query)
+                for search, own in zip(searches, queries_of_each, strict=True)
+                for query in own
+            ]
+            matches = self.matcher.match(image, [query for _, query in asked], self.policy)
             for (search, _), match in zip(asked, matches, strict=True):
                 search.matches.append(match)
 

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.following.matching import Match, Matcher
+from wamitrack.following.distractors import FIELD_STEP, SAME_OBJECT_IOU
+from wamitrack.following.matching import Match, Matcher, Query
 from wamitrack.following.target_state import TargetState
 from wamitrack.geometry.boxes import around, centres, iou
 
@@ -15,8 +16,6 @@ from wamitrack.geometry.boxes import around, centres, iou
 SURE_SCORE = 0.9
 # Near is within this share of the target's reach.
 NEAR_REACH_SHARE = 0.6
-# Neighbouring search fields are this many target sizes apart, so that they overlap by a target.
-FIELD_STEP = 3.0
 # A hidden target may come nearer or go further off.
 SEARCH_SCALES = (1.6, 0.6, 2.6)
 # Fields on a spiral turn by this, in radians, which spreads them evenly.
@@ -31,8 +30,6 @@ WELL_SIZED = 0.2
 HOPELESS_SCORE = 0.05
 # Taken off a distractor's logit: enough to reject the best of matches.
 DISTRACTOR_LOGITS = 5.0
-# Several fields may have seen the same distractor, with boxes that overlap by this.
-SAME_OBJECT_IOU = 0.3
 
 
 class Search:
@@ -52,22 +49,22 @@ class Search:
     def best(self) -> Match:
         return max(self.matches, key=self._score) if len(self.matches) > 1 else self.matches[0]
 
-    def rounds(self) -> Iterator[list[Array]]:
-        """Yield boxes to centre fields on. The caller adds their matches to `matches` before the next."""
+    def rounds(self) -> Iterator[list[Query]]:
+        """Yield the fields to look in. The caller adds their matches to `matches` before the next."""
         target, size = self.target, self.target.box[2:]
-        yield [around(first := self.places[0], size)]
+        yield [target.query(around(first := self.places[0], size), near=target.is_steady)]
         if target.lost or not self._is_sure(self.best):
             if not target.far_apart and (shift := self._camera_shift()) is not None:
                 self._allow_for_jump(centres(target.box) + shift)
-            yield [around(place, size) for place in self.places if _apart(place, first, size)]
+            yield [target.query(around(place, size)) for place in self.places if _apart(place, first, size)]
             if self._is_missing():
-                wider = self._wider()
+                wider = list(map(target.query, self._wider()))
                 yield wider[:2]
                 if self._is_missing():
                     yield wider[2:]
         if target.far_apart and target.policy.extra_fields and self._needs_closer_look(best := self.best):
             self.matches = [match for match in self.matches if match is not best]
-            yield [best.box]
+            yield [target.query(best.box, near=True)]
 
     def suppress_distractor(self, matcher: Matcher) -> None:
         """Before the box leaves the target's path for a match, see whether that was there all along."""
@@ -87,6 +84,13 @@ class Search:
                 for match in self.matches
             ]
 
+    def survey_crowd(self, matcher: Matcher) -> None:
+        """Once in a long loss, see how well other things matched where the target was last sure."""
+        target, kept = self.target, self.target.neighbourhood
+        if target.wants_survey():
+            queries = list(map(target.query, kept.fields()))
+            target.crowd_logit = kept.crowd_logit(matcher.match(kept.image, queries, target.policy))
+
     def _allow_for_jump(self, carried: Array) -> None:
         if _apart(carried, self.places[0], self.target.box[2:]):
             self.places.insert(0, carried)
@@ -96,14 +100,14 @@ class Search:
 
     def _is_sure(self, match: Match) -> bool:
         near = not _apart(centres(match.box), self.places[0], self.target.reach)
-        return near and self._score(match) > SURE_SCORE
+        return near and self.target.presence(match, self.places) > SURE_SCORE
 
     def _is_missing(self) -> bool:
         return self.target.is_lost_at(self._score(self.best))
 
     def _needs_closer_look(self, match: Match) -> bool:
         """A target at a field's edge, or of another size, scores low and gets a poor box."""
-        field, score = match.field, self._score(match)
+        field, score = match.field, self.target.presence(match, self.places)
         missized = np.abs(np.log(match.box[2:] / field[2:])).max() > WELL_SIZED
         aside = _apart(centres(match.box), centres(field), field[2:])
         return score > HOPELESS_SCORE and (missized or (aside and score < SURE_SCORE))

@@ -29,6 +29,12 @@ USUAL_LOGIT_DECAY = 0.03
 # A target changes more between frames that are further apart, so true matches score lower.
 # These logits are forgiven for each tenfold of the gap.
 FORGIVEN_LOGITS = 2.0
+# After this many steps unseen, a target's path says little, and look-alikes have had time to come by.
+LONG_LOSS_STEPS = 30
+# A match is then the best of many, and must beat the crowd around the last sure place by these logits.
+CROWD_MARGIN = 4.0
+# But it need not come nearer than this to what was usual for the target itself.
+CROWDED_DROP = 1.5
 _CHANGING = (
     "box",
     "first",
@@ -36,6 +42,7 @@ _CHANGING = (
     "score",
     "frames_lost",
     "fields_tried",
+    "crowd_logit",
     "_frames_unwritten",
     "_usual_logit",
 )
@@ -55,6 +62,8 @@ class TargetState:
         self.neighbourhood = Neighbourhood(image, box)
         self.score = 1.0
         self.frames_lost = self.fields_tried = self._frames_unwritten = 0
+        self.crowd_logit = math.nan
+        """How well the look-alikes match, all together; known only in a long loss."""
         self._tenfolds = math.log10(steps)
         self._usual_logit = math.nan
 
@@ -68,7 +77,10 @@ class TargetState:
         around_it = part_of(state, "neighbourhood")
         target = TargetState(around_it["image"], around_it["box"], state["first"], policy, steps)
         vars(target).update(
-            {name: state[name] if state[name].ndim else state[name].item() for name in _CHANGING}
+            {
+                name: state[name] if state[name].ndim else state[name].item()
+                for name in state.keys() & _CHANGING
+            }
         )
         vars(target.motion).update(part_of(state, "motion"))
         vars(target.neighbourhood).update(around_it)
@@ -83,17 +95,30 @@ class TargetState:
         """How far from a guess the target may well be: its own size, and twice that at 1 frame a second."""
         return self.box[2:] * (1 + self._tenfolds)
 
-    def query(self, box: Array) -> Query:
-        return Query(box, self.memory, self.first)
+    @property
+    def is_steady(self) -> bool:
+        """Whether it is held, and seldom moves by half of its size in a frame."""
+        return not (self.lost or self.far_apart) and bool(
+            (np.abs(self.motion.velocities[0]) < self.box[2:] / 2).all()
+        )
+
+    def query(self, box: Array, near: bool = False) -> Query:
+        return Query(box, self.memory, self.first, near)
 
     def score_of(self, match: Match, places: list[Array]) -> float:
-        """Lower a match's score for falling short of the usual, and for being far from every place."""
+        """Return the chance that a match is the target, and that its box is good."""
+        return self.presence(match, places) * match.fit
+
+    def presence(self, match: Match, places: list[Array]) -> float:
+        """Return the chance that a match is the target: less if it is worse than usual, or far off."""
         drop = self.policy.largest_drop
         doubt = -FORGIVEN_LOGITS * self._tenfolds
         if drop is not None and self._usual_logit > drop:
             doubt += self._usual_logit - drop
         if self.policy.nearness:
             doubt += min(PENALTY_PER_RADIUS * max(self._radii(match, places) - 1, 0), MOST_PENALTY)
+        if not math.isnan(self.crowd_logit):
+            doubt = max(doubt, self._crowd_doubt())
         return as_score(match.logit - doubt)
 
     def is_lost_at(self, score: float) -> bool:
@@ -118,7 +143,12 @@ class TargetState:
             usual = match.logit if math.isnan(self._usual_logit) else self._usual_logit
             self._usual_logit = usual + USUAL_RATE * (match.logit - usual)
             self.frames_lost = self.fields_tried = 0
+            self.crowd_logit = math.nan
         self.box = around(centre.clip(0, frame_size), size.clip(SMALLEST_BOX_PX, frame_size))
+
+    def wants_survey(self) -> bool:
+        is_long = self.frames_lost * self.steps >= LONG_LOSS_STEPS
+        return is_long and math.isnan(self.crowd_logit) and self.policy.extra_fields > 0
 
     def wants_memory_update(self) -> bool:
         due = self.far_apart or self._frames_unwritten >= self.policy.write_every
@@ -129,6 +159,13 @@ class TargetState:
         rate = np.float32(self.policy.write_rate)
         self.memory = (1 - rate) * self.memory + rate * embedding
         self._frames_unwritten = 0
+
+    def _crowd_doubt(self) -> float:
+        usual = (
+            self._usual_logit + USUAL_LOGIT_DECAY * self.steps * self.frames_lost
+        )  # as it was before the loss
+        doubt = np.fmin(self.crowd_logit + CROWD_MARGIN, usual - CROWDED_DROP)
+        return float(doubt) - FORGIVEN_LOGITS * self._tenfolds
 
     def _radii(self, match: Match, places: list[Array]) -> float:
         pixels = min(math.hypot(*(centres(match.box) - place)) for place in places)

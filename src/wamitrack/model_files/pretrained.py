@@ -8,15 +8,6 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from wamitrack.errors import InputError
-from wamitrack.networks.backbones import MobileNet
-from wamitrack.networks.cvae import CropEncoder
-
-
-def start_from_imagenet(encoder: CropEncoder, source: str) -> str:
-    """Load a safetensors file, or download a model by name; return what to credit it as."""
-    if not isinstance(encoder.backbone, MobileNet):
-        raise InputError("model.pretrained starts the mobilenet encoder only")
-    return start_from(encoder.backbone.start_from, source, "mobilenetv3_small_100, for an encoder of width 1")
 
 
 def start_from(take: Callable[[dict[str, Tensor]], None], source: str, model: str) -> str:

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from torch import Tensor, cat, nn
+from torch import Tensor, cat, compiler, nn
 
-from wamitrack.networks.layers import conv_block
+from wamitrack.networks.layers import Residual, conv_block
 
 
 class BlockSizes(NamedTuple):
@@ -28,6 +28,9 @@ MOBILENET_STAGES = (
     ),
     (BlockSizes(5, 120, 48, 1, 32, True), BlockSizes(5, 144, 48, 1, 40, True)),
 )
+# MobileNetV4-Conv-S at stride 16 (Qin et al. 2024): for each block, the depthwise kernels before and
+# after it widens (0 for none), and how many times it widens.
+UNIVERSAL_BLOCKS = ((5, 5, 3), (0, 3, 2), (0, 3, 2), (0, 3, 2), (0, 3, 2), (3, 0, 4))
 
 
 def _scaled(channels: int, width: float) -> int:
@@ -85,6 +88,8 @@ class InvertedResidual(nn.Sequential):
 class MobileNet(nn.Module):
     """MobileNetV3-small's first stages, with the deepest brought back up to an eighth."""
 
+    timm_name = "mobilenetv3_small_100"
+
     def __init__(self, width: float) -> None:
         super().__init__()
         channels = _scaled(16, width)
@@ -101,13 +106,12 @@ class MobileNet(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         fine = self.trunk[0](images)
-        coarse = nn.functional.interpolate(
-            self.trunk[1](fine), fine.shape[2:], mode="bilinear", align_corners=True
-        )
-        return self.merge(cat([fine, coarse], dim=1))
+        return self.merge(cat([fine, enlarged(self.trunk[1](fine), fine)], dim=1))
+
+    def freeze_stem(self) -> None:
+        self.trunk[0].requires_grad_(False).eval()
 
     def start_from(self, timm: dict[str, Tensor]) -> None:
-        """Take the trunk's weights from timm's `mobilenetv3_small_100`."""
         names = ["conv_stem", "bn1"]
         for stage, rows in enumerate(MOBILENET_STAGES):
             for block in range(len(rows)):
@@ -119,6 +123,101 @@ class MobileNet(nn.Module):
                 )
                 possible = [f"blocks.{stage}.{block}.{part}" for part in parts]
                 names += [name for name in possible if f"{name}.weight" in timm]
-        layers = [layer for layer in self.trunk.modules() if isinstance(layer, nn.Conv2d | nn.BatchNorm2d)]
-        for layer, name in zip(layers, names, strict=True):
-            layer.load_state_dict({key: timm[f"{name}.{key}"] for key in layer.state_dict()})
+        _load_in_order(self.trunk, names, timm)
+
+
+def _load_in_order(trunk: nn.Module, names: list[str], timm: dict[str, Tensor]) -> None:
+    layers = [layer for layer in trunk.modules() if isinstance(layer, nn.Conv2d | nn.BatchNorm2d)]
+    for layer, name in zip(layers, names, strict=True):
+        layer.load_state_dict({key: timm[f"{name}.{key}"] for key in layer.state_dict()})
+
+
+class ConvNorm(nn.Module):
+    """A convolution and its batch norm. With fixed statistics they run as one, which is much quicker."""
+
+    def __init__(
+        self, inputs: int, outputs: int, kernel: int = 1, stride: int = 1, groups: int = 1, relu: bool = True
+    ) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
+        self.norm = nn.BatchNorm2d(outputs)
+        self.relu = relu
+
+    def forward(self, features: Tensor) -> Tensor:
+        conv, norm = self.conv, self.norm
+        if self.training or compiler.is_exporting():
+            features = norm(conv(features))
+        else:
+            assert norm.running_mean is not None
+            assert norm.running_var is not None
+            gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
+            weight, bias = conv.weight * gain[:, None, None, None], norm.bias - norm.running_mean * gain
+            features = nn.functional.conv2d(features, weight, bias, conv.stride, conv.padding, 1, conv.groups)
+        return features.relu_() if self.relu else features
+
+
+def _universal_block(inputs: int, outputs: int, before: int, after: int, widening: int) -> nn.Sequential:
+    """One that changes the number of channels also halves the size."""
+    wide, stride = inputs * widening, 1 if inputs == outputs else 2
+    return nn.Sequential(
+        *([ConvNorm(inputs, inputs, before, groups=inputs, relu=False)] if before else []),
+        ConvNorm(inputs, wide),
+        *([ConvNorm(wide, wide, after, stride, groups=wide)] if after else []),
+        ConvNorm(wide, outputs, relu=False),
+    )
+
+
+class MobileNetV4(nn.Module):
+    """MobileNetV4-Conv-S down to a sixteenth. Its plain convolutions suit a CPU better than V3's blocks."""
+
+    timm_name = "mobilenetv4_conv_small"
+
+    def __init__(self, width: float) -> None:
+        super().__init__()
+        thin, fine = _scaled(32, width), _scaled(64, width)
+        self.channels = wide = thin + fine
+        stem = nn.Sequential(
+            ConvNorm(3, thin, 3, 2),
+            ConvNorm(thin, thin, 3, 2),
+            ConvNorm(thin, thin),
+            ConvNorm(thin, wide, 3, 2),
+            ConvNorm(wide, fine),
+        )
+        halving = _universal_block(fine, wide, *UNIVERSAL_BLOCKS[0])
+        blocks = (Residual(_universal_block(wide, wide, *sizes)) for sizes in UNIVERSAL_BLOCKS[1:])
+        self.trunk = nn.ModuleList([stem, halving, nn.Sequential(*blocks)])
+        self.from_fine = nn.Conv2d(fine, wide, 1)
+        self.from_coarse = nn.Conv2d(wide, wide, 1, bias=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        fine = self.trunk[0](images)
+        coarse = self.from_coarse(self.trunk[2](self.trunk[1](fine)))
+        return nn.functional.relu(self.from_fine(fine) + enlarged(coarse, fine))
+
+    def freeze_stem(self) -> None:
+        """The later blocks' statistics stay too: templates and search fields would each have their own."""
+        self.trunk[:2].requires_grad_(False)
+        self.trunk.eval()
+
+    def start_from(self, timm: dict[str, Tensor]) -> None:
+        names = ["conv_stem", "bn1"]
+        names += [
+            f"blocks.{stage}.{n}.{part}" for stage in (0, 1) for n in (0, 1) for part in ("conv", "bn1")
+        ]
+        for n, (before, after, _) in enumerate(UNIVERSAL_BLOCKS):
+            parts = ["dw_start"] * bool(before) + ["pw_exp"] + ["dw_mid"] * bool(after) + ["pw_proj"]
+            names += [f"blocks.2.{n}.{part}.{layer}" for part in parts for layer in ("conv", "bn")]
+        _load_in_order(self.trunk, names, timm)
+
+
+def enlarged(coarse: Tensor, like: Tensor) -> Tensor:
+    """Undo a stride of 2 over an odd number of cells."""
+    return nn.functional.interpolate(coarse, like.shape[2:], mode="bilinear", align_corners=True)
+
+
+Backbone = AlexNet | MobileNet | MobileNetV4
+BACKBONES: dict[str, type[Backbone]] = {
+    "mobilenet": MobileNet,
+    "mobilenetv4": MobileNetV4,
+    "alexnet": AlexNet,
+}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from wamitrack.networks.backbones import AlexNet, MobileNet
+from wamitrack.networks.backbones import BACKBONES
 from wamitrack.networks.layers import conv_block, upsample
 from wamitrack.networks.tracker_architecture import CvaeArchitecture
 
@@ -18,7 +18,7 @@ PIXEL_STD = (58.395, 57.12, 57.375)
 class CropEncoder(nn.Module):
     def __init__(self, architecture: CvaeArchitecture) -> None:
         super().__init__()
-        self.backbone = (MobileNet if architecture.encoder == "mobilenet" else AlexNet)(architecture.width)
+        self.backbone = BACKBONES[architecture.encoder](architecture.width)
         self.mean = nn.Conv2d(self.backbone.channels, architecture.embedding, 1)
         self.pixels: Tensor
         self.register_buffer(

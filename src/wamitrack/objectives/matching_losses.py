@@ -37,6 +37,21 @@ def box_loss(
     return (errors * weights * present[:, None, None]).sum() / len(boxes)
 
 
+def overlap_loss(
+    logits: Tensor, boxes: Tensor, offsets: Tensor, log_sizes: Tensor, present: Tensor, target_cells: float
+) -> Tensor:
+    """Teach each cell near the target the IoU of its own box."""
+    with torch.no_grad():
+        sizes, true_sizes = boxes[:, 2:].clamp(-3, 3).exp(), log_sizes.exp()[..., None, None]
+        apart = (boxes[:, :2] - _to_target(offsets, boxes)).abs() / target_cells
+        sides = ((sizes + true_sizes) / 2 - apart).clamp(min=0).minimum(sizes.minimum(true_sizes))
+        shared = sides.prod(dim=1)
+        overlaps = shared / (sizes.prod(dim=1) + true_sizes.prod(dim=1) - shared)
+    errors = binary_cross_entropy_with_logits(logits, overlaps, reduction="none")
+    weights = _gaussian_label(offsets, boxes, BOX_SIGMA_CELLS)
+    return (errors * weights * present[:, None, None]).sum() / len(boxes)
+
+
 def _to_target(offsets: Tensor, like: Tensor) -> Tensor:
     """Return (batch, 2, cells, cells): the way from each cell to the target."""
     steps = torch.arange(like.shape[-1], device=like.device) - (like.shape[-1] - 1) / 2

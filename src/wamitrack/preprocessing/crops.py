@@ -28,6 +28,11 @@ class CropSpec:
     def target_px(self) -> float:
         return (self.template - 1) / 2
 
+    @property
+    def near(self) -> int:
+        """The side of a field for a target that moves little: halfway from a template's to a full one's."""
+        return self.template + (self.search - self.template) // 32 * 16
+
     def zoom(self, box: Array) -> Array:
         """Return crop pixels for each image pixel, across and down."""
         size = box[2:]
@@ -35,13 +40,19 @@ class CropSpec:
             size = np.full(2, np.sqrt((size + size.mean()).prod()) / 2)
         return np.asarray(self.target_px / size)
 
-    def cut(self, image: Array, box: Array, side: int) -> Array:
-        """Return a (side, side, 3) crop of a uint8 image, centred on a box."""
+    def cut(self, image: Array, box: Array, side: int, warp: Array | None = None) -> Array:
+        """Return a (side, side, 3) crop of a uint8 image, centred on a box.
+
+        With a (2, 2) `warp`, the box is in the image as that linear map would leave it.
+        """
         zoom = self.zoom(box)
         fine = 2 if zoom.min() < STRONGEST_PLAIN_SHRINK else 1
         (x, y), (across, down) = centres(box) - 0.5, 1 / (zoom * fine)
         middle = (side * fine - 1) / 2
         matrix = np.array([[across, 0, x - across * middle], [0, down, y - down * middle]])
+        if warp is not None:
+            edges = np.array([[0, 0, 0.5], [0, 0, 0.5]])
+            matrix = np.linalg.solve(warp, matrix + edges) - edges
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         crop = cv2.warpAffine(image, matrix, (side * fine,) * 2, flags=flags, borderMode=cv2.BORDER_REPLICATE)
         if fine > 1:

@@ -37,6 +37,8 @@ class Graph:
     free_axes: dict[int, str]
     int8_clips: ClipSpec | None = None
     """What it reads, if it gets an 8-bit copy."""
+    first_axes: dict[int, str] | None = None
+    """The first input's free axes, if it has more than the others."""
 
 
 def write_model(stages: list[StageWeights], out: Path) -> None:
@@ -79,9 +81,12 @@ def _graphs(weights: StageWeights) -> list[Graph]:
         sides = network.encoding.template, network.encoding.search
         crops, fields = (torch.zeros(2, side, side, 3, dtype=torch.uint8) for side in sides)
         memories = {name: torch.zeros(2, *network.template_shape) for name in ("memory", "first")}
+        outputs, any_side = ("responses",), None
+        if network.architecture.head == "hourglass":
+            outputs, any_side = ("responses", "overlaps"), batch | {1: "side", 2: "side"}
         return [
             Graph("encoder", network.encoder, {"crops": crops}, ("embeddings",), batch),
-            Graph("tracker", network, {"fields": fields} | memories, ("responses",), batch),
+            Graph("tracker", network, {"fields": fields} | memories, outputs, batch, first_axes=any_side),
         ]
     return []
 
@@ -97,7 +102,10 @@ def _export(graph: Graph, path: Path) -> None:
                 tuple(graph.examples.values()),
                 input_names=list(graph.examples),
                 output_names=list(graph.outputs),
-                dynamic_shapes=(graph.free_axes,) * len(graph.examples),
+                dynamic_shapes=(
+                    graph.first_axes or graph.free_axes,
+                    *[graph.free_axes] * (len(graph.examples) - 1),
+                ),
                 verbose=False,
             )
         except torch.onnx.OnnxExporterError as error:

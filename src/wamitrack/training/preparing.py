@@ -10,7 +10,7 @@ import cv2
 from wamitrack.data.datasets import DataSet
 from wamitrack.datamodules import WamiDataModule
 from wamitrack.datamodules.cache import default_cache
-from wamitrack.datamodules.chips import CachedChips
+from wamitrack.datamodules.chips import cached_chips
 from wamitrack.datamodules.scenes import RecordedScene
 from wamitrack.errors import InputError
 from wamitrack.io.progress import progress_bar
@@ -60,7 +60,10 @@ def prepare(
     _run_all(
         "decode",
         [(len(part), functools.partial(decode, scene, part)) for scene in scenes for part in _parts(scene)]
-        + [(len(target.boxes), functools.partial(CachedChips, target, crops, cache)) for target in targets],
+        + [
+            (len(each.boxes), functools.partial(cached_chips, each.sequence, [each], crops, cache))
+            for each in targets
+        ],
     )
     _run_all(
         "register",
