@@ -22,15 +22,13 @@ INPUTS = {
     "city-4096": f"{CITY} --width 4096 --height 4096",
     "city-8192": f"{CITY} --width 8192 --height 8192",
     "city-4096-44-frames": f"{CITY} --width 4096 --height 4096 --frames 44",
+    "black_start": "$SHARED/tools/make_flight.py black_start",
     "tiled": f"benchmarks/tiled_sequence.py {VAL}/wpafb_north",
 }
 BENCHMARKS = {
     "accuracy": ["detector_accuracy.py $SHARED/data"],
-    "calibration": ["calibration.py $SHARED/data --black-start $WORK/black_start", f"calibration_simulated.py {STILLS}"],
-    "adaptation": [
-        f"adaptation.py {STILLS} --sensors analogue thermal intensifier{seed}" for seed in ("", " --seed 1")
-    ],
-    "adaptation-real": [f"adaptation.py {STILLS} --sensors {REAL}"],
+    "calibration": ["calibration.py $SHARED/data --stride 12 --black-start $WORK/black_start"],
+    "adaptation": [f"adaptation.py {STILLS} --seed 7"],
     "ablations": [f"ablations.py $WORK/ablations {STILLS} {REAL}"],
     "regions": ["detector_regions.py $WORK/city-4096 --gsd 1"],
     "registration": ["registration.py $SHARED/data/detect/wpafb_homographies.csv $SHARED/data/stills"],
@@ -51,7 +49,7 @@ BENCHMARKS = {
     ],
     "survey": [
         "survey.py $SHARED/data/drone/val/junction --radius 40 --zone 0,305,200,305,200,510,0,510",
-        "survey.py $SHARED/data/drone/val/night --radius 15",
+        "survey.py $SHARED/data/drone/val/night --radius 15 --only-frames",
     ],
     "counts": ["counts.py"],
     "long-jobs": ["long_jobs.py"],

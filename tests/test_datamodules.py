@@ -256,6 +256,7 @@ def test_footage_that_states_nothing_is_trained_on_as_detect_reads_it(flight, tm
     assert detector.scale < 0.6
     for _ in range(2):
         data = WamiDataModule(root=tmp_path)
+        data.sample_spec = KeypointTransformer(init="shipped").sample_spec
         scene = data.scene(data.recordings[0])
         assert (scene.scale, scene.spacing) == (detector.scale, detector.spacing)
         assert scene.sequence.resolution == detector.resolution

@@ -183,6 +183,7 @@ def test_each_layout_is_inspected_and_scored_alike(cli, flight, tmp_path, layout
         json.loads(cli("score", tmp_path / name, "--gsd=0.8", "--no-tracks", "--json").out)
         for name in ("ours", "data")
     )
+    theirs = {name: value for name, value in theirs.items() if "iou" not in name}  # ours has no boxes
     assert theirs | {"name": "ours"} == ours and ours["f1"] > 0.7
 
 

@@ -30,7 +30,7 @@ def model(tmp_path_factory):
     architecture = TransformerArchitecture("cnn", 8, 1, 8, 0, 0, 2, head_widths=(8, 8), detail=detail)
     network = KeypointNetwork(encoding, architecture).requires_grad_(False)
     for head, (length, width, angle) in (
-        (network.head.sizes, COARSE_SIZE),
+        (network.head.sizes[-1], COARSE_SIZE),
         (network.detail.sizes, DETAILED_SIZE),
     ):
         doubled = math.radians(2 * angle)

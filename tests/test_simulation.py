@@ -22,7 +22,7 @@ def test_a_frame_depends_on_the_seed_and_not_on_what_was_shot_before():
     assert (later != Flight(PLAN, 4).render(2).image).mean() > 0.5
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 2, 3])  # flights with traffic in view
 def test_labels_lie_on_the_vehicles(seed):
     shot, deserted = Flight(PLAN, seed).render(2), Flight(PLAN, seed)
     deserted.lanes = []

@@ -30,14 +30,20 @@ def spacing_by_pace(prober: Prober, gsd: float, tried: int) -> int | None:
     probe = prober.probe(scale, tried)
     if len(probe.drift_px) and np.median(probe.drift_px) * gsd > SLOW_CAMERA_METRES:
         return 1
+    least = 1
     for narrower in TRIED_SPACINGS[: TRIED_SPACINGS.index(tried)][-1:]:
+        traffic = prober.probe(scale, narrower).traffic
         # A wider spacing brings parallax and turns too, which in slow footage hide more than it shows.
-        if prober.probe(scale, narrower).traffic > max(LEAST_TRAFFIC_RATIO * probe.traffic, LEAST_TRAFFIC):
+        if traffic > max(LEAST_TRAFFIC_RATIO * probe.traffic, LEAST_TRAFFIC):
             return narrower
+        if traffic >= LEAST_TRAFFIC and probe.traffic > LEAST_TRAFFIC_RATIO * traffic:
+            least = tried  # much of the traffic is too slow for less, whatever the pace of the rest
     pace = _pace(probe, FASTER_PERCENTILE)
     if not pace or (pace * tried * scale < MEASURABLE_PX and tried < TRIED_SPACINGS[-1]):
         return None
-    return min(max(round(WANTED_STEP_METRES / (pace * gsd)), 1), WIDEST_SPACING)
+    spacing = min(max(round(WANTED_STEP_METRES / (pace * gsd)), least), WIDEST_SPACING)
+    # Frames that are too close show only the fastest vehicles, so a wider spacing must bear this one out.
+    return None if 1 < tried < TRIED_SPACINGS[-1] and spacing >= tried else spacing
 
 
 def belies_fps(prober: Prober, gsd: float, fps: float, spacing: int) -> bool:

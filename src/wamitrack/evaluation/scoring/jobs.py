@@ -25,6 +25,7 @@ from wamitrack.geometry.boxes import present
 from wamitrack.io.progress import progress_bar, with_progress
 from wamitrack.model_files.folder import SHIPPED, ModelFolder
 from wamitrack.preprocessing.areas import within_area
+from wamitrack.tracking.settings import keen_threshold
 from wamitrack.tracking.tracker import Tracker
 
 # Average precision needs the detections under the model's threshold too.
@@ -108,15 +109,20 @@ class ScoringJob:
         threshold = ModelFolder.open(options.model, "detector").stages["keypoints"]["threshold"]
         result = score_traffic(found[np.isin(found.frame, frames)], threshold, truth, frames, rules)
         if scores_tracks:
-            assert found.score is not None
             settled = replace(sequence, resolution=detector.resolution)
-            tracks = self._track(settled, found[found.score > threshold], rules.score_all, quiet)
+            tracks = self._track(settled, found, Detector(detector.model), rules.score_all, quiet)
             sums = track_sums(tracks[np.isin(tracks.frame, frames)], truth, frames, rules)
             result = replace(result, tracks=sums)
         return replace(result, unreadable_frames=len(sequence.lost))
 
-    def _track(self, sequence: Sequence, found: PointTable, stationary: bool, quiet: bool) -> PointTable:
-        tracker = Tracker(stationary=stationary)
+    def _track(
+        self, sequence: Sequence, found: PointTable, detector: Detector, stationary: bool, quiet: bool
+    ) -> PointTable:
+        """Link the detections that `track` would, with `detector` at its model's own threshold."""
+        assert found.score is not None
+        found = found[found.score > keen_threshold(detector)]
+        config = Tracker().settings.for_detector(detector).config
+        tracker = Tracker(stationary=stationary, config=config)
         if quiet:
             return as_table(tracker.track(sequence, found))
         with progress_bar(f"{self.name}, tracks", "frame", len(sequence)) as bar:
