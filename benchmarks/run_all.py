@@ -47,11 +47,6 @@ BENCHMARKS = {
         "training_speed.py --clips $WORK/city --clips $SHARED/data/detect --videos $SHARED/data/follow"
         " --stills $SHARED/data/stills"
     ],
-    "survey": [
-        "survey.py $SHARED/data/drone/val/junction --radius 40 --zone 0,305,200,305,200,510,0,510",
-        "survey.py $SHARED/data/drone/val/night --radius 15 --only-frames",
-    ],
-    "counts": ["counts.py"],
     "long-jobs": ["long_jobs.py"],
     "readers": ["readers.py"],
     "features": [
