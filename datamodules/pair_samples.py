@@ -31,6 +31,8 @@ GONE_SHARE = 0.2
 REPLACED_SHARE = 0.3
 # The share of samples in which an object cut from a photograph passes the target.
 NEIGHBOUR_SHARE = 0.2
+# The share in which the target fills the frame, or is at its edge.
+FRAME_EDGE_SHARE = 0.08
 # A scene serves again after this many steps: in the same worker, and once the network has forgotten it.
 REUSE_STEPS = 5 * WORKER_CYCLE_STEPS
 # Pictures of ground that each process draws and keeps, where there are no stills.
@@ -134,6 +136,9 @@ class RandomPairs:
             for view, share in zip(views[RECENT:], (0.1, PARTLY_HIDDEN_SHARE), strict=False):
                 if rng.random() < share:
                     scenes.hide_part(view, scenery())
+            if rng.random() < FRAME_EDGE_SHARE:
+                for view in views[: rng.integers(len(views)) + 1]:
+                    scenes.end_frame(view)
         return _Scene(views, not absent, subject.blurred_share)
 
     def collate(self, samples: list[Pair]) -> PairBatch:

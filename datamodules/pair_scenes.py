@@ -30,7 +30,7 @@ EDGE_MARGIN = 0.4
 # copies it, and in use its own errors add up.
 DRIFTED_SHARE = 0.85
 # The share whose first box was drawn badly.
-MISDRAWN_SHARE = 0.2
+MISDRAWN_SHARE = 0.4
 # The recent view is mostly from within this time of the search field.
 RECENT_SECONDS = 0.7
 # And the first view mostly from within this time.
@@ -190,6 +190,15 @@ class PairScenes:
                 rendering.paste(view.crop, box)
                 return
 
+    def end_frame(self, view: TargetCrop) -> None:
+        """Let the frame end close to the target on some sides. A crop repeats the last pixels from there."""
+        rng, side = self.rng, len(view.crop)
+        gaps = np.where(rng.random((2, 2)) < 0.5, rng.uniform(0, 0.4, (2, 2)) * view.box[2:], side)
+        left, top = (view.box[:2] - gaps[0]).clip(0, side // 2).astype(int)
+        right, bottom = (view.box[:2] + view.box[2:] + gaps[1]).clip(side // 2 + 1, side).astype(int)
+        inside = view.crop[top:bottom, left:right]
+        view.crop[:] = cv2.copyMakeBorder(inside, top, side - bottom, left, side - right, cv2.BORDER_REPLICATE)
+
     def hide_part(self, view: TargetCrop, scenery: Array) -> None:
         """Cover up to about half of the target, or some ground near it, or draw a pole across it."""
         rng = self.rng
@@ -265,7 +274,7 @@ def _box_error(rng: np.random.Generator) -> Array:
     """Return a wrong box's offset, in target sizes, and the logarithms of its sides over the true ones."""
     kind = rng.random()
     if kind < 0.55:  # too large or too small all round
-        return np.concatenate([rng.normal(0, 0.05, 2), rng.uniform(-0.48, 0.42) + rng.normal(0, 0.07, 2)])
+        return np.concatenate([rng.normal(0, 0.05, 2), rng.uniform(-0.56, 0.42) + rng.normal(0, 0.07, 2)])
     if kind < 0.7:
         return rng.normal(0, (0.12, 0.12, 0.2, 0.2))
     # On one end of the target, or swollen over what lies at one side of it.

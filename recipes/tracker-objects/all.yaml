@@ -7,7 +7,7 @@ data:
   init_args:
     batch_size: 32
     photo_share: 0.33
-    labelled_stills_share: 0.1
+    labelled_stills_share: 0.12
     simulated_share: 0.22
     simulated_validation: true
 trainer:

@@ -11,5 +11,5 @@ data:
     pair_reuse: 3
     val_samples: 8
 trainer:
-  max_steps: 6400
+  max_steps: 21000
   val_check_interval: 1000000
