@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test test-slow lint weights
+.PHONY: demo test test-slow lint docs hooks weights
 
 demo: $(INSTALLED)
 	$(BIN)/wamitrack demo --out demo
@@ -19,6 +19,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/python .ci/lint_imports.py
 	$(BIN)/mypy
+
+docs: $(INSTALLED)
+	$(BIN)/mkdocs build --strict
+
+hooks: $(INSTALLED)
+	$(BIN)/pre-commit install
 
 # Remakes the shipped weights from DATA, which docs/model-card.md describes.
 WAMITRACK = $(BIN)/wamitrack
