@@ -1,21 +1,25 @@
-"""Run the benchmarks one after another, and write each one's command and output into docs/figures.md."""
+"""Run the benchmarks one after another, and keep each one's commands and output in results/NAME.txt."""
 
 import argparse
 import os
+import platform
 import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-PAGE = ROOT / "docs/figures.md"
+RESULTS = ROOT / "benchmarks/results"
 
 VAL = "$SHARED/data/detect/val"
+DRONE = "$SHARED/data/drone/val"
 REAL = f"--on {VAL}/wpafb_north 1 5 --on {VAL}/kit_street 0.4 10"
 STILLS = "--stills $SHARED/data/stills"
 BESIDE_PEER = "detector_speed.py --peer $SHARED/tools/median_peer.py --gsd 1"
 CITY = "$SHARED/tools/make_city.py --seed 7"
+# Each is made in $WORK when a benchmark first names it. Its folder is the command's last word.
 INPUTS = {
     "flight": "-m wamitrack simulate --gsd 1 --fps 1.25 --seed 7 --out",
     "city": CITY,
@@ -29,6 +33,11 @@ BENCHMARKS = {
     "accuracy": ["detector_accuracy.py $SHARED/data"],
     "calibration": ["calibration.py $SHARED/data --stride 12 --black-start $WORK/black_start"],
     "adaptation": [f"adaptation.py {STILLS} --seed 7"],
+    "fine-tuning": [
+        f"fine_tuning.py --sensors --data $SHARED/data/detect/train {REAL}",
+        f"fine_tuning.py {STILLS} --sensors thermal intensifier {REAL}",
+        f"fine_tuning.py {STILLS} --sensors analogue --others 6 {REAL}",
+    ],
     "ablations": [f"ablations.py $WORK/ablations {STILLS} {REAL}"],
     "regions": ["detector_regions.py $WORK/city-4096 --gsd 1"],
     "registration": ["registration.py $SHARED/data/detect/wpafb_homographies.csv $SHARED/data/stills"],
@@ -37,12 +46,19 @@ BENCHMARKS = {
         for footage in ("$WORK/city", "$WORK/city-4096", "$WORK/tiled", f"{VAL}/wpafb_north")
     ],
     "follow": [
-        "tracker_peers.py $SHARED/data/follow/val --nano $WORK/peers --plot docs/tracker-plots.png"
-        " --also 'wamitrack, from the CVAE' $WORK/with-cvae"
+        "tracker_peers.py $SHARED/data/follow/val --nano $WORK/peers"
+        " --plot benchmarks/results/tracker-plots.png"
     ],
     "lost": ["tracker_floors.py $SHARED/data/follow/val $SHARED/data/drone/val --nano $WORK/peers"],
     "tracks": ["tracks.py --on $SHARED/data/track/wpafb 1 1.25 --on $SHARED/data/track/skysat 1 30"],
     "tracks-from-frames": [f"tracks_from_frames.py --on {VAL}/wpafb_north 1 1.25"],
+    "surveys": [
+        f"survey.py {DRONE}/junction --radius 40 --zone 0,305,200,305,200,510,0,510",
+        f"survey.py {DRONE}/night --radius 15 --only-frames",
+    ],
+    "counts": ["counts.py"],
+    "ground": ["ground.py $SHARED --flights $WORK/flights"],
+    "intervals": ["interval_coverage.py"],
     "training": [
         "training_speed.py --clips $WORK/city --clips $SHARED/data/detect --videos $SHARED/data/follow"
         " --stills $SHARED/data/stills"
@@ -63,15 +79,35 @@ def output_of(command: str, places: dict[str, str], peers: bool = False) -> str:
     extra = {"WAMITRACK_CACHE": f"{places['WORK']}/cache"} | (
         {"PYTHONPATH": f"{places['WORK']}/peers"} if peers else {}
     )
-    done = subprocess.run(
-        [sys.executable, *words],
-        cwd=ROOT,
-        env=os.environ | extra,
-        stdout=subprocess.PIPE,
-        text=True,
-        check=True,
+    output = subprocess.check_output([sys.executable, *words], cwd=ROOT, env=os.environ | extra, text=True)
+    for name, place in sorted(places.items(), key=lambda item: -len(item[1])):  # one may lie in the other
+        output = output.replace(place, f"${name}")
+    return "\n".join(line.rstrip() for line in output.splitlines())
+
+
+def make_inputs(command: str, places: dict[str, str]) -> None:
+    """Make those that the command names and that are not there. One that was interrupted is made again."""
+    for name in re.findall(r"\$WORK/([\w-]+)", command):
+        folder = Path(places["WORK"], name)
+        if name in INPUTS and not folder.exists():
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                output_of(f"{INPUTS[name]} {shlex.quote(f'{scratch}/{name}')}", places)
+                Path(scratch, name).rename(folder)
+
+
+def conditions() -> str:
+    """Return the commit and the processor. The commit is marked if any file but a result differs from it."""
+
+    def git(*words: str) -> str:
+        return subprocess.check_output(["git", *words], cwd=ROOT, text=True).strip()
+
+    edited = git("status", "--porcelain", "--", ".", f":!{RESULTS.relative_to(ROOT)}")
+    cpu = Path("/proc/cpuinfo").read_text()
+    model = next(iter(re.findall(r"model name\s*: (.*)", cpu)), platform.machine())
+    return (
+        f"# Commit {git('rev-parse', '--short', 'HEAD')}{', with edits' if edited else ''}\n"
+        f"# {len(os.sched_getaffinity(0))} cores of {model}, {'with' if 'vnni' in cpu else 'without'} VNNI"
     )
-    return "\n".join(line.rstrip() for line in done.stdout.splitlines())
 
 
 def main() -> None:
@@ -84,20 +120,23 @@ def main() -> None:
     options = parser.parse_args()
 
     places = {"SHARED": str(options.shared.resolve()), "WORK": str(options.work.resolve())}
-    for name, command in INPUTS.items():
-        if not (options.work / name).exists():
-            output_of(f"{command} $WORK/{name}", places)
+    options.work.mkdir(parents=True, exist_ok=True)
+    RESULTS.mkdir(exist_ok=True)
+    failed = []
     for name in options.only:
-        runs = (
-            f"$ python benchmarks/{command}\n{output_of(f'benchmarks/{command}', places, name in WITH_PEERS)}"
-            for command in BENCHMARKS[name]
-        )
-        block = "<!-- {} -->\n```console\n{}\n```\n".format(name, "\n".join(runs))
-        print(block, flush=True)
-        page = PAGE.read_text("utf-8")
-        old = re.search(rf"<!-- {name} -->\n(```console\n.*?```\n)?", page, re.DOTALL)
-        assert old, f"{PAGE} has no place for {name}"
-        PAGE.write_text(page.replace(old[0], block), "utf-8")
+        parts = [conditions()]
+        try:
+            for command in BENCHMARKS[name]:
+                make_inputs(command, places)
+                output = output_of(f"benchmarks/{command}", places, name in WITH_PEERS)
+                parts.append(f"$ python benchmarks/{command}\n{output}")
+                print(parts[-1], flush=True)
+        except subprocess.CalledProcessError:
+            failed.append(name)  # the others take hours, and need not wait for this one to be mended
+        else:
+            (RESULTS / f"{name}.txt").write_text("\n\n".join(parts) + "\n", "utf-8")
+    if failed:
+        sys.exit(f"These failed, and their results were left as they were: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
