@@ -1,7 +1,6 @@
 """The manual and `--help` keep up with the product."""
 
 import argparse
-import inspect
 import re
 import shlex
 from pathlib import Path
@@ -9,14 +8,15 @@ from pathlib import Path
 import pytest
 import yaml
 
+import wamitrack
 from footage import STAGES
-from wamitrack import callbacks
+from wamitrack import callbacks, datamodules, lightning_modules
 from wamitrack.cli import COMMANDS
 from wamitrack.training.config_names import CONFIGS
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-REFERENCE = ROOT / "docs/configs.md"
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("benchmarks/**/*.md")])
+SOURCE = ROOT / "src/wamitrack"
 
 
 class Parsed(BaseException):
@@ -82,12 +82,19 @@ def test_a_pipeline_prints_each_stages_config_and_writes_nothing(cli, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_the_config_reference_has_every_packaged_config_and_each_callbacks_defaults():
-    rows = [line for line in prose(REFERENCE).splitlines() if line.startswith("| ")]
-    named = " ".join(row.split("|")[1] for row in rows)
+def test_the_page_on_configs_names_every_packaged_one():
+    page = prose(ROOT / "docs/configs.md")
     for group in ("stages", "presets", "hardware", "logging"):
-        assert all(f"`{path.stem}`" in named for path in (CONFIGS / group).iterdir() if path.stem != "all")
-    for name in set(callbacks.__all__) - {"StepProgress"}:  # which no config names
-        (row,) = (row for row in rows if row.startswith(f"| `{name}`"))
-        parameters = inspect.signature(getattr(callbacks, name)).parameters.values()
-        assert row.split(" | ")[1] == ", ".join(f"`{each.name}: {each.default}`" for each in parameters)
+        assert all(f"`{path.stem}`" in page for path in (CONFIGS / group).iterdir() if path.stem != "all")
+
+
+@pytest.mark.parametrize("package", [wamitrack, lightning_modules, datamodules, callbacks])
+def test_the_reference_has_every_public_name(package):
+    pages = "".join(map(prose, ROOT.glob("docs/reference/*.md")))
+    assert set(package.__all__) <= set(re.findall(r"^::: .*\.(\w+)$", pages, re.MULTILINE))
+
+
+def test_every_path_on_the_architecture_page_exists():
+    paths = re.findall(r"`(\w+/[\w/.]*)`", prose(ROOT / "docs/architecture.md"))
+    assert paths
+    assert not [path for path in paths if not (ROOT / path).exists() and not (SOURCE / path).exists()]
