@@ -17,7 +17,7 @@ class Sprite:
 
     def draw(self, canvas: Array, xy: Array, heading: float = 0.0, cover: Array | None = None) -> None:
         """Paint the sprite centred on `xy`, and add its opacity to `cover`."""
-        if placed := _place(self.layers, canvas, xy, heading):
+        if placed := place(self.layers, canvas, xy, heading):
             where, layers = placed
             patch, opacity = canvas[where], layers[..., 1]
             patch += layers[..., 0] - patch * opacity
@@ -26,14 +26,14 @@ class Sprite:
 
     def shade(self, canvas: Array, xy: Array, heading: float, light: float) -> None:
         """Darken the canvas under the sprite's outline to `light` times its brightness."""
-        if placed := _place(self.opacity, canvas, xy, heading):
+        if placed := place(self.opacity, canvas, xy, heading):
             where, opacity = placed
             canvas[where] *= 1 - (1 - light) * opacity
 
 
 def add_glow(canvas: Array, glow: Array, xy: Array, heading: float) -> None:
     """Add a picture of light, centred on `xy`."""
-    if placed := _place(glow, canvas, xy, heading):
+    if placed := place(glow, canvas, xy, heading):
         where, light = placed
         canvas[where] += light
 
@@ -45,9 +45,7 @@ def blob(width_px: float, length_px: float, brightness: float) -> Sprite:
     return Sprite(np.full(opacity.shape, brightness, np.float32), opacity.astype(np.float32))
 
 
-def _place(
-    image: Array, canvas: Array, xy: Array, heading: float
-) -> tuple[tuple[slice, slice], Array] | None:
+def place(image: Array, canvas: Array, xy: Array, heading: float) -> tuple[tuple[slice, slice], Array] | None:
     """Turn and shift an image; return the part of the canvas that it covers, and its pixels there."""
     x, y = xy.tolist()
     cos, sin = math.cos(heading), math.sin(heading)

@@ -1,6 +1,7 @@
 """What every part of one simulated flight shares: its scale, its light and its random numbers."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import cv2
@@ -43,11 +44,15 @@ class FlightPlan:
             "fps": (0.2, 240),
             "hardship": (0, 1),
         }
-        for name, (least, most) in limits.items():
-            if not least <= getattr(self, name) <= most:
-                raise InputError(
-                    f"a simulated flight's {name} must be from {least} to {most}, not {getattr(self, name)}"
-                )
+        check_limits(self, "flight", limits)
+
+
+def check_limits(plan: object, kind: str, limits: Mapping[str, tuple[float, float]]) -> None:
+    for name, (least, most) in limits.items():
+        if not least <= getattr(plan, name) <= most:
+            raise InputError(
+                f"a simulated {kind}'s {name} must be from {least} to {most}, not {getattr(plan, name)}"
+            )
 
 
 class World:
@@ -94,7 +99,11 @@ class World:
 
     def noise(self, grain_px: float, shape: tuple[int, ...] | None = None) -> Array:
         """Return smooth noise of about unit variance, over the canvas or in the given shape."""
-        height, width = shape or (self.height, self.width)
-        coarse = (int(height / grain_px) + 2, int(width / grain_px) + 2)
-        values = self.rng.standard_normal(coarse, np.float32)
-        return cv2.resize(values, (width, height), interpolation=cv2.INTER_CUBIC)
+        return smooth_noise(self.rng, grain_px, shape or (self.height, self.width))
+
+
+def smooth_noise(rng: np.random.Generator, grain_px: float, shape: tuple[int, ...]) -> Array:
+    height, width = shape
+    coarse = (int(height / grain_px) + 2, int(width / grain_px) + 2)
+    values = rng.standard_normal(coarse, np.float32)
+    return cv2.resize(values, (width, height), interpolation=cv2.INTER_CUBIC)
