@@ -33,12 +33,14 @@ plugins:
           # The training folders are read from the root, where they lie.
           paths: [src, .]
           options:
+            group_by_category: false
             heading_level: 3
             members_order: source
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
             show_if_no_docstring: true
+            show_labels: false
             show_root_full_path: false
             show_root_heading: true
             show_signature_annotations: true
@@ -47,7 +49,7 @@ plugins:
             docstring_options: {warn_missing_types: false}
 
 nav:
-  - README.md
+  - Home: README.md
   - Tutorials: [tutorials/analyst.md, tutorials/engineer.md, tutorials/researcher.md]
   - Using it: [footage.md, detect.md, tracking.md, ground.md, traffic.md, report.md, follow.md, adapt.md, api.md, files.md]
   - Training it: [data.md, training.md, configs.md, fine-tuning.md, python-training.md, distributed.md, sweeps.md, scoring.md, wpafb.md]

@@ -15,7 +15,7 @@ from wamitrack.training.config_names import CONFIGS
 ROOT = Path(__file__).parents[1]
 ROOT_FILES = ("README.md", "CHANGELOG.md", "CONTRIBUTING.md", "CITATION.cff", "LICENSE")
 # What fits a code block of the theme.
-HELP_COLUMNS = "88"
+HELP_COLUMNS = "80"
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
