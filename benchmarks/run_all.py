@@ -32,6 +32,7 @@ INPUTS = {
 BENCHMARKS = {
     "accuracy": ["detector_accuracy.py $SHARED/data"],
     "calibration": ["calibration.py $SHARED/data --stride 12 --black-start $WORK/black_start"],
+    "calibration-simulated": [f"calibration_simulated.py {STILLS}"],
     "adaptation": [f"adaptation.py {STILLS} --seed 7"],
     "fine-tuning": [
         f"fine_tuning.py --sensors --data $SHARED/data/detect/train {REAL}",
