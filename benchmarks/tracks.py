@@ -1,6 +1,6 @@
 """The many-vehicle tracker: accuracy and rate beside ByteTrack, counts against the truth, and scaling.
 
-ByteTrack is that of the `trackers` package, which brings a second OpenCV wheel: see docs/figures.md.
+ByteTrack is that of the `trackers` package, which brings a second OpenCV wheel: see benchmarks/README.md.
 """
 
 import argparse

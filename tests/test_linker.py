@@ -132,16 +132,19 @@ def test_jittery_detections_give_a_path_that_never_goes_backwards(fps):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_smoothing_is_a_straight_line_fitted_to_the_trusted_rows_nearby(seed):
+def test_smoothing_is_a_straight_line_fitted_to_the_weighted_rows_nearby(seed):
     rng = np.random.default_rng(seed)
     ids, seconds = np.sort(rng.integers(4, size=60)), 1e4 + rng.uniform(0.02, 0.25, 60).cumsum()
-    position, trusted = rng.normal(5e3, 3, (60, 2)), rng.random(60) > 0.2
+    position, weight = rng.normal(5e3, 3, (60, 2)), rng.choice([0, 0.2, 1], 60)
+    trusted = weight > 0
     expected = position.copy()
     for row in np.flatnonzero(trusted):
         near = trusted & (ids == ids[row]) & (np.abs(seconds - seconds[row]) <= 0.4)
         if near.sum() > 1:
-            expected[row] = np.polyfit(seconds[near] - seconds[row], position[near], 1)[1]
-    smoothed = Timeline(ids, seconds).smooth(position, trusted, np.arange(60), 0.4)
+            expected[row] = np.polyfit(
+                seconds[near] - seconds[row], position[near], 1, w=weight[near] ** 0.5
+            )[1]
+    smoothed = Timeline(ids, seconds).smooth(position, weight, np.arange(60), 0.4)
     np.testing.assert_allclose(smoothed, expected, atol=1e-6)
 
 

@@ -137,6 +137,13 @@ def test_a_size_is_not_that_of_the_boxes_that_the_frames_edge_cuts_off():
     assert column(results, "length") == pytest.approx(120) and results[5].box_length == pytest.approx(45)
 
 
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_vehicle_whose_middle_is_out_of_view_is_not_placed_on_the_edge(way):
+    xs = (20 * np.arange(-2, 12) + 8)[::way]
+    results = linked([boxed(n, (max(x, 1), 300, 45, 18, 90)) for n, x in enumerate(xs, 1)], searched=VIEW)
+    np.testing.assert_allclose(column(results, "xy")[:, 0], xs[xs > 0], atol=0.01)
+
+
 def test_a_size_holds_as_the_camera_climbs_and_turns_and_a_missed_box_turns_with_it():
     frames, poses, expected = [], [], []
     for n in range(1, 21):

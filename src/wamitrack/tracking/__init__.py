@@ -14,6 +14,7 @@ over nearby pairs alone.
     and its gaps are filled along straight lines, unless it would have more guessed rows than detected ones.
 
 A vehicle's size is pooled from its boxes, each corrected for the camera's height and tilt. Boxes at the
-frame's edge count only if there are no others. `--appearance` also compares vehicles by the follower's
-embeddings; it gains little for its time, and so is off by default.
+frame's edge count only if there are no others, and one that is centred on the edge is not linked.
+`--appearance` also compares vehicles by the follower's embeddings; it gains little for its time, and so is
+off by default.
 """

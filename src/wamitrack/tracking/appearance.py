@@ -59,14 +59,16 @@ class AppearanceMemory:
 class FrameAppearance:
     """One frame, with its detections, as association asks about it."""
 
-    def __init__(
-        self, memory: AppearanceMemory, shot: Shot, xy: Array, pose: FramePose, resolution: Resolution
-    ) -> None:
+    def __init__(self, memory: AppearanceMemory, shot: Shot, pose: FramePose, resolution: Resolution) -> None:
         self.memory = memory
         self.frame = shot.frame
         self.gsd = resolution.gsd
         self._from_plane = np.linalg.inv(pose.to_plane @ shot.to_own)
-        self._described = self._describe(transform(np.linalg.inv(shot.to_own), xy))
+        self._from_own = np.linalg.inv(shot.to_own)
+        self._described = np.empty((0, 0))
+
+    def describe(self, xy: Array) -> None:
+        self._described = self._embed(transform(self._from_own, xy))
 
     def log_odds(self, ids: Array, detections: Array) -> Array:
         if not len(ids):
@@ -89,12 +91,12 @@ class FrameAppearance:
         cosines = np.array(
             [
                 seen @ self.memory.waiting.setdefault(vehicle, seen)
-                for vehicle, seen in zip(ids.tolist(), self._describe(xy), strict=True)
+                for vehicle, seen in zip(ids.tolist(), self._embed(xy), strict=True)
             ]
         )
         return np.asarray((cosines > THERE_COSINE).astype(int) - (cosines < GONE_COSINE))
 
-    def _describe(self, xy: Array) -> Array:
+    def _embed(self, xy: Array) -> Array:
         """Return a unit vector for each place: how the middle of its embedding differs from the rim."""
         if not len(xy):
             return np.empty((0, 0))

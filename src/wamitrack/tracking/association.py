@@ -51,6 +51,9 @@ VEHICLE_WIDTH_METRES = 2.0
 class AppearanceModel(Protocol):
     """What one frame shows, where the frames are at hand."""
 
+    def describe(self, xy: Array) -> None:
+        """Take the frame's detections. The other methods give them by their rows."""
+
     def log_odds(self, ids: Array, detections: Array) -> Array:
         """Return how alike each pair of a track and a detection of this frame looks."""
 

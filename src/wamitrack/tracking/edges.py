@@ -23,8 +23,7 @@ class ViewEdges:
         """Take a frame's boxes, and return which of them reach an edge."""
         extent = upright_extent(np.nan_to_num(sizes))
         if searched:
-            self._near = np.array([searched.left, searched.top]) - 0.5
-            self._far = self._near + np.array([searched.width, searched.height])
+            self._near, self._far = _corners(searched)
         else:
             self._near = np.fmin(self._near, np.fmin.reduce(xy - extent / 2))
             self._far = np.fmax(self._far, np.fmax.reduce(xy + extent / 2))
@@ -32,4 +31,24 @@ class ViewEdges:
 
     def passed(self, xy: Array, reach: Array | float = 0) -> Array:
         """Return which points lie outside, or within `reach` of an edge."""
-        return np.asarray(((xy - reach < self._near) | (xy + reach > self._far)).any(axis=1))
+        return _passed(xy, reach, self._near, self._far)
+
+
+def centred_in_view(xy: Array, sizes: Array, searched: Window | None) -> Array:
+    """Return which detections tell where their vehicles are: all but the boxes that are centred on an edge.
+
+    A vehicle whose middle is out of view is detected on the edge, however far out it is.
+    """
+    if searched is None:
+        return np.ones(len(xy), bool)
+    # A point has no extent, so its reach is NaN and it passes no edge.
+    return ~_passed(xy, MARGIN_SHARE * upright_extent(sizes) + MARGIN_PX, *_corners(searched))
+
+
+def _corners(window: Window) -> tuple[Array, Array]:
+    near = np.array([window.left, window.top]) - 0.5
+    return near, near + np.array([window.width, window.height])
+
+
+def _passed(xy: Array, reach: Array | float, near: Array, far: Array) -> Array:
+    return np.asarray(((xy - reach < near) | (xy + reach > far)).any(axis=1))

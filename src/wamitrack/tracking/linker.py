@@ -20,7 +20,7 @@ from wamitrack.geometry.pixels import Window
 from wamitrack.tracking.association import AppearanceModel, Associator
 from wamitrack.tracking.bodies import Bodies, Evidence, Footprints, Votes
 from wamitrack.tracking.config import TrackerConfig
-from wamitrack.tracking.edges import ViewEdges
+from wamitrack.tracking.edges import ViewEdges, centred_in_view
 from wamitrack.tracking.initiation import TentativeTracks, TrackInitiator
 from wamitrack.tracking.kalman import KalmanFilter, KalmanStates, lengths
 from wamitrack.tracking.live_tracks import LiveTracks
@@ -47,7 +47,7 @@ NEVER_ALL_MISSED = 4
 # `measurement_noise_metres` is that of vehicles up to this long.
 LONGEST_CAR_METRES = 6.0
 # Goes up whenever a stored state would mean something else.
-STATE_VERSION = 2
+STATE_VERSION = 3
 
 
 @dataclass
@@ -108,6 +108,8 @@ class SegmentLinker:
         min_later_hits = min(MIN_LATER_HITS, self._lookahead.key_frames - 1)
         for ahead in released:
             frame, found = self.unassociated.popleft(), ahead.measurements
+            if frame.appearance and frame.detections is not None:
+                frame.appearance.describe(frame.detections.xy)
             self._associator.mark_leaving(frame.projection, self.edges)
             ids, rows = self._associator.step(ahead, min_later_hits, frame.projection, frame.appearance)
             hits = TrackHits(
@@ -120,6 +122,7 @@ class SegmentLinker:
                 moving=found.moving[rows],
                 stationary=found.stationary[rows],
                 box=found.box.take(rows, 0),
+                clipped=found.clipped[rows],
             )
             self._trajectories.add(hits)
             self._note_bodies(frame, ahead, ids, rows)
@@ -193,7 +196,8 @@ class Linker:
         if seconds is None:
             seconds = (detections.frame - stream.first_number) / self.resolution.fps
         stream.seconds = max(seconds, stream.seconds + MIN_STEP_SECONDS)
-        detections = detections[np.arange(len(detections))]  # a copy, since callers reuse their arrays
+        # This is also a copy, since callers reuse their arrays.
+        detections = detections[centred_in_view(detections.xy, detections.sizes, searched)]
         frame = PendingFrame(
             detections.frame, stream.seconds, stream.linker.searches, projection, appearance, detections
         )

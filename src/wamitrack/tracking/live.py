@@ -109,8 +109,6 @@ class LiveTracking:
             frame = self._waiting.popleft()
             appearance = None
             if self._memory and frame.shot:
-                appearance = FrameAppearance(
-                    self._memory, frame.shot, found.xy, frame.pose, linker.resolution
-                )
+                appearance = FrameAppearance(self._memory, frame.shot, frame.pose, linker.resolution)
             finished += linker.add(found, None, frame.pose, frame.searched, appearance)
         return finished

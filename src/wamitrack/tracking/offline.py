@@ -121,7 +121,7 @@ def link_detections(
         if not memory or not sequence:
             return None
         shot = read_shot(sequence, found.frame, working_scale(ground.resolution.gsd, APPEARANCE_GSD))
-        return FrameAppearance(memory, shot, found.xy, ground.pose(found.frame), ground.resolution)
+        return FrameAppearance(memory, shot, ground.pose(found.frame), ground.resolution)
 
     def state() -> State:
         own = {"linked": np.array(linked)} | nested("memory", memory.state() if memory else {})

@@ -61,9 +61,9 @@ class Timeline:
         moved = self._at(position, later) - self._at(position, earlier)
         return np.asarray(moved / np.maximum(later - earlier, SLACK_SECONDS)[:, None])
 
-    def smooth(self, position: Array, trusted: Array, rows: Array, reach: float) -> Array:
-        """Move these rows, if trusted, onto the least-squares line through trusted ones within `reach`."""
-        rows = rows[trusted[rows]]
+    def smooth(self, position: Array, weight: Array, rows: Array, reach: float) -> Array:
+        """Move these rows, if they have weight, onto the least-squares line through those within `reach`."""
+        rows = rows[weight[rows] > 0]
         if not reach or not len(rows):
             return position
         start = self.earliest_within(rows, reach)
@@ -74,7 +74,7 @@ class Timeline:
         centre = position.take(anchor, 0)
         t, (x, y) = self._seconds - self._seconds[anchor], (position - centre).T
         terms = np.array([np.ones(len(t)), t, t * t, x, y, t * x, t * y])
-        terms[:, ~trusted] = 0
+        terms = np.where(weight > 0, weight * terms, 0)
         totals = np.zeros((len(terms), len(t) + 1))
         terms.cumsum(axis=1, out=totals[:, 1:])
         sums = totals.take(stop, 1) - totals.take(start, 1)

@@ -20,6 +20,9 @@ SHORTEST_WAIT_SECONDS = 1.0
 CREEPING_SPEED = 2.5
 # The errors of a parked vehicle's detections may give it this speed, in m/s.
 JITTER_SPEED = 1.0
+# A vehicle that the view's edge cuts is detected at the middle of what shows, which is not its own. Such a
+# detection has this weight when a path is smoothed.
+CLIPPED_WEIGHT = 0.2
 
 
 @dataclass
@@ -36,6 +39,7 @@ class TrackHits(ColumnTable):
     moving: Array
     stationary: Array
     box: Array
+    clipped: Array
 
 
 @dataclass
@@ -183,7 +187,8 @@ class TrajectoryBuilder:
         _, end = timeline.around_all(times[-1] + self._velocity_reach)
         rows = np.arange(len(hits))
         rows = rows[(rows >= start[timeline.owner]) & (rows <= end[timeline.owner])]
-        return timeline.smooth(hits.position, hits.registered, rows, self._smoothing_reach)
+        weight = hits.registered * np.where(hits.clipped, CLIPPED_WEIGHT, 1)
+        return timeline.smooth(hits.position, weight, rows, self._smoothing_reach)
 
     def _velocity(
         self, hits: TrackHits, timeline: Timeline, position: Array, track: Array, now: Array
