@@ -15,6 +15,7 @@ from surveys import climb
 from footage import read_frames, rows_of, write_frames
 from wamitrack import open_sequence
 from wamitrack.data.sequences import Sequence
+from wamitrack.detection import stream
 from wamitrack.io import journal
 from wamitrack.io.journal import Journal
 from wamitrack.report import filming, overlay
@@ -34,6 +35,7 @@ COMMANDS = {
         "--stride=2",
     ],
     "track": ["track", "{footage}", "--gsd=0.8", "--fps=2", "--passes=1"],
+    "track with skips": ["track", "{footage}", "--gsd=0.8", "--fps=2", "--passes=1", "--detect-every=2"],
     "track detections": ["track", "{footage}", "--detections={truth}", "--gsd=0.8", "--fps=2"],
     "track a table": ["track", "--detections={truth}", "--gsd=0.8", "--fps=2"],
     "follow": ["follow", "{footage}", "--box=60,50,14,14", "--box=100,70,20,12"],
@@ -88,6 +90,7 @@ def stop(cli, words, saves):
         ("detect", [2, 10, 7, 12], 11),
         ("detect a part", [6, 10], 1),
         ("track", [3, 12, 12, 20], 24),
+        ("track with skips", [3, 14, 12, 20], 1),
         ("track detections", [8, 20, 9], 24),
         ("track a table", [2, 9, 9], 24),
         ("follow", [6, 1, 13], 21),
@@ -96,6 +99,8 @@ def stop(cli, words, saves):
 def test_a_job_that_is_stopped_again_and_again_ends_as_an_unbroken_one(
     cli, rough_flight, tmp_path, monkeypatch, name, stops, first_read_again
 ):
+    if first_read_again > 1:  # frames that are searched side by side finish when they will, and may be lost
+        monkeypatch.setattr(stream, "LARGE_FRAME_PX", 0)
     unbroken = cli(*words_for(name, rough_flight, tmp_path / "whole/out.csv")).err
     words = words_for(name, rough_flight, tmp_path / "parts/out.csv")
     for saves in stops:

@@ -184,7 +184,7 @@ def test_latex_prints_names_as_they_are():
 
 def test_score_gives_the_figures_of_track_and_evaluate(cli, flight, tmp_path, monkeypatch):
     # `score` also reads fainter peaks, and one of those may outrank a peak at a tile's edge.
-    monkeypatch.setattr(jobs, "LOWEST_SCORE", keen_threshold(Detector.load()))
+    monkeypatch.setattr(jobs, "LOWEST_SCORE", keen_threshold(Detector.load().model.threshold))
     jobs._detector.cache_clear()
     (row,) = json.loads(cli("score", flight, "--json").out)
     cli("track", flight, "--out", tmp_path / "tracks.csv")

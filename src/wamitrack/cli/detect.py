@@ -47,12 +47,13 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
 
 def sum_up(results: Iterable[Detections], sequence: Sequence) -> str:
     """Return a line on what was found, or fail if nothing could be compared."""
-    vehicles = unregistered = 0
+    vehicles = unregistered = skipped = 0
     for found in results:
         vehicles += len(found)
         unregistered += not found.registered
+        skipped += not found.searched
     # A part of a flight may be all cloud, so only the whole of it is refused.
-    if unregistered + len(sequence.lost) == len(sequence.widened(1, 1)):
+    if unregistered + skipped + len(sequence.lost) == len(sequence.widened(1, 1)):
         raise InputError(
             f"{sequence.path}: no two frames can be registered; they must overlap and show some texture"
         )

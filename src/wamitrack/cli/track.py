@@ -52,14 +52,20 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         metavar="RUN",
         help="compare vehicles' looks with the Siamese model",
     )
+    parser.add_argument(
+        "--detect-every",
+        type=int,
+        metavar="N",
+        help="search one frame in N; every frame still gets its rows (default: about five a second)",
+    )
     add_control_points(parser)
     add_model(parser)
     options = parser.parse_args(arguments)
 
     if not options.input and options.detections is None:
         parser.error("give footage, or --detections FILE")
-    if not options.input and (options.video or options.appearance):
-        parser.error("--video and --appearance need the footage too")
+    if not options.input and (options.video or options.appearance or options.detect_every is not None):
+        parser.error("--video, --appearance and --detect-every need the footage too")
     sequence = open_footage(options, options.gsd) if options.input else None
     check_outputs(options, sequence, options.detections, options.control_points)
     points = ControlPoints.read(options.control_points) if options.control_points else None
@@ -78,7 +84,9 @@ def _track_footage(options: Namespace, sequence: Sequence, points: ControlPoints
     if options.detections:
         table, files["detections"] = _table_of(options, sequence), [options.detections]
         matcher = Follower.load(options.appearance).matcher if options.appearance else None
-        tracker = Tracker(stationary=options.stationary, appearance=matcher)
+        tracker = Tracker(
+            stationary=options.stationary, appearance=matcher, detect_every=options.detect_every
+        )
     else:
         tracker = Tracker.load(
             options.model,
@@ -87,6 +95,7 @@ def _track_footage(options: Namespace, sequence: Sequence, points: ControlPoints
             threshold=options.threshold,
             passes=options.passes,
             appearance=options.appearance,
+            detect_every=options.detect_every,
         )
         files["model"] = model_files(options.model, "detector")
     with long_job("track", options, sequence, **files) as folder:
@@ -96,8 +105,7 @@ def _track_footage(options: Namespace, sequence: Sequence, points: ControlPoints
         tracker = tracker.for_sequence(sequence, detect=table is None)
         if tracker.detector and tracker.detector.choice:
             print(tracker.detector.choice, file=sys.stderr)
-        source = tracker.scan(sequence) if tracker.detector else table
-        assert source is not None
+        source = tracker.scan(sequence) if table is None else tracker.table_scan(table, sequence)
         sequence = replace(sequence, resolution=tracker.resolution)
         sightings = Sightings.of_footage(sequence, source, points, folder, frame_progress)
         if isinstance(source, Scan):

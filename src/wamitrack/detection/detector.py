@@ -19,6 +19,7 @@ from wamitrack.detection.calibration.calibrator import (
 from wamitrack.detection.calibration.samples import SAMPLE_FRAMES
 from wamitrack.detection.model import DetectorModel
 from wamitrack.detection.scan import CalibratedFootage, Scan
+from wamitrack.detection.schedule import FEWEST_SEARCHES, Schedule
 from wamitrack.detection.stream import DetectionStream
 from wamitrack.detection.test_time_augmentation import MIRRORS
 from wamitrack.errors import InputError
@@ -40,8 +41,13 @@ class Detector:
         stationary: bool = False,
         threshold: float | None = None,
         footage: CalibratedFootage | None = None,
+        every: int | None = 1,
     ) -> None:
-        """Detectors may share a `model`. `footage` is for `for_sequence`, and the rest is as in `load`."""
+        """Detectors may share a `model`. `footage` is for `for_sequence`, and the rest is as in `load`.
+
+        For a tracker, one frame in `every` is searched, or with None about five a second. The results of
+        the others are `Detections.skipped`.
+        """
         if threshold is not None and not 0 < threshold < 1:
             raise InputError(f"threshold must be between 0 and 1, not {threshold}")
         self.model = model
@@ -49,6 +55,8 @@ class Detector:
         self.stationary = stationary
         self.threshold = threshold
         self.footage = footage
+        self.every = every
+        self._schedule: Schedule | None = None
         self._restart()
 
     @staticmethod
@@ -85,12 +93,11 @@ class Detector:
 
     def push_shot(self, shot: Shot) -> list[Detections]:
         """As `push`, for a frame at full size that has a number of its own."""
-        shot = shot.shrunk_to(self.scale, self.model.reads_detail)
-        self._pushed += 1
         if self._stream:
-            return self._stream.add(shot)
-        self._calibrator.add(shot)
-        return self.settle() if self._calibrator.result else []
+            return self._feed(shot)
+        self._calibrator.add(shot.shrunk_to(self.scale, self.model.reads_detail))
+        self._pushed += 1
+        return self.settle() if self.calibration and self._pushed >= self._frames_to_schedule else []
 
     def flush(self) -> list[Detections]:
         """Return the results that were waiting for later frames, and be ready for a new stream."""
@@ -106,16 +113,21 @@ class Detector:
         assert self._stream is not None and self._calibrator.result is not None
         finished = self._stream.flush()
         self._calibrator.result = replace(self._calibrator.result, scale=scale)
-        return finished + self._start(self._calibrator.result, [])
+        self._start()
+        return finished
 
     def settle(self) -> list[Detections]:
         """Calibrate by the frames that have been pushed, if that is still to do; return what it finishes."""
         if self._stream:
             return []
         calibration, first = self._calibrator.finish()
-        if calibration.summary and self.model.working_gsd and not calibration.resolution.estimated_gsd:
+        lacks_scale = self.model.working_gsd and not calibration.resolution.estimated_gsd
+        if calibration.summary and lacks_scale and not self.footage:
             log.warning("the stream's first frames show too few vehicles to tell its scale; give gsd")
-        return self._start(calibration, first)
+        self._schedule = Schedule.of(calibration.spacing, self.every, len(first))
+        self._pushed = 0
+        self._start()
+        return [found for shot in first for found in self._feed(shot)]
 
     def detect(self, sequence: Sequence) -> Iterator[Detections]:
         """Yield each frame's detections in order. It leaves any stream of pushed frames alone.
@@ -127,22 +139,28 @@ class Detector:
     def scan(self, sequence: Sequence) -> Scan:
         """Return the pass over a sequence that `detect` makes, for a caller that may stop and go on."""
         model = self.model.with_thresholds(self.threshold)
-        return Scan(model, self._calibrated(sequence), sequence, self.stationary)
+        footage = self._calibrated(sequence)
+        schedule = Schedule.of(footage.calibration.spacing, self.every, len(sequence), len(footage.sequence))
+        return Scan(model, footage, sequence, self.stationary, schedule)
 
     def for_sequence(self, sequence: Sequence) -> "Detector":
         """Return a detector with the same networks, a stream of its own, and a sequence's `calibration`.
 
         That comes from all over the whole footage, so every range of it gets the same.
         """
-        footage = self._calibrated(sequence)
         return Detector(
-            self.model, self.stated, stationary=self.stationary, threshold=self.threshold, footage=footage
+            self.model,
+            self.stated,
+            stationary=self.stationary,
+            threshold=self.threshold,
+            footage=self._calibrated(sequence),
+            every=self.every,
         )
 
     @property
     def calibration(self) -> Calibration | None:
         """The scale and the spacing, and how they were chosen. None until a stream has settled them."""
-        return self.footage.calibration if self.footage else self._calibrator.result
+        return self._calibrator.result
 
     @property
     def resolution(self) -> Resolution:
@@ -170,9 +188,23 @@ class Detector:
         return self.calibration.spacing if self.calibration else self._calibrator.widest_spacing
 
     @property
+    def schedule(self) -> Schedule:
+        """Which pushed frames are searched; until that is settled, the fewest that may be."""
+        return self._schedule or Schedule.of(self.spacing, self.every)
+
+    @property
     def lag(self) -> int:
         """The most frames that come in before a frame's results go out, if none is blank or repeated."""
-        return (max(self.model.clip_length, 0 if self.calibration else SAMPLE_FRAMES) - 1) * self.spacing
+        clip = (self.model.clip_length - 1) * self.schedule.spacing * self.schedule.every
+        return max(
+            clip, self._frames_to_schedule, 0 if self.calibration else (SAMPLE_FRAMES - 1) * self.spacing
+        )
+
+    @property
+    def _frames_to_schedule(self) -> int:
+        """A stream that ends before so many is searched more often."""
+        every = self.schedule.every
+        return FEWEST_SEARCHES * every if self.every is None and every > 1 else 0
 
     def _calibrated(self, sequence: Sequence) -> CalibratedFootage:
         if len(sequence.widened(1, 1)) < 2:
@@ -186,12 +218,20 @@ class Detector:
 
     def _restart(self) -> None:
         self._calibrator = Calibrator(self.model, self.stated)
+        if self.footage:
+            self._calibrator.result = self.footage.calibration
+        self._schedule = None
         self._stream: DetectionStream | None = None
         self._pushed = 0
-        if self.calibration:
-            self._start(self.calibration, [])
 
-    def _start(self, calibration: Calibration, first: list[Shot]) -> list[Detections]:
+    def _start(self) -> None:
         model = self.model.with_thresholds(self.threshold)
-        self._stream = DetectionStream(model, calibration.spacing, self.stationary)
-        return [found for shot in first for found in self._stream.add(shot)]
+        self._stream = DetectionStream(model, self.schedule.spacing, self.stationary)
+
+    def _feed(self, shot: Shot) -> list[Detections]:
+        assert self._stream is not None
+        is_skipped = self._pushed % self.schedule.every
+        if not is_skipped:
+            shot = shot.shrunk_to(self.scale, self.model.reads_detail)
+        self._pushed += 1
+        return self._stream.skip(shot.number) if is_skipped else self._stream.add(shot)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass, replace
 from typing import Generic, TypeVar
 
@@ -11,6 +12,7 @@ from wamitrack.data.results.detections import Detections
 from wamitrack.data.sequences import Sequence
 from wamitrack.detection.calibration.calibrator import Calibration
 from wamitrack.detection.model import DetectorModel
+from wamitrack.detection.schedule import Schedule
 from wamitrack.detection.stream import Bookmark, DetectionStream
 from wamitrack.errors import InputError
 from wamitrack.io.journal import Journal, OnProgress, State, ignore_progress
@@ -43,15 +45,23 @@ class ScanStep(Generic[T]):
 
 class Scan:
     def __init__(
-        self, model: DetectorModel, footage: CalibratedFootage, sequence: Sequence, stationary: bool
+        self,
+        model: DetectorModel,
+        footage: CalibratedFootage,
+        sequence: Sequence,
+        stationary: bool,
+        schedule: Schedule,
     ) -> None:
         self.model = model
         self.calibration = footage.calibration
         self.sequence = sequence
         self.stationary = stationary
-        self._reach = (model.clip_length - 1) * self.calibration.spacing
-        self._around = sequence.widened(FURTHEST_REACH * self._reach, FURTHEST_REACH * self._reach).numbers
-        self._read_early = {shot.number: shot for shot in footage.read_early if shot.number in self._around}
+        self.schedule = schedule
+        self._reach = (model.clip_length - 1) * schedule.spacing
+        furthest = FURTHEST_REACH * self._reach * schedule.every
+        self._around = sequence.widened(furthest, furthest).numbers
+        self._searched = schedule.searched(sequence, self._around)
+        self._read_early = {shot.number: shot for shot in footage.read_early if shot.number in self._searched}
         footage.read_early.clear()  # a frame may be large, and is let go once it is used
         self._bookmark: Bookmark | None = None
 
@@ -69,7 +79,10 @@ class Scan:
         """Return a new scan of some of the frames, which shrinks them by another `scale`."""
         footage = CalibratedFootage(self.sequence, replace(self.calibration, scale=scale), [])
         numbers = range(first, last + 1, self.sequence.numbers.step)
-        return Scan(self.model, footage, replace(self.sequence, numbers=numbers), self.stationary)
+        sequence = replace(self.sequence, numbers=numbers)
+        part = Scan(self.model, footage, sequence, self.stationary, self.schedule)
+        part._searched = self._searched.intersection(part._around)
+        return part
 
     def record(self, journal: Journal, on_progress: OnProgress = ignore_progress) -> None:
         """Fill a journal with `Detections` records, from where it stands."""
@@ -91,44 +104,51 @@ class Scan:
         """`also` is given each frame at full size, on the thread that reads it, for a caller's own use."""
         numbers, bookmark = self.sequence.numbers, self._bookmark
         wanted = range(bookmark.first_wanted, numbers.stop, numbers.step) if bookmark else numbers
-        stream = DetectionStream(self.model, self.calibration.spacing, self.stationary, wanted)
-        for shot, other in self._shots(bookmark.first_read if bookmark else None, also):
-            finished = stream.add(shot)
-            self._bookmark = stream.bookmark
-            yield ScanStep(finished, other)
-            if stream.is_done:
-                return
-        finished = stream.flush()
-        self._bookmark = stream.bookmark
+        with ThreadPoolExecutor(self.model.cascade.threads) as pool:
+            stream = DetectionStream(self.model, self.schedule.spacing, self.stationary, wanted, pool)
+            for number, shot, other in self._shots(bookmark.first_read if bookmark else None, also):
+                finished = stream.add(shot) if shot else stream.skip(number)
+                self._bookmark = stream.bookmark or bookmark
+                yield ScanStep(finished, other)
+                if stream.is_done:
+                    return
+            finished = stream.flush()
+        self._bookmark = stream.bookmark or bookmark
         yield ScanStep(finished)
 
-    def _shots(self, first: int | None, also: Callable[[Shot], T] | None) -> Iterator[tuple[Shot, T | None]]:
-        """Yield the frames before the sequence's own, then its own, then those after it."""
+    def _shots(
+        self, first: int | None, also: Callable[[Shot], T] | None
+    ) -> Iterator[tuple[int, Shot | None, T | None]]:
+        """Yield the frames before the sequence's own, then its own, then those after it.
+
+        One of its own that is skipped has no shot.
+        """
         numbers = self.sequence.numbers
         lead_in = self._lead_in(first)
         while lead_in:
-            yield lead_in.pop(0), None
+            yield lead_in[0].number, lead_in.pop(0), None
 
-        def read(number: int) -> tuple[Shot, T | None]:
+        def read(number: int) -> tuple[Shot | None, T | None]:
+            is_searched = number in self._searched
             if also is None:
-                return self._read(self.sequence, number), None
+                return self._read(self.sequence, number) if is_searched else None, None
             self._read_early.pop(number, None)
             whole = read_shot(self.sequence, number, 1)
-            shot = self._prepared(whole)
+            shot = self._prepared(whole) if is_searched else None
             with self.sequence.blamed(number):
                 return shot, also(whole)
 
         own = range(max(first or numbers.start, numbers.start), numbers.stop, numbers.step)
         if own:
             frames = replace(self.sequence, numbers=own).read_each(read, self.model.cascade.readers)
-            yield from (shots for _, shots in frames if shots)
+            yield from ((number, *shots) for number, shots in frames if shots)
         for number in self._around[self._around.index(numbers[-1]) + 1 :]:
-            if shot := self._read_outside(number):
-                yield shot, None
+            if number in self._searched and (shot := self._read_outside(number)):
+                yield number, shot, None
 
     def _lead_in(self, first: int | None) -> list[Shot]:
         """Return the readable frames before the sequence's own: as far as clips reach, or from `first`."""
-        before = self._around[: self._around.index(self.sequence.numbers[0])]
+        before = sorted(number for number in self._searched if number < self.sequence.numbers[0])
         shots: list[Shot] = []
         if first is not None:
             return [shot for number in before if number >= first and (shot := self._read_outside(number))]

@@ -1,6 +1,8 @@
 """One stream's state: frames go in, and their detections come out once their clips are whole."""
 
 import sys
+from collections import deque
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +17,8 @@ from wamitrack.preprocessing.clips import ClipBuilder, needs_later_frames
 from wamitrack.preprocessing.shots import Shot
 
 EVERY_FRAME = range(-sys.maxsize, sys.maxsize)
+# A frame with more working pixels than this keeps every thread busy alone, and is too large to hold longer.
+LARGE_FRAME_PX = 2048**2
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,16 @@ class Bookmark:
     """Frames with lower numbers have had their results."""
 
 
+@dataclass(frozen=True)
+class _Result:
+    """A frame's detections, which a thread may still be working on."""
+
+    number: int
+    found: Future[Detections]
+    bookmark: Bookmark
+    """Where the stream stands once they have been returned."""
+
+
 class DetectionStream:
     def __init__(
         self,
@@ -34,20 +48,35 @@ class DetectionStream:
         spacing: int,
         stationary: bool,
         wanted: range = EVERY_FRAME,
+        pool: Executor | None = None,
     ) -> None:
-        """Frames whose numbers are not `wanted` only serve as neighbours."""
+        """Frames whose numbers are not `wanted` only serve as neighbours.
+
+        A `pool` searches several small frames at once, whose results then come a few frames later.
+        """
         self.model = model
         self.spacing = spacing
         self.stationary = stationary
         self.wanted = wanted
+        self.bookmark: Bookmark | None = None
+        """None until there has been a result."""
+        self._pool = pool
         self._buffer = FrameBuffer(model.refine_registration)
         self._next_index = 0
         self._first_wanted = wanted.start
-        self._last: tuple[int, Detections] | None = None
+        self._skipped = deque[int]()
+        self._results = deque[_Result]()
+        self._last: tuple[int, Future[Detections]] | None = None
 
     def add(self, shot: Shot) -> list[Detections]:
         """Take the next frame, at the working scale, and return the results that are now finished."""
         self._buffer.add(shot)
+        return self._finish_ready()
+
+    def skip(self, number: int) -> list[Detections]:
+        """As `add`, for a frame that is neither searched nor part of a clip. Its result says so."""
+        if number in self.wanted:
+            self._skipped.append(number)
         return self._finish_ready()
 
     def flush(self) -> list[Detections]:
@@ -56,29 +85,52 @@ class DetectionStream:
         return self._finish_ready()
 
     @property
-    def bookmark(self) -> Bookmark:
-        return Bookmark(self._buffer.oldest_number, self._first_wanted)
-
-    @property
     def is_done(self) -> bool:
         """Whether every wanted frame has had its turn."""
         return self._first_wanted >= self.wanted.stop
 
     def _finish_ready(self) -> list[Detections]:
-        buffer, results = self._buffer, []
-        while self._next_index < len(buffer) and not self.is_done:
-            shot = buffer.shots[self._next_index]
+        self._begin_ready()
+        is_last, finished = self._buffer.ended or self.is_done, []
+        while self._results and (is_last or self._results[0].found.done() or self._pool_is_full()):
+            result = self._results.popleft()
+            finished.append(replace(result.found.result(), frame=result.number))
+            self.bookmark = result.bookmark
+        return finished
+
+    def _pool_is_full(self) -> bool:
+        running = {result.found for result in self._results if not result.found.done()}
+        return len(running) > self.model.cascade.threads
+
+    def _begin_ready(self) -> None:
+        """Give each frame whose clips are whole its turn, in order."""
+        buffer = self._buffer
+        while not self.is_done:
+            shot = buffer.shots.get(self._next_index)
+            if self._skipped and (shot is None or self._skipped[0] < shot.number):
+                number = self._skipped.popleft()
+                self._queue(number, _finished(Detections.skipped(number)))
+                continue
+            if shot is None:
+                return
             if shot.number in self.wanted:
                 original = buffer.original(self._next_index)
                 if self._last is None or self._last[0] != original:
                     if not self._is_ready(original):
-                        break
-                    self._last = original, self._detect(shot, original)
-                results.append(replace(self._last[1], frame=shot.number))
+                        return
+                    self._last = original, self._begin(shot, original)
             self._next_index += 1
-            self._first_wanted = max(self._first_wanted, shot.number + self.wanted.step)
             buffer.keep_for(self._next_index, self.model.clip_length - 1, self.spacing)
-        return results
+            if shot.number in self.wanted:
+                assert self._last is not None
+                self._queue(shot.number, self._last[1])
+            else:
+                self._first_wanted = max(self._first_wanted, shot.number + self.wanted.step)
+
+    def _queue(self, number: int, found: Future[Detections]) -> None:
+        self._first_wanted = number + self.wanted.step
+        first_read = min(self._buffer.oldest_number, number) if len(self._buffer) else number
+        self._results.append(_Result(number, found, Bookmark(first_read, self._first_wanted)))
 
     def _is_ready(self, index: int) -> bool:
         cascade = self.model.cascade
@@ -86,13 +138,19 @@ class DetectionStream:
             needs_later_frames(self._buffer, index, length, self.spacing) for length in cascade.clip_lengths
         )
 
-    def _detect(self, shot: Shot, index: int) -> Detections:
+    def _begin(self, shot: Shot, index: int) -> Future[Detections]:
         cascade = self.model.cascade
         for_roi, for_keypoints = (
             ClipBuilder.around(self._buffer, index, length, self.spacing) for length in cascade.clip_lengths
         )
         if for_roi is None or for_keypoints is None:
-            return Detections.unregistered(shot.number)
+            return _finished(Detections.unregistered(shot.number))
+        if self._pool and shot.frame.pixels.size <= LARGE_FRAME_PX:
+            return self._pool.submit(self._detect, shot, for_roi, for_keypoints)
+        return _finished(self._detect(shot, for_roi, for_keypoints))
+
+    def _detect(self, shot: Shot, for_roi: ClipBuilder, for_keypoints: ClipBuilder) -> Detections:
+        cascade = self.model.cascade
         # Parked vehicles show the ROI stage nothing, so they take every tile.
         tiles = cascade.everywhere(for_keypoints) if self.stationary else cascade.regions(for_roi)
         if shot.area:
@@ -105,3 +163,9 @@ class DetectionStream:
         kept = shot.area.contains(xy) if shot.area else np.ones(len(xy), bool)
         sizes = size_fields(found.sizes * (shot.to_own[0, 0], shot.to_own[0, 0], 1))
         return Detections(shot.number, xy, found.score, found.moving, **sizes)[kept]
+
+
+def _finished(found: Detections) -> Future[Detections]:
+    future = Future[Detections]()
+    future.set_result(found)
+    return future

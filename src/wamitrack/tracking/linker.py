@@ -29,6 +29,7 @@ from wamitrack.tracking.measurements import MeasuredFrame, Measurements
 from wamitrack.tracking.projection import Projection, headings, is_on_plane
 from wamitrack.tracking.snapshot import from_arrays, to_arrays
 from wamitrack.tracking.stationary import STANDSTILL_SPEED, Recurrences, StationaryFinder
+from wamitrack.tracking.timeline import SLACK_SECONDS
 from wamitrack.tracking.tracklets import LookAheadFrame, TrackletBuilder, Tracklets
 from wamitrack.tracking.trajectories import TrackHits, TrackPoints, TrackSummaries, TrajectoryBuilder
 
@@ -60,6 +61,7 @@ class PendingFrame:
     appearance: AppearanceModel | None
     detections: Detections | None
     """Both are let go once the frame is associated."""
+    is_skipped: bool = False
 
 
 class SegmentLinker:
@@ -84,6 +86,8 @@ class SegmentLinker:
         self.lag = self._lookahead.lag + gap + self._trajectories.confirming_hits + self._block - 2
         self.unassociated = deque[PendingFrame]()
         self._unfinished = deque[PendingFrame]()
+        self.skipped = deque[PendingFrame]()
+        """Frames that were not searched. Each is finished with the nearest one that was."""
         self.searches = 0
         self.edges = ViewEdges()
 
@@ -149,10 +153,17 @@ class SegmentLinker:
 
     def _finish(self, count: int) -> tuple[list[PendingFrame], TrackPoints]:
         frames = [self._unfinished.popleft() for _ in range(count)]
+        searched = np.array([frame.seconds for frame in frames])
+        later = self._unfinished or self.unassociated
+        until = (searched[-1] + later[0].seconds) / 2 if later else math.inf
+        while self.skipped and self.skipped[0].seconds <= until + SLACK_SECONDS:
+            frames.append(self.skipped.popleft())
+        frames.sort(key=lambda frame: frame.seconds)
         times = np.array([frame.seconds for frame in frames])
+        nearest = searched[((searched[:-1] + searched[1:]) / 2).searchsorted(times - SLACK_SECONDS)]
         alive = self._associator.tracks.ids
         waiting = self._associator.waiting_ids
-        return frames, self._trajectories.finish(times, self.searches, alive, waiting)
+        return frames, self._trajectories.finish(times, nearest, self.searches, alive, waiting)
 
 
 class Linker:
@@ -165,7 +176,7 @@ class Linker:
 
     @property
     def lag(self) -> int:
-        """The most frames that are added after a frame before its tracks are returned."""
+        """The most searched frames that are added after one before its tracks are returned."""
         return self._stream.linker.lag
 
     @property
@@ -192,10 +203,16 @@ class Linker:
         if segment != stream.segment:
             finished = self.flush()
             stream.segment, stream.up_heading = segment, projection.up_heading()
+            if not detections.searched:  # no searched frame may follow in this segment
+                detections = Detections.unregistered(detections.frame)
         stream.first_number = min(stream.first_number, detections.frame)
         if seconds is None:
             seconds = (detections.frame - stream.first_number) / self.resolution.fps
         stream.seconds = max(seconds, stream.seconds + MIN_STEP_SECONDS)
+        if not detections.searched:
+            skipped = PendingFrame(detections.frame, stream.seconds, 0, projection, None, None, True)
+            stream.linker.skipped.append(skipped)
+            return finished
         # This is also a copy, since callers reuse their arrays.
         detections = detections[centred_in_view(detections.xy, detections.sizes, searched)]
         frame = PendingFrame(
@@ -267,7 +284,8 @@ class Linker:
         for frame, (start, stop) in zip(frames, itertools.pairwise(bounds), strict=True):
             projection = frame.projection
             xy = projection.to_pixels(points.position[start:stop])
-            shown = (~points.filled[start:stop] | projection.shows(xy)).nonzero()[0]
+            is_seen = ~(points.filled[start:stop] | frame.is_skipped)
+            shown = (is_seen | projection.shows(xy)).nonzero()[0]
             xy, rows = xy.take(shown, 0), start + shown
             box = points.box.take(rows, 0)
             box_length, box_width, angle = (projection.views(xy).to_pixels(box) if has_boxes else box).T

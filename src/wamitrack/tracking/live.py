@@ -99,7 +99,10 @@ class LiveTracking:
 
     def _calibrated_linker(self) -> Linker:
         """It is made once the detector has measured what was not stated."""
-        self._linker = self._linker or self.settings.at(self.detector.resolution).new_linker()
+        detector = self.detector
+        self._linker = (
+            self._linker or self.settings.at(detector.resolution, detector.schedule.every).new_linker()
+        )
         return self._linker
 
     def _link(self, results: list[Detections]) -> list[Tracks]:
@@ -108,7 +111,7 @@ class LiveTracking:
             linker = self._calibrated_linker()
             frame = self._waiting.popleft()
             appearance = None
-            if self._memory and frame.shot:
+            if self._memory and frame.shot and found.searched:
                 appearance = FrameAppearance(self._memory, frame.shot, frame.pose, linker.resolution)
             finished += linker.add(found, None, frame.pose, frame.searched, appearance)
         return finished

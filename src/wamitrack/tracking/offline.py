@@ -118,7 +118,7 @@ def link_detections(
     memory = AppearanceMemory(settings.appearance) if settings.appearance else None
 
     def appearance_of(found: Detections) -> FrameAppearance | None:
-        if not memory or not sequence:
+        if not memory or not sequence or not found.searched:
             return None
         shot = read_shot(sequence, found.frame, working_scale(ground.resolution.gsd, APPEARANCE_GSD))
         return FrameAppearance(memory, shot, ground.pose(found.frame), ground.resolution)

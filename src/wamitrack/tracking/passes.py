@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 
 from wamitrack.data.control_points import ControlPoints
 from wamitrack.data.labels import PointTable
@@ -35,34 +36,35 @@ class Sightings:
     frames: Callable[[], Iterator[SearchedFrame]]
     sequence: Sequence | None
     mapped: MappedGround | None
+    every: int = 1
+    """One frame in so many was searched."""
 
     @staticmethod
     def of_footage(
         sequence: Sequence,
-        source: Scan | PointTable,
+        source: Scan | TableScan,
         points: ControlPoints | None,
         folder: JobFolder,
         watch: Watch,
     ) -> "Sightings":
         """Detect and register; then search again the stretches that were flown at quite another height."""
-        scan = source if isinstance(source, Scan) else TableScan(source, sequence)
         found, again = Journal(folder, FIRST_PASS), list[Journal]()
-        with watch(
-            "detect and register" if scan is source else "register", sequence.numbers, found
-        ) as reached:
-            ground = detect_and_register(sequence, scan, found, reached)
+        name = "detect and register" if isinstance(source, Scan) else "register"
+        with watch(name, sequence.numbers, found) as reached:
+            ground = detect_and_register(sequence, source, found, reached)
         mapped = None
         if points:
             mapped = put_on_map(points, ground, sequence, (each.found for each in searched_frames(found, [])))
             ground = mapped.ground
-        for part in rescans(scan, ground) if isinstance(scan, Scan) else ():
+        for part in rescans(source, ground) if isinstance(source, Scan) else ():
             numbers = part.sequence.numbers
             again.append(Journal(folder, f"detections-from-{numbers[0]}"))
             with watch(
                 f"detect {numbers[0]}:{numbers[-1]} at their own height", numbers, again[-1]
             ) as reached:
                 part.record(again[-1], reached)
-        return Sightings(ground, sequence.numbers, lambda: searched_frames(found, again), sequence, mapped)
+        frames = partial(searched_frames, found, again)
+        return Sightings(ground, sequence.numbers, frames, sequence, mapped, source.schedule.every)
 
     @staticmethod
     def of_table(
@@ -78,7 +80,7 @@ class Sightings:
         return Sightings(ground, numbers, lambda: map(SearchedFrame, found()), None, mapped)
 
     def link(self, settings: TrackingSettings, folder: JobFolder, watch: Watch) -> "Linked":
-        journal = Journal(folder, "tracks")
+        journal, settings = Journal(folder, "tracks"), replace(settings, every=self.every)
         with watch("link", self.numbers, journal) as reached:
             link_detections(settings, self.frames(), self.ground, self.sequence, journal, reached)
         bodies = FinalBodies(map(Tracks.from_record, journal), self.ground.resolution.known_gsd)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from wamitrack.data.resolution import Resolution
-from wamitrack.detection.detector import Detector
 from wamitrack.following.matching import Matcher
 from wamitrack.tracking.config import TrackerConfig
 from wamitrack.tracking.linker import Linker
@@ -23,24 +22,25 @@ class TrackingSettings:
     """Also report the vehicles that stand."""
     appearance: Matcher | None = None
     """The Siamese model that compares vehicles' looks, if any."""
+    every: int = 1
+    """One in so many of the frames that are read is searched."""
 
-    def at(self, resolution: Resolution) -> "TrackingSettings":
-        return replace(self, resolution=resolution)
+    def at(self, resolution: Resolution, every: int | None = None) -> "TrackingSettings":
+        return replace(self, resolution=resolution, every=every or self.every)
 
-    def for_detector(self, detector: Detector) -> "TrackingSettings":
-        """Return those for linking what it finds at its `keen_threshold`."""
-        if self.config.min_mean_score or detector.threshold is not None:
-            return self
-        least = _with_odds(detector.model.threshold, MEAN_ODDS)
+    def for_model(self, threshold: float) -> "TrackingSettings":
+        """Return those for linking what a model with this threshold finds at its `keen_threshold`."""
+        least = self.config.min_mean_score or _with_odds(threshold, MEAN_ODDS)
         return replace(self, config=replace(self.config, min_mean_score=least))
 
     def new_linker(self) -> Linker:
-        return Linker(self.resolution, self.config, self.stationary)
+        searched = replace(self.resolution, stride=self.resolution.stride * self.every)
+        return Linker(searched, self.config, self.stationary)
 
 
-def keen_threshold(detector: Detector) -> float:
-    """Return the least score of a detection that is to be linked. A user's own threshold stands."""
-    return detector.threshold or _with_odds(detector.model.threshold, KEEN_ODDS)
+def keen_threshold(threshold: float) -> float:
+    """Return the least score of a detection that is to be linked, from a model's own threshold."""
+    return _with_odds(threshold, KEEN_ODDS)
 
 
 def _with_odds(score: float, factor: float) -> float:

@@ -10,6 +10,7 @@ from wamitrack.data.labels import PointTable
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.sequences import Sequence
 from wamitrack.detection.scan import ScanStep
+from wamitrack.detection.schedule import Schedule
 from wamitrack.io.journal import State
 from wamitrack.preprocessing.shots import Shot, read_shot
 
@@ -19,9 +20,11 @@ T = TypeVar("T")
 class TableScan:
     """It steps, stops and goes on as the detector's `Scan` does."""
 
-    def __init__(self, table: PointTable, sequence: Sequence) -> None:
+    def __init__(self, table: PointTable, sequence: Sequence, every: int = 1) -> None:
+        """The detections of one frame in `every` are used."""
         self.table = table
         self.sequence = sequence
+        self.schedule = Schedule(every, 1)
         self._next = sequence.numbers.start
 
     def state(self) -> State:
@@ -35,8 +38,11 @@ class TableScan:
         numbers = range(self._next, self.sequence.numbers.stop, self.sequence.numbers.step)
         if not numbers:
             return
+        searched = self.schedule.searched(self.sequence, self.sequence.numbers)
         rest = replace(self.sequence, numbers=numbers)
         for number, made in rest.read_each(lambda number: also(read_shot(self.sequence, number, 1))):
             self._next = number + numbers.step
-            if made:
+            if made and number in searched:
                 yield ScanStep([Detections.in_table(self.table, number)], made)
+            elif made:
+                yield ScanStep([Detections.skipped(number)], made)

@@ -31,6 +31,7 @@ from wamitrack.tracking.config import TrackerConfig
 from wamitrack.tracking.live import LiveLinking, LiveTracking
 from wamitrack.tracking.passes import FIRST_PASS, Sightings
 from wamitrack.tracking.settings import TrackingSettings, keen_threshold
+from wamitrack.tracking.table_scan import TableScan
 
 log = logging.getLogger(__name__)
 
@@ -48,16 +49,19 @@ class Tracker:
         config: TrackerConfig | None = None,
         detector: Detector | None = None,
         appearance: Matcher | None = None,
+        detect_every: int | None = None,
     ) -> None:
         """Without a `detector`, the shipped one is loaded when there are images to read.
 
         `gsd` is metres per pixel, and `fps` the rate of the frames' numbers, of which every
         `stride`-th is pushed. `stationary` also reports the vehicles that stand.
+
+        The detector searches one frame in `detect_every`; by default, about five a second. The camera's
+        motion is measured in every frame, and every frame gets its tracks.
         """
-        if not require_positive("stride", stride).is_integer():
-            raise InputError(f"stride must be a whole number, not {stride}")
+        self.detect_every = None if detect_every is None else _whole("detect_every", detect_every)
         self._stated = Resolution.of(gsd, fps).or_else(detector.stated if detector else Resolution())
-        resolution = self._stated.strided(int(stride))
+        resolution = self._stated.strided(_whole("stride", stride))
         self.settings = TrackingSettings(resolution, config or TrackerConfig(), stationary, appearance)
         self.detector = detector
         self._restart()
@@ -74,13 +78,22 @@ class Tracker:
         appearance: str | Path | None = None,
         passes: int | None = None,
         config: TrackerConfig | None = None,
+        detect_every: int | None = None,
     ) -> "Tracker":
         """Load a detector as `Detector.load` does. `appearance` is a Siamese model, such as `shipped`."""
         detector = Detector.load(
             model, device, gsd=gsd, fps=fps, stationary=stationary, threshold=threshold, passes=passes
         )
         matcher = Follower.load(appearance).matcher if appearance else None
-        return Tracker(gsd, fps, stationary=stationary, config=config, detector=detector, appearance=matcher)
+        return Tracker(
+            gsd,
+            fps,
+            stationary=stationary,
+            config=config,
+            detector=detector,
+            appearance=matcher,
+            detect_every=detect_every,
+        )
 
     @property
     def resolution(self) -> Resolution:
@@ -98,7 +111,10 @@ class Tracker:
             return self.settings.new_linker().lag
         detector = self._live.detector if self._live else self._own_detector()
         # Until the rate has been measured, it may be as high as the widest spacing suggests.
-        return self.settings.at(detector.fastest_resolution).new_linker().lag + detector.lag
+        every = detector.schedule.every
+        linker = self.settings.at(detector.fastest_resolution, every).new_linker()
+        # A skipped frame may have to wait for the next one that is searched.
+        return linker.lag * every + every // 2 + detector.lag
 
     def push(self, frame: Array | Detections, score: Array | None = None) -> list[Tracks]:
         """Take the next frame, and return the frames whose tracks are now final.
@@ -157,8 +173,7 @@ class Tracker:
             rough_gsd = check_before_reading(points, sequence)
             sequence = with_rough_scale(sequence, None if self._stated.known_gsd else rough_gsd)
         settled = self.for_sequence(sequence, detect=detections is None)
-        source = settled.scan(sequence) if settled.detector else detections
-        assert source is not None
+        source = settled.scan(sequence) if detections is None else settled.table_scan(detections, sequence)
         sequence = replace(sequence, resolution=settled.resolution)
 
         def watch(_name: str, _numbers: range, journal: Journal) -> AbstractContextManager[OnProgress]:
@@ -174,14 +189,22 @@ class Tracker:
         """Return a tracker with a sequence's scale and rate, and so with the `speed_unit` of its tracks."""
         detector = self._own_detector().for_sequence(sequence) if detect else None
         resolution = detector.resolution if detector else sequence.resolution.or_else(self._stated)
-        tracker = Tracker(detector=detector)
-        settings = self.settings.for_detector(detector) if detector else self.settings
+        tracker = Tracker(detector=detector, detect_every=self.detect_every)
+        settings = self._settings_for(detector) if detector else self.settings
         tracker._stated, tracker.settings = self._stated, settings.at(resolution)
         return tracker
 
     def scan(self, sequence: Sequence) -> Scan:
         """Return the detector's pass over a sequence, for a caller that may stop and go on."""
         return self._own_detector(keen=True).scan(sequence)
+
+    def table_scan(self, detections: PointTable, sequence: Sequence) -> TableScan:
+        """As `scan`, for detections that are given. All are used, unless `detect_every` is set."""
+        return TableScan(detections, sequence, self.detect_every or 1)
+
+    def _settings_for(self, detector: Detector) -> TrackingSettings:
+        """A user's own threshold stands."""
+        return self.settings if detector.threshold else self.settings.for_model(detector.model.threshold)
 
     def _restart(self) -> None:
         self._live: LiveTracking | None = None
@@ -200,8 +223,9 @@ class Tracker:
             shared.model,
             self._stated.strided(self.resolution.stride),
             stationary=shared.stationary,
-            threshold=keen_threshold(shared) if keen else shared.threshold,
+            threshold=shared.threshold or (keen_threshold(shared.model.threshold) if keen else None),
             footage=shared.footage,
+            every=self.detect_every,
         )
 
     def _push_image(self, number: int, image: Array) -> list[Tracks]:
@@ -213,7 +237,7 @@ class Tracker:
         if self._given:
             raise InputError("an image was pushed after detections; call flush between streams")
         if self._live is None:
-            settings = self.settings.for_detector(self._own_detector())
+            settings = self._settings_for(self._own_detector())
             self._live = LiveTracking(settings, self._own_detector(keen=True))
         finished = self._live.add(number, Frame(np.array(image)))
         self._last_number = number
@@ -234,3 +258,9 @@ class Tracker:
 
     def _classified(self, finished: list[Tracks]) -> list[Tracks]:
         return [self._classes.classified(tracks, self.resolution.known_gsd) for tracks in finished]
+
+
+def _whole(name: str, value: int) -> int:
+    if not require_positive(name, value).is_integer():
+        raise InputError(f"{name} must be a whole number, not {value}")
+    return int(value)

@@ -100,10 +100,14 @@ class TrajectoryBuilder:
     def add(self, hits: TrackHits) -> None:
         self._hits.append(hits)
 
-    def finish(self, times: Array, searches: int, alive: Array, waiting: Array) -> TrackPoints:
+    def finish(
+        self, times: Array, searched: Array, searches: int, alive: Array, waiting: Array
+    ) -> TrackPoints:
         """Return the rows of the next frames, which have these times, and forget what only they needed.
 
-        `searches` counts the frames searched so far. `alive` and `waiting` are ids of tracks.
+        `searched` is the time of the nearest searched frame to each: a frame that was skipped has that one's
+        rows, moved along their tracks. `searches` counts the frames searched so far. `alive` and `waiting`
+        are ids of tracks.
         """
         hits = TrackHits.concatenate(self._hits)
         hits = hits.take(np.argsort(hits.track, kind="stable"))
@@ -118,15 +122,15 @@ class TrajectoryBuilder:
         total_hits = summaries.hits[timeline.owner] + timeline.running_total(np.ones(len(hits), int))
         total_misses = summaries.misses[timeline.owner] + timeline.running_total(missed * ~waited)
 
-        first, last = self._confirm(hits, timeline, waited, times[-1], searches)
+        first, last = self._confirm(hits, timeline, waited, searched[-1], searches)
         ends = np.where(last >= timeline.first, hits.seconds[last], -np.inf)
         ends[np.isin(timeline.ids, waiting) & summaries.travelled & self.stationary] = np.inf
         shown = np.flatnonzero(summaries.shown_id)
         shown = shown[np.argsort(summaries.shown_id[shown])]
         frame, track = np.nonzero(
-            (hits.seconds[first[shown]] <= times[:, None]) & (times[:, None] <= ends[shown])
+            (hits.seconds[first[shown]] <= searched[:, None]) & (searched[:, None] <= ends[shown])
         )
-        track, now = shown[track], times[frame]
+        track, now, moment = shown[track], searched[frame], times[frame]
 
         before, after = timeline.around(track, now)
         filled = hits.seconds[before] != now
@@ -134,20 +138,22 @@ class TrajectoryBuilder:
         # No track has more rows that were guessed while it drove than rows that were detected.
         overdrawn = filled & ~waits & (total_misses[after] > total_hits[last[track]])
         smoothed = self._smoothed(hits, timeline, times)
-        velocity = self._velocity(hits, timeline, smoothed, track, now)
+        velocity = self._velocity(hits, timeline, smoothed, track, moment)
         velocity[filled & (before == after)] = 0
         is_parked = (
             hits.stationary[before] & ~summaries.travelled[track] & ~(lengths(velocity) > JITTER_SPEED)
         )
         moving = ~waits & hits.moving[before] & ~is_parked
         score = np.where(filled, np.minimum(hits.score[before], hits.score[after]), hits.score[before])
-        position = timeline.interpolate(smoothed, track, now)
+        # A skipped frame may come just before a track's first detection, or just after its last.
+        beyond = moment - moment.clip(*(hits.seconds[end[track]] for end in (timeline.first, timeline.last)))
+        position = timeline.interpolate(smoothed, track, moment) + np.nan_to_num(velocity) * beyond[:, None]
         ids = summaries.shown_id[track]
         bridged = filled & hits.registered[before] & hits.registered[after]
         shape = hits.box.take(before, 0), *self.bodies.of(timeline.ids[track])
         points = TrackPoints(frame, ids, position, velocity, score, filled, moving, bridged, *shape)
 
-        self._forget(hits, timeline, total_hits, total_misses, times[-1], np.isin(timeline.ids, alive))
+        self._forget(hits, timeline, total_hits, total_misses, searched[-1], np.isin(timeline.ids, alive))
         return points.where((moving | self.stationary) & ~overdrawn)
 
     def _confirm(

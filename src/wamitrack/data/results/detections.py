@@ -35,6 +35,13 @@ class Detections(Shaped):
     """False if the frame could be aligned with no neighbour. It then has no detections."""
     oriented: bool = True
     """False if the sizes are those of upright boxes, which only bound the vehicles."""
+    searched: bool = True
+    """False if the frame was skipped for speed. A tracker gives it rows from the frames around it."""
+
+    @staticmethod
+    def skipped(frame: int) -> "Detections":
+        """Stand in for a frame that was not searched, and in which nothing was missed."""
+        return Detections(frame, np.empty((0, 2)), np.empty(0, np.float32), np.empty(0, bool), searched=False)
 
     @staticmethod
     def unregistered(frame: int) -> "Detections":
@@ -89,7 +96,7 @@ class Detections(Shaped):
 
     @staticmethod
     def from_record(record: Record) -> "Detections":
-        (frame, registered, oriented), table = record.head, record.table
+        (frame, registered, oriented, searched), table = record.head, record.table
         return Detections(
             frame=int(frame),
             xy=table[:, :2],
@@ -97,13 +104,15 @@ class Detections(Shaped):
             moving=table[:, 3] > 0,
             registered=bool(registered),
             oriented=bool(oriented),
+            searched=bool(searched),
             classes=np.array(record.texts, str),
             **size_fields(table[:, 4:]),
         )
 
     def to_record(self) -> Record:
         table = np.column_stack([self.xy, self.score, self.moving, self.sizes])
-        return Record([self.frame, self.registered, self.oriented], table, self.classes.tolist())
+        head: list[float] = [self.frame, self.registered, self.oriented, self.searched]
+        return Record(head, table, self.classes.tolist())
 
     def __getitem__(self, rows: Array) -> "Detections":
         columns: dict[str, Any] = {

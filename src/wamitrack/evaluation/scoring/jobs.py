@@ -16,6 +16,7 @@ from wamitrack.data.labels import PointTable
 from wamitrack.data.results.detections import as_table
 from wamitrack.data.sequences import Selection, Sequence
 from wamitrack.detection.detector import Detector
+from wamitrack.detection.schedule import Schedule
 from wamitrack.errors import InputError
 from wamitrack.evaluation.metrics.tables import RADIUS_METRES, USUAL_RADIUS_PX, Rules, usual_radius
 from wamitrack.evaluation.scoring.target_scores import TargetResult, target_sums
@@ -23,7 +24,7 @@ from wamitrack.evaluation.scoring.traffic_scores import TrafficResult, score_tra
 from wamitrack.following.follower import Follower
 from wamitrack.geometry.boxes import present
 from wamitrack.io.progress import progress_bar, with_progress
-from wamitrack.model_files.folder import SHIPPED, ModelFolder
+from wamitrack.model_files.folder import SHIPPED
 from wamitrack.preprocessing.areas import within_area
 from wamitrack.tracking.settings import keen_threshold
 from wamitrack.tracking.tracker import Tracker
@@ -106,23 +107,22 @@ class ScoringJob:
         frames = np.intersect1d(self.recording.labelled_frames(whole, truth), sequence.numbers)
         frames = np.setdiff1d(frames, sequence.lost.numbers)
         truth = truth[np.isin(truth.frame, frames)].inside(sequence.area_at)
-        threshold = ModelFolder.open(options.model, "detector").stages["keypoints"]["threshold"]
+        threshold = detector.model.threshold
         result = score_traffic(found[np.isin(found.frame, frames)], threshold, truth, frames, rules)
         if scores_tracks:
-            settled = replace(sequence, resolution=detector.resolution)
-            tracks = self._track(settled, found, Detector(detector.model), rules.score_all, quiet)
+            tracks = self._track(sequence, found, detector, quiet)
             sums = track_sums(tracks[np.isin(tracks.frame, frames)], truth, frames, rules)
             result = replace(result, tracks=sums)
         return replace(result, unreadable_frames=len(sequence.lost))
 
-    def _track(
-        self, sequence: Sequence, found: PointTable, detector: Detector, stationary: bool, quiet: bool
-    ) -> PointTable:
-        """Link the detections that `track` would, with `detector` at its model's own threshold."""
+    def _track(self, sequence: Sequence, found: PointTable, detector: Detector, quiet: bool) -> PointTable:
+        """Link the detections that `track` would: those of the frames that it searches."""
         assert found.score is not None
-        found = found[found.score > keen_threshold(detector)]
-        config = Tracker().settings.for_detector(detector).config
-        tracker = Tracker(stationary=stationary, config=config)
+        sequence, threshold = replace(sequence, resolution=detector.resolution), detector.model.threshold
+        found = found[found.score > keen_threshold(threshold)]
+        every = Schedule.of(detector.spacing, frames=len(sequence)).every
+        tracker = Tracker(stationary=detector.stationary, detect_every=every)
+        tracker.settings = tracker.settings.for_model(threshold)
         if quiet:
             return as_table(tracker.track(sequence, found))
         with progress_bar(f"{self.name}, tracks", "frame", len(sequence)) as bar:

@@ -1,0 +1,51 @@
+"""Which frames are searched for tracking. In fast video, neighbouring frames say nearly the same."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wamitrack.data.sequences import Sequence
+from wamitrack.limits import MOST_FRAMES
+
+# So many frames are searched in the time between two of a clip's frames, which is five a second.
+SEARCHES_PER_SPACING = 2
+# Short footage is searched more often, so that a track has this many detections to be confirmed by.
+FEWEST_SEARCHES = 8
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Clips are made of searched frames alone, so the others need not be prepared or registered."""
+
+    every: int
+    """One frame in so many is searched."""
+    spacing: int
+    """How many searched frames apart the frames of a clip are."""
+
+    @staticmethod
+    def of(spacing: int, every: int | None = None, frames: int = MOST_FRAMES, whole: int = 0) -> "Schedule":
+        """Suit so many `frames` of footage that has a `whole` of so many, if they are only a part of it.
+
+        A clip's frames should be `spacing` apart. Without `every`, the usual share of frames is searched.
+        """
+        if every is None:
+            every = max(min(spacing // SEARCHES_PER_SPACING, frames // FEWEST_SEARCHES), 1)
+            # Clips are narrowed to fit: one that is padded with repeats shows ghosts of fast cars.
+            spacing = min(spacing, SEARCHES_PER_SPACING * max(max(frames, whole) // FEWEST_SEARCHES, 1))
+        return Schedule(every, max(round(spacing / every), 1))
+
+    def searched(self, sequence: Sequence, numbers: range) -> set[int]:
+        """Return which of some frames in and around a sequence are searched. Its first one is.
+
+        They are evenly spread in time, so where a video's rate drops, fewer are skipped.
+        """
+        first, fps = sequence.numbers[0], sequence.selected_fps
+        if self.every == 1:
+            return set(numbers)
+        if fps:
+            seconds = np.array([sequence.seconds(number) for number in (first, *numbers)], float)
+            steps = np.rint((seconds[1:] - seconds[0]) * fps)
+        else:
+            steps = (np.array(numbers) - first) // numbers.step
+        begins_period = np.diff(steps // self.every, prepend=(steps[0] - 1) // self.every) > 0
+        return {first, *np.array(numbers)[begins_period].tolist()}

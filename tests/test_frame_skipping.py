@@ -1,0 +1,117 @@
+"""`track` searches a few frames a second, and still gives every frame its rows."""
+
+import cv2
+import numpy as np
+import pytest
+import videos
+from hypothesis import given
+from hypothesis import strategies as st
+
+from footage import texture, write_frames
+from wamitrack import Detections, InputError, Tracker, open_sequence
+from wamitrack.detection.schedule import FEWEST_SEARCHES, Schedule
+from wamitrack.detection.stream import DetectionStream
+
+GSD, FPS, FRAMES = 0.8, 30, 58
+# Pixels a frame: 43 and 108 km/h.
+PACES = np.array([[0.5, 0], [-1.25, 0]])
+STARTS = np.array([[30, 30], [110, 62]])
+
+
+def shake(index):
+    return np.array([2 * np.sin(1.3 * index), 2 * np.cos(0.9 * index)]).round()
+
+
+def cars_in(index):
+    return STARTS + PACES * index + shake(index)
+
+
+@pytest.fixture(scope="module")
+def images():
+    """Two cars, from a camera that shakes faster than frames are searched."""
+    ground, images = texture(160, 120), []
+    for y in STARTS[:, 1]:
+        ground[y + 2 : y + 19] = 100
+    for index in range(FRAMES):
+        left, top = (10 - shake(index)).astype(int)
+        fine = cv2.resize(ground[top : top + 96, left : left + 128], None, fx=4, fy=4)
+        for x, y in (4 * cars_in(index) + 2).astype(int):
+            fine[y - 5 : y + 5, x - 11 : x + 11] = 240
+        images.append(cv2.resize(fine, (128, 96), interpolation=cv2.INTER_AREA))
+    return images
+
+
+@pytest.fixture
+def searched(monkeypatch):
+    numbers, add = [], DetectionStream.add
+    monkeypatch.setattr(DetectionStream, "add", lambda *given: numbers.append(given[1].number) or add(*given))
+    return numbers
+
+
+def assert_follows_the_cars(results, numbers):
+    assert [tracks.frame for tracks in results] == list(numbers)
+    assert len({vehicle for tracks in results for vehicle in tracks.ids.tolist()}) == 2
+    for tracks in results:
+        car = (tracks.xy[:, 1] > STARTS[:, 1].mean()).astype(int)
+        np.testing.assert_allclose(tracks.xy, cars_in(tracks.frame - 1)[car], atol=0.8)
+        np.testing.assert_allclose(tracks.speed, np.take([43.2, 108], car), rtol=0.1)
+        assert tracks.time == pytest.approx((tracks.frame - 1) / FPS)
+    # The detector may miss a car now and then.
+    assert sum((~tracks.filled).sum() for tracks in results) > 0.75 * 2 * len(results)
+
+
+def test_skipped_frames_have_rows_that_shake_with_the_camera(images, searched, tmp_path):
+    results = list(Tracker().track(open_sequence(write_frames(tmp_path, images), GSD, FPS)))
+    assert searched == list(range(1, FRAMES, 6))
+    assert_follows_the_cars(results, range(1, FRAMES + 1))
+
+
+@pytest.mark.parametrize(("frames", "every"), [(FRAMES, 6), (26, 3)])
+def test_a_pushed_stream_skips_too_and_less_if_it_is_short(images, searched, frames, every):
+    tracker = Tracker(GSD, FPS)
+    results = [tracks for image in images[:frames] for tracks in tracker.push(image)] + tracker.flush()
+    assert searched == list(range(1, frames + 1, every))
+    assert_follows_the_cars(results, range(1, frames + 1))
+
+
+def test_a_damaged_frame_that_was_to_be_searched_costs_only_its_own_rows(images, tmp_path):
+    write_frames(tmp_path, images)
+    for name in ("0019.png", "0022.png"):
+        (tmp_path / name).write_bytes(b"")
+    results = list(Tracker().track(open_sequence(tmp_path, GSD, FPS)))
+    assert_follows_the_cars(results, sorted(set(range(1, FRAMES + 1)) - {19, 22}))
+
+
+def test_the_user_may_have_every_frame_searched(cli, images, searched, tmp_path):
+    words = "--gsd=0.8", "--fps=30", "--passes=1", "--out", tmp_path / "tracks.csv"
+    cli("track", write_frames(tmp_path / "in", images[:16]), "--detect-every=1", *words)
+    assert searched == list(range(1, 17))
+    with pytest.raises(InputError, match="detect_every"):
+        Tracker(detect_every=0)
+
+
+def test_only_the_frames_around_a_miss_are_filled():
+    tracker, results = Tracker(1, 30), []
+    tracker.settings = tracker.settings.at(tracker.resolution, every=6)
+    for number in range(1, 400):
+        xy = np.array([[number / 3, 5.0]] * (number != 61)).reshape(-1, 2)
+        found = Detections(number, xy, np.ones(len(xy)), np.ones(len(xy), bool))
+        results += tracker.push(found if number % 6 == 1 else Detections.skipped(number))
+    results += tracker.flush()
+    assert [tracks.frame for tracks in results if tracks.filled.any()] == list(range(59, 65))
+    np.testing.assert_allclose([tracks.xy[0, 0] for tracks in results], np.arange(1, 400) / 3, atol=0.01)
+
+
+def test_fewer_frames_are_skipped_where_a_videos_rate_drops(tmp_path):
+    stamps = [*range(30), *range(30, 80, 5), *range(80, 100)]
+    sequence = open_sequence(videos.write(tmp_path / "plain.mp4", stamps))
+    searched = sorted(Schedule.of(10).searched(sequence, sequence.numbers))
+    assert [stamps[number - 1] for number in searched] == list(range(0, 100, 5))
+
+
+@given(st.integers(1, 200), st.integers(2, 10_000))
+def test_clips_keep_about_their_spacing_unless_the_footage_is_too_short_for_it(spacing, frames):
+    schedule = Schedule.of(spacing, frames=frames)
+    assert 0.79 * min(spacing, frames // 8) <= schedule.every * schedule.spacing <= spacing
+    assert frames < 4 * spacing or schedule.every * schedule.spacing >= 0.79 * spacing
+    assert frames // schedule.every >= min(frames, FEWEST_SEARCHES)
