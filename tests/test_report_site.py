@@ -15,6 +15,7 @@ from surveys import SIZE, edit_rows, film, hovering, view, write_survey
 
 from footage import rows_of
 from layouts import write_text
+from wamitrack import count_traffic
 from wamitrack.cli import main
 from wamitrack.counting.site import Site
 from wamitrack.counting.tracks_file import TracksFile
@@ -314,12 +315,27 @@ def test_random_lines_and_zones_give_the_tables_of_count(
     assert "left out" in page.text("#notes")
 
 
+def test_a_zones_label_gives_the_queue_of_the_shown_frame(page, survey, tmp_path):
+    views = hovering(12)
+    tracks = write_survey(tmp_path / "tracks.csv", views)
+    # The vehicles stand from the third second on.
+    edit_rows(tracks, lambda row: row | ({"speed_kmh": 0, "moving": 0} if float(row["time"]) >= 3 else {}))
+    site = write_text(tmp_path / "site.json", [json.dumps({"zones": [{"points": ZONE}]})])
+    page.open(write_report(survey, tmp_path / "report", f"--results={tracks}", f"--site={site}"))
+    assert page.js("describeQueue(state.site.zones[0])") == ""
+    page.go_to(9)
+    row = count_traffic(tracks, site).tables["queues"][4]
+    expected = f": {row['standing']} standing, {row['queue_m']:.0f} m"
+    assert row["standing"] and page.js("describeQueue(state.site.zones[0])") == expected
+
+
 def test_a_stride_thins_the_pictures_and_not_the_counts(page, cli, survey, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page.open(write_report(survey, tmp_path / "report", "--stride=5"))
     for x in (100, 130):
         page.draw((x, 20), (x, 160))
     assert "--line" in page.text("#command")
+    assert page.text("#summary").endswith("vehicles, shown in 3 frames")
     assert assert_tables_are_the_commands(page, cli)["origins"]
     page.click("#crossings button", -1)
     assert page.text("#vehicle").startswith(f"Vehicle {page.rows('#crossings')[-1][0]}:")

@@ -2,6 +2,7 @@
 "use strict";
 
 // Returns every crossing of a line on its segment's plane. Those that are `guessed` are not to be counted.
+// `share` says where along the line each is, from 0 to 1.
 function findCrossings({ segment, points: [[x1, y1], [x2, y2]] }) {
   const length = Math.hypot(x2 - x1, y2 - y1), ux = (x2 - x1) / length, uy = (y2 - y1) / length;
   const away = (row) => (marks.plane_y[row] - y1) * ux - (marks.plane_x[row] - x1) * uy;
@@ -24,7 +25,7 @@ function findCrossings({ segment, points: [[x1, y1], [x2, y2]] }) {
     const place = atLine(along(before), along(after));
     if (place < 0 || place > length) return;
     const [time, speed] = [marks.time, marks.speed].map((column) => atLine(column[before], column[after]));
-    crossings.push({ id, kind: classOf(row), direction: +side, time, speed, guessed: marks.guessed[after] });
+    crossings.push({ id, kind: classOf(row), direction: +side, time, speed, guessed: marks.guessed[after], share: place / length });
   });
   return crossings;
 }

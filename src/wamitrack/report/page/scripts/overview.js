@@ -4,8 +4,11 @@
 function showSummary() {
   const total = !marks.id ? plural(marks.x.length, "detection") : report.followed ? `${trajectories.size} followed` : plural(trajectories.size, "vehicle");
   const unreadable = report.frames.filter(({ levels }) => !levels).length;
-  byId("summary").textContent = `${total} in ${plural(report.frames.length, "frame")}` + (unreadable ? `, ${unreadable} of them unreadable` : "");
-  const [first, last] = [0, lastIndex].map((index) => report.frames[index].seconds);
+  // With a stride, tracks have rows between the frames that are shown, and after the last.
+  const isThinned = sum(report.frames.map((_, index) => marks.ends[index] - marks.starts[index])) < marks.x.length;
+  const frames = `${isThinned ? ", shown" : ""} in ${plural(report.frames.length, "frame")}`;
+  byId("summary").textContent = total + frames + (unreadable ? `, ${unreadable} of them unreadable` : "");
+  const first = report.frames[0].seconds, last = Math.max(report.frames[lastIndex].seconds, isThinned ? marks.time.at(-1) : 0);
   if (first === null) return;
   const date = report.clock?.has_date ? `${clockAt(first)[0]}, ` : "", seconds = last - first;
   const length = seconds < 120 ? `${seconds.toFixed(1)} s` : `${formatNumber(seconds / 60)} min`;

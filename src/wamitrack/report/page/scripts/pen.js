@@ -42,7 +42,7 @@ function addShape(path, shape, [x, y], radius) {
 function stroke(target, path, { colour, dashed = false, solid = false, width = 1.5 }) {
   target.setLineDash(dashed ? [4, 3] : []);
   if (solid) {
-    target.fillStyle = `${colour}66`;
+    target.fillStyle = `${colour}44`;
     target.fill(path);
   }
   for (const [strokeStyle, lineWidth] of [[`${DARK}88`, width + 1.5], [colour, width]]) {
@@ -50,10 +50,15 @@ function stroke(target, path, { colour, dashed = false, solid = false, width = 1
   }
 }
 
+// Sets the font of a label, and returns the width and the height of its plate.
+function prepareLabel(target, text, size = 12) {
+  Object.assign(target, { font: `600 ${size}px system-ui, sans-serif`, textAlign: "center", textBaseline: "middle" });
+  return [target.measureText(text).width + 0.7 * size, 1.45 * size];
+}
+
 // Writes text on a plate whose middle is at a point.
 function drawLabel(target, text, [x, y], { size = 12, colour = "#fff", plate = `${DARK}cc` } = {}) {
-  Object.assign(target, { font: `600 ${size}px system-ui, sans-serif`, textAlign: "center", textBaseline: "middle" });
-  const width = target.measureText(text).width + 0.7 * size, height = 1.45 * size;
+  const [width, height] = prepareLabel(target, text, size);
   target.fillStyle = plate;
   target.beginPath();
   target.roundRect(x - width / 2, y - height / 2, width, height, size / 3);

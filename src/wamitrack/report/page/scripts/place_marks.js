@@ -2,46 +2,76 @@
 "use strict";
 
 const PLACE_COLOURS = { lines: "#FFFFFF", zones: "#F0E442" };
-// On screen: how far from a line the totals of its two directions are, and how far a name is from its point.
+// On screen: how far from a line the totals of its two directions are, and the gap from a place to its name.
 const TOTAL_PX = 25;
-const NAME_OFFSET_PX = 22;
+const NAME_GAP_PX = { lines: 10, zones: 24 };
+// About the size of a total, or of the handle on a line's end.
+const SPOT_PX = 18;
 // A longer name is cut short over the picture.
 const LONGEST_LABEL = 28;
 
+// Each direction's arrow and total are where its traffic crosses. Returns the totals' points.
 function drawLine([start, end], place) {
-  const path = new Path2D(), length = distance(start, end), [x, y] = middleOf([start, end]);
+  const path = new Path2D(), length = distance(start, end), { crossings, totals } = measure("lines", place);
   const [alongX, alongY] = [0, 1].map((axis) => (end[axis] - start[axis]) / length);
-  const at = (across, along = 0) => [x - across * alongY + along * alongX, y + across * alongX + along * alongY];
   path.moveTo(...start);
   path.lineTo(...end);
-  for (const way of [-1, 1]) addPolygon(path, [at(way * 5, -4), at(way * 10), at(way * 5, 4)]);
-  stroke(context, path, { colour: PLACE_COLOURS.lines, width: 2 });
-  measure("lines", place).totals.forEach((total, direction) => {
-    drawLabel(context, formatNumber(total), at(direction ? TOTAL_PX : -TOTAL_PX), { colour: DARK, plate: PLACE_COLOURS.lines });
+  const points = [-1, 1].map((way, direction) => {
+    const shares = crossings.filter((each) => each.direction === direction).map(({ share }) => share);
+    const middle = length * (shares.length ? sum(shares) / shares.length : 0.5);
+    const at = (across, along) => [start[0] - way * across * alongY + along * alongX, start[1] + way * across * alongX + along * alongY];
+    addPolygon(path, [at(5, middle - 4), at(10, middle), at(5, middle + 4)]);
+    return at(TOTAL_PX, middle);
   });
+  stroke(context, path, { colour: PLACE_COLOURS.lines, width: 2 });
+  totals.forEach((total, direction) => drawLabel(context, formatNumber(total), points[direction], { colour: DARK, plate: PLACE_COLOURS.lines }));
+  return points;
 }
 
 function drawZone(points) {
   const path = new Path2D();
   addPolygon(path, points);
-  context.fillStyle = `${PLACE_COLOURS.zones}22`;
+  context.fillStyle = `${PLACE_COLOURS.zones}18`;
   context.fill(path);
   stroke(context, path, { colour: PLACE_COLOURS.zones, width: 2 });
 }
 
-// A name goes beside the highest point that is on screen, and stays inside the picture.
-function drawName(kind, place, points) {
-  const [anchor] = points.filter((point) => isOnScreen(point)).sort((a, b) => a[1] - b[1]);
-  const [x, y] = anchor ?? middleOf(points), letters = [...labelOf(kind, place)];
-  if (!isOnScreen([x, y])) return;
-  const text = letters.length > LONGEST_LABEL ? `${letters.slice(0, LONGEST_LABEL).join("")}…` : letters.join("");
-  const margin = 4 * text.length + 8, inside = Math.max(margin, Math.min(x, map.getSize().x - margin));
-  const beside = y > 2 * NAME_OFFSET_PX ? y - NAME_OFFSET_PX : y + NAME_OFFSET_PX;
-  drawLabel(context, text, [inside, beside], { colour: DARK, plate: PLACE_COLOURS[kind] });
+// Returns how many stand in a zone, and the length of their queue, at the shown frame's whole second.
+function describeQueue(zone) {
+  const [row] = rowsIn(marks, state.index), { standing, metres } = measure("zones", zone).queue;
+  const moment = Math.max(Math.floor(marks.time[row]) - moments[0], 0);
+  if (!standing[moment]) return "";
+  return `: ${formatNumber(standing[moment])} standing${report.plane_gsd ? `, ${formatNumber(metres[moment])} m` : ""}`;
+}
+
+// Returns the spots for a name that reaches so far from its middle, the best first: above or below a zone's
+// longest sides, and then around its corners or a line's ends.
+function spotsFor(kind, points, [across, down]) {
+  const middle = middleOf(points), screen = [map.getSize().x, map.getSize().y];
+  const sides = kind === "zones" ? sidesOf(points).toSorted((a, b) => distance(...b) - distance(...a)) : [];
+  const anchors = [...sides.map(middleOf), ...points.toSorted((a, b) => a[1] - b[1])].filter((point) => isOnScreen(point));
+  const around = ([x, y]) => [[x, y + (y > middle[1] ? down : -down)], [x + (x > middle[0] ? across : -across), y]];
+  const inside = (spot) => [across, down].map((reach, axis) => Math.max(reach, Math.min(spot[axis], screen[axis] - reach)));
+  return (anchors.length || !isOnScreen(middle) ? anchors : [middle]).flatMap(around).map(inside);
+}
+
+// A name keeps clear of the boxes in `taken` if it can, and adds its own. A box is its middle and its size.
+function drawName(kind, place, points, taken) {
+  const letters = [...labelOf(kind, place)];
+  const name = letters.length > LONGEST_LABEL ? `${letters.slice(0, LONGEST_LABEL).join("")}…` : letters.join("");
+  const text = kind === "zones" ? name + describeQueue(place) : name, size = prepareLabel(context, text);
+  const spots = spotsFor(kind, points, size.map((side) => side / 2 + NAME_GAP_PX[kind]));
+  const isFree = (spot) => taken.every(([other, sides]) => [0, 1].some((axis) => 2 * Math.abs(other[axis] - spot[axis]) > size[axis] + sides[axis]));
+  const spot = spots.find(isFree) ?? spots[0];
+  if (!spot) return;
+  drawLabel(context, text, spot, { colour: DARK, plate: PLACE_COLOURS[kind] });
+  taken.push([spot, size]);
 }
 
 function drawPlaces() {
   const shown = allPlaces().map((each) => ({ ...each, points: shownPoints(each) })).filter(({ points }) => points);
-  for (const { kind, place, points } of shown) (kind === "lines" ? drawLine : drawZone)(points, place);
-  for (const { kind, place, points } of shown) drawName(kind, place, points);
+  for (const { kind, points } of shown) if (kind === "zones") drawZone(points);
+  const spots = shown.flatMap(({ kind, place, points }) => (kind === "lines" ? [...points, ...drawLine(points, place)] : []));
+  const taken = spots.map((spot) => [spot, [SPOT_PX, SPOT_PX]]);
+  for (const { kind, place, points } of shown) drawName(kind, place, points, taken);
 }
