@@ -57,7 +57,8 @@ class Canvas:
     def __init__(self, width: int, height: int, px_per_metre: float, rng: np.random.Generator) -> None:
         self.size = width, height
         self.px_per_metre = px_per_metre
-        self.rng = rng
+        # Apart, so that the town is the same at any scale.
+        self.rng, texture_rng = rng.spawn(2)
         self.ground: Array = np.zeros((height, width, 3), np.uint8)
         self.tops: Array = np.zeros((height, width, 3), np.uint8)
         self.walls: Array = np.zeros((height, width, 3), np.uint8)
@@ -66,10 +67,10 @@ class Canvas:
         self.masts: Array = np.zeros((height, width), np.uint8)
         """A mask of what hangs at `MAST_METRES`, with nothing under it."""
         self.grains = [
-            smooth_noise(rng, max(each * px_per_metre, 1), (height, width)) for each in GRAIN_METRES
+            smooth_noise(texture_rng, max(each * px_per_metre, 1), (height, width)) for each in GRAIN_METRES
         ]
         clump_px = max(CLUMP_METRES * px_per_metre, 2)
-        between = (rng.random((height, width), np.float32) > clump_px**-2).astype(np.uint8)
+        between = (texture_rng.random((height, width), np.float32) > clump_px**-2).astype(np.uint8)
         self.clumps = 1 - np.minimum(cv2.distanceTransform(between, cv2.DIST_L2, 3) / clump_px, 1) ** 2 * 2
         """1 in the middle of a clump of leaves, and down to -1 between clumps."""
         self.parked: list[tuple[Array, float]] = []

@@ -34,7 +34,7 @@ LOWEST_METRES = 120.0
 OUT_OF_VIEW_METRES = 25.0
 SHORTEST_REACH_METRES = 100.0
 # The first frame is so long before the avenue's green light, when its queues are at their longest.
-BEFORE_GREEN_SECONDS = 7.0
+BEFORE_GREEN_SECONDS = 2.0
 RED, GREEN = bgr("#ff4a3a").tolist(), bgr("#3df09a").tolist()
 # The most vehicles whose pictures are kept.
 CACHED_PICTURES = 512
@@ -46,7 +46,7 @@ class TownPlan:
 
     width: int = 1280
     height: int = 800
-    frames: int = 200
+    frames: int = 180
     gsd: float = 0.125
     fps: float = 4.0
 

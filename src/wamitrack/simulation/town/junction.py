@@ -19,6 +19,9 @@ SETBACK_METRES = 8.0
 # The middle of each road is a lane for turning left. This is its length, and that of the way into it.
 TURNING_LANE_METRES = 24.0
 TAPER_METRES = 13.0
+# The vehicles that turn from each arm.
+LEFT_PER_MINUTE = 2.2
+RIGHT_PER_MINUTE = 1.6
 # Between the points of a route.
 STEP_METRES = 0.5
 # The phases in their order: ahead and right on the avenue, left from it, and the same for the street.
@@ -35,6 +38,8 @@ class Road:
     """Each way, besides the turning lane."""
     margin: float
     """Between the lanes and the kerb: for cycling on the avenue, and for parking in the street."""
+    per_minute: float
+    """The vehicles that go straight on in each lane."""
 
     @property
     def edge(self) -> float:
@@ -45,7 +50,7 @@ class Road:
         return self.edge + self.margin
 
 
-AVENUE, STREET = Road(lanes=2, margin=1.7), Road(lanes=1, margin=2.3)
+AVENUE, STREET = Road(lanes=2, margin=1.7, per_minute=6.0), Road(lanes=1, margin=2.3, per_minute=3.5)
 
 
 @dataclass(frozen=True)
@@ -99,9 +104,10 @@ def lay_routes(reach: float) -> list[Route]:
     routes = []
     for number, arm in enumerate(ARMS):
         left, ahead, right = (ARMS[(number + turn) % len(ARMS)] for turn in (1, 2, 3))
-        routes += [_route(arm, lane + 1, ahead, lane + 1, reach, 6.0) for lane in range(arm.road.lanes)]
-        routes.append(_route(arm, arm.road.lanes, right, right.road.lanes, reach, 1.6))
-        routes.append(_route(arm, 0, left, 1, reach, 2.2))
+        for lane in range(1, arm.road.lanes + 1):
+            routes.append(_route(arm, lane, ahead, lane, reach, arm.road.per_minute))
+        routes.append(_route(arm, arm.road.lanes, right, right.road.lanes, reach, RIGHT_PER_MINUTE))
+        routes.append(_route(arm, 0, left, 1, reach, LEFT_PER_MINUTE))
     return routes
 
 

@@ -8,12 +8,19 @@ from wamitrack.arrays import Array
 from wamitrack.geometry.pixels import grid_points, transform
 from wamitrack.simulation.storage import CRS, to_map
 from wamitrack.simulation.town.flight import TownFlight
-from wamitrack.simulation.town.junction import ARMS, AVENUE, LANE_METRES, Arm
+from wamitrack.simulation.town.junction import (
+    ARMS,
+    AVENUE,
+    LANE_METRES,
+    TAPER_METRES,
+    TURNING_LANE_METRES,
+    Arm,
+)
 
 # A line lies so far past the stop line, which puts it on the zebra crossing, where nobody waits.
 LINE_METRES = 3.5
 # The length of a zone, back from the stop line.
-ZONE_METRES = 50.0
+ZONE_METRES = 55.0
 
 
 def site(town: TownFlight) -> dict[str, Any]:
@@ -30,11 +37,16 @@ def site(town: TownFlight) -> dict[str, Any]:
             place(arm.name, arm, grid_points(np.array([stop - LINE_METRES]), np.array([-kerb, kerb])))
         )
         if arm.road is AVENUE:
-            corners = grid_points(
-                stop + np.array([0, ZONE_METRES]), np.array([-arm.road.edge, LANE_METRES / 2])
-            )
-            zones.append(place(f"{arm.name} queue", arm, corners[[0, 1, 3, 2]]))
+            zones.append(place(f"{arm.name} queue", arm, _approach(arm)))
     return {"version": 1, "lines": lines, "zones": zones}
+
+
+def _approach(arm: Arm) -> Array:
+    """Return the outline of the lanes that lead to the stop line, which narrows with the turning lane."""
+    half, edge = LANE_METRES / 2, arm.road.edge
+    taper = (TURNING_LANE_METRES, half), (TURNING_LANE_METRES + TAPER_METRES, -half)
+    outline = np.array([(0, -edge), (0, half), *taper, (ZONE_METRES, -half), (ZONE_METRES, -edge)])
+    return outline + np.array([arm.stop_line, 0])
 
 
 def control_points(town: TownFlight) -> str:
