@@ -256,15 +256,6 @@ def test_a_model_from_a_later_version_is_refused(refused, flight, tmp_path):
     assert "format version 99" in refused("detect", flight, "--out", tmp_path / "found.csv", "--model", model)
 
 
-def test_the_demo_scores_both_models_and_draws_them(cli, tmp_path):
-    out = cli("demo", "--out", tmp_path).out
-    assert float(out.split("F1 ")[1].split()[0]) > 0.7
-    assert float(out.split("success ")[1].split()[0]) > 0.6
-    assert cv2.imread(str(tmp_path / "detections.png")).std() > 10
-    assert len(open_sequence(tmp_path / "followed.mp4")) == 90
-    assert float(out.split("IDF1 ")[1].split()[0]) > 0.7 and (tmp_path / "report/index.html").is_file()
-
-
 def test_the_slurm_arrays_parts_join_to_the_whole(cli, flight, tmp_path):
     script = Path(__file__).parents[1] / "docs/examples/detect.sbatch"
     for task in range(3):

@@ -1,4 +1,5 @@
 import math
+import re
 
 import cv2
 import numpy as np
@@ -7,6 +8,7 @@ import rasterio.warp
 
 from footage import rows_of
 from wamitrack import count_traffic, open_sequence
+from wamitrack.cli import demo
 from wamitrack.geometry.oriented_boxes import corners
 from wamitrack.simulation.town import TownFlight, TownPlan
 from wamitrack.simulation.town.driving import Traffic
@@ -94,3 +96,14 @@ def test_geotiffs_have_the_towns_colours_and_agree_with_its_control_points(cli, 
 def test_simulate_refuses_an_option_of_another_kind_of_footage(refused, tmp_path, kind, option):
     message = refused("simulate", f"--{kind}", f"--{option}", 0.5, "--out", tmp_path)
     assert f"--{option} does not apply to --{kind}" in message
+
+
+def test_the_demo_counts_the_towns_traffic_and_follows_a_vehicle(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(demo, "PLAN", TownPlan(width=320, height=240, frames=44, gsd=0.25, fps=4))
+    out = cli("demo", "--out", tmp_path).out
+    counted, true = np.array(re.findall(r"\| (\d+) +\| (\d+) +\|", out), int).T
+    assert true.sum() > 10 and np.abs(counted - true).sum() <= 0.1 * true.sum()
+    assert float(out.split("F1 ")[1].split()[0]) > 0.7
+    assert float(out.split("success ")[1].split()[0]) > 0.6
+    assert "West queue" in (tmp_path / "report/data.js").read_text()
+    assert (tmp_path / "survey.xlsx").is_file() and len(open_sequence(tmp_path / "followed.mp4")) > 5

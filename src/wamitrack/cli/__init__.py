@@ -26,7 +26,7 @@ COMMANDS = {
     "prepare": ("prepare", "register and cache a data folder ahead of training"),
     "score": ("score", "run a model over a data set's test split and print its table"),
     "simulate": ("simulate", "write simulated sequences with their truth"),
-    "demo": ("demo", "simulate a flight, run the shipped weights on it and draw the result"),
+    "demo": ("demo", "track and count the traffic of a simulated town, and write its report"),
     "fit": ("stage", "train one stage, or resume it"),
     "validate": ("stage", "score a run's best checkpoint on the val split"),
     "test": ("stage", "score a run's best checkpoint on the test split"),
