@@ -266,6 +266,15 @@ def test_a_track_must_average_the_least_score_that_is_asked_for():
     assert column(tracker.flush(), "xy")[:, 1].tolist() == [10] * 9
 
 
+@pytest.mark.parametrize(
+    ("step", "scores", "rows"), [(10, [0.35] * 80, 80), (0, [0.35] * 80, 0), (0, [0.2] * 50 + [0.6] * 30, 0)]
+)
+def test_a_track_that_never_moves_needs_a_higher_score_over_all_its_detections(step, scores, rows):
+    config = TrackerConfig(min_mean_score=0.3, min_standing_score=0.4)
+    frames = [([[step * n, 0, step * n + 45, 18]], [score]) for n, score in enumerate(scores)]
+    assert len(column(pushed(frames, stationary=True, config=config), "ids")) == rows
+
+
 def test_no_vehicle_waits_in_a_place_that_another_drives_through():
     frames = [boxed(n, *[(300 + 4 * n, 300, 45, 18, 90)] * (n <= 20)) for n in range(1, 41)]
     frames += [boxed(n, (20 * (n - 40), 300, 45, 18, 90)) for n in range(41, 89)]

@@ -5,7 +5,13 @@ from dataclasses import dataclass, fields
 from wamitrack.errors import InputError, require_positive
 
 # A value of 0 turns these off.
-MAY_BE_ZERO = ("occlusion_seconds", "longest_wait_seconds", "smoothing_seconds", "min_mean_score")
+MAY_BE_ZERO = (
+    "occlusion_seconds",
+    "longest_wait_seconds",
+    "smoothing_seconds",
+    "min_mean_score",
+    "min_standing_score",
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,8 @@ class TrackerConfig:
         max_creep_metres: How far from where it vanished it may be seen again.
         smoothing_seconds: A position is fitted to the detections of this long each way.
         velocity_seconds: A velocity is measured over this long each way, or to the neighbouring frames.
+        min_standing_score: As `min_mean_score`, for a track that has not travelled. Setting either one
+            replaces both of the values that come with our own detector.
     """
 
     measurement_noise_metres: float = 0.45
@@ -63,6 +71,7 @@ class TrackerConfig:
     max_creep_metres: float = 12.0
     smoothing_seconds: float = 0.4
     velocity_seconds: float = 0.6
+    min_standing_score: float = 0.0
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -12,6 +12,9 @@ from wamitrack.tracking.linker import Linker
 KEEN_ODDS = 0.57
 # And a track must average this many times those odds, which a false alarm that flickers over it does not.
 MEAN_ODDS = 1.35
+# One that has never moved must average more. Its frames all show the same thing, so a hedge that is
+# mistaken for a vehicle once is mistaken in all of them.
+STANDING_ODDS = 1.8
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,10 @@ class TrackingSettings:
 
     def for_model(self, threshold: float) -> "TrackingSettings":
         """Return those for linking what a model with this threshold finds at its `keen_threshold`."""
-        least = self.config.min_mean_score or _with_odds(threshold, MEAN_ODDS)
-        return replace(self, config=replace(self.config, min_mean_score=least))
+        if self.config.min_mean_score or self.config.min_standing_score:
+            return self
+        mean, standing = (_with_odds(threshold, odds) for odds in (MEAN_ODDS, STANDING_ODDS))
+        return replace(self, config=replace(self.config, min_mean_score=mean, min_standing_score=standing))
 
     def new_linker(self) -> Linker:
         searched = replace(self.resolution, stride=self.resolution.stride * self.every)

@@ -53,13 +53,16 @@ class TrackSummaries(ColumnTable):
     """Whether it has ever been far enough from there to be more than a glint or a parked car."""
     hits: Array
     """Before the first detection that is still kept."""
+    score: Array
+    """The sum of those detections' scores."""
     misses: Array
     """Likewise, and only while it drove."""
 
     @staticmethod
     def of(origin: Array) -> "TrackSummaries":
         shown_id, hits, misses = np.zeros((3, len(origin)), int)
-        return TrackSummaries(shown_id, origin, np.zeros(len(origin), bool), hits, misses)
+        travelled, score = np.zeros(len(origin), bool), np.zeros(len(origin))
+        return TrackSummaries(shown_id, origin, travelled, hits, score, misses)
 
 
 @dataclass
@@ -177,15 +180,21 @@ class TrajectoryBuilder:
 
         travel = lengths(hits.position - summaries.origin.take(timeline.owner, 0))
         summaries.travelled |= timeline.first_of((travel >= self.config.min_travel_metres).nonzero()[0])[1]
-        is_vehicle = summaries.travelled | self.stationary
-        if self.config.min_mean_score:
-            is_vehicle &= np.bincount(timeline.owner, hits.score - self.config.min_mean_score) >= 0
+        is_vehicle = (summaries.travelled | self.stationary) & self._scores_enough(hits, timeline)
         was_shown = summaries.shown_id > 0
         new = np.flatnonzero(~was_shown & has_run & is_vehicle & (hits.seconds[first] <= until))
         new = new[np.argsort(hits.seconds[first[new]], kind="stable")]
         summaries.shown_id[new] = self.next_id + np.arange(len(new))
         self.next_id += len(new)
         return np.where(was_shown, timeline.first, first), last
+
+    def _scores_enough(self, hits: TrackHits, timeline: Timeline) -> Array:
+        """Judge each track by all its detections so far, so that a faint one's best moment is not enough."""
+        summaries, config = self._summaries, self.config
+        total = summaries.score + np.bincount(timeline.owner, hits.score)
+        mean = total / (summaries.hits + np.bincount(timeline.owner))
+        least = np.maximum(config.min_mean_score, config.min_standing_score * ~summaries.travelled)
+        return np.asarray((mean >= least) | (least == 0))
 
     def _smoothed(self, hits: TrackHits, timeline: Timeline, times: Array) -> Array:
         """Return the hits' positions, smoothed wherever the frames at these times will read them."""
@@ -225,6 +234,7 @@ class TrajectoryBuilder:
         first = timeline.earliest_within(needed, reach)
         goes_on = alive | (hits.seconds[timeline.last] > now)
         self._summaries.hits, self._summaries.misses = total_hits[first] - 1, total_misses[first]
+        self._summaries.score += (timeline.running_total(hits.score) - hits.score)[first]
         self._summaries = self._summaries.where(goes_on)
         self.bodies.keep(timeline.ids[goes_on])
         self._hits = [hits.where(goes_on[timeline.owner] & (np.arange(len(hits)) >= first[timeline.owner]))]
