@@ -13,6 +13,9 @@ over nearby pairs alone.
 3. Trajectories. A track is confirmed by enough detections in few enough frames. Its path is then smoothed,
     and its gaps are filled along straight lines, unless it would have more guessed rows than detected ones.
 
+`Tracker(online=True)` looks ahead at nothing: tracklets are followed forwards, and each row is read from its
+track's filter as the frame comes.
+
 A vehicle's size is pooled from its boxes, each corrected for the camera's height and tilt. Boxes at the
 frame's edge count only if there are no others, and one that is centred on the edge is not linked.
 `--appearance` also compares vehicles by the follower's embeddings; it gains little for its time, and so is

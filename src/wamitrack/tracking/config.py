@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, fields
 
+import numpy as np
+
+from wamitrack.arrays import Array
 from wamitrack.errors import InputError, require_positive
 
 # A value of 0 turns these off.
@@ -80,3 +83,8 @@ class TrackerConfig:
             object.__setattr__(self, field.name, 0.0 if is_off else require_positive(field.name, value))
         if self.detection_probability >= 1:
             raise InputError(f"detection_probability must be under 1, not {self.detection_probability:g}")
+
+    def scores_enough(self, mean_score: Array, travelled: Array) -> Array:
+        """Return whether each track's detections score well enough for it to be reported."""
+        least = np.maximum(self.min_mean_score, self.min_standing_score * ~travelled)
+        return np.asarray((mean_score >= least) | (least == 0))

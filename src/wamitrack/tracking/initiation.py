@@ -56,6 +56,8 @@ class TentativeTracks(ColumnTable):
 
 
 class TrackInitiator:
+    sure_hits = SURE_HITS
+
     def __init__(self, kalman: KalmanFilter) -> None:
         self.kalman = kalman
         self._log_missed = math.log(1 - kalman.config.detection_probability)
@@ -68,7 +70,7 @@ class TrackInitiator:
         )
         tentative = self._tentative
         spent = (tentative.misses > MAX_MISSES) | (tentative.history[:, -1] != MISSED)
-        return self._confirm(spent | (tentative.hits >= SURE_HITS), spent, MIN_HITS)
+        return self._confirm(spent | (tentative.hits >= self.sure_hits), spent, MIN_HITS)
 
     def flush(self, min_hits: int) -> TentativeTracks | None:
         every = np.ones(len(self._tentative), bool)

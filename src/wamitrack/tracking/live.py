@@ -19,6 +19,7 @@ from wamitrack.tracking.appearance import AppearanceMemory, FrameAppearance
 from wamitrack.tracking.heights import differ, scale_at, zooms
 from wamitrack.tracking.linker import Linker
 from wamitrack.tracking.settings import TrackingSettings
+from wamitrack.tracking.stream_clock import StreamClock
 
 
 @dataclass(frozen=True)
@@ -37,15 +38,17 @@ class LiveLinking:
     def __init__(self, settings: TrackingSettings, has_images: bool) -> None:
         self._linker = settings.new_linker()
         self._stabiliser = Stabiliser(settings.resolution) if has_images else None
+        self._clock = StreamClock(has_rate=bool(settings.resolution.known_fps))
 
-    def add(self, found: Detections, image: Array | None) -> list[Tracks]:
+    def add(self, found: Detections, image: Array | None, time: float | None) -> list[Tracks]:
         if (image is None) != (self._stabiliser is None):
             raise InputError(f"frame {found.frame}: give an image with every frame of a stream, or with none")
+        seconds = self._clock.seconds_at(found.frame, time)
         if self._stabiliser is None:
-            return self._linker.add(found)
+            return self._linker.add(found, seconds)
         shot = Shot(found.frame, Frame(np.array(image)))
         pose = self._stabiliser.add(shot.shrunk_to(ground_scale(self._linker.resolution, shot.frame.size)))
-        return self._linker.add(found, None, pose, shot.searched)
+        return self._linker.add(found, seconds, pose, shot.searched)
 
     def flush(self) -> list[Tracks]:
         return self._linker.flush()

@@ -6,6 +6,7 @@ from wamitrack.data.resolution import Resolution
 from wamitrack.following.matching import Matcher
 from wamitrack.tracking.config import TrackerConfig
 from wamitrack.tracking.linker import Linker
+from wamitrack.tracking.online import OnlineLinker
 
 # A whole track's scores say more than one frame's. So detections are taken down to this share of the odds
 # of the model's threshold, which keeps a faint vehicle's track whole.
@@ -27,6 +28,8 @@ class TrackingSettings:
     """The Siamese model that compares vehicles' looks, if any."""
     every: int = 1
     """One in so many of the frames that are read is searched."""
+    online: bool = False
+    """Each frame is finished as it is added."""
 
     def at(self, resolution: Resolution, every: int | None = None) -> "TrackingSettings":
         return replace(self, resolution=resolution, every=every or self.every)
@@ -40,7 +43,7 @@ class TrackingSettings:
 
     def new_linker(self) -> Linker:
         searched = replace(self.resolution, stride=self.resolution.stride * self.every)
-        return Linker(searched, self.config, self.stationary)
+        return (OnlineLinker if self.online else Linker)(searched, self.config, self.stationary)
 
 
 def keen_threshold(threshold: float) -> float:

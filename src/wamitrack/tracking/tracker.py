@@ -45,6 +45,7 @@ class Tracker:
         fps: float | None = None,
         *,
         stationary: bool = False,
+        online: bool = False,
         stride: int = 1,
         config: TrackerConfig | None = None,
         detector: Detector | None = None,
@@ -56,13 +57,18 @@ class Tracker:
         `gsd` is metres per pixel, and `fps` the rate of the frames' numbers, of which every
         `stride`-th is pushed. `stationary` also reports the vehicles that stand.
 
+        By default a pushed frame's tracks wait for several seconds of later frames. With `online` they do
+        not, so pushed boxes or points get theirs at once, to draw or to steer by. A vehicle then has no id
+        in its first frames, and ids change more often. `track` is never online.
+
         The detector searches one frame in `detect_every`; by default, about five a second. The camera's
         motion is measured in every frame, and every frame gets its tracks.
         """
         self.detect_every = None if detect_every is None else _whole("detect_every", detect_every)
         self._stated = Resolution.of(gsd, fps).or_else(detector.stated if detector else Resolution())
         resolution = self._stated.strided(_whole("stride", stride))
-        self.settings = TrackingSettings(resolution, config or TrackerConfig(), stationary, appearance)
+        config = config or TrackerConfig()
+        self.settings = TrackingSettings(resolution, config, stationary, appearance, online=online)
         self.detector = detector
         self._restart()
 
@@ -74,6 +80,7 @@ class Tracker:
         gsd: float | None = None,
         fps: float | None = None,
         stationary: bool = False,
+        online: bool = False,
         threshold: float | None = None,
         appearance: str | Path | None = None,
         passes: int | None = None,
@@ -89,6 +96,7 @@ class Tracker:
             gsd,
             fps,
             stationary=stationary,
+            online=online,
             config=config,
             detector=detector,
             appearance=matcher,
@@ -113,6 +121,8 @@ class Tracker:
         # Until the rate has been measured, it may be as high as the widest spacing suggests.
         every = detector.schedule.every
         linker = self.settings.at(detector.fastest_resolution, every).new_linker()
+        if self.settings.online:
+            return detector.lag
         # A skipped frame may have to wait for the next one that is searched.
         return linker.lag * every + every // 2 + detector.lag
 
@@ -138,13 +148,16 @@ class Tracker:
         classes: ArrayLike | None = None,
         *,
         image: Array | None = None,
+        time: float | None = None,
     ) -> list[Tracks]:
         """Take the next frame's (n, 4) left, top, right and bottom, as `push` takes points.
 
         Boxes whose `classes` name no vehicle are left out. If each frame comes with its `image`, the
-        camera's motion is measured; no detector runs on it.
+        camera's motion is measured; no detector runs on it. A loop that drops frames gives each one's `time`,
+        in seconds on any clock, and its usual rate as `fps`.
         """
-        return self._push_detections(Detections.of_boxes(self._next_number, xyxy, score, classes), image)
+        found = Detections.of_boxes(self._next_number, xyxy, score, classes)
+        return self._push_detections(found, image, time)
 
     def flush(self) -> list[Tracks]:
         """Return the frames that were waiting for later ones, and be ready for a new stream."""
@@ -183,7 +196,7 @@ class Tracker:
             sightings = Sightings.of_footage(sequence, source, points, folder, watch)
             if sightings.mapped:
                 log.info("%s", sightings.mapped.report)
-            yield from sightings.link(settled.settings, folder, watch)
+            yield from sightings.link(replace(settled.settings, online=False), folder, watch)
 
     def for_sequence(self, sequence: Sequence, detect: bool = True) -> "Tracker":
         """Return a tracker with a sequence's scale and rate, and so with the `speed_unit` of its tracks."""
@@ -243,7 +256,9 @@ class Tracker:
         self._last_number = number
         return self._classified(finished)
 
-    def _push_detections(self, found: Detections, image: Array | None = None) -> list[Tracks]:
+    def _push_detections(
+        self, found: Detections, image: Array | None = None, time: float | None = None
+    ) -> list[Tracks]:
         if self._live:
             raise InputError("detections were pushed after images; call flush between streams")
         if self._last_number is not None and found.frame <= self._last_number:
@@ -252,7 +267,7 @@ class Tracker:
             )
         found.check()
         self._given = self._given or LiveLinking(self.settings, has_images=image is not None)
-        finished = self._given.add(found, image)
+        finished = self._given.add(found, image, time)
         self._last_number = found.frame
         return self._classified(finished)
 

@@ -77,13 +77,16 @@ class TrackletBuilder:
         self._count = 0
 
     def add(self, frame: MeasuredFrame) -> list[LookAheadFrame]:
+        self._link(frame)
+        return [self._release()] if len(self._frames) > self.lag else []
+
+    def _link(self, frame: MeasuredFrame) -> None:
         seconds = frame.seconds - self._frames[-1].seconds if self._frames else 0
         self._frames.append(frame)
         self._count += 1
         self.kalman.predict(self._tracklets.states, seconds)
         free = self._extend(frame.measurements)
         self._adopt(self._initiator.step(frame.measurements, free, seconds))
-        return [self._release()] if len(self._frames) > self.lag else []
 
     def flush(self) -> list[LookAheadFrame]:
         self._adopt(self._initiator.flush(min(self._count, MIN_HITS)))

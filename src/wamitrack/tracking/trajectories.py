@@ -190,11 +190,10 @@ class TrajectoryBuilder:
 
     def _scores_enough(self, hits: TrackHits, timeline: Timeline) -> Array:
         """Judge each track by all its detections so far, so that a faint one's best moment is not enough."""
-        summaries, config = self._summaries, self.config
+        summaries = self._summaries
         total = summaries.score + np.bincount(timeline.owner, hits.score)
         mean = total / (summaries.hits + np.bincount(timeline.owner))
-        least = np.maximum(config.min_mean_score, config.min_standing_score * ~summaries.travelled)
-        return np.asarray((mean >= least) | (least == 0))
+        return self.config.scores_enough(mean, summaries.travelled)
 
     def _smoothed(self, hits: TrackHits, timeline: Timeline, times: Array) -> Array:
         """Return the hits' positions, smoothed wherever the frames at these times will read them."""

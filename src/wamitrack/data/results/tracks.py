@@ -13,6 +13,8 @@ from wamitrack.data.results.ground_file import Fingerprint, write_ground
 from wamitrack.data.results.shaped import Shaped, left_out, size_fields
 from wamitrack.data.results.writers import TEXT, Rows, write_results
 from wamitrack.data.sequences import Sequence
+from wamitrack.geometry.boxes import around
+from wamitrack.geometry.oriented_boxes import upright_extent
 from wamitrack.io.journal import Record
 
 
@@ -57,6 +59,17 @@ class Tracks(Shaped):
     @property
     def sizes(self) -> Array:
         return np.column_stack([self.box_length, self.box_width, self.angle])
+
+    @property
+    def boxes(self) -> Array:
+        """(n, 4) upright boxes as left, top, width and height, as `Follower` takes them; NaN for a point."""
+        return around(self.xy + 0.5, upright_extent(self.sizes))
+
+    @property
+    def xyxy(self) -> Array:
+        """The same boxes as left, top, right and bottom, as `push_boxes` takes them."""
+        corner, extent = np.hsplit(self.boxes, 2)
+        return np.hstack([corner, corner + extent])
 
     @staticmethod
     def from_record(record: Record) -> "Tracks":

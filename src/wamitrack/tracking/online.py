@@ -1,0 +1,150 @@
+"""Online tracking: a frame's tracks as soon as it is added, from that frame and the earlier ones alone.
+
+Tracklets and association are the lagged linker's. But nothing is looked ahead at, so a vehicle gets its id
+a few frames after it appears, a miss is filled by prediction, and no position is smoothed.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.data.results.detections import Detections
+from wamitrack.data.results.ground import FramePose
+from wamitrack.data.results.tracks import Tracks
+from wamitrack.geometry.pixels import Window
+from wamitrack.tracking.association import AppearanceModel, Associator
+from wamitrack.tracking.columns import ColumnTable
+from wamitrack.tracking.config import TrackerConfig
+from wamitrack.tracking.kalman import lengths
+from wamitrack.tracking.linker import Linker, PendingFrame, SegmentLinker
+from wamitrack.tracking.look_back import LookBack
+from wamitrack.tracking.trajectories import JITTER_SPEED, TrackHits, TrackPoints, TrajectoryBuilder
+
+# A vehicle that is missed has predicted rows for this long. Longer, and those that have gone leave ghosts.
+PREDICTED_SECONDS = 0.2
+# In slow footage it has them for one frame, with half a frame to spare for uneven clocks.
+PREDICTED_FRAMES = 1.5
+
+
+@dataclass
+class TrackHistories(ColumnTable):
+    """What a row needs of each live track's past, in order of their ids."""
+
+    last: TrackHits
+    shown_id: Array
+    """The id that users see, or 0 until it is confirmed."""
+    origin: Array
+    travelled: Array
+    hits: Array
+    total_score: Array
+
+    @staticmethod
+    def of(first: TrackHits) -> "TrackHistories":
+        shown_id, hits = np.zeros((2, len(first)), int)
+        travelled, total_score = np.zeros(len(first), bool), np.zeros(len(first))
+        return TrackHistories(first, shown_id, first.position.copy(), travelled, hits, total_score)
+
+
+class OnlineTrajectories(TrajectoryBuilder):
+    """Reads each row from its track's Kalman filter."""
+
+    def __init__(self, associator: Associator, frame_seconds: float, stationary: bool, first_id: int) -> None:
+        super().__init__(associator.config, frame_seconds, stationary, first_id)
+        self._associator = associator
+        self._predicted_seconds = max(PREDICTED_SECONDS, PREDICTED_FRAMES * frame_seconds)
+        self._histories: TrackHistories | None = None
+
+    def add(self, hits: TrackHits) -> None:
+        old = self._histories or TrackHistories.of(hits.take(np.empty(0, int)))
+        born = TrackHistories.of(hits.where(~np.isin(hits.track, old.last.track)))
+        histories = TrackHistories.concatenate([old, born])  # ids only grow, so they stay in order
+        rows = histories.last.track.searchsorted(hits.track)
+        histories.last[rows] = hits
+        histories.hits[rows] += 1
+        histories.total_score[rows] += hits.score
+        travel = lengths(histories.last.position - histories.origin)
+        histories.travelled |= travel >= self.config.min_travel_metres
+        scores_enough = self.config.scores_enough(histories.total_score / histories.hits, histories.travelled)
+        is_vehicle = (histories.travelled | self.stationary) & scores_enough
+        new = np.flatnonzero(is_vehicle & (histories.shown_id == 0))
+        histories.shown_id[new] = self.next_id + np.arange(len(new))
+        self.next_id += len(new)
+        alive = self._associator.tracks.ids
+        self._histories = histories.where(np.isin(histories.last.track, alive))
+        self.bodies.keep(alive)
+
+    def rows_at(self, seconds: float, searched: float) -> TrackPoints:
+        """Return the rows of a frame at this time. The last one that was searched was at `searched`."""
+        tracks, histories = self._associator.tracks, self._histories
+        assert histories is not None  # a segment's first frame is never skipped
+        last, unseen = histories.last, searched - tracks.seen_at
+        missed = unseen > 0
+        waits = np.isin(tracks.ids, self._associator.waiting_ids) & histories.travelled
+        drives_on = missed & ~waits
+        velocity = np.where(waits[:, None], 0, tracks.states.velocity)
+        position = np.where(drives_on[:, None], tracks.states.position, last.position)
+        is_parked = ~histories.travelled & (last.stationary | (lengths(velocity) <= JITTER_SPEED))
+        size, classes = self.bodies.of(tracks.ids)
+        points = TrackPoints(
+            frame=np.zeros(len(tracks), int),
+            ids=histories.shown_id,
+            position=position + (seconds - searched) * velocity,
+            velocity=velocity,
+            score=last.score,
+            filled=missed,
+            moving=last.moving & ~waits & ~is_parked,
+            bridged=np.zeros(len(tracks), bool),
+            box=last.box,
+            size=size,
+            classes=classes,
+        )
+        has_gone = drives_on & ((unseen > self._predicted_seconds) | tracks.leaving)
+        points = points.where((points.ids > 0) & ~has_gone & (points.moving | self.stationary))
+        return points.take(np.argsort(points.ids))
+
+
+class OnlineSegmentLinker(SegmentLinker):
+    _trajectories: OnlineTrajectories
+
+    def __init__(
+        self, config: TrackerConfig, frame_seconds: float, stationary: bool, previous: SegmentLinker | None
+    ) -> None:
+        super().__init__(config, frame_seconds, stationary, previous)
+        self._lookahead = LookBack(self._associator.kalman, frame_seconds)
+        first_id = self._trajectories.next_id
+        self._trajectories = OnlineTrajectories(self._associator, frame_seconds, stationary, first_id)
+        self._searched_at = 0.0
+        self.lag = 0
+
+    def finish_skipped(self) -> tuple[list[PendingFrame], TrackPoints] | None:
+        return self._rows_of(self.skipped.popleft()) if self.skipped else None
+
+    def _finish(self, count: int) -> tuple[list[PendingFrame], TrackPoints]:
+        frame = self._unfinished.popleft()
+        self._searched_at = frame.seconds
+        return self._rows_of(frame)
+
+    def _rows_of(self, frame: PendingFrame) -> tuple[list[PendingFrame], TrackPoints]:
+        return [frame], self._trajectories.rows_at(frame.seconds, self._searched_at)
+
+
+class OnlineLinker(Linker):
+    """`add` always returns the frame that it was given, and no other."""
+
+    def add(
+        self,
+        detections: Detections,
+        seconds: float | None = None,
+        pose: FramePose | None = None,
+        searched: Window | None = None,
+        appearance: AppearanceModel | None = None,
+    ) -> list[Tracks]:
+        finished = super().add(detections, seconds, pose, searched, appearance)
+        segment = self._stream.linker
+        assert isinstance(segment, OnlineSegmentLinker)
+        return finished + self._as_tracks(segment.finish_skipped())
+
+    def _new_segment(self, previous: SegmentLinker | None) -> SegmentLinker:
+        frame_seconds = self.resolution.stride / self.resolution.fps
+        return OnlineSegmentLinker(self.config, frame_seconds, self.stationary, previous)
