@@ -18,8 +18,9 @@ from wamitrack.data.labels import read_truth
 from wamitrack.data.results.detections import as_table
 from wamitrack.data.sequences.sequence import TRUTH_FILE
 from wamitrack.datamodules.clip_samples import TEST, ClipMixture, RandomClips
-from wamitrack.detection.cascade import CascadeStage, HostTileReader
+from wamitrack.detection.cascade import CascadeStage
 from wamitrack.detection.model import DetectorModel
+from wamitrack.detection.tile_readers import HostTileReader
 from wamitrack.evaluation.metrics.tables import Ranking, Rules
 from wamitrack.io.text_tables import format_table
 from wamitrack.lightning_modules import KeypointTransformer

@@ -8,8 +8,8 @@ from labelled_sets import LabelledSet, add_sets, chosen_sets
 
 from wamitrack import Detector
 from wamitrack.data.results.detections import as_table
-from wamitrack.detection.cascade import HostTileReader
 from wamitrack.detection.model import DetectorModel
+from wamitrack.detection.tile_readers import HostTileReader
 from wamitrack.evaluation.metrics.tables import Pairing, Ranking, Rules
 from wamitrack.io.text_tables import format_table
 from wamitrack.model_files.runners import TorchRunner

@@ -6,14 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from wamitrack.arrays import Array
-from wamitrack.detection.peaks import (
-    SAME_DETAILED_VEHICLE_PX,
-    SAME_VEHICLE_PX,
-    find_peaks,
-    non_maximum_suppression,
-    sizes_at,
-)
-from wamitrack.geometry.oriented_boxes import unknown_sizes
+from wamitrack.detection.decoding import Decoder, TileMaps
 from wamitrack.networks.detail import detail_heatmaps
 from wamitrack.networks.heads import Maps
 from wamitrack.networks.keypoints import KeypointNetwork, Prediction
@@ -59,35 +52,27 @@ def decode(
 ) -> list[PredictedVehicles]:
     """Return each clip's moving vehicles in its own pixels, but for those in ignored regions."""
     heatmaps = as_array(reading.heatmaps)
-    sizes = as_array(reading.sizes) if knows_sizes and reading.sizes is not None else None
-    ignored, detailed = np.zeros(heatmaps[:, 0].shape, bool), np.zeros(len(heatmaps), bool)
+    sizes = None if reading.sizes is None else as_array(reading.sizes)
+    valid, detailed = np.ones(heatmaps[:, 0].shape, bool), np.zeros(len(heatmaps), bool)
+    ignored = ~valid
     if isinstance(clips, ClipBatch):
         images = [reference_image(clips, clip) for clip in range(len(heatmaps))]
         if clips.ignored is not None:
             ignored = as_array(clips.ignored[images])
         # Blanking a region first would leave false peaks along its edge.
-        heatmaps = heatmaps * (as_array(clips.valid[images]) | ignored)[:, None]
+        valid = as_array(clips.valid[images]) | ignored
         if reading.detail is not None and clips.detailed is not None:
             detailed[as_array(clips.detailed)] = True
-    return [
-        _decode_clip(heatmaps[n], None if sizes is None else sizes[n], ignored[n], detailed[n], threshold)
-        for n in range(len(heatmaps))
-    ]
-
-
-def _decode_clip(
-    heatmaps: Array, size_maps: Array | None, ignored: Array, detailed: bool, threshold: float
-) -> PredictedVehicles:
-    """With detail, a vehicle is a peak of both heatmaps together, and moves if that one is the higher."""
-    heatmaps = heatmaps if detailed else heatmaps[:1]
-    peaks = find_peaks(heatmaps.max(axis=0, keepdims=True), threshold)
-    sizes = None if size_maps is None else sizes_at(size_maps[None], peaks)
-    radius = SAME_DETAILED_VEHICLE_PX if detailed else SAME_VEHICLE_PX
-    column, row = np.rint(peaks.xy).astype(int).clip(0, len(ignored) - 1).T
-    moves = heatmaps[0, row, column] >= heatmaps[-1, row, column]
-    kept = non_maximum_suppression(peaks.xy, peaks.score, sizes, radius) & moves & ~ignored[row, column]
-    sizes = unknown_sizes(len(kept)) if sizes is None else sizes
-    return PredictedVehicles(None, None, peaks.xy[kept], peaks.score[kept], sizes[kept])
+    found = []
+    for n in range(len(heatmaps)):
+        decoder = Decoder(threshold, detailed[n], knows_sizes)
+        maps = TileMaps(valid[n, None], heatmaps[n, None], None if sizes is None else sizes[n, None])
+        peaks = decoder.candidates(maps, threshold)
+        vehicles = decoder.vehicles(decoder.distinct(peaks, peaks.score))
+        column, row = np.rint(vehicles.xy).astype(int).clip(0, ignored.shape[-1] - 1).T
+        vehicles = vehicles[~ignored[n, row, column]]
+        found.append(PredictedVehicles(None, None, vehicles.xy, vehicles.score, vehicles.sizes))
+    return found
 
 
 def in_frames(found: list[PredictedVehicles], batch: ClipBatch) -> list[PredictedVehicles]:

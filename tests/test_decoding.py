@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from wamitrack.detection.cascade import Cascade, CascadeStage, TileMaps
+from wamitrack.detection.cascade import Cascade, CascadeStage
+from wamitrack.detection.decoding import TileMaps
 from wamitrack.detection.peaks import SAME_VEHICLE_PX, find_peaks, non_maximum_suppression
-from wamitrack.detection.test_time_augmentation import mean_outputs
+from wamitrack.detection.test_time_augmentation import MIRRORS, Augmentation
 from wamitrack.geometry.oriented_boxes import contains
 from wamitrack.networks.architecture import ClipSpec
 from wamitrack.preprocessing.tiles import cover_cells
@@ -31,11 +32,11 @@ def test_a_flat_top_is_one_peak():
     np.testing.assert_allclose(find_peaks(heatmap, 0.3).xy, [[3.5, 3.5]])
 
 
-def found_by(read, stationary=False, knows_sizes=False, detail=None):
-    stage = CascadeStage(read, ClipSpec(5, 64), 0.3)
-    cascade = Cascade(stage, stage, on_gpu=False, knows_sizes=knows_sizes)
-    builder = SimpleNamespace(reference=SimpleNamespace(size=(144, 144), detail=detail))
-    return cascade.find(builder, cascade.everywhere(builder), stationary)
+def found_by(read, stationary=False, detail=None, threshold=0.3, passes=None, size=(154, 154), **model):
+    stage = CascadeStage(read, ClipSpec(5, 64), threshold)
+    cascade = Cascade(stage, stage, on_gpu=False, **model)
+    builder = SimpleNamespace(reference=SimpleNamespace(size=size, pixels=np.empty(size), detail=detail))
+    return cascade.find(builder, cascade.everywhere(builder), stationary, passes)
 
 
 def size_maps(length, width, angle, side=32):
@@ -43,11 +44,11 @@ def size_maps(length, width, angle, side=32):
     return np.broadcast_to(np.reshape(values, (4, 1, 1)), (4, side, side))
 
 
-@given(st.floats(44, 52), st.floats(44, 52), st.integers(0, 1000), st.booleans())
+@given(st.floats(49, 57), st.floats(49, 57), st.integers(0, 1000), st.booleans())
 def test_vehicle_on_a_tile_border_is_found_once(x, y, seed, sized):
     rng = np.random.default_rng(seed)
 
-    def read(builder, corners, size, reduction, passes):
+    def read(builder, corners, size, reduction, augmentation):
         # Each tile places the vehicle a little differently, as a network would.
         heatmaps = np.stack([spot(*((x, y) - corner + rng.uniform(-0.7, 0.7, 2))) for corner in corners])
         sizes = np.stack([size_maps(4.5, 1.8, 0)] * len(corners)) if sized else None
@@ -58,7 +59,7 @@ def test_vehicle_on_a_tile_border_is_found_once(x, y, seed, sized):
 
 @given(st.floats(30, 66), st.floats(14, 22))
 def test_a_bus_across_two_tiles_is_one_detection_from_the_tile_that_sees_more_of_it(x, length):
-    def read(builder, corners, size, reduction, passes):
+    def read(builder, corners, size, reduction, augmentation):
         heatmaps, sizes = [], []
         for left, top in corners:
             # A tile takes the part that it sees for the whole, and is surer of a short vehicle.
@@ -77,7 +78,7 @@ def test_a_bus_across_two_tiles_is_one_detection_from_the_tile_that_sees_more_of
 def test_the_moving_vehicles_are_the_same_whether_or_not_standing_ones_are_sought(detail, moves):
     scores = {20: (0.9, 0.1), 30: (0.4, 0.8), 70: (0.5, 0.45), 80: (0.0, 0.6), 120: (0.2, 0.2)}
 
-    def read(builder, corners, size, reduction, passes):
+    def read(builder, corners, size, reduction, augmentation):
         heatmaps = [
             sum(np.multiply.outer(pair, spot(x - left, 20 - top)) for x, pair in scores.items())
             for left, top in corners
@@ -89,6 +90,51 @@ def test_the_moving_vehicles_are_the_same_whether_or_not_standing_ones_are_sough
     assert (every.xy[:, 0].round().tolist(), every.moving.tolist()) == ([20, 30, 70, 80], moves)
     np.testing.assert_allclose(moving.xy, every.xy[every.moving], atol=0.01)
     assert np.isnan(every.sizes).all()  # this network was never taught any
+
+
+def scene_reader(vehicles, mirrored=None, reads=None):
+    """`vehicles` are scores by place. Those in `mirrored` score otherwise in a second look."""
+
+    def read(builder, corners, size, reduction, augmentation):
+        scores = vehicles | (mirrored or {}) if augmentation.across > 1 else vehicles
+        (reads if reads is not None else []).append(len(corners))
+        heatmaps = np.stack(
+            [sum(score * spot(*(xy - corner), size) for xy, score in scores.items()) for corner in corners]
+        )
+        return TileMaps(np.ones(heatmaps.shape, bool), heatmaps[:, None])
+
+    return read
+
+
+@given(st.integers(16, 200), st.integers(16, 200))
+def test_the_fewest_tiles_answer_for_a_frame_to_its_corners(width, height):
+    corners, reads = [(0, 0), (width - 1, height - 1)], []
+    found = found_by(scene_reader(dict.fromkeys(corners, 0.9), reads=reads), size=(width, height))
+    np.testing.assert_allclose(found.xy, corners, atol=0.01)
+    assert sum(reads) == np.ceil((np.array([width, height]) - 10) / 48).prod()
+
+
+def test_only_doubtful_vehicles_get_a_second_look():
+    first = {(20, 20): 0.9, (40, 20): 0.28, (80, 20): 0.32, (120, 20): 0.2}
+    read = scene_reader(first, {(20, 20): 0.1, (40, 20): 0.5, (80, 20): 0.1, (120, 20): 0.9})
+    found = found_by(read, size=(520, 520), doubtful_score=0.3)
+    assert (found.xy[:, 0].round().tolist(), found.score) == ([20, 40], pytest.approx([0.9, 0.39]))
+    assert found_by(read, size=(520, 520), doubtful_score=0.3, passes=1).score == pytest.approx([0.9, 0.32])
+
+
+@given(st.integers(0, 1000), st.floats(0.1, 0.7))
+def test_a_threshold_only_leaves_rows_out(seed, threshold):
+    def read(builder, corners, size, reduction, augmentation):
+        # Each tile is differently sure of the vehicles, which lie near the borders between tiles.
+        heatmaps = np.zeros((len(corners), 1, size, size))
+        for heatmap, corner in zip(heatmaps[:, 0], corners, strict=True):
+            rng = np.random.default_rng([seed, *corner + size])
+            for xy in ((49, 20), (57, 70), (97, 104), (20, 50), (130, 105)):
+                heatmap += rng.uniform(0.1, 0.6) * spot(*(xy - corner), size)
+        return TileMaps(heatmaps[:, 0] >= 0, heatmaps, np.stack([size_maps(5, 2, 0)] * len(corners)))
+
+    keen, found = (found_by(read, threshold=each, knows_sizes=True) for each in (0.05, threshold))
+    np.testing.assert_array_equal(found.xy, keen.xy[keen.score > threshold])
 
 
 points = st.lists(st.tuples(st.integers(0, 30), st.integers(0, 30)), unique=True, max_size=40).map(
@@ -137,7 +183,21 @@ def test_mirrored_passes_are_turned_back_before_their_mean(frames, library):
         sizes = library.concatenate([a + b + c + d, across**2, across**2 - down**2, across * down], axis=1)
         return [clips[:, [frames // 2] * 2], sizes]
 
-    means = mean_outputs(network, [clips, detail], 4, library.flip)
+    means = Augmentation(MIRRORS).outputs(network, [clips, detail], library.flip)
     assert len(set(seen)) == 4
     for mean, once in zip(means, network(clips, detail), strict=True):
         np.testing.assert_allclose(mean, once)
+
+
+@pytest.mark.parametrize("library", [np, torch])
+def test_small_clips_share_a_tile_and_get_their_own_maps_back(library):
+    clips, seen = library.asarray(np.random.default_rng(0).random((8, 5, 4, 4))), []
+
+    def network(tiles):
+        seen.append(tiles)
+        return [tiles[:, :2], tiles[:, :4, ::2, ::2]]
+
+    heatmaps, sizes = Augmentation(across=2).outputs(network, [clips], library.flip)
+    np.testing.assert_array_equal(seen[0][1, :, :4, 4:], clips[5])
+    np.testing.assert_array_equal(heatmaps, clips[:, :2])
+    np.testing.assert_array_equal(sizes, clips[:, :4, ::2, ::2])

@@ -13,21 +13,18 @@ from scipy.spatial.distance import cdist
 
 from footage import rows_of
 from layouts import write_text
-from wamitrack import Detector
 from wamitrack.data.labels import PointTable
 from wamitrack.evaluation.metrics.bootstrap import bootstrap, in_blocks, paired_gain
 from wamitrack.evaluation.metrics.detections import f1_of
 from wamitrack.evaluation.metrics.hota import score_hota
 from wamitrack.evaluation.metrics.intervals import estimate
 from wamitrack.evaluation.metrics.tables import Rules
-from wamitrack.evaluation.scoring import jobs
 from wamitrack.evaluation.scoring.latex import latex_table
 from wamitrack.evaluation.scoring.plots import save_plots
 from wamitrack.evaluation.scoring.rows import score_rows
 from wamitrack.evaluation.scoring.target_scores import TargetResult, target_sums
 from wamitrack.evaluation.scoring.traffic_scores import detection_metrics, score_traffic
 from wamitrack.model_files.folder import ModelFolder
-from wamitrack.tracking.settings import keen_threshold
 
 
 def tracks(rows):
@@ -182,10 +179,7 @@ def test_latex_prints_names_as_they_are():
     assert lines[4] == r"{}[a\textless{}b\textgreater{}\textbar{}c-1] & $-$0.250 & [$-$0.300, 0.100] \\"
 
 
-def test_score_gives_the_figures_of_track_and_evaluate(cli, flight, tmp_path, monkeypatch):
-    # `score` also reads fainter peaks, and one of those may outrank a peak at a tile's edge.
-    monkeypatch.setattr(jobs, "LOWEST_SCORE", keen_threshold(Detector.load().model.threshold))
-    jobs._detector.cache_clear()
+def test_score_gives_the_figures_of_track_and_evaluate(cli, flight, tmp_path):
     (row,) = json.loads(cli("score", flight, "--json").out)
     cli("track", flight, "--out", tmp_path / "tracks.csv")
     words = "evaluate", tmp_path / "tracks.csv", "--truth", flight, f"--radius={row['radius']}", "--json"
@@ -193,7 +187,6 @@ def test_score_gives_the_figures_of_track_and_evaluate(cli, flight, tmp_path, mo
     for name in ("hota", "idf1", "mota"):
         assert row[name] == pytest.approx(figures[f"moving_{name}"], abs=0.01)
         assert row[f"{name}_low"] < row[name] <= row[f"{name}_high"] <= 1
-    jobs._detector.cache_clear()
 
 
 def test_seeds_give_a_mean_and_a_spread_in_the_table_and_the_plot(cli, traffic_data, tmp_path):

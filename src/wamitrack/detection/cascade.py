@@ -1,28 +1,21 @@
 """Finding the vehicles of one frame: the ROI regressor places tiles, the keypoint network reads them."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol, TypeVar
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.detection.peaks import (
-    SAME_DETAILED_VEHICLE_PX,
-    SAME_VEHICLE_PX,
-    find_peaks,
-    non_maximum_suppression,
-    sizes_at,
-)
-from wamitrack.detection.test_time_augmentation import mean_outputs
-from wamitrack.geometry.oriented_boxes import unknown_sizes
+from wamitrack.detection.decoding import Candidates, Decoder, Keypoints
+from wamitrack.detection.test_time_augmentation import MIRRORS, ONE_PASS, Augmentation, default_passes
+from wamitrack.detection.tile_readers import TileReader
 from wamitrack.geometry.pixels import Window
-from wamitrack.model_files.runners import Runner
-from wamitrack.networks.architecture import ROI_STRIDE, ClipSpec
+from wamitrack.networks.architecture import ROI_STRIDE, SMALLEST_TILE_PX, ClipSpec
 from wamitrack.preprocessing.clips import ClipBuilder
 from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.tiles import MARGIN_PX, cover_cells, grid_corners
@@ -39,58 +32,16 @@ HALO = 0.6
 NEAR_CELLS = 3
 # What will do there, as a share of the threshold.
 NEAR_SHARE = 0.3
-# Pixels in one batch on a CPU: enough to share the cost of each NumPy call.
-CPU_BATCH_PX = 2**17
+# A score within this share of the model's threshold often falls on its other side in a mirror.
+DOUBT = 0.16
+# A second look finds a vehicle's peak again within this many pixels.
+SAME_PEAK_PX = 2
+# Clips in one batch on a CPU: enough to share the cost of each NumPy call.
+CPU_BATCH = 32
 # Pixels in one batch on a GPU: enough to fill it.
 GPU_BATCH_PX = 2**21
-# On a CPU the network takes so many at a time, which keeps its features in the cache.
-CACHED_PX = 2**15
 
 T = TypeVar("T")
-
-
-class TileMaps(NamedTuple):
-    """What a network made of some tiles."""
-
-    valid: Array
-    """Where the reference frame has pixels of its own."""
-    heatmaps: Array
-    size_maps: Array | None = None
-
-
-class TileReader(Protocol):
-    """A network, with the cutting of its clips. It reads a frame's detail if it can, and there is any."""
-
-    def prepare(self, frame: Frame, reduction: int) -> None:
-        """Do what can be done for a frame before its turn comes."""
-
-    def __call__(
-        self, builder: ClipBuilder, corners: Array, size: int, reduction: int, passes: int = 1
-    ) -> TileMaps: ...
-
-
-@dataclass(frozen=True)
-class HostTileReader:
-    run: Runner
-    open_detailed: Callable[[], Runner] | None = None
-    """Gives the network that takes detail too, which coarse footage need not wait for."""
-
-    def prepare(self, frame: Frame, reduction: int) -> None:
-        frame.reduced(reduction)
-        if self.open_detailed and frame.detail is not None:
-            self.open_detailed()
-
-    def __call__(
-        self, builder: ClipBuilder, corners: Array, size: int, reduction: int, passes: int = 1
-    ) -> TileMaps:
-        clips = builder.cut(corners, size, reduction)
-        run, inputs = self.run, [clips.frames]
-        if self.open_detailed and builder.reference.detail is not None:
-            run, inputs = self.open_detailed(), [clips.frames, builder.cut_detail(corners, size)]
-        count = max(CACHED_PX // size**2, 1)
-        parts = ([each[at : at + count] for each in inputs] for at in range(0, len(corners), count))
-        outputs = [mean_outputs(run.outputs, part, passes, _flipped) for part in parts]
-        return TileMaps(clips.valid[:, builder.middle], *map(np.concatenate, zip(*outputs, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -101,31 +52,14 @@ class CascadeStage:
 
 
 @dataclass(frozen=True)
-class Keypoints:
-    """Vehicles in a frame's working pixels."""
-
-    xy: Array
-    score: Array
-    moving: Array
-    sizes: Array
-
-    def __getitem__(self, rows: Array) -> "Keypoints":
-        return Keypoints(*(column[rows] for column in vars(self).values()))
-
-    @staticmethod
-    def joined(parts: "Iterable[Keypoints]") -> "Keypoints":
-        nothing = np.empty((0, 2)), np.empty(0, np.float32), np.empty(0, bool), unknown_sizes(0)
-        columns = zip(nothing, *(vars(part).values() for part in parts), strict=True)
-        return Keypoints(*map(np.concatenate, columns))
-
-
-@dataclass(frozen=True)
 class Cascade:
     roi: CascadeStage
     keypoints: CascadeStage
     on_gpu: bool
     knows_sizes: bool = False
     """False if the keypoint network gives no sizes, or was never shown a box to learn them from."""
+    doubtful_score: float | None = None
+    """Scores near this get a second look. It is the model's own threshold, whichever the user asks for."""
 
     @property
     def clip_lengths(self) -> tuple[int, int]:
@@ -146,7 +80,10 @@ class Cascade:
             stage.read.prepare(frame, stage.clips.reduction)
 
     def everywhere(self, builder: ClipBuilder) -> Array:
-        return grid_corners(*builder.reference.size, self.keypoints.clips.size)
+        """Return the top-left pixels of the fewest keypoint tiles that answer for the whole frame."""
+        inset = (side - 2 * BEYOND_CORE_PX for side in builder.reference.size)
+        corners = grid_corners(*inset, self.keypoints.clips.size) + BEYOND_CORE_PX
+        return self._within(builder, corners)
 
     def regions(self, builder: ClipBuilder) -> Array:
         """Return the top-left pixels of keypoint tiles over all that seems to move."""
@@ -156,64 +93,80 @@ class Cascade:
         block = min(ROI_BLOCK_PX, snug)
 
         def lit_cells(corners: Array) -> Array:
-            heatmaps = self.roi.read(builder, corners, block, reduction).heatmaps
+            heatmaps = self.roi.read(builder, corners, block, reduction, ONE_PASS).heatmaps
             lit = np.stack([_lit(heatmap, self.roi.threshold) for heatmap in heatmaps])
-            which, row, column = np.nonzero(lit[:, rim:-rim, rim:-rim])
+            cores = lit[:, rim:-rim, rim:-rim]
+            which, row, column = np.unravel_index(np.flatnonzero(cores), cores.shape)
             return np.asarray(np.stack([column, row], axis=1) + corners[which] // ROI_STRIDE + rim)
 
         cells = np.concatenate(self._in_batches(lit_cells, grid_corners(width, height, block), block))
         cells = cells[(cells * ROI_STRIDE < (width, height)).all(axis=1)]
-        tile = self.keypoints.clips.size
-        corners = cover_cells(cells, ROI_STRIDE * reduction, tile)
-        # In training no tile hangs further over a frame's edge.
-        furthest = np.maximum(np.array(builder.reference.size) - tile + MARGIN_PX, -MARGIN_PX)
-        return corners.clip(-MARGIN_PX, furthest)
+        return self._within(builder, cover_cells(cells, ROI_STRIDE * reduction, self.keypoints.clips.size))
 
-    def find(self, builder: ClipBuilder, corners: Array, stationary: bool, passes: int = 1) -> Keypoints:
-        """Return the vehicles in the tiles with these top-left pixels, each vehicle once."""
-        tile, detailed = self.keypoints.clips.size, builder.reference.detail is not None
+    def find(
+        self, builder: ClipBuilder, corners: Array, stationary: bool, passes: int | None = None
+    ) -> Keypoints:
+        """Return the vehicles in the tiles with these top-left pixels, each vehicle once.
 
-        def read(batch: Array) -> tuple[Keypoints, Array]:
-            maps = self.keypoints.read(builder, batch, tile, 1, passes)
-            found, tiles = self._decode(maps, stationary, detailed)
-            rank = found.score * _trust(found.xy, tile) if self.knows_sizes else found.score
-            return replace(found, xy=found.xy + batch[tiles]), rank
-
-        if not len(corners):
-            return Keypoints.joined([])
-        parts, ranks = zip(*self._in_batches(read, corners, tile * math.sqrt(passes)), strict=True)
-        found = Keypoints.joined(parts)
-        kept = non_maximum_suppression(
-            found.xy,
-            np.concatenate(ranks),
-            found.sizes if self.knows_sizes else None,
-            SAME_DETAILED_VEHICLE_PX if detailed else SAME_VEHICLE_PX,
-        )
-        inside = Window(0, 0, *builder.reference.size).contains(found.xy)
-        return found[kept & inside & (found.moving | stationary)]
-
-    def _decode(self, maps: TileMaps, stationary: bool, detailed: bool) -> tuple[Keypoints, Array]:
-        """Return the peaks in their tiles' pixels, and which tile each is in.
-
-        A vehicle is one peak of the two heatmaps together. With detail, it moves if the moving one is the
-        higher. Without, a vehicle that stands is barely seen, so the moving one decides by the threshold.
+        Unless `passes` are given, a small frame gets two, and in a large one doubtful vehicles get another.
         """
-        threshold = self.keypoints.threshold
-        heatmaps = maps.heatmaps[:, : 2 if stationary or detailed else 1] * maps.valid[:, None]
-        peaks = find_peaks(heatmaps.max(axis=1), threshold, MARGIN_PX - BEYOND_CORE_PX)
-        column, row = np.rint(peaks.xy).astype(int).T
-        scores = heatmaps[peaks.image, :, row, column]
-        moving = scores[:, 0] >= scores[:, -1] if detailed else scores[:, 0] > threshold
-        sizes = unknown_sizes(len(scores))
-        if self.knows_sizes and maps.size_maps is not None:
-            sizes = sizes_at(maps.size_maps, peaks)
-        return Keypoints(peaks.xy, peaks.score, moving, sizes), peaks.image
+        if not len(corners):
+            return Keypoints.none()
+        frame, tile, threshold = builder.reference, self.keypoints.clips.size, self.keypoints.threshold
+        decoder = Decoder(threshold, frame.detail is not None, self.knows_sizes, stationary)
+        # After two passes, or with detail, a second look changes next to nothing.
+        looks_again = not passes and default_passes(frame) == 1 and not decoder.detailed
+        doubtful_score = self.doubtful_score if looks_again else None
+        augmentation = Augmentation(MIRRORS[: passes or default_passes(frame)])
+        # Every peak that could outrank a wanted one is read, so a threshold only ever leaves rows out.
+        least_score = TRUST_AT_EDGE * min(threshold, (1 - DOUBT) * (doubtful_score or math.inf))
 
-    def _in_batches(self, work: Callable[[Array], T], corners: Array, side: float) -> list[T]:
-        size = max(int((GPU_BATCH_PX if self.on_gpu else CPU_BATCH_PX) / side**2), 1)
+        def read(batch: Array) -> tuple[Candidates, Array]:
+            maps = self.keypoints.read(builder, batch, tile, 1, augmentation)
+            found = decoder.candidates(maps, least_score, MARGIN_PX - BEYOND_CORE_PX)
+            rank = found.score * _trust(found.xy, tile) if self.knows_sizes else found.score
+            return replace(found, xy=found.xy + batch[found.tile]), rank
+
+        parts, ranks = zip(*self._in_batches(read, corners, tile), strict=True)
+        found = decoder.distinct(Candidates.joined(list(parts)), np.concatenate(ranks))
+        found = found[Window(0, 0, *frame.size).contains(found.xy)]
+        if doubtful_score:
+            rows = np.flatnonzero(np.abs(found.scores[:, 0] / doubtful_score - 1) < DOUBT)
+            found.scores[rows] = (found.scores[rows] + self._look_again(builder, found[rows], decoder)) / 2
+        return decoder.vehicles(found)
+
+    def _look_again(self, builder: ClipBuilder, found: Candidates, decoder: Decoder) -> Array:
+        """Return their scores in mirrored clips of their own, which are small, so that four share a tile."""
+        if not len(found.xy):
+            return found.scores
+        across = 2 if self.keypoints.clips.size >= 2 * SMALLEST_TILE_PX else 1
+        size, augmentation = self.keypoints.clips.size // across, Augmentation(MIRRORS[1:2], across)
+        middle = slice(size // 2 - SAME_PEAK_PX, size // 2 + SAME_PEAK_PX)
+
+        def read(mosaics: Array) -> Array:
+            maps = self.keypoints.read(builder, mosaics.reshape(-1, 2), size, 1, augmentation)
+            return np.asarray(decoder.heatmaps(maps)[..., middle, middle].max(axis=(2, 3)))
+
+        corners = np.rint(found.xy - (size - 1) / 2).astype(int)
+        mosaics = np.resize(corners, (math.ceil(len(corners) / across**2), across**2, 2))
+        return np.concatenate(self._in_batches(read, mosaics, size * across))[: len(corners)]
+
+    def _within(self, builder: ClipBuilder, corners: Array) -> Array:
+        """Move tiles in until they hang no further over the frame's edge than those of training."""
+        furthest = np.array(builder.reference.size) - self.keypoints.clips.size + MARGIN_PX
+        return corners.clip(-MARGIN_PX, np.maximum(furthest, -MARGIN_PX))
+
+    def _in_batches(self, work: Callable[[Array], T], corners: Array, side: int) -> list[T]:
+        if self.on_gpu:
+            count = math.ceil(len(corners) / max(GPU_BATCH_PX // side**2, 1))
+        else:  # the same number for each thread
+            count = math.ceil(len(corners) / CPU_BATCH / self.threads) * self.threads
+        batches = np.array_split(corners, min(count, len(corners)))
+        if len(batches) == 1:
+            return [work(corners)]
         # A pool that outlived the call would hang a process that is forked later.
         with ThreadPoolExecutor(self.threads) as pool:
-            return list(pool.map(work, (corners[at : at + size] for at in range(0, len(corners), size))))
+            return list(pool.map(work, batches))
 
 
 def _trust(xy: Array, tile: int) -> Array:
@@ -222,10 +175,8 @@ def _trust(xy: Array, tile: int) -> Array:
     return np.interp(depth, (0, 2 * MARGIN_PX), (TRUST_AT_EDGE, 1))
 
 
-def _flipped(images: Array, axes: tuple[int, ...]) -> Array:
-    return np.ascontiguousarray(np.flip(images, axes))
-
-
 def _lit(heatmap: Array, threshold: float) -> Array:
-    beside, near = (cv2.dilate(heatmap, np.ones((2 * reach + 1,) * 2)) for reach in (1, NEAR_CELLS))
+    if heatmap.max() <= threshold:
+        return np.zeros(heatmap.shape, bool)
+    beside, near = (cv2.dilate(heatmap, np.ones((2 * reach + 1,) * 2, np.uint8)) for reach in (1, NEAR_CELLS))
     return np.asarray((near > threshold) & (heatmap > NEAR_SHARE * threshold) & (heatmap > HALO * beside))

@@ -75,7 +75,7 @@ class Detector:
         `gsd` (metres per pixel) and `fps` describe the frames to be pushed, and any sequence that
         does not state its own; without them, the vehicles are measured. `stationary` reports
         parked and waiting vehicles too. `threshold` replaces the model's least score. `passes` is how many
-        mirrored copies of a tile are read, 1 to 4; by default, more in coarse frames with few tiles.
+        mirrored copies of a tile are read, 1 to 4; by default one, or two in small frames.
         """
         resolution = Resolution.of(gsd, fps)
         if passes is not None and not 1 <= passes <= len(MIRRORS):

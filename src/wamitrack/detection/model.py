@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from wamitrack.detection.cascade import Cascade, CascadeStage, HostTileReader, TileReader
+from wamitrack.detection.cascade import Cascade, CascadeStage
+from wamitrack.detection.tile_readers import HostTileReader, TileReader
 from wamitrack.model_files.folder import DETAILED_GRAPH, SHIPPED, ModelFolder
 from wamitrack.model_files.runners import choose_device, open_onnx
 from wamitrack.networks.architecture import RoiArchitecture, TransformerArchitecture, VqVaeArchitecture
@@ -40,6 +41,7 @@ class DetectorModel:
                 CascadeStage(read_keypoints, keypoint_clips, keypoints["threshold"]),
                 on_gpu=device != "cpu",
                 knows_sizes=architecture.sizes and keypoints.get("knows_sizes", True),
+                doubtful_score=keypoints["threshold"],
             )
             # The paper reads each tile once, unmirrored.
             passes = 1 if architecture.is_published else None

@@ -10,11 +10,12 @@ from torch import Tensor, nn
 from torch.nn.functional import grid_sample, max_pool2d
 
 from wamitrack.arrays import Array
-from wamitrack.detection.cascade import TileMaps
-from wamitrack.detection.test_time_augmentation import mean_outputs
+from wamitrack.detection.decoding import TileMaps
+from wamitrack.detection.test_time_augmentation import Augmentation
 from wamitrack.model_files.runners import outputs_of
-from wamitrack.preprocessing.clips import NO_DATA_PX, ClipBuilder
+from wamitrack.preprocessing.clips import ClipBuilder
 from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.warping import NO_DATA_PX
 
 
 class DeviceFrames:
@@ -91,7 +92,7 @@ class DeviceTileReader:
         self.frames.of(frame, reduction)
 
     def __call__(
-        self, builder: ClipBuilder, corners: Array, size: int, reduction: int, passes: int = 1
+        self, builder: ClipBuilder, corners: Array, size: int, reduction: int, augmentation: Augmentation
     ) -> TileMaps:
         kind = self.frames.device.type
         with torch.inference_mode():
@@ -101,6 +102,6 @@ class DeviceTileReader:
                 # Detail is only sliced, and each pixel is wanted about once, so the host cuts it.
                 inputs.append(torch.from_numpy(builder.cut_detail(corners, size)).to(clips.device))
             with torch.autocast(kind, torch.float16, enabled=kind == "cuda"):
-                outputs = mean_outputs(partial(outputs_of, self.network), inputs, passes, torch.flip)
+                outputs = augmentation.outputs(partial(outputs_of, self.network), inputs, torch.flip)
             maps = (each.float().cpu().numpy() for each in outputs)
             return TileMaps(valid[:, builder.middle].cpu().numpy(), *maps)

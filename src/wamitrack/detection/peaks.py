@@ -18,6 +18,8 @@ _FLOOR = 0.05
 SAME_VEHICLE_PX = 3.2
 # Detail tells a car from its shadow, and shows parked cars, which stand closer.
 SAME_DETAILED_VEHICLE_PX = 2.0
+# Neighbours are sought in bands of this height: about a car's length, so that few hold any one's.
+_BAND_PX = 8
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ def find_peaks(heatmaps: Array, threshold: float, rim: int = 0) -> Peaks:
         padded = heatmaps[:, rim - 1 : height - rim + 1, rim - 1 : width - rim + 1]
     else:
         padded = np.pad(heatmaps, [(0, 0), (1, 1), (1, 1)])
-    image, y, x = np.nonzero(padded[:, 1:-1, 1:-1] > threshold)
+    above = padded[:, 1:-1, 1:-1] > threshold
+    image, y, x = np.unravel_index(np.flatnonzero(above), above.shape)  # several times quicker than `nonzero`
     around = padded[image[:, None], y[:, None] + 1 + _ROWS, x[:, None] + 1 + _COLUMNS]
     # Of equal neighbours argmax takes the first, so a flat top gives one peak.
     is_peak = around.argmax(axis=1) == _MIDDLE
@@ -69,20 +72,35 @@ def non_maximum_suppression(
 
     Two peaks are on one vehicle if they are within `radius`, or if either lies in the other's box.
     """
-    order = np.argsort(xy[:, 0], kind="stable")
-    xy, score, kept = xy[order], score[order], np.ones(len(xy), bool)
-    reach = radius if sizes is None else np.hypot(*sizes[:, :2].T).max(initial=2 * radius) / 2
-    left, apart, pairs = np.arange(len(xy)), 1, [np.empty((2, 0), int)]
-    # Neighbours in x are compared until none is near, which spares `detect` the import of a k-d tree.
-    while len(left := left[left + apart < len(xy)]):
-        left = left[xy[left + apart, 0] - xy[left, 0] < reach]
-        near = left[np.abs(xy[left + apart, 1] - xy[left, 1]) < reach]
-        pairs.append(np.stack([near, near + apart]))
-        apart += 1
-    one, other = np.concatenate(pairs, axis=1)
+    sizes = oriented_boxes.unknown_sizes(len(xy)) if sizes is None else sizes
+    one, other = _pairs_within(xy, np.fmax(np.hypot(*sizes[:, :2].T) / 2, radius))
     offsets = xy[other] - xy[one]
-    same = np.hypot(*offsets.T) < radius
-    for each in () if sizes is None else (sizes[order[one]], sizes[order[other]]):
-        same |= oriented_boxes.contains(each, offsets)
-    kept[order[np.where(score[one] < score[other], one, other)[same]]] = False
+    same = (np.hypot(*offsets.T) < radius) | oriented_boxes.contains(sizes[one], offsets)
+    first, second = np.sort([one[same], other[same]], axis=0)
+    kept = np.ones(len(xy), bool)
+    kept[np.where(score[first] < score[second], first, second)] = False
     return kept
+
+
+def _pairs_within(xy: Array, reach: Array) -> tuple[Array, Array]:
+    """Return each point with every other that is within its own reach on both axes, and a few more.
+
+    Points are sorted along bands of rows, which spares `detect` the import of a k-d tree.
+    """
+    x, y = (xy - xy.min(axis=0, initial=0)).T
+    width, last_row = x.max(initial=0) + 1, y.max(initial=0)
+    places = y // _BAND_PX * width + x
+    order = np.argsort(places)
+    top, bottom = (np.clip(y + side * reach, 0, last_row).astype(int) // _BAND_PX for side in (-1, 1))
+    point, band = _ranges(top, bottom + 1)
+    left, right = (band * width + np.clip(x + side * reach, -0.25, width - 0.75)[point] for side in (-1, 1))
+    span, found = _ranges(*np.searchsorted(places[order], [left, right + 0.25]))
+    one, other = point[span], order[found]
+    return one[one != other], other[one != other]
+
+
+def _ranges(starts: Array, stops: Array) -> tuple[Array, Array]:
+    """Return every number of every range, after the index of its range."""
+    counts = stops - starts
+    which = np.repeat(np.arange(len(counts)), counts)
+    return which, np.arange(len(which)) + (stops - counts.cumsum())[which]

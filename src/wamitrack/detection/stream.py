@@ -11,7 +11,6 @@ from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.shaped import size_fields
 from wamitrack.detection.frame_buffer import FrameBuffer
 from wamitrack.detection.model import DetectorModel
-from wamitrack.detection.test_time_augmentation import augmentation_passes
 from wamitrack.geometry.pixels import transform
 from wamitrack.preprocessing.clips import ClipBuilder, needs_later_frames
 from wamitrack.preprocessing.shots import Shot
@@ -157,8 +156,7 @@ class DetectionStream:
             tile = cascade.keypoints.clips.size
             near_area = shot.area.grown(round(tile * shot.to_own[0, 0]))
             tiles = tiles[near_area.contains(transform(shot.to_own, tiles + tile / 2))]
-        passes = self.model.passes or augmentation_passes(len(tiles), shot.frame.detail is not None)
-        found = cascade.find(for_keypoints, tiles, self.stationary, passes)
+        found = cascade.find(for_keypoints, tiles, self.stationary, self.model.passes)
         xy = transform(shot.to_own, found.xy)
         kept = shot.area.contains(xy) if shot.area else np.ones(len(xy), bool)
         sizes = size_fields(found.sizes * (shot.to_own[0, 0], shot.to_own[0, 0], 1))

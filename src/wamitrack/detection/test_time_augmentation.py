@@ -1,41 +1,74 @@
-"""Reading a tile several times, mirrored, and taking the mean.
+"""Reading a tile again, mirrored, and taking the mean.
 
 A network's score for one vehicle varies with the way that it faces, and the mean is right more often.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
+
+from wamitrack.preprocessing.frames import Frame
 
 # The axes to reverse for each pass. Traffic that runs backwards in time is traffic too.
 MIRRORS = ((), (-2, -1), (-3, -2), (-3, -1))
-# A coarse frame gets as many passes as keep it within this many reads: 60 ms of one core.
-MOST_READS = 112
-# A tile with detail costs over three times as much, so only this few are read twice in that time.
-FEW_DETAILED_TILES = 16
+# A frame of up to so many working pixels is read twice: even all of it takes a tenth of a second a pass.
+SMALL_FRAME_PX = 2**18
+# The same for a frame with detail, whose tiles cost four times as much, and which is mostly of fast video.
+SMALL_DETAILED_FRAME_PX = 2**15
 # The channel of the size maps that holds the sine of twice the angle, which one mirror negates.
 SINE_CHANNEL = 3
 
 
-def augmentation_passes(tiles: int, detailed: bool) -> int:
-    if detailed:
-        return 2 if tiles <= FEW_DETAILED_TILES else 1
-    return min(max(MOST_READS // max(tiles, 1), 1), len(MIRRORS))
+def default_passes(frame: Frame) -> int:
+    """It goes by the frame's size alone, so that no vehicle's score depends on how busy the frame is."""
+    small_px = SMALL_FRAME_PX if frame.detail is None else SMALL_DETAILED_FRAME_PX
+    return 2 if frame.pixels.size <= small_px else 1
 
 
-def mean_outputs(
-    network: Callable[..., list[Any]], inputs: list[Any], passes: int, flip: Callable[..., Any]
+@dataclass(frozen=True)
+class Augmentation:
+    """How clips are shown to a network. It serves NumPy's arrays and torch's tensors."""
+
+    mirrors: tuple[tuple[int, ...], ...] = MIRRORS[:1]
+    across: int = 1
+    """Small clips are laid out in mosaics of so many a side, each of which is read as one tile."""
+
+    def outputs(
+        self, network: Callable[..., list[Any]], inputs: list[Any], flip: Callable[..., Any]
+    ) -> list[Any]:
+        """Return the mean heatmaps, then the mean size maps if the network gives them.
+
+        `inputs` are (count, frames, size, size) clips that fill whole mosaics, then perhaps their detail.
+        """
+        if self.across > 1:
+            outputs = Augmentation(self.mirrors).outputs(network, [*map(self._mosaics, inputs)], flip)
+            return [*map(self._pieces, outputs)]
+        passes = [_mirrored_outputs(network, inputs, axes, flip) for axes in self.mirrors]
+        return [sum(each) / len(each) for each in zip(*passes, strict=True)] if passes[1:] else passes[0]
+
+    def _mosaics(self, pieces: Any) -> Any:
+        n, (_, channels, side, _) = self.across, pieces.shape
+        grid = pieces.reshape(-1, n, n, channels, side, side)
+        return grid.swapaxes(1, 3).swapaxes(2, 3).swapaxes(3, 4).reshape(-1, channels, n * side, n * side)
+
+    def _pieces(self, mosaics: Any) -> Any:
+        n, channels, side = self.across, mosaics.shape[1], mosaics.shape[2] // self.across
+        grid = mosaics.reshape(-1, channels, n, side, n, side)
+        return grid.swapaxes(3, 4).swapaxes(2, 3).swapaxes(1, 3).reshape(-1, channels, side, side)
+
+
+ONE_PASS = Augmentation()
+
+
+def _mirrored_outputs(
+    network: Callable[..., list[Any]], inputs: list[Any], axes: tuple[int, ...], flip: Callable[..., Any]
 ) -> list[Any]:
-    """Return the mean heatmaps, then the mean size maps if the network gives them.
-
-    `inputs` are (count, frames, size, size) clips, then perhaps their detail. `flip` is NumPy's or torch's.
-    """
-    totals = network(*inputs)
-    for axes in MIRRORS[1:passes]:
-        in_space = tuple(axis for axis in axes if axis != -3)
-        # With an even number of frames the reference is off the middle, and time cannot be reversed.
-        mirrored = [flip(each, axes if each.shape[1] % 2 else in_space) for each in inputs]
-        outputs = [flip(each, in_space) for each in network(*mirrored)]
-        for size_maps in outputs[1:] if len(in_space) == 1 else ():
-            size_maps[:, SINE_CHANNEL] *= -1
-        totals = [total + each for total, each in zip(totals, outputs, strict=True)]
-    return [total / passes for total in totals] if passes > 1 else totals
+    if not axes:
+        return network(*inputs)
+    in_space = tuple(axis for axis in axes if axis != -3)
+    # With an even number of frames the reference is off the middle, and time cannot be reversed.
+    mirrored = [flip(each, axes if each.shape[1] % 2 else in_space) for each in inputs]
+    outputs = [flip(each, in_space) for each in network(*mirrored)]
+    for size_maps in outputs[1:] if len(in_space) == 1 else ():
+        size_maps[:, SINE_CHANNEL] *= -1
+    return outputs

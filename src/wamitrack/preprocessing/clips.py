@@ -1,6 +1,6 @@
 """The one clip builder, for training and inference: a frame with its neighbours aligned to it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,17 +11,12 @@ from wamitrack.arrays import Array
 from wamitrack.geometry.pixels import Window, scaling, transform
 from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.registration import Motion
+from wamitrack.preprocessing.warping import UNIT_SQUARE, Sampler, locate
 
 # In this time a car in town moves by about its own length.
 SECONDS_BETWEEN_CLIP_FRAMES = 0.4
-# A cubic kernel reads two pixels beyond the point that it is asked for.
-KERNEL_REACH_PX = 2
 # A picture that lasts longer than this many frames is of a scene where nothing moves.
 MOST_REPEATS = 100
-# A block of zeros this wide is no data, and no black car. Resampling spoils a rim around it too.
-NO_DATA_PX = 7
-_NO_DATA_BLOCK = np.ones((NO_DATA_PX, NO_DATA_PX), np.uint8)
-_UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
 
 
 def frame_spacing(fps: float | None) -> int:
@@ -122,7 +117,7 @@ class ClipBuilder:
 
     def outlines(self, slot: int, corners: Array, size: int, reduction: int) -> Array:
         """Return where the clips' four corner pixels lie in one of their reduced frames, as (n, 4, 2)."""
-        xy = transform(scaling(reduction), (corners[:, None] + _UNIT_SQUARE * (size - 1)).reshape(-1, 2))
+        xy = transform(scaling(reduction), (corners[:, None] + UNIT_SQUARE * (size - 1)).reshape(-1, 2))
         return transform(scaling(1 / reduction), self.views[slot].from_reference(xy)).reshape(-1, 4, 2)
 
     def levels(self, slot: int) -> tuple[float, float]:
@@ -139,34 +134,29 @@ class ClipBuilder:
 
     def cut(self, corners: Array, size: int, reduction: int = 1) -> Clips:
         """Return the clips whose top-left pixels are the (n, 2) `corners` of the reduced frame."""
-        frames = np.empty((len(corners), len(self.views), size, size), np.float32)
-        valid, square = np.ones(frames.shape, bool), _UNIT_SQUARE * (size - 1)
+        return next(self.cut_in_parts(corners, size, reduction, max(len(corners), 1)))
+
+    def cut_in_parts(self, corners: Array, size: int, reduction: int, count: int) -> Iterator[Clips]:
+        """Yield them `count` at a time, so that each part can be used while it is still in the cache."""
+        slots = range(len(self.views))
+        pixels = [view.frame.reduced(reduction) for view in self.views]
+        quads = np.stack([self.outlines(slot, corners, size, reduction) for slot in slots])
+        patches = locate(pixels, quads, size)
         # Reduced frames only point to regions, and are worth no more than the cheaper kernel.
         kernel = cv2.INTER_CUBIC if reduction == 1 else cv2.INTER_LINEAR
-        clipped = np.zeros(len(corners), bool)
-        for slot, view in enumerate(self.views):
-            pixels = view.frame.reduced(reduction)
-            quads = self.outlines(slot, corners, size, reduction)
-            outside = ((quads < -0.5) | (quads > np.array(pixels.shape[::-1]) - 0.5)).any(axis=(1, 2))
-            has_zeros, (gain, offset) = view.frame.zero_is_no_data, self.levels(slot)
-            for n, (source, homography) in enumerate(_sources(pixels, quads, square)):
-                _warp(
-                    source.astype(np.float32),
-                    homography,
-                    kernel if view.path else cv2.INTER_NEAREST,
-                    frames[n, slot],
-                )
-                ground = _valid_mask(source) if has_zeros else None
-                if outside[n] or ground is not None:
-                    ground = np.ones(source.shape, np.uint8) if ground is None else ground
-                    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-                    valid[n, slot] = cv2.warpPerspective(ground, homography, (size, size), flags=flags)
-                    clipped[n] = True
-            frames[:, slot] *= gain
-            frames[:, slot] += offset
-        for n in np.flatnonzero(clipped).tolist():
-            self._fill_gaps(frames[n], valid[n])
-        return Clips(frames, valid)
+        samplers = [
+            Sampler(kernel if view.path else None, *self.levels(slot), view.frame.zero_is_no_data)
+            for slot, view in enumerate(self.views)
+        ]
+        for first in range(0, max(len(corners), 1), count):
+            part = patches[first : first + count]
+            frames = np.empty((len(part), len(slots), size, size), np.float32)
+            valid = np.ones(frames.shape, bool)
+            for n, clip in enumerate(part):
+                whole = [samplers[slot].fill(clip[slot], frames[n, slot], valid[n, slot]) for slot in slots]
+                if not all(whole):
+                    self._fill_gaps(frames[n], valid[n])
+            yield Clips(frames, valid)
 
     def cut_detail(self, corners: Array, size: int, outside: float = 0.0) -> Array:
         """Return the reference frame's detail under those clips, as (n, 1, 2 * size, 2 * size)."""
@@ -182,10 +172,11 @@ class ClipBuilder:
     def _fill_gaps(self, frames: Array, valid: Array) -> None:
         """Give missing pixels the nearest neighbour's that has them, or else the reference's."""
         valid &= valid[self.middle]
-        stand_in = frames[self.middle].copy()
+        stand_in, missing = frames[self.middle].copy(), (~valid).view(np.uint8)
         for slot in self.stand_ins:
-            np.copyto(stand_in, frames[slot], where=valid[slot])
-        np.copyto(frames, stand_in, where=~valid)
+            cv2.copyTo(frames[slot], valid[slot].view(np.uint8), stand_in)
+        for frame, mask in zip(frames, missing, strict=True):
+            cv2.copyTo(stand_in, mask, frame)
 
 
 def original_index(footage: Footage, index: int, frame: Frame) -> int:
@@ -233,28 +224,3 @@ def _next_index(footage: Footage, start: int, step: int) -> int | None:
     while step > 0 and index < len(footage) and footage.original(index) <= start:
         index += 1
     return footage.original(index) if 0 <= index < len(footage) else None
-
-
-def _valid_mask(pixels: Array) -> Array | None:
-    """Return a mask of the pixels that have data, or None if they all do."""
-    if pixels.size - np.count_nonzero(pixels) < NO_DATA_PX:
-        return None
-    blocks = cv2.morphologyEx((pixels == 0).view(np.uint8), cv2.MORPH_OPEN, _NO_DATA_BLOCK)
-    return np.asarray(1 - cv2.dilate(blocks, _NO_DATA_BLOCK)) if blocks.any() else None
-
-
-def _sources(pixels: Array, quads: Array, square: Array) -> list[tuple[Array, Array]]:
-    """Return for each quadrilateral the pixels under it, and the homography from a clip to them."""
-    last = np.array(pixels.shape[::-1]) - 1
-    low = np.clip(np.floor(quads.min(axis=1)) - KERNEL_REACH_PX, 0, last).astype(int)
-    high = np.clip(np.ceil(quads.max(axis=1)) + KERNEL_REACH_PX, 0, last).astype(int) + 1
-    local = (quads - low[:, None]).astype(np.float32)
-    return [
-        (pixels[top:bottom, left:right], cv2.getPerspectiveTransform(square, quad))
-        for (left, top), (right, bottom), quad in zip(low.tolist(), high.tolist(), local, strict=True)
-    ]
-
-
-def _warp(source: Array, homography: Array, kernel: int, out: Array) -> None:
-    flags = kernel | cv2.WARP_INVERSE_MAP
-    cv2.warpPerspective(source, homography, out.shape[::-1], out, flags, cv2.BORDER_REPLICATE)
