@@ -46,23 +46,44 @@ def assign(rows: Array, columns: Array, gains: Array) -> Array:
     shape = len(in_row), len(in_column)
     if shape[0] * shape[1] <= LARGEST_DENSE:
         return np.asarray(worthwhile[_assign_dense(rows, columns, gains[worthwhile], shape)])
-    alone = (in_row[rows] == 1) & (in_column[columns] == 1)
-    return np.asarray(worthwhile[_assign_by_cluster(rows, columns, gains[worthwhile], alone)])
+    return np.asarray(worthwhile[_assign_many(rows, columns, gains[worthwhile])])
 
 
-def _assign_by_cluster(rows: Array, columns: Array, gains: Array, alone: Array) -> Array:
-    """Take the pairs that stand alone, and solve the others a few connected components at a time."""
-    contested, offset = np.flatnonzero(~alone), rows.max() + 1
-    edges = rows[contested], offset + columns[contested]
-    graph = coo_array((np.ones(len(contested)), edges), (offset + columns.max() + 1,) * 2)
-    clusters = connected_components(graph, directed=False)[1][rows[contested]]
+def _assign_many(rows: Array, columns: Array, gains: Array) -> Array:
+    """A pair that gains more than its best rivals in its row and its column together is surely chosen.
+
+    That settles most of them, and leaves few for a solver.
+    """
+    sure = gains > _best_rival(rows, gains) + _best_rival(columns, gains)
+    is_open = [np.bincount(side, sure)[side] == 0 for side in (rows, columns)]
+    chosen, rest = np.flatnonzero(sure), np.flatnonzero(is_open[0] & is_open[1])
+    if not len(rest):
+        return chosen
+    rows, columns = (np.unique(side[rest], return_inverse=True)[1] for side in (rows, columns))
+    shape = rows.max() + 1, columns.max() + 1
+    solve = _assign_dense if shape[0] * shape[1] <= LARGEST_DENSE else _assign_by_cluster
+    return np.sort(np.concatenate([chosen, rest[solve(rows, columns, gains[rest], shape)]]))
+
+
+def _best_rival(groups: Array, gains: Array) -> Array:
+    """Return for each pair the most that another of its group gains, or 0."""
+    best, second = np.zeros((2, groups.max() + 1))
+    np.maximum.at(best, groups, gains)
+    leads = gains == best[groups]
+    leads &= np.bincount(groups, leads)[groups] == 1
+    np.maximum.at(second, groups, gains * ~leads)
+    return np.where(leads, second[groups], best[groups])
+
+
+def _assign_by_cluster(rows: Array, columns: Array, gains: Array, shape: tuple[int, int]) -> Array:
+    """Solve a few connected components at a time."""
+    graph = coo_array((np.ones(len(rows)), (rows, shape[0] + columns)), (sum(shape),) * 2)
+    clusters = connected_components(graph, directed=False)[1][rows]
     order = np.argsort(clusters, kind="stable")
-    contested, clusters = contested[order], clusters[order]
+    clusters = clusters[order]
     cuts = np.unique(np.searchsorted(clusters, clusters[::PAIRS_AT_ONCE]))[1:]
-    parts = (
-        part[_assign_sparse(rows[part], columns[part], gains[part])] for part in np.split(contested, cuts)
-    )
-    return np.sort(np.concatenate([np.flatnonzero(alone), *parts]))
+    parts = np.split(order, cuts)
+    return np.concatenate([part[_assign_sparse(rows[part], columns[part], gains[part])] for part in parts])
 
 
 def _assign_dense(rows: Array, columns: Array, gains: Array, shape: tuple[int, int]) -> Array:
