@@ -181,7 +181,7 @@ def stabilised(footage: Path) -> tuple[Ground, float]:
     shots = [read_shot(sequence, number, scale) for number in sequence.numbers]
     stabiliser, began = Stabiliser(sequence.resolution), time.process_time()
     for shot in shots:
-        stabiliser.add(shot)
+        stabiliser.register(shot)
     return stabiliser.finish(), time.process_time() - began
 
 

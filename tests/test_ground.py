@@ -100,6 +100,12 @@ def test_a_live_stream_finds_its_tilt_without_a_jump():
         assert drift(after, next_view, views[0]) < 0.5
 
 
+def test_a_recording_finds_a_tilt_that_one_key_frame_shows_without_live_poses():
+    views, stabiliser = [camera(y=300 - n, pitch=35) for n in range(20)], Stabiliser(RESOLUTION)
+    assert all(stabiliser.register(Shot(n, Frame(image))) for n, image in enumerate(film(views), start=1))
+    assert scale_error(stabiliser.finish().pose(20), views[-1], distance(1, 35)) < 0.02
+
+
 @pytest.mark.parametrize("kind", ["still", "shifting", "swaying", "one axis", "rolling shutter"])
 def test_a_camera_that_stays_is_given_no_tilt(kind):
     rng = np.random.default_rng(0)

@@ -77,7 +77,7 @@ def detect_and_register(
             searched[frame.shot.number] = frame.searched
             # After a stop, the detector reads again the frames that its next clips hold.
             if frame.shot.number > last_placed:
-                stabiliser.add(frame.shot)
+                stabiliser.register(frame.shot)
                 last_placed = frame.shot.number
                 on_progress(last_placed)
         for found in step.finished:

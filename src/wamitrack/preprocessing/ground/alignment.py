@@ -100,7 +100,7 @@ class Patches:
         from_unit = translation(image.shape[1] / 2, image.shape[0] / 2) * (half, half, 1)
         self.generators = from_unit @ _GENERATORS @ np.linalg.inv(from_unit) / half
         moved = self.generators[..., :2] @ self.centres.T + self.generators[..., 2:]
-        self.jacobian = (moved[:, :2] - moved[:, 2:] * self.centres.T).transpose(2, 1, 0)
+        self.jacobian = (moved[:, :2] - moved[:, 2:] * self.centres.T).transpose(2, 1, 0).copy()
         self.information = (self.jacobian.swapaxes(1, 2) @ self.structure @ self.jacobian).reshape(-1, 64)
 
     def align(self, frame: Pyramid, guess: Array) -> PatchAlignment | None:
@@ -116,8 +116,8 @@ class Patches:
             if alike.sum() < FEWEST_INLIERS:
                 return None
             step, off = self._fit(pull, shift, alike / (mismatch + SMALLEST_MISMATCH))
-            warp = warp @ np.linalg.inv(np.eye(3) + np.tensordot(step, self.generators, 1))
-            if np.abs(self.jacobian[alike] @ step).max() < CONVERGED_PX:
+            warp = warp @ np.linalg.inv(np.eye(3) + (step @ self.generators.reshape(8, 9)).reshape(3, 3))
+            if np.abs(self._moves(step)[alike]).max() < CONVERGED_PX:
                 break
         inliers = alike & (off < LARGEST_SHIFT_PX)
         support = inliers.sum() / in_view.sum()
@@ -127,8 +127,12 @@ class Patches:
             self.to_own @ np.linalg.inv(frame_to_own @ warp),
             transform(self.to_own, self.centres[inliers]),
             float(support),
-            float(np.median(off[inliers]) * self.to_own[0, 0]),
+            _median(off[inliers]) * float(self.to_own[0, 0]),
         )
+
+    def _moves(self, step: Array) -> Array:
+        """Return how far a step moves each patch, by one product of matrices."""
+        return np.asarray(self.jacobian.reshape(-1, 8) @ step).reshape(-1, 2)
 
     def _compare(self, image: Array, warp: Array) -> tuple[Array, Array, Array, Array]:
         """Return for each patch: if it is in view, its gradient, its shift, and its mismatch once shifted."""
@@ -144,17 +148,23 @@ class Patches:
 
     def _fit(self, pull: Array, shift: Array, trust: Array) -> tuple[Array, Array]:
         """Return the step that best explains the shifts, and how far each patch then lies off."""
-        gradients = (self.jacobian * pull).sum(axis=1)
+        gradients = self.jacobian[:, 0] * pull[:, 0] + self.jacobian[:, 1] * pull[:, 1]
         used = trust > 0
         trust = trust / trust[used].mean()
         off = np.hypot(*shift.T)
         for _ in range(2):
-            scale = max(2 * float(np.median(off[used])), SMALLEST_SHIFT_PX)
+            scale = max(2 * _median(off[used]), SMALLEST_SHIFT_PX)
             weights = trust / (1 + (off / scale) ** 2) ** 2  # Geman and McClure's
             hessian = (weights @ self.information).reshape(8, 8)
             step = np.linalg.solve(hessian + _DAMPING * hessian[0, 0] / used.sum(), weights @ gradients)
-            off = np.hypot(*(shift - self.jacobian @ step).T)
+            off = np.hypot(*(shift - self._moves(step)).T)
         return step, off
+
+
+def _median(values: Array) -> float:
+    """On a few hundred values, several times quicker than `np.median`."""
+    ranked = np.sort(values)
+    return float(ranked[len(ranked) // 2] + ranked[(len(ranked) - 1) // 2]) / 2
 
 
 def _normalised(patches: Array) -> tuple[Array, Array]:

@@ -155,7 +155,7 @@ def _poses_of_unread(frames: Array, ground: Ground, sequence: Sequence) -> dict[
         for number in with_progress(way, "register the control points' frames", "frame", len(way)):
             with contextlib.suppress(UnreadableFrameError):
                 shot = read_shot(whole, number, 1)
-                stabiliser.add(shot.shrunk_to(ground_scale(sequence.resolution, shot.frame.size)))
+                stabiliser.register(shot.shrunk_to(ground_scale(sequence.resolution, shot.frame.size)))
         aside, known = stabiliser.finish(), ground.pose(anchor)
         tie = aside.pose(anchor)
         for pose in map(aside.pose, ends[1:]):

@@ -34,6 +34,16 @@ class Stabiliser:
 
     def add(self, shot: Shot) -> FramePose:
         """Return the next shot's live pose. Its plane's unit is a pixel at the first frame's middle."""
+        is_placed = self.register(shot)
+        if is_placed and self._odometry:
+            last = self._odometry.last
+            before = self._map.pose(last)
+            if self._map.log.look_for_tilt(last.key):
+                self._plane.absorb(before, self._map.pose(last))
+        return self._live_pose(shot.number, is_placed)
+
+    def register(self, shot: Shot) -> bool:
+        """Take the next shot for `finish` alone, which is quicker. Return whether it could be placed."""
         if self.frame_size is None:
             searched = shot.searched
             self.frame_size = searched.left + searched.width, searched.top + searched.height
@@ -46,7 +56,7 @@ class Stabiliser:
         is_blank = picture.is_blank
         is_placed = not is_blank and self._place(shot.number, picture)
         self._stray = None if is_blank or is_placed else picture
-        return self._live_pose(shot.number, is_placed)
+        return is_placed
 
     def finish(self) -> Ground:
         """Return the final pose of every frame so far. More shots may still be added."""
@@ -111,9 +121,6 @@ class Stabiliser:
             frame = self._change_key_frame(frame)
         self._odometry.last = frame
         self._map.record(row, frame)
-        before = self._map.pose(frame)
-        if self._map.log.look_for_tilt(frame.key):
-            self._plane.absorb(before, self._map.pose(frame))
         return True
 
     def _change_key_frame(self, frame: RegisteredFrame) -> RegisteredFrame:
