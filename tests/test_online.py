@@ -1,9 +1,9 @@
-"""`Tracker(online=True)`, and what else a live loop needs: boxes to draw, and frames that are dropped."""
+"""`Tracker(online=True)`, and what else a live loop needs: boxes to draw, dropped frames and no scale."""
 
 import numpy as np
 import pytest
 
-from footage import read_frames, texture
+from footage import read_frames, rows_of, texture, write_frames
 from traffic import carelessly_detected, motorway, one_vehicle, pushed, tracked
 from wamitrack import Detections, InputError, Tracker, TrackerConfig, open_sequence
 from wamitrack.data.labels import PointTable
@@ -121,3 +121,29 @@ def test_times_that_cannot_be_used_are_refused(fps, times, cause):
     with pytest.raises(InputError, match=cause):
         for time in times:
             tracker.push_boxes([], time=time)
+
+
+def large_car(n):
+    """At 0.04 m a pixel and 10 fps it does 54 km/h, which at the assumed scale no car could."""
+    return [37.5 * n, 20, 37.5 * n + 112, 65]
+
+
+@pytest.mark.parametrize("online", [False, True])
+def test_without_a_scale_the_first_boxes_give_one_to_link_by(online):
+    tracker = Tracker(fps=10, online=online)
+    results = [each for n in range(20) for each in tracker.push_boxes([large_car(n)] * (n > 2))]
+    last = (results + tracker.flush())[-1]
+    assert tracker.speed_unit == "px_per_s"
+    assert last.ids.tolist() == [1] and last.speed == pytest.approx([375], rel=0.01)
+    np.testing.assert_allclose(last.xyxy, [large_car(19)], atol=0.1)
+
+
+@pytest.mark.parametrize("has_footage", [False, True])
+def test_a_file_of_boxes_gives_that_scale_too(cli, tmp_path, has_footage):
+    rows = "".join(f"{n + 1},{large_car(n)[0]},20,112,45\n" for n in range(8))
+    (tmp_path / "boxes.csv").write_text(f"frame,left,top,width,height\n{rows}")
+    footage = [write_frames(tmp_path / "frames", [texture(400, 96)] * 8)] * has_footage
+    cli("track", *footage, "--detections", tmp_path / "boxes.csv", "--fps=10", "--out", tmp_path / "out.csv")
+    rows = rows_of(tmp_path / "out.csv")
+    assert [row["id"] for row in rows] == ["1"] * 8
+    assert float(rows[4]["speed_px_per_s"]) == pytest.approx(375, rel=0.01)

@@ -26,6 +26,7 @@ from wamitrack.preprocessing.ground.georeferencing import with_rough_scale
 from wamitrack.preprocessing.ground.map_checks import check_before_reading
 from wamitrack.report.overlay import film_tracks
 from wamitrack.tracking.passes import FIRST_PASS, Sightings
+from wamitrack.tracking.settings import scaled_by_boxes
 from wamitrack.tracking.tracker import Tracker
 
 EPILOG = """\
@@ -102,7 +103,7 @@ def _track_footage(options: Namespace, sequence: Sequence, points: ControlPoints
         if points:
             rough_gsd = go_on_with(points, None if sequence.gsd else rough_gsd, folder, FIRST_PASS)
             sequence = with_rough_scale(sequence, rough_gsd)
-        tracker = tracker.for_sequence(sequence, detect=table is None)
+        tracker = tracker.for_sequence(sequence, table)
         if tracker.detector and tracker.detector.choice:
             print(tracker.detector.choice, file=sys.stderr)
         source = tracker.scan(sequence) if table is None else tracker.table_scan(table, sequence)
@@ -116,7 +117,7 @@ def _track_footage(options: Namespace, sequence: Sequence, points: ControlPoints
 def _track_table(options: Namespace, points: ControlPoints | None) -> None:
     table, numbers = _table_alone(options)
     tracker = Tracker(options.gsd, options.fps, stationary=options.stationary, stride=numbers.step)
-    sightings = Sightings.of_table(table, numbers, tracker.resolution, points)
+    sightings = Sightings.of_table(table, numbers, scaled_by_boxes(tracker.resolution, table), points)
     files = {"detections": [options.detections], "control_points": [points.path] if points else []}
     with long_job("track", options, None, **files) as folder:
         _link_and_write(options, tracker, sightings, folder)

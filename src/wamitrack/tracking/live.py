@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.data.results.detections import Detections
+from wamitrack.data.results.detections import Detections, as_table
 from wamitrack.data.results.ground import FramePose
 from wamitrack.data.results.tracks import Tracks
 from wamitrack.detection.detector import Detector
@@ -18,7 +18,7 @@ from wamitrack.preprocessing.shots import Shot
 from wamitrack.tracking.appearance import AppearanceMemory, FrameAppearance
 from wamitrack.tracking.heights import differ, scale_at, zooms
 from wamitrack.tracking.linker import Linker
-from wamitrack.tracking.settings import TrackingSettings
+from wamitrack.tracking.settings import TrackingSettings, scaled_by_boxes
 from wamitrack.tracking.stream_clock import StreamClock
 
 
@@ -36,7 +36,9 @@ class LiveLinking:
     """One stream of anyone's detections. The camera is still, unless the stream `has_images`."""
 
     def __init__(self, settings: TrackingSettings, has_images: bool) -> None:
+        self._stated = settings.resolution
         self._linker = settings.new_linker()
+        self._has_detections = False
         self._stabiliser = Stabiliser(settings.resolution) if has_images else None
         self._clock = StreamClock(has_rate=bool(settings.resolution.known_fps))
 
@@ -44,10 +46,13 @@ class LiveLinking:
         if (image is None) != (self._stabiliser is None):
             raise InputError(f"frame {found.frame}: give an image with every frame of a stream, or with none")
         seconds = self._clock.seconds_at(found.frame, time)
+        if len(found) and not self._has_detections:  # the linker holds nothing in metres yet
+            self._linker.resolution = scaled_by_boxes(self._stated, as_table([found]))
+            self._has_detections = True
         if self._stabiliser is None:
             return self._linker.add(found, seconds)
         shot = Shot(found.frame, Frame(np.array(image)))
-        pose = self._stabiliser.add(shot.shrunk_to(ground_scale(self._linker.resolution, shot.frame.size)))
+        pose = self._stabiliser.add(shot.shrunk_to(ground_scale(self._stated, shot.frame.size)))
         return self._linker.add(found, seconds, pose, shot.searched)
 
     def flush(self) -> list[Tracks]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from wamitrack.data.labels import PointTable
 from wamitrack.data.resolution import Resolution
 from wamitrack.following.matching import Matcher
 from wamitrack.tracking.config import TrackerConfig
@@ -44,6 +45,15 @@ class TrackingSettings:
     def new_linker(self) -> Linker:
         searched = replace(self.resolution, stride=self.resolution.stride * self.every)
         return (OnlineLinker if self.online else Linker)(searched, self.config, self.stationary)
+
+
+def scaled_by_boxes(resolution: Resolution, detections: PointTable) -> Resolution:
+    """Where only the scale is missing, take the one at which the usual box is a car.
+
+    Linking goes by speeds, which are the scale times the rate. The assumed ones suit each other, since
+    finer footage is also faster, so with no rate a true scale would do harm.
+    """
+    return resolution.or_else(detections.measured_resolution()) if resolution.known_fps else resolution
 
 
 def keen_threshold(threshold: float) -> float:

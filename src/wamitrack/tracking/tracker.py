@@ -30,7 +30,7 @@ from wamitrack.tracking.classes import StreamClasses
 from wamitrack.tracking.config import TrackerConfig
 from wamitrack.tracking.live import LiveLinking, LiveTracking
 from wamitrack.tracking.passes import FIRST_PASS, Sightings
-from wamitrack.tracking.settings import TrackingSettings, keen_threshold
+from wamitrack.tracking.settings import TrackingSettings, keen_threshold, scaled_by_boxes
 from wamitrack.tracking.table_scan import TableScan
 
 log = logging.getLogger(__name__)
@@ -154,7 +154,8 @@ class Tracker:
 
         Boxes whose `classes` name no vehicle are left out. If each frame comes with its `image`, the
         camera's motion is measured; no detector runs on it. A loop that drops frames gives each one's `time`,
-        in seconds on any clock, and its usual rate as `fps`.
+        in seconds on any clock, and its usual rate as `fps`. With `fps` and no `gsd`, the first boxes are
+        taken for cars to link by, and speeds are in pixels.
         """
         found = Detections.of_boxes(self._next_number, xyxy, score, classes)
         return self._push_detections(found, image, time)
@@ -185,7 +186,7 @@ class Tracker:
         if points:
             rough_gsd = check_before_reading(points, sequence)
             sequence = with_rough_scale(sequence, None if self._stated.known_gsd else rough_gsd)
-        settled = self.for_sequence(sequence, detect=detections is None)
+        settled = self.for_sequence(sequence, detections)
         source = settled.scan(sequence) if detections is None else settled.table_scan(detections, sequence)
         sequence = replace(sequence, resolution=settled.resolution)
 
@@ -198,10 +199,14 @@ class Tracker:
                 log.info("%s", sightings.mapped.report)
             yield from sightings.link(replace(settled.settings, online=False), folder, watch)
 
-    def for_sequence(self, sequence: Sequence, detect: bool = True) -> "Tracker":
+    def for_sequence(self, sequence: Sequence, detections: PointTable | None = None) -> "Tracker":
         """Return a tracker with a sequence's scale and rate, and so with the `speed_unit` of its tracks."""
-        detector = self._own_detector().for_sequence(sequence) if detect else None
-        resolution = detector.resolution if detector else sequence.resolution.or_else(self._stated)
+        if detections is None:
+            detector = self._own_detector().for_sequence(sequence)
+            resolution = detector.resolution
+        else:
+            detector = None
+            resolution = scaled_by_boxes(sequence.resolution.or_else(self._stated), detections)
         tracker = Tracker(detector=detector, detect_every=self.detect_every)
         settings = self._settings_for(detector) if detector else self.settings
         tracker._stated, tracker.settings = self._stated, settings.at(resolution)
