@@ -11,7 +11,7 @@ from wamitrack.data.sequences import Sequence
 from wamitrack.errors import InputError
 from wamitrack.io.atomic import atomic_file
 from wamitrack.preprocessing.clips import original_index
-from wamitrack.preprocessing.frames import DETAIL_SCALE, Frame
+from wamitrack.preprocessing.frames import Frame, has_detail
 from wamitrack.preprocessing.registration import LocalCorrection, Motion, register
 
 from .cache import cache_folder
@@ -54,7 +54,7 @@ class PreparedFootage:
         self.sequence = sequence
         self.scale = scale
         self.refine = refine
-        self.detailed = detailed and scale <= DETAIL_SCALE
+        self.detailed = detailed and has_detail(scale)
         self.folder = cache_folder(cache, "detailed-frames" if self.detailed else "frames", sequence, scale)
         self._motions: dict[tuple[int, int], Motion | None] = {}
         self._originals: dict[int, int] = {}

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from footage import texture
 from wamitrack.geometry.pixels import grid_points, scaling, transform, translation
 from wamitrack.preprocessing.frames import Frame
-from wamitrack.preprocessing.registration import register
+from wamitrack.preprocessing.registration import estimate, register
 
 GROUND = texture(1300, 1100)
 POINTS = grid_points(np.linspace(400, 900, 6), np.linspace(350, 750, 6))
@@ -43,6 +43,16 @@ def test_wide_area_camera_motions_are_found_to_a_tenth_of_a_pixel(x, y, degrees,
 def test_a_sharp_turn_is_found_by_descriptors(refine, tolerance):
     motion = register(Frame(GROUND), Frame(moved(turn(25))), refine)
     assert np.abs(motion.apply(POINTS) - transform(turn(25), POINTS)).mean() < tolerance
+
+
+def test_a_camera_that_flies_forward_over_oblique_ground_needs_no_descriptors(monkeypatch):
+    """The foreground moves by many pixels and the distance by none, so no one shift fits."""
+    monkeypatch.setattr(estimate, "_match_descriptors", None)
+    homography = np.array([[1, -0.034, 0], [0, 1, 0], [0, -1e-4, 1]])
+    before = GROUND[:360, :680]
+    motion = register(Frame(before), Frame(cv2.warpPerspective(before, homography, (680, 360))))
+    points = grid_points(np.linspace(80, 600, 5), np.linspace(40, 320, 5))
+    assert np.abs(motion.apply(points) - transform(homography, points)).mean() < 0.2
 
 
 def test_local_correction_follows_hills_that_no_homography_can():

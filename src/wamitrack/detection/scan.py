@@ -16,6 +16,7 @@ from wamitrack.detection.schedule import Schedule
 from wamitrack.detection.stream import Bookmark, DetectionStream
 from wamitrack.errors import InputError
 from wamitrack.io.journal import Journal, OnProgress, State, ignore_progress
+from wamitrack.preprocessing.registration import prepare_registration
 from wamitrack.preprocessing.shots import Shot, read_shot
 
 T = TypeVar("T")
@@ -171,4 +172,5 @@ class Scan:
         with self.sequence.blamed(shot.number):
             shot = shot.shrunk_to(self.calibration.scale, self.model.reads_detail)
         self.model.cascade.prepare(shot.frame)
+        prepare_registration(shot.frame)
         return shot

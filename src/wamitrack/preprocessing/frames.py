@@ -82,6 +82,11 @@ def working_scale(gsd: float | None, working_gsd: float | None, detail_gsd: floa
     return scale if scale < LEAST_USEFUL_SHRINK else 1.0
 
 
+def has_detail(scale: float) -> bool:
+    """Whether footage that is shrunk by this still has pixels to give at twice the working scale."""
+    return scale <= DETAIL_SCALE
+
+
 def shrunk(pixels: Array, scale: float) -> Array:
     if scale == 1:
         return pixels
@@ -120,7 +125,7 @@ class Frame:
                 + (f" once shrunk to {scale:.2g} of its size for its gsd" if scale < 1 else "")
                 + f"; {SMALLEST_SIDE_PX} px a side are needed"
             )
-        if detailed and scale <= DETAIL_SCALE:
+        if detailed and has_detail(scale):
             self.detail = shrunk(pixels, scale / DETAIL_SCALE)
             self._hold(shrunk(self.detail, DETAIL_SCALE), scale)
         else:
@@ -131,6 +136,12 @@ class Frame:
         self.scale = scale
         self._reduced = {1: pixels}
         self._derived: dict[tuple[Callable[[Array], Array], int], Array] = {}
+
+    @cached_property
+    def detail_frame(self) -> "Frame":
+        """The detail as a frame of its own. There must be some."""
+        assert self.detail is not None
+        return Frame(self.detail)
 
     @property
     def size(self) -> tuple[int, int]:

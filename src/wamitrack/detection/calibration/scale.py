@@ -6,7 +6,7 @@ import numpy as np
 
 from wamitrack.data.vehicles import CAR_LENGTH_METRES
 from wamitrack.detection.calibration.probes import LEAST_TRAFFIC, Probe, Prober
-from wamitrack.preprocessing.frames import DETAIL_SCALE
+from wamitrack.preprocessing.frames import DETAIL_SCALE, has_detail
 
 # Footage that is worked at full size, with no detail.
 COARSE_GSD = 0.8
@@ -38,7 +38,7 @@ def measure_gsd(prober: Prober, spacing: int) -> float | None:
         # A car that fills the frame must not have it shrunk to nothing.
         gsd = max(CAR_LENGTH_METRES / _usual_length(probe, scale), prober.least_gsd)
         has_tried_coarse |= tried == COARSE_GSD
-        if scale_for(gsd) <= DETAIL_SCALE:
+        if has_detail(scale_for(gsd)):
             confirmed, tried = tried, gsd
             if abs(math.log(scale_for(gsd) / scale)) < SETTLED:
                 break

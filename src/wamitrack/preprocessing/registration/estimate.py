@@ -1,6 +1,8 @@
 """Registering two frames: coarsely on thumbnails, then finely on patches of the full frames."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,6 +16,10 @@ from wamitrack.preprocessing.registration.patches import local_correction, track
 
 # The side of a square with as many pixels as the coarse search works on, which bounds its time.
 THUMBNAIL_PX = 512
+# A thumbnail over this size is first tried at half of it. Most pairs need no more, and take half the time.
+HALVED_THUMBNAIL_PX = 400
+# Unless that leaves a side shorter than this.
+SHORTEST_HALVED_SIDE_PX = 64
 # Enough to fix a homography to a tenth of a pixel, when half are lost.
 MOST_CORNERS = 300
 # Detail correlates at over 0.5 between registered frames, and under 0.1 between unrelated ones.
@@ -26,8 +32,15 @@ GOOD_CORRELATION = 0.6
 REFINEMENT_STEP = 8
 # Ground does not double or halve in area between frames.
 LARGEST_AREA_CHANGE = 2.0
+# Brightness is not matched on places that misfit by more than this many times the median.
+MOST_MISFIT = 8
 # A frame with a shorter side than this has few corners but its vehicles', so its detail is registered.
 SMALL_FRAME_PX = THUMBNAIL_PX // 2
+
+
+class _Attempt(NamedTuple):
+    homography: Array | None
+    correlation: float
 
 
 def register(source: Frame, target: Frame, refine: bool = True) -> Motion | None:
@@ -35,24 +48,13 @@ def register(source: Frame, target: Frame, refine: bool = True) -> Motion | None
 
     Without `refine` it is the published method: FAST corners, descriptors and RANSAC.
     """
-    if source.detail is not None and target.detail is not None and min(source.size) < SMALL_FRAME_PX:
-        motion = register(Frame(source.detail), Frame(target.detail), refine)
+    if _goes_by_detail(source) and target.detail is not None:
+        motion = register(source.detail_frame, target.detail_frame, refine)
         return motion and Motion(_enlarged(motion.homography, DETAIL_SCALE), motion.gain, motion.offset)
-    reduction = _thumbnail_reduction(source, target)
-    a = source.derived(_detail, reduction)
-    b = target.derived(_detail, reduction)
-    best, best_correlation = None, LEAST_CORRELATION
-    for guess in (_shift, _match_descriptors) if refine else (_match_descriptors,):
-        homography = guess(a, b)
-        if refine and homography is not None:
-            homography = _track_corners(a, b, homography)
-        if homography is not None and (correlation := _correlation(a, b, homography)) > best_correlation:
-            best, best_correlation = homography, correlation
-        if best_correlation > GOOD_CORRELATION:
-            break
+    best, reduction = _on_thumbnails(source, target, refine)
     if best is None:
         return None
-    gain, offset = _match_brightness(source.reduced(reduction), target.reduced(reduction), best, a, b)
+    gain, offset = _match_brightness(source, target, best, reduction)
     homography, correction = _enlarged(best, reduction), None
     while refine and reduction > 1:
         reduction = max(reduction // REFINEMENT_STEP, 1)
@@ -63,6 +65,46 @@ def register(source: Frame, target: Frame, refine: bool = True) -> Motion | None
             homography = _enlarged(fitted, reduction)
             correction = local_correction(tracks, fitted) if reduction == 1 else None
     return Motion(homography, gain, offset, correction)
+
+
+def prepare_registration(frame: Frame) -> None:
+    """Make a frame's thumbnail ahead of its turn, as on the thread that reads it."""
+    frame = frame.detail_frame if _goes_by_detail(frame) else frame
+    frame.derived(_detail, _first_reduction(frame, frame))
+
+
+def _goes_by_detail(frame: Frame) -> bool:
+    return frame.detail is not None and min(frame.size) < SMALL_FRAME_PX
+
+
+def _on_thumbnails(source: Frame, target: Frame, refine: bool) -> tuple[Array | None, int]:
+    """Return the best homography between two thumbnails, if any is good enough, and their reduction."""
+
+    def attempt(guess: Callable[[Array, Array], Array | None], reduction: int) -> _Attempt:
+        a, b = (frame.derived(_detail, reduction) for frame in (source, target))
+        homography = guess(a, b)
+        if refine and homography is not None:
+            homography = _track_corners(a, b, homography)
+        return _Attempt(homography, 0 if homography is None else _correlation(a, b, homography))
+
+    quick, usual = _first_reduction(source, target), _thumbnail_reduction(source, target)
+    if refine and quick > usual:
+        found = attempt(_shift, quick)
+        if found.correlation > GOOD_CORRELATION:
+            return found.homography, quick
+    best = _Attempt(None, LEAST_CORRELATION)
+    for guess in (_shift, _match_descriptors) if refine else (_match_descriptors,):
+        best = max(best, attempt(guess, usual), key=lambda each: each.correlation)
+        if best.correlation > GOOD_CORRELATION:
+            break
+    return best.homography, usual
+
+
+def _first_reduction(source: Frame, target: Frame) -> int:
+    reduction = _thumbnail_reduction(source, target)
+    is_large = source.pixels.size > (HALVED_THUMBNAIL_PX * reduction) ** 2
+    has_room = min(*source.size, *target.size) >= 2 * reduction * SHORTEST_HALVED_SIDE_PX
+    return 2 * reduction if is_large and has_room else reduction
 
 
 def _thumbnail_reduction(source: Frame, target: Frame) -> int:
@@ -121,14 +163,15 @@ def _correlation(a: Array, b: Array, homography: Array) -> float:
     overlap = _seen_from(np.full_like(b, 255), homography, a.shape, 0) == 255
     if not 1 / LARGEST_AREA_CHANGE < area_change < LARGEST_AREA_CHANGE or overlap.mean() < LEAST_OVERLAP:
         return 0.0
-    x, y = (image[overlap] - np.float32(128) for image in (a, _seen_from(b, homography, a.shape, 128)))
-    return float((x * y).sum() / math.sqrt(float((x * x).sum()) * float((y * y).sum()) + 1))
+    x, y = (image - np.float32(128) for image in (a, _seen_from(b, homography, a.shape, 128)))
+    xy, xx, yy = (cv2.mean(one * other, overlap.view(np.uint8))[0] for one, other in ((x, y), (x, x), (y, y)))
+    return xy / math.sqrt(xx * yy + 1e-9)
 
 
-def _match_brightness(
-    source: Array, target: Array, homography: Array, detail_a: Array, detail_b: Array
-) -> tuple[float, float]:
+def _match_brightness(before: Frame, after: Frame, homography: Array, reduction: int) -> tuple[float, float]:
     """Fit gain and offset to local means where the detail agrees, and so not under a cloud."""
+    source, target = before.reduced(reduction), after.reduced(reduction)
+    detail_a, detail_b = (frame.derived(_detail, reduction) for frame in (before, after))
 
     def local_mean(image: Array) -> Array:
         return cv2.blur(image.astype(np.float32), (9, 9))[4::8, 4::8].ravel()
@@ -141,5 +184,8 @@ def _match_brightness(
     b = local_mean(_seen_from(target, homography, source.shape, 0))[agree]
     if len(a) < 4 or not a.std() or not b.std():
         return 1.0, 0.0
-    gain = float(a.std() / b.std())
+    # The rim of a cloud may still agree, and is far off the line that the rest lie on.
+    misfit = np.abs(a - np.median(a) - a.std() / b.std() * (b - np.median(b)))
+    fits = misfit <= MOST_MISFIT * np.median(misfit)
+    gain = float(a[fits].std() / b[fits].std()) if a[fits].std() and b[fits].std() else 1.0
     return gain, float(np.median(a - gain * b))

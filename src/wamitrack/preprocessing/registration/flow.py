@@ -11,10 +11,6 @@ WINDOW_PX = 15
 FEWEST_INLIERS = 8
 # With fewer points, the perspective terms fit noise and throw the frame's corners off.
 FEWEST_FOR_PERSPECTIVE = 40
-# RANSAC may draw enough samples of four points for this many to be free of outliers.
-CLEAN_SAMPLES = 30
-# But never more than OpenCV's own limit.
-MOST_TRIALS = 2000
 
 
 def lucas_kanade(a: Array, b: Array, start: Array, levels: int) -> tuple[Array, Array]:
@@ -36,9 +32,8 @@ def fit_homography(start: Array, end: Array, tolerance_px: float = 0.7) -> Array
     if len(start) < FEWEST_INLIERS:
         return None
     if len(start) >= FEWEST_FOR_PERSPECTIVE:
-        # A homography with fewer inliers is of no use, so the search need not go on long enough to find it.
-        trials = min(round(CLEAN_SAMPLES * (len(start) / FEWEST_FOR_PERSPECTIVE) ** 4), MOST_TRIALS)
-        homography, inliers = cv2.findHomography(start, end, cv2.RANSAC, tolerance_px, maxIters=trials)
+        # USAC drops a bad sample after a few points. Plain RANSAC takes ten times as long where few agree.
+        homography, inliers = cv2.findHomography(start, end, cv2.USAC_DEFAULT, tolerance_px)
         if homography is not None and inliers.sum() >= FEWEST_FOR_PERSPECTIVE:
             return np.asarray(homography)
     similarity, inliers = cv2.estimateAffinePartial2D(start, end, ransacReprojThreshold=tolerance_px)

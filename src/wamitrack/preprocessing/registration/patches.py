@@ -1,7 +1,6 @@
 """Sub-pixel refinement on a grid of small patches, so that its cost is not a whole frame's."""
 
 import math
-import warnings
 from dataclasses import dataclass
 
 import cv2
@@ -59,9 +58,11 @@ def local_correction(tracks: PatchTracks, homography: Array) -> LocalCorrection:
     reach = SMOOTHING_CELLS // 2
     padded = np.pad(misses.reshape(*tracks.shape, 2), [(reach, reach), (reach, reach), (0, 0)], "reflect")
     votes = sliding_window_view(padded, (SMOOTHING_CELLS, SMOOTHING_CELLS), axis=(0, 1))
-    votes = votes.reshape(*tracks.shape, 2, -1)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # cells with no votes
-        shifts = np.where(np.isfinite(votes).sum(axis=-1) >= FEWEST_VOTES, np.nanmedian(votes, axis=-1), 0)
+    # Missing votes sort last. `np.nanmedian` gives the same, in ten times as long.
+    votes = np.sort(votes.reshape(*tracks.shape, 2, -1))
+    count = np.isfinite(votes).sum(axis=-1, keepdims=True)
+    middle = np.take_along_axis(votes, np.concatenate([(count - 1) // 2, count // 2], axis=-1), axis=-1)
+    shifts = np.where(count[..., 0] >= FEWEST_VOTES, middle.mean(axis=-1), 0)
     over_source = LocalCorrection(shifts, tracks.cell_px)
     over_target = over_source.at(transform(np.linalg.inv(homography), tracks.start))
     return LocalCorrection(over_target.reshape(shifts.shape), tracks.cell_px)
