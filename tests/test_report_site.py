@@ -19,6 +19,7 @@ from wamitrack import count_traffic
 from wamitrack.cli import main
 from wamitrack.counting.site import Site
 from wamitrack.counting.tracks_file import TracksFile
+from wamitrack.data.control_points import ControlPoints
 from wamitrack.data.results.ground_file import ground_path, write_ground
 from wamitrack.errors import InputError
 
@@ -327,6 +328,23 @@ def test_a_zones_label_gives_the_queue_of_the_shown_frame(page, survey, tmp_path
     row = count_traffic(tracks, site).tables["queues"][4]
     expected = f": {row['standing']} standing, {row['queue_m']:.0f} m"
     assert row["standing"] and page.js("describeQueue(state.site.zones[0])") == expected
+
+
+def test_control_points_are_marked_kept_and_saved_as_track_reads_them(page, survey):
+    pixels = [(40, 30), (200, 35), (190, 150), (45, 140)]
+    places = ["49.0069, 8.4037", "39.78° N, 84.12° W", "(-33.9 151.2)", "49 N; 8"]
+    page.open(survey / "report").go_to(7)
+    page.click("#control-points summary")
+    for pixel, place in zip(pixels, places, strict=True):
+        page.click("#mark-point")
+        page.click_at(page.at(*pixel))
+        page.click("#save-points")
+        assert "needs its latitude and longitude" in page.text("#notice")
+        rename(page, -1, place)
+    saved = ControlPoints.read(page.reload().download("#save-points"))
+    assert (saved.frames == 7).all() and np.allclose(saved.xy, pixels, atol=0.6)
+    assert saved.lonlat.tolist() == [[8.4037, 49.0069], [-84.12, 39.78], [151.2, -33.9], [8, 49]]
+    assert page.js("['49,01, 8,40', '151.2, -33.9', '49°0′N 8°24′E'].map(readDegrees)") == [None] * 3
 
 
 def test_a_stride_thins_the_pictures_and_not_the_counts(page, cli, survey, tmp_path, monkeypatch):

@@ -29,7 +29,7 @@ SCRIPTS = (
     *("tiles", "viewer", "marks", "legend", "traffic_maps", "vehicle", "transport", "keyboard"),
     *("overview", "accuracy", "gallery"),
     *("site_file", "places", "editing", "storage", "sketching", "handles", "place_marks", "site_panel"),
-    *("crossings", "queues", "views", "survey", "survey_view", "main"),
+    *("control_points", "crossings", "queues", "views", "survey", "survey_view", "main"),
 )
 _WRITTEN = {DATA_FILE, COLUMNS_FOLDER, "tiles", MAPS_FOLDER, *(entry.name for entry in PAGE.iterdir())}
 _WRITTEN_BY_EARLIER_RELEASES = {

@@ -6,7 +6,7 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 const PAN_PX = 40;
 const FINE_PAN_PX = 4;
 
-const usePoint = (point) => (state.sketch ? addSketchPoint(point) : pickVehicleAt(point));
+const usePoint = (point) => (state.sketch ? addSketchPoint : state.marking ? addControlPoint : pickVehicleAt)(point);
 
 // Returns what a key does while the picture itself has the focus.
 function pictureAction({ key, shiftKey }) {
@@ -28,7 +28,7 @@ function pageAction({ key, target }) {
     l: () => toggleSketch("lines"),
     z: () => toggleSketch("zones"),
     Backspace: state.sketch && removeSketchPoint,
-    Escape: () => update(state.sketch ? { sketch: null } : { vehicle: null }),
+    Escape: () => update(state.sketch || state.marking ? { sketch: null, marking: false } : { vehicle: null }),
   }[key];
 }
 

@@ -28,10 +28,11 @@ map.on("click", ({ containerPoint: { x, y } }) => usePoint([x, y]));
 
 // Only tracks can be counted.
 if (report.units) {
-  painters.push(drawPlaces, drawSketch, placeHandles);
+  painters.push(drawPlaces, drawControlPoints, drawSketch, placeHandles);
   keepSite();
   setUpSketching();
   setUpSitePanel();
+  setUpControlPoints();
   setUpSurvey();
 }
 keepControls();

@@ -6,6 +6,7 @@ const CLOSING_PX = 10;
 const PROMPTS = {
   lines: "Click the line's two ends, across the road.",
   zones: "Click the zone's corners in order, and then the first or the last again.",
+  marking: "Click a mark on the ground that you can also find on a map.",
 };
 // Where the next point would go, on screen, if the mouse is in use.
 let pointer = null;
@@ -13,10 +14,8 @@ let pointer = null;
 function toggleSketch(kind) {
   const { segment } = shownFrame();
   if (!report.units || !segment) return;
-  update({ sketch: state.sketch?.kind === kind ? null : { kind, segment, points: [] } });
-  if (!state.sketch) return;
-  byId("map").focus({ preventScroll: true });
-  byId("viewer").scrollIntoView({ block: "nearest" });
+  update({ sketch: state.sketch?.kind === kind ? null : { kind, segment, points: [] }, marking: false });
+  if (state.sketch) focusPicture();
 }
 
 function finishSketch(points = state.sketch.points) {
@@ -48,7 +47,7 @@ function setUpSketching() {
   const buttons = { lines: byId("draw"), zones: byId("draw-zone") };
   for (const [kind, button] of Object.entries(buttons)) button.onclick = () => toggleSketch(kind);
   byId("finish").onclick = () => finishSketch();
-  byId("cancel").onclick = () => update({ sketch: null });
+  byId("cancel").onclick = () => update({ sketch: null, marking: false });
   map.on("mousemove mouseout", ({ type, containerPoint: { x, y } }) => {
     pointer = type === "mouseout" ? null : [x, y];
     if (state.sketch) queueDraw();
@@ -58,8 +57,8 @@ function setUpSketching() {
     if (state.sketch && state.sketch.segment !== segment) update({ sketch: null }); // a place cannot span a cut
     for (const button of Object.values(buttons)) button.disabled = !segment; // the frame shares no ground with the tracks
   });
-  watch(["sketch"], () => {
-    const kind = state.sketch?.kind;
+  watch(["sketch", "marking"], () => {
+    const kind = state.marking ? "marking" : state.sketch?.kind;
     for (const [own, button] of Object.entries(buttons)) button.setAttribute("aria-pressed", own === kind);
     byId("map").classList.toggle("drawing", !!kind);
     byId("sketching").hidden = !kind;

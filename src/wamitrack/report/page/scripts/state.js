@@ -15,6 +15,9 @@ const state = {
   // The line or zone that is being drawn, and the point of one that is being dragged.
   sketch: null,
   drag: null,
+  // The control points, and whether the next click adds one.
+  controlPoints: [],
+  marking: false,
   // The length of the tables' intervals.
   interval: report.interval,
   // That of the page, which charts are drawn to.

@@ -7,17 +7,17 @@ const STORAGE_KEY = `wamitrack report ${report.id}`;
 let safeSite = report.site;
 
 // A browser may refuse storage altogether, or have no room left.
-function readStored(store) {
+function readStored(store, key = STORAGE_KEY) {
   try {
-    return JSON.parse(window[store].getItem(STORAGE_KEY));
+    return JSON.parse(window[store].getItem(key));
   } catch {
     return null;
   }
 }
 
-function writeStored(store, content) {
+function writeStored(store, content, key = STORAGE_KEY) {
   try {
-    window[store].setItem(STORAGE_KEY, JSON.stringify(content));
+    window[store].setItem(key, JSON.stringify(content));
     return true;
   } catch {
     return false;

@@ -70,6 +70,10 @@ function showWholeFrame() {
 function lookAt(index, point, zoom = Math.max(map.getZoom(), Math.log2(CLOSE_LOOK_PX / report.length))) {
   update({ index, playing: false });
   map.setView(toLatLng(project(frameToView(), ...point)), zoom, { animate: false });
+  focusPicture();
+}
+
+function focusPicture() {
   byId("map").focus({ preventScroll: true });
   byId("viewer").scrollIntoView({ block: "nearest" });
 }
