@@ -35,8 +35,8 @@ examples:
 """
 # About a terminal's height.
 MOST_PRINTED_ROWS = 40
-# These are too long to read in a terminal.
-UNPRINTED_TABLES = ("crossings", "queues")
+# Two of these are too long to read in a terminal, and at one junction the origins repeat the turns.
+UNPRINTED_TABLES = ("origins", "crossings", "queues")
 _LINE_PLACE = re.compile(r",\s*(segment|frame)\s*=\s*(\d{1,9})\s*$")
 
 

@@ -66,7 +66,8 @@ class TrackSummary:
             )
         unknown = {"--gsd": resolution.known_gsd, "--fps": resolution.known_fps}
         if missing := [name for name, value in unknown.items() if not value]:
-            yield f"give {' and '.join(missing)} for speeds in km/h, and for better tracks"
+            classes = "" if resolution.known_gsd else " for classes,"
+            yield f"give {' and '.join(missing)} for speeds in km/h,{classes} and for better tracks"
 
 
 def tally(classes: Array) -> str:
