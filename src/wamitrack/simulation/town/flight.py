@@ -10,6 +10,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.vehicles import PARKED_SPEED, Vehicles
+from wamitrack.errors import InputError
 from wamitrack.geometry.oriented_boxes import long_side_first, transform_sizes
 from wamitrack.geometry.pixels import Window, transform, translation
 from wamitrack.simulation.flight import DOUBTFUL_OCCLUSION, UNLABELLED_OCCLUSION
@@ -24,6 +25,8 @@ from wamitrack.simulation.world import SUBPIXEL_BITS, SUPERSAMPLING, check_limit
 
 # The canvas is finer than the frames, but need not be finer than this, in metres per pixel.
 FINEST_CANVAS_GSD = 0.085
+# Nor is it made finer beyond this many pixels, which take about a gigabyte while they are lit.
+MOST_FINE_CANVAS_PX = 8_000_000
 # The wind moves the drone by up to so many metres each way, and turns it by up to so many degrees.
 SWAY_METRES = 1.0
 SWAY_DEGREES = 0.4
@@ -36,6 +39,8 @@ SHORTEST_REACH_METRES = 100.0
 # The first frame is so long before the avenue's green light, when its queues are at their longest.
 BEFORE_GREEN_SECONDS = 2.0
 RED, GREEN = bgr("#ff4a3a").tolist(), bgr("#3df09a").tolist()
+# Drawing a town takes time and memory for each block.
+WIDEST_METRES = 1000
 # The most vehicles whose pictures are kept.
 CACHED_PICTURES = 512
 
@@ -53,6 +58,8 @@ class TownPlan:
     def __post_init__(self) -> None:
         sides = {"width": (64, 4096), "height": (64, 4096)}
         check_limits(self, "town", sides | {"frames": (2, 100_000), "gsd": (0.03, 1), "fps": (1, 240)})
+        if (metres := max(self.width, self.height) * self.gsd) > WIDEST_METRES:
+            raise InputError(f"a simulated town is at most {WIDEST_METRES} m across, not {metres:g}")
 
 
 @dataclass(frozen=True)
@@ -71,7 +78,8 @@ class TownFlight:
     def __init__(self, plan: TownPlan, seed: int | Sequence[int]) -> None:
         self.plan = plan
         rng, scenery_rng, traffic_rng = np.random.default_rng(seed).spawn(3)
-        self.px_per_metre = min(max(1 / FINEST_CANVAS_GSD, 1 / plan.gsd), SUPERSAMPLING / plan.gsd)
+        affordable = math.sqrt(MOST_FINE_CANVAS_PX / (plan.width * plan.height))
+        self.px_per_metre = max(min(plan.gsd / FINEST_CANVAS_GSD, affordable, SUPERSAMPLING), 1) / plan.gsd
         view = np.array([plan.width, plan.height]) * plan.gsd
         metres = view + 2 * (SWAY_METRES + math.radians(SWAY_DEGREES) * view.max())
         width, height = np.ceil(metres * self.px_per_metre).astype(int).tolist()
