@@ -112,7 +112,8 @@ class Patch:
             self.canvas.walls[self.where][is_top] = bgr(walls)
 
     def _colours(self, material: Material, shade: Array | float) -> Array:
-        light = shade * (1 + sum(self.grain(n) * amount for n, amount in enumerate(material.mottling)))
+        mottled = sum(self.grain(n) * amount for n, amount in enumerate(material.mottling))
+        light = np.multiply(shade, 1 + mottled)
         return cv2.merge([cv2.convertScaleAbs(light, alpha=level) for level in bgr(material.code).tolist()])
 
 
@@ -140,7 +141,7 @@ class Plot:
         return self.canvas.rng.random() < probability
 
     def pick(self, choices: Sequence[T]) -> T:
-        return choices[self.canvas.rng.integers(len(choices))]
+        return choices[int(self.canvas.rng.integers(len(choices)))]
 
     def box(self, left: float, top: float, length: float, width: float, radius: float = 0.0) -> Patch:
         corners = np.array([(0, 0), (length, 0), (0, width), (length, width)]) + np.array([left, top])

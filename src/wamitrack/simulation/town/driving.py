@@ -27,6 +27,8 @@ HEADWAY_SECONDS = 0.9
 IN_THE_WAY_METRES = 2.8
 # A vehicle comes onto its route when so much of that is clear.
 ENTRY_GAP_METRES = 22.0
+# So many wait to come onto a route that is full, and the others go another way.
+MOST_HELD_BACK = 2
 # The axles follow the route, and are this share of a vehicle's length from its middle.
 AXLE_SHARE = 0.3
 
@@ -104,7 +106,8 @@ class Traffic:
 
     def _admit(self, rows: Array) -> Array:
         arrives = self._rng.random(len(self.routes)) < self._per_minute / 60 * TICK_SECONDS
-        self._arriving.extend(route for route in np.flatnonzero(arrives) if self._arriving.count(route) < 2)
+        new = np.flatnonzero(arrives).tolist()
+        self._arriving.extend([route for route in new if self._arriving.count(route) < MOST_HELD_BACK])
         for _ in range(len(self._arriving)):
             route = self._arriving.popleft()
             if (self._backs(np.array([route]), rows) < ENTRY_GAP_METRES).any():

@@ -133,8 +133,8 @@ class TownFlight:
                 where, layers = placed
                 light = SKYLIGHT + SUNLIGHT * self._scenery.sunlit[where][..., None]
                 layers *= self._scenery.visible[where][..., None]
-                behind = (canvas[where] - np.float32(HAZE)) * (1 - layers[..., 3:])
-                canvas[where] = np.clip(behind + layers[..., :3] * light + np.float32(HAZE) + 0.5, 0, 255)
+                behind = (canvas[where] - HAZE) * (1 - layers[..., 3:])
+                canvas[where] = np.clip(behind + layers[..., :3] * light + HAZE + 0.5, 0, 255)
 
     def _cast_shadow(self, canvas: Array, model: Model, xy: Array, heading: float) -> None:
         outline = np.array([(1, 0.7), (0.9, 1), (-0.93, 1), (-1, 0.7)]) * (model.length / 2, model.width / 2)

@@ -15,7 +15,7 @@ from wamitrack.simulation.town.canvas import MAST_METRES, Canvas, Plot, bgr
 SKYLIGHT = np.array([0.53, 0.47, 0.42], np.float32)
 SUNLIGHT = np.array([0.47, 0.55, 0.61], np.float32)
 # The air's own brightness, which keeps the darkest shadow from black.
-HAZE = (15, 12, 10)
+HAZE = np.array([15, 12, 10], np.float32)
 # What has no walls, such as a tree's crown, is so deep.
 CROWN_METRES = 2.0
 # Rays from the camera are followed down in steps of this height.
@@ -42,7 +42,7 @@ def light_town(town: Plot, shadow: Array, altitude: float) -> Scenery:
     heights, metre = canvas.heights, canvas.px_per_metre
     shadow_top = _shadow_top(heights, shadow, metre)
     around = _blurred(heights, 2.5 * metre)
-    masts = canvas.masts * np.float32(1 / 255)
+    masts: Array = canvas.masts * np.float32(1 / 255)
     mast_shadows = cv2.warpAffine(masts, translation(*shadow * MAST_METRES * metre)[:2], canvas.size)
     sunlit = _blurred((shadow_top < 0.15) * (1 - mast_shadows), 0.25 * metre)
     ground = _lit(canvas.ground, 1 - np.minimum(around * 0.045, 0.3), sunlit)
@@ -58,7 +58,7 @@ def light_town(town: Plot, shadow: Array, altitude: float) -> Scenery:
     masts = cv2.warpAffine(masts, leaning(canvas.size, MAST_METRES, altitude)[:2], canvas.size)
     masts *= hit < MAST_METRES
     image = cv2.blendLinear(np.full_like(image, MAST_GREY), image, masts, 1 - masts)
-    image, visible = cv2.add(image, (*HAZE, 0)), (hit == 0) * (1 - masts)
+    image, visible = cv2.add(image, (*HAZE.tolist(), 0)), (hit == 0) * (1 - masts)
     return Scenery(cv2.GaussianBlur(image, (3, 3), 0.6), sunlit, cv2.GaussianBlur(visible, (3, 3), 0.6))
 
 
@@ -101,7 +101,7 @@ def _first_hits(canvas: Canvas, altitude: float) -> Array:
     steps = np.ceil(canvas.heights / RAY_STEP_METRES).astype(np.uint8)
     has_walls = canvas.walls[..., 0] > 0
     lowest = np.where(has_walls, 0, cv2.subtract(steps, np.full_like(steps, CROWN_METRES / RAY_STEP_METRES)))
-    first = np.zeros_like(steps)
+    first: Array = np.zeros_like(steps)
     for step in range(1, steps.max() + 1):
         solid = ((steps >= step) & (lowest < step)).view(np.uint8) * np.uint8(step)
         zoom = leaning(canvas.size, step * RAY_STEP_METRES, altitude)[:2]
