@@ -102,7 +102,7 @@ class PoseFinder:
         height, width = picture.image.shape[:2]
         with self._sequence.blamed(picture.number):
             frame = Frame(picture.image, ground_scale(self._sequence.resolution, (width, height)))
-        self._stabiliser.add(Shot(picture.number, frame, picture.origin))
+        self._stabiliser.register(Shot(picture.number, frame, picture.origin))
 
     def _end_stretch(self) -> None:
         if not self._stabiliser:
