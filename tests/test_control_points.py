@@ -125,6 +125,38 @@ def test_a_tilted_flight_is_put_on_the_map(cli, forwards, tmp_path, frames, sele
     assert max(residuals) < 0.2
 
 
+@pytest.mark.parametrize("place", [KARLSRUHE, (180, -17)])
+def test_each_vehicles_path_is_one_line_on_the_map(cli, tmp_path, place):
+    views, tracks, paths = [TILTED] * 16, tmp_path / "a.csv", tmp_path / "a.geojson"
+    words = (
+        "--detections",
+        traffic(tmp_path / "found.csv", views),
+        "--fps=2",
+        "--out",
+        tracks,
+        "--paths",
+        paths,
+    )
+    cli("track", *words, "--control-points", saved(tmp_path / "points.csv", surveyed(views, place=place)))
+    lines, rows = json.loads(paths.read_text())["features"], rows_of(tracks)
+    assert [line["properties"]["id"] for line in lines] == sorted({int(row["id"]) for row in rows}) != []
+    for line in lines:
+        facts, points = line["properties"], np.array(line["geometry"]["coordinates"])
+        own = np.array(
+            [[row[name] for name in ("frame", "x", "y")] for row in rows if int(row["id"]) == facts["id"]],
+            float,
+        )
+        assert [facts["first_frame"], facts["last_frame"]] == own[[0, -1], 0].tolist()
+        assert facts["mean_speed_kmh"] == pytest.approx(18, rel=0.02)
+        assert errors(points, land_at(views, own[:, 0].astype(int), own[:, 1:]), place).max() < 0.3
+        assert np.ptp(points[:, 0]) < 1
+
+
+def test_paths_are_refused_before_tracking_if_nothing_puts_them_on_the_map(refused, forwards, tmp_path):
+    said = refused("track", *forwards, "--out", tmp_path / "a.csv", "--paths", tmp_path / "a.geojson")
+    assert "a.geojson: GeoJSON needs georeferenced frames" in said and not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize("place", [(180, -17), (-70.6, -33.4), (15.6, 78.2)])
 def test_a_still_tilted_camera_is_put_anywhere_on_the_earth(cli, tmp_path, place):
     views = [TILTED] * 8

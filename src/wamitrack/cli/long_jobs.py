@@ -9,7 +9,7 @@ from pathlib import Path
 from wamitrack.cli.options import check_output
 from wamitrack.data.results.writers import SUFFIXES, check_format
 from wamitrack.data.sequences import Sequence
-from wamitrack.errors import ControlPointError, Stopped
+from wamitrack.errors import ControlPointError, InputError, Stopped
 from wamitrack.io.atomic import check_writable, remove_drafts
 from wamitrack.io.journal import JobFolder, Journal, OnProgress
 from wamitrack.io.progress import progress_bar
@@ -17,18 +17,27 @@ from wamitrack.io.video_writer import WRITTEN_VIDEO_SUFFIXES
 from wamitrack.model_files.folder import SHIPPED, ModelFolder
 
 # The results do not depend on these options; or they depend on the files that these name.
-_NOT_COMPARED = ("input", "out", "video", "model", "appearance", "detections")
+_NOT_COMPARED = ("input", "out", "video", "paths", "model", "appearance", "detections")
 
 
 def check_outputs(options: Namespace, sequence: Sequence | None, *inputs: Path | None) -> None:
     """Refuse now what could not be written at the end."""
     check_output(options.out, SUFFIXES, sequence, *inputs)
+    if paths := getattr(options, "paths", None):
+        check_output(paths, (".geojson",), sequence, *inputs)
+        if paths.resolve() == options.out.resolve():
+            raise InputError(f"{paths}: is named by both --out and --paths")
     if not getattr(options, "control_points", None):
-        check_format(options.out, sequence)
+        for path in filter(None, (options.out, paths)):
+            check_format(path, sequence)
     if options.video:
         check_output(options.video, WRITTEN_VIDEO_SUFFIXES, sequence)
-    for path in filter(None, (options.out, options.video)):
+    for path in _outputs(options):
         check_writable(path)
+
+
+def _outputs(options: Namespace) -> list[Path]:
+    return list(filter(None, (options.out, options.video, getattr(options, "paths", None))))
 
 
 @contextmanager
@@ -42,7 +51,7 @@ def long_job(
     job |= {f"--{name}": [_stamp(path) for path in paths] for name, paths in files.items()}
     folder = JobFolder(options.out.with_name(f"{options.out.name}.progress"), job)
     with folder:
-        for path in filter(None, (options.out, options.video)) if folder.is_made else ():
+        for path in _outputs(options) if folder.is_made else ():
             remove_drafts(path.parent, of=path)
         try:
             yield folder

@@ -14,6 +14,7 @@ from wamitrack.cli.options import add_footage, add_model, add_vehicle_outputs, o
 from wamitrack.cli.track_summary import TrackSummary, doubts_on_scale, left_out, tally
 from wamitrack.data.control_points import ControlPoints
 from wamitrack.data.labels import PointTable, read_points
+from wamitrack.data.results.paths import write_paths
 from wamitrack.data.results.tracks import write_tracks
 from wamitrack.data.sequences import Selection, Sequence
 from wamitrack.data.sequences.areas import NamedArea
@@ -35,7 +36,7 @@ With --detections alone the camera is taken to be still; give INPUT too if it mo
 examples:
   wamitrack track flight/ --gsd 0.5 --fps 2 --out tracks.csv
   wamitrack track --detections found.csv --gsd 1 --fps 30 --out tracks.csv
-  wamitrack track drone.mp4 --control-points points.csv --out tracks.geojson
+  wamitrack track drone.mp4 --control-points points.csv --out tracks.csv --paths paths.geojson
 """
 
 
@@ -46,6 +47,12 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         "--detections", type=Path, metavar="FILE", help="anyone's, in place of our detector's"
     )
     add_vehicle_outputs(parser, stationary="also look for parked and waiting vehicles, and write their rows")
+    parser.add_argument(
+        "--paths",
+        type=Path,
+        metavar="FILE",
+        help="also write a .geojson with a line for each vehicle that moves, for a GIS",
+    )
     parser.add_argument(
         "--appearance",
         nargs="?",
@@ -127,6 +134,8 @@ def _link_and_write(options: Namespace, tracker: Tracker, sightings: Sightings, 
     linked, sequence = sightings.link(tracker.settings, folder, frame_progress), sightings.sequence
     summary = TrackSummary(linked.ground)
     write_tracks(summary.counted(linked), options.out, linked.ground, sequence)
+    if options.paths:
+        write_paths(linked, options.paths, linked.ground, sequence)
     if options.video and sequence:
         film_tracks(linked, linked.ground, sequence, options.video, folder)
     if linked.mapped:

@@ -77,7 +77,7 @@ def write_results(
         case ".json":
             text = _coco(results, columns, side, sequence)
         case ".geojson":
-            text = _geojson(results, columns, sequence, path)
+            text = feature_collection(_points(results, columns, sequence, path))
         case _:
             text = _csv(results, columns)
     with atomic_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
@@ -153,14 +153,21 @@ def _coco(results: Iterable[Rows], columns: Columns, side: float, sequence: Sequ
     yield f'\n], "categories": {json.dumps(named)}, "images": {json.dumps(images)}}}\n'
 
 
-def _geojson(
-    results: Iterable[Rows], columns: Columns, sequence: Sequence | None, path: Path
-) -> Iterator[str]:
+def feature_collection(features: Iterable[dict[str, Any]]) -> Iterator[str]:
+    """Yield the text of a GeoJSON file."""
     yield '{"type": "FeatureCollection", "features": ['
+    for number, feature in enumerate(features):
+        yield "," * (number > 0) + "\n" + json.dumps(feature)
+    yield "\n]}\n"
+
+
+def _points(
+    results: Iterable[Rows], columns: Columns, sequence: Sequence | None, path: Path
+) -> Iterator[dict[str, Any]]:
     count = 0
     for rows in results:
         xy = centres(_boxes(dict(zip(columns, rows.values, strict=True)), 0)) - 0.5
-        lonlat = _georeferenced(xy, rows.frame, sequence, path) if rows.lonlat is None else rows.lonlat
+        lonlat = georeferenced(xy, rows.frame, sequence, path) if rows.lonlat is None else rows.lonlat
         places = lonlat.round(DEGREE_DECIMALS).tolist()
         for place, (x, y), row in zip(places, xy.round(2).tolist(), _records(rows, columns), strict=True):
             count += 1
@@ -168,11 +175,10 @@ def _geojson(
             # Without an id of its own, GDAL takes the vehicle's for the feature's, and those repeat.
             feature = {"type": "Feature", "id": count, "geometry": point}
             properties = {"frame": rows.frame, "x": x, "y": y} | row
-            yield "," * (count > 1) + "\n" + json.dumps(feature | {"properties": properties})
-    yield "\n]}\n"
+            yield feature | {"properties": properties}
 
 
-def _georeferenced(xy: Array, frame: int, sequence: Sequence | None, path: Path) -> Array:
+def georeferenced(xy: Array, frame: int, sequence: Sequence | None, path: Path) -> Array:
     if sequence and (georeference := sequence.georeference(frame)):
         return georeference.lonlat(xy)
     source = (sequence.file(frame) or sequence.path) if sequence else path
