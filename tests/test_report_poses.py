@@ -31,8 +31,10 @@ def footage(tmp_path_factory):
 @pytest.fixture
 def registered(monkeypatch):
     """The numbers of the frames that are given to a stabiliser."""
-    numbers, add = [], Stabiliser.add
-    monkeypatch.setattr(Stabiliser, "add", lambda self, shot: numbers.append(shot.number) or add(self, shot))
+    numbers, add = [], Stabiliser.register
+    monkeypatch.setattr(
+        Stabiliser, "register", lambda self, shot: numbers.append(shot.number) or add(self, shot)
+    )
     return numbers
 
 
