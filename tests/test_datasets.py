@@ -8,6 +8,8 @@ from footage import read_frames, texture, write_frames, write_video
 from layouts import TRAFFIC_FORMATS, convert, moving_rows, write_mot, write_text
 from wamitrack import InputError, open_sequence
 from wamitrack.data.datasets import find_dataset
+from wamitrack.datamodules import WamiDataModule
+from wamitrack.lightning_modules import KeypointTransformer
 
 
 def shades(folder, count, pattern="{:04d}.jpg"):
@@ -250,6 +252,19 @@ def test_prepare_makes_all_that_training_reads_and_notices_a_changed_frame(cli, 
     assert files_in(cache) == prepared
     write_frames(data / "val/flight_001/frames", [texture(180, 150)], ["000003.png"])
     assert "1 register with no neighbour" in cli("prepare", data, "--cache", cache).out
+
+
+@pytest.mark.parametrize("flags", [[], ["--init=shipped"]])
+def test_prepare_makes_the_detail_that_fine_tuning_reads(cli, traffic_data, tmp_path, flags):
+    cli("prepare", traffic_data, "--cache", tmp_path, "--gsd=0.3", "--fps=2", *flags)
+    prepared = files_in(tmp_path)
+    assert (tmp_path / "frames").exists() == (not flags)
+    module = KeypointTransformer(init="shipped")
+    scales = module.frame_preparation
+    data = WamiDataModule(root=traffic_data, cache=tmp_path, gsd=0.3, fps=2, num_workers=0, **scales)
+    data.sample_spec = module.sample_spec
+    assert len(next(iter(data.train_dataloader())).detail) == 16
+    assert files_in(tmp_path) == prepared
 
 
 def test_no_labelled_sequence_is_dropped_for_lying_beside_a_split(tmp_path):

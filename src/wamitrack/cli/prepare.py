@@ -10,7 +10,8 @@ from wamitrack.errors import InputError
 EPILOG = """\
 Training makes the same pieces when it first needs them; this makes them sooner, on all cores.
 Stop it at any time: the same command goes on from there. Give training the same --data.cache,
---data.gsd, --data.fps and --config.
+--data.gsd, --data.fps and --config. Footage of 0.45 m or finer is prepared twice, for new weights
+and for the shipped ones, unless --init says which.
 
 example:
   wamitrack prepare WPAFB/ --cache cache/
@@ -26,6 +27,9 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument(
         "--config", action="append", default=[], metavar="NAME_OR_FILE", help="as training will be given"
     )
+    parser.add_argument(
+        "--init", metavar="RUN", help="the weights that training will start from, or `shipped`"
+    )
     options = parser.parse_args(arguments)
 
     dataset = find_dataset(options.data)
@@ -34,4 +38,4 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
 
     from wamitrack.training.preparing import prepare  # Lightning takes seconds to import
 
-    print(prepare(dataset, options.cache, options.config, options.gsd, options.fps))
+    print(prepare(dataset, options.cache, options.config, options.gsd, options.fps, options.init))

@@ -195,7 +195,7 @@ class StageJob:
         return flags
 
 
-def whole_config(stage: str, configs: list[str]) -> dict[str, Any]:
+def whole_config(stage: str, configs: list[str], init: str | None = None) -> dict[str, Any]:
     """Return every setting that `fit` would have for a stage under these configs, defaults included."""
-    job = StageJob("fit", NO_RUN, [stage, *configs], None, ["--print_config"])
+    job = StageJob("fit", NO_RUN, [stage, *configs], init, ["--print_config"])
     return dict(yaml.safe_load(job.answers()))

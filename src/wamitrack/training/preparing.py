@@ -1,19 +1,24 @@
 """Filling the cache ahead of training."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import cv2
 
-from wamitrack.data.datasets import DataSet
+from wamitrack.data.datasets import DataSet, Recording
 from wamitrack.datamodules import WamiDataModule
 from wamitrack.datamodules.cache import default_cache
 from wamitrack.datamodules.chips import cached_chips
+from wamitrack.datamodules.scales import frame_preparation, stated_preparation
 from wamitrack.datamodules.scenes import RecordedScene
 from wamitrack.errors import InputError
 from wamitrack.io.progress import progress_bar
+from wamitrack.model_files.folder import SHIPPED
+from wamitrack.model_files.weights import read_weights
 from wamitrack.networks.architecture import RoiArchitecture
 from wamitrack.networks.tracker_architecture import CvaeArchitecture
 from wamitrack.preprocessing.clips import ClipBuilder
@@ -21,41 +26,50 @@ from wamitrack.training.job import whole_config
 
 # Each thread holds a few whole frames, and WPAFB's are 143 MB.
 MOST_THREADS = 16
+# The settings of the data, or else of the weights, that say how frames are prepared.
+PREPARATION = ("working_gsd", "detail_gsd", "refine_registration")
 
 Task = tuple[int, Callable[[], object]]
 """How many frames it is worth, and the work."""
 
 
 def prepare(
-    dataset: DataSet, cache: Path | None, configs: list[str], gsd: float | None, fps: float | None
+    dataset: DataSet,
+    cache: Path | None,
+    configs: list[str],
+    gsd: float | None,
+    fps: float | None,
+    init: str | None = None,
 ) -> str:
-    """Prepare all but the test split, and return a line that sums it up."""
-    detector = whole_config("roi", configs)
-    tracker = whole_config("cvae", configs)
+    """Prepare all but the test split, and return a line that sums it up.
+
+    Without `init`, frames are prepared both for new weights and for the shipped ones.
+    """
     given = {"root": dataset.root, "cache": cache, "gsd": gsd, "fps": fps}
-    data = WamiDataModule(
-        **detector["data"]["init_args"] | {key: value for key, value in given.items() if value}
-    )
-    cache = data.cache or default_cache()
-    reduction = RoiArchitecture(**detector["model"]["init_args"]["architecture"] or {}).clips.reduction
-    crops = CvaeArchitecture(**tracker["model"]["init_args"]["encoding"] or {}).crops
+    given = {key: value for key, value in given.items() if value}
     recordings = [each for each in dataset.recordings if each.split != "test"]
     if not dataset.recordings:
         return f"{dataset.root}: holds only labelled stills, which need no preparing"
     if not recordings:
         raise InputError(f"{dataset.root}: has only a test split, which training never reads")
-    scenes = [data.scene(each) for each in recordings if not each.has_target]
-    targets = [each.target(data.fps) for each in recordings if each.has_target]
-    unregistered: list[int] = []
+    traffic = [each for each in recordings if not each.has_target]
+    starts = [init] if init else [None, SHIPPED]
+    scenes = _scenes(traffic, configs, starts, given) if traffic else {}
+    tracker = whole_config("cvae", configs)
+    options = whole_config("roi", configs)["data"]["init_args"] | given
+    cache = Path(options["cache"] or default_cache())
+    crops = CvaeArchitecture(**tracker["model"]["init_args"]["encoding"] or {}).crops
+    targets = [each.target(options["fps"]) for each in recordings if each.has_target]
+    unregistered: set[tuple[Path, int]] = set()
 
     def decode(scene: RecordedScene, indices: range) -> None:
         for index in indices:
-            scene.open(index).reduced(reduction)
+            scene.open(index).reduced(scenes[scene])
 
     def register(scene: RecordedScene, index: int) -> None:
         # Every clip is joined from the pairs on either side of its frames.
         if ClipBuilder.around(scene, index, 3, scene.spacing) is None:
-            unregistered.append(index)
+            unregistered.add((scene.sequence.path, index))
 
     _run_all(
         "decode",
@@ -69,9 +83,34 @@ def prepare(
         "register",
         [(1, functools.partial(register, scene, n)) for scene in scenes for n in range(len(scene))],
     )
-    frames = sum(map(len, scenes)) + sum(len(target.boxes) for target in targets)
+    lengths = {scene.sequence.path: len(scene) for scene in scenes}
+    frames = sum(lengths.values()) + sum(len(target.boxes) for target in targets)
     left_out = f"; {len(unregistered)} register with no neighbour" if unregistered else ""
     return f"{frames} frames of {len(recordings)} sequences are ready in {cache}{left_out}"
+
+
+def _scenes(
+    recordings: list[Recording], configs: list[str], starts: list[str | None], given: dict[str, Any]
+) -> dict[RecordedScene, int]:
+    """Return the recordings as each stage would open them from each start, with its frames' reduction."""
+    found: dict[object, tuple[RecordedScene, int]] = {}
+    for stage, init in itertools.product(("roi", "keypoints"), starts):
+        config = whole_config(stage, configs, init)
+        settings = read_weights(init, stage).settings if init else {}
+        stated = config["model"]["init_args"]["architecture"] or {}
+        # New weights have the config's architecture; given ones keep theirs, but may gain a detail branch.
+        architecture = settings.get("architecture", stated)
+        has_branch = bool(architecture.get("detail") or stated.get("detail"))
+        options = config["data"]["init_args"] | given
+        asked = stated_preparation(*(options[name] for name in PREPARATION))
+        of_weights = {name: settings[name] for name in PREPARATION if name in settings}
+        if has_branch and not architecture.get("detail"):
+            of_weights.pop("detail_gsd", None)
+        data = WamiDataModule(**options | frame_preparation(asked, of_weights, has_branch))
+        reduction = RoiArchitecture(**architecture).reduction if stage == "roi" else 1
+        for scene in map(data.scene, recordings):
+            found.setdefault((scene.folder, scene.spacing, scene.refine), (scene, reduction))
+    return dict(found.values())
 
 
 def _parts(scene: RecordedScene) -> list[range]:
