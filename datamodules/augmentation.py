@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import albumentations
 import cv2
 import numpy as np
 
@@ -16,6 +15,10 @@ from wamitrack.objectives.batches import ClipOrigin
 ROOM_TO_TURN = 1.75
 # The least and the most that a clip is magnified: the error of a scale that was only measured.
 ZOOMS = (0.68, 1.4)
+# This share of recorded clips is zoomed and turned. The rest keep their own pixels.
+RESAMPLED_SHARE = 0.6
+# Their turn, in degrees, at most. Quarter turns give the other angles.
+MOST_TURN = 45
 # Logarithms of the least and the most by which the contrast is multiplied. Other cameras are mostly duller.
 LOG_GAINS = (-0.9, 0.35)
 # One camera's contrast varies only with the scene.
@@ -30,8 +33,11 @@ UPRIGHT_TURN = 12
 REFOCUSED_SHARE = 0.5
 # Noise in the detail, as a share of the contrast, at most.
 MOST_DETAIL_NOISE = 0.03
-# Three points that tell which affine map was applied.
-_PROBES = np.array([[0, 0], [64, 0], [0, 64]], np.float32)
+# Noise in a resampled clip's frames, likewise.
+MOST_NOISE = 0.012
+# The symmetries of a square. The first two keep up as up, and the first four keep rows as rows.
+_FLIPS = np.array([np.diag([x, y]) for y in (1, -1) for x in (1, -1)], float)
+_SYMMETRIES = np.concatenate([_FLIPS, _FLIPS[:, ::-1]])
 
 
 @dataclass(frozen=True)
@@ -60,39 +66,21 @@ class ClipAugmenter:
 
     def __init__(self, size: int, resample: bool, gentle: bool = False) -> None:
         self.size = size
-        resample = resample and not gentle
-        self.log_gains = GENTLE_LOG_GAINS if gentle else LOG_GAINS
-        self.input_size = round(size * ROOM_TO_TURN / 2) * 2 if resample else size
-        flips = _flips() if gentle else albumentations.D4(p=1)
-        self.geometry = self.detail_geometry = self.upright = _compose([flips])
-        if resample:
-            self.geometry = _compose([flips, *_zoom_and_turn(size, ZOOMS, 45)])
-            self.detail_geometry = _compose([flips, *_zoom_and_turn(size, DETAIL_ZOOMS, 45)])
-            mirror = albumentations.HorizontalFlip(p=0.5)
-            self.upright = _compose([mirror, *_zoom_and_turn(size, DETAIL_ZOOMS, UPRIGHT_TURN, share=1)])
-        self.noise = 0.012 if resample else 0
+        self.resample = resample and not gentle
         self.gentle = gentle
+        self.log_gains = GENTLE_LOG_GAINS if gentle else LOG_GAINS
+        self.input_size = round(size * ROOM_TO_TURN / 2) * 2 if self.resample else size
+        self.noise = MOST_NOISE if self.resample else 0
 
     def __call__(self, clip: LabelledClip, rng: np.random.Generator) -> LabelledClip:
-        geometry = self.geometry
-        if clip.detail is not None:
-            geometry = self.upright if rng.random() < UPRIGHT_SHARE else self.detail_geometry
-        geometry.set_random_seed(int(rng.integers(2**31)))
-        # Frames travel as channels.
-        result = geometry(
-            image=np.ascontiguousarray(clip.frames.transpose(1, 2, 0)),
-            mask=np.ascontiguousarray(clip.masks.transpose(1, 2, 0), np.uint8),
-            keypoints=_PROBES,
-        )
-        probes = np.asarray(result["keypoints"], np.float32)
-        affine = np.vstack([cv2.getAffineTransform(_PROBES, probes), [0, 0, 1]])
+        affine = self._geometry(clip.detail is not None, rng)
+        frames = _warped(clip.frames.astype(np.float32, copy=False), affine, self.size, cv2.INTER_LINEAR)
+        masks = _warped(clip.masks.view(np.uint8), affine, self.size, cv2.INTER_NEAREST).view(bool)
         # A clip's contrast depends on what else its frame shows, which a crop knows nothing of.
-        frames = result["image"].transpose(2, 0, 1)
-        gain = np.float32(np.exp(rng.uniform(*self.log_gains)))
-        offset = np.float32(rng.normal(0, 0.1))
-        if self.noise:  # albumentations would add the same noise to every frame
-            noise = rng.standard_normal(frames.shape, np.float32)
-            frames = frames + noise * np.float32(rng.uniform(0, self.noise))
+        gain = math.exp(rng.uniform(*self.log_gains))
+        offset = rng.normal(0, 0.1)
+        if self.noise:
+            frames += rng.standard_normal(frames.shape, np.float32) * rng.uniform(0, self.noise)
         detail = None
         if clip.detail is not None:
             matrix = (scaling(2) @ affine @ scaling(0.5))[:2]
@@ -100,23 +88,29 @@ class ClipAugmenter:
             if not self.gentle:
                 frames, detail = _as_by_another_camera(frames, detail, rng)
             detail = detail * gain + offset
-        masks = result["mask"].transpose(2, 0, 1) > 0
         vehicles = clip.vehicles.mapped(affine)
         return LabelledClip(frames * gain + offset, masks, vehicles, clip.frame_of, detail=detail)
 
+    def _geometry(self, has_detail: bool, rng: np.random.Generator) -> Array:
+        """Draw the affine map from the clip as it was cut to the clip as it is shown."""
+        is_upright = self.resample and has_detail and rng.random() < UPRIGHT_SHARE
+        linear = _SYMMETRIES[rng.integers(2 if is_upright else 4 if self.gentle else 8)]
+        if is_upright or (self.resample and rng.random() < RESAMPLED_SHARE):
+            zoom = rng.uniform(*(DETAIL_ZOOMS if has_detail else ZOOMS))
+            degrees = rng.uniform(-1, 1) * (UPRIGHT_TURN if is_upright else MOST_TURN)
+            linear = cv2.getRotationMatrix2D((0, 0), degrees, zoom)[:, :2] @ linear
+        affine = np.eye(3)
+        affine[:2, :2] = linear
+        affine[:2, 2] = (self.size - 1) / 2 - linear.sum(axis=1) * (self.input_size - 1) / 2
+        return affine
 
-def _compose(steps: list[albumentations.BasicTransform]) -> albumentations.Compose:
-    keypoints = albumentations.KeypointParams("xy", remove_invisible=False)
-    return albumentations.Compose(steps, keypoint_params=keypoints)
 
-
-def _zoom_and_turn(
-    size: int, zooms: tuple[float, float], degrees: float, share: float = 0.6
-) -> list[albumentations.BasicTransform]:
-    turn = albumentations.Affine(
-        zooms, rotate=(-degrees, degrees), keep_ratio=True, interpolation=cv2.INTER_LINEAR, p=share
-    )
-    return [turn, albumentations.CenterCrop(size, size)]
+def _warped(images: Array, affine: Array, size: int, kernel: int) -> Array:
+    """albumentations takes several times as long as these warps to set one up."""
+    warped = np.empty((len(images), size, size), images.dtype)
+    for image, out in zip(images, warped, strict=True):
+        cv2.warpAffine(image, affine[:2], (size, size), out, kernel)
+    return warped
 
 
 def _as_by_another_camera(frames: Array, detail: Array, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -128,9 +122,3 @@ def _as_by_another_camera(frames: Array, detail: Array, rng: np.random.Generator
     detail = detail + rng.standard_normal(detail.shape, np.float32) * (MOST_DETAIL_NOISE * rng.random() ** 2)
     bend = rng.uniform(-0.7, 0.7)
     return frames + bend * frames * np.tanh(frames), detail + bend * detail * np.tanh(detail)
-
-
-def _flips() -> albumentations.OneOf:
-    """Every step of a `Compose` gets the same seed, so two flips in a row would always go together."""
-    flips = [albumentations.HorizontalFlip(p=1), albumentations.VerticalFlip(p=1)]
-    return albumentations.OneOf([*flips, albumentations.Sequential(flips, p=1)], p=0.75)

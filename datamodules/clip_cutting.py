@@ -35,7 +35,8 @@ class ClipSamples:
         for slot in answered:
             view = builder.views[slot]
             vehicles = scene.vehicles(view.index)
-            vehicles = replace(vehicles, xy=view.to_reference(vehicles.xy))
+            if view.path:
+                vehicles = replace(vehicles, xy=view.to_reference(vehicles.xy))
             parts.append(vehicles[near.contains(transform(to_clip, vehicles.xy))].mapped(to_clip))
         labelled = scene.fully_labelled(builder.views[builder.middle].index)
         if isinstance(labelled, bool):
@@ -100,11 +101,17 @@ def vehicle_paths(scene: Scene, builder: ClipBuilder, clip: LabelledClip, corner
 
 def _ignored(scene: Scene, view: AlignedFrame, to_clip: Array, size: int) -> Array:
     """Return which pixels of a clip show an ignored region of one of its frames."""
-    if not scene.has_ignored(view.index):
+    regions = scene.ignored(view.index)
+    if not len(regions):
         return np.zeros((size, size), bool)
-    pixels = np.indices((size, size))[::-1].reshape(2, -1).T
-    in_frame = view.from_reference(transform(np.linalg.inv(to_clip), pixels))
-    return scene.ignores(view.index, in_frame).reshape(size, size)
+    # In the reference frame the clip is upright, so a row of xs and a column of ys say all.
+    x, y = (np.arange(size) - to_clip[:2, 2:]) / to_clip[0, 0]
+    if view.path:
+        x, y = view.from_reference(grid_points(x, y)).T.reshape(2, 1, size, size)
+    else:
+        x, y = x[None, None], y[None, :, None]
+    left, top, right, bottom = regions.reshape(-1, 4).T[..., None, None]
+    return np.asarray((((x >= left) & (x <= right)) & ((y >= top) & (y <= bottom))).any(axis=0))
 
 
 class TiledClips(ClipSamples):

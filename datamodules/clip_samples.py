@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -63,6 +64,16 @@ class ClipMixture:
     detail_share: float = 0.0
     """Of the clips that are simulated or made of stills, those that are of fine footage."""
     night_share: float = 0.0
+    clip_reuse: int = 1
+    """Each clip is shown this many times, `live_flights` samples apart, and augmented anew each time."""
+
+
+@dataclass(frozen=True)
+class DrawnClip:
+    """A clip before its augmentation."""
+
+    clip: LabelledClip
+    source: Literal["simulator", "stills", "footage"]
 
 
 class RandomClips(ClipSamples):
@@ -89,20 +100,34 @@ class RandomClips(ClipSamples):
         areas = {scene: math.prod(scene.frame(index).size) for scene, index in dict(mixture.frames).items()}
         self._cumulative_area = np.cumsum([areas[scene] for scene, _ in mixture.frames])
         self._flights: dict[int, tuple[int, SimulatedScene]] = {}
+        self._drawn: dict[int, tuple[int, DrawnClip]] = {}
 
     def sample(self, index: int) -> LabelledClip:
         identity = index % self.distinct if self.distinct else index
+        drawn = self._reused(identity) if self.mixture.clip_reuse > 1 else self._draw(identity)
+        rng = np.random.default_rng([*self.seed, index, 1])
+        clip = self.augmenters[drawn.source == "footage"](drawn.clip, rng) if self.augmenters else drawn.clip
+        if drawn.source == "simulator" and self.mixture.frames and rng.random() < self.mixture.flicker_share:
+            return with_flicker(clip, self._quiet(rng), rng)
+        return clip
+
+    def _reused(self, index: int) -> DrawnClip:
+        """Return the clip that was drawn for this sample, or for one a few turns before it."""
+        turn, slot = divmod(index, self.mixture.live_flights)
+        first = index - min((turn + slot) % self.mixture.clip_reuse, turn) * self.mixture.live_flights
+        if slot not in self._drawn or self._drawn[slot][0] != first:
+            self._drawn[slot] = first, self._draw(first)
+        return self._drawn[slot][1]
+
+    def _draw(self, identity: int) -> DrawnClip:
         rng = np.random.default_rng([*self.seed, identity])
         simulated = rng.random() < self.mixture.simulated_share
         anywhere = rng.random() < self.mixture.anywhere_share
-        augmenting = np.random.default_rng([*self.seed, index, 1])
         if not simulated and self.mixture.mosaics and rng.random() < self.mixture.stills_share:
             detailed = self._is_detailed(rng) and self.mixture.mosaics.detail_gsd is not None
             clip = still_clip(self.mixture.mosaics, self.spec, detailed, anywhere, rng)
-            clip = at_night(clip, rng) if self._is_night(clip, rng) else clip
-            return self.augmenters[0](clip, augmenting) if self.augmenters else clip
-        augmenter = self.augmenters[not simulated] if self.augmenters else None
-        size = augmenter.input_size if augmenter else self.spec.size
+            return DrawnClip(at_night(clip, rng) if self._is_night(clip, rng) else clip, "stills")
+        size = self.augmenters[not simulated].input_size if self.augmenters else self.spec.size
         for attempt in range(ATTEMPTS):
             scene, frame = self._simulated(identity, attempt // 5, rng) if simulated else self._recorded(rng)
             builder = ClipBuilder.around(scene, frame, self.spec.length, scene.spacing)
@@ -119,10 +144,7 @@ class RandomClips(ClipSamples):
                     and rng.random() < self.mixture.pasted_share
                 ):
                     clip = self.paste(clip, scene, builder, rng)
-                clip = augmenter(clip, augmenting) if augmenter else clip
-                if simulated and self.mixture.frames and rng.random() < self.mixture.flicker_share:
-                    return with_flicker(clip, self._quiet(rng), rng)
-                return clip
+                return DrawnClip(clip, "simulator" if simulated else "footage")
         assert isinstance(scene, RecordedScene)
         raise InputError(
             f"{scene.sequence.path.parent}: of {ATTEMPTS} frames tried, none both registers and has a"
@@ -136,7 +158,7 @@ class RandomClips(ClipSamples):
         return clip.detail is not None and rng.random() < self.mixture.night_share
 
     def _simulated(self, index: int, retry: int, rng: np.random.Generator) -> tuple[Scene, int]:
-        spec, reuse = self.spec, self.mixture.flight_reuse
+        spec, reuse = self.spec, self.mixture.flight_reuse * self.mixture.clip_reuse
         turn, slot = divmod(index, self.mixture.live_flights)
         generation = (turn + slot) // reuse * ATTEMPTS + retry  # staggered, so that the work is even
         if slot not in self._flights or self._flights[slot][0] != generation:

@@ -7,12 +7,15 @@ import os
 import signal
 from collections.abc import Iterator
 from dataclasses import dataclass
+from multiprocessing.reduction import ForkingPickler
 from typing import Any, Protocol
 
 import cv2
+import torch
 from lightning.fabric.plugins.environments.slurm import SLURMEnvironment
 from lightning.pytorch import LightningDataModule, Trainer
 from lightning.pytorch.trainer.states import TrainerStatus
+from torch.multiprocessing.reductions import reduce_tensor
 from torch.utils.data import DataLoader, Dataset
 
 from wamitrack.errors import STOP_SIGNALS, InputError
@@ -27,6 +30,10 @@ WORKER_CYCLE_STEPS = 30
 DEFAULT_WORKERS = (0, 1, 2, 3, 5, 6, 10, 15)
 # Optimiser steps in an epoch by default: about a minute on a CPU, and whole cycles of the workers.
 EPOCH_STEPS = 8 * WORKER_CYCLE_STEPS
+# Batches that the workers make ahead, at least. One that begins a simulated flight takes several steps' time.
+BATCHES_AHEAD = 8
+# A tensor up to this size leaves its worker sooner through the queue's pipe than through shared memory.
+MOST_PIPED_BYTES = 2**20
 
 
 class Samples(Protocol):
@@ -86,9 +93,7 @@ class SeededDataModule(LightningDataModule):
         self, batch_size: int, samples_per_epoch: int | None, num_workers: int | None, seed: int | None
     ) -> None:
         super().__init__()
-        for name, count in (("batch_size", batch_size), ("samples_per_epoch", samples_per_epoch)):
-            if count is not None and count < 1:
-                raise InputError(f"data.{name} must be 1 or more, not {count}")
+        require_counts(batch_size=batch_size, samples_per_epoch=samples_per_epoch)
         self.save_hyperparameters()
         self.save_hyperparameters(as_plain_data(self.hparams))
         # Samples are small, and OpenCV's threads do not survive the fork into a worker.
@@ -167,9 +172,16 @@ class SeededDataModule(LightningDataModule):
             collate_fn=dataset.collate,
             num_workers=workers,
             persistent_workers=workers > 0,
+            prefetch_factor=max(BATCHES_AHEAD // workers, 2) if workers else None,
             worker_init_fn=functools.partial(_start_worker, ignore_signals=trainer is not None),
             pin_memory=trainer is not None and trainer.strategy.root_device.type == "cuda",
         )
+
+
+def require_counts(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and count < 1:
+            raise InputError(f"data.{name} must be 1 or more, not {count}")
 
 
 def _spare_cores(ranks_here: int) -> int:
@@ -181,6 +193,7 @@ def _spare_cores(ranks_here: int) -> int:
 
 def _start_worker(_: int, ignore_signals: bool) -> None:
     cv2.setNumThreads(0)
+    ForkingPickler.register(torch.Tensor, _for_the_queue)
     # The rank's garbage may hold decoders, whose threads a forked worker would wait on for ever.
     gc.freeze()
     # Ctrl-C and SLURM signal every process, and the rank needs its workers until it has saved. A Trainer
@@ -188,3 +201,10 @@ def _start_worker(_: int, ignore_signals: bool) -> None:
     if ignore_signals:
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_IGN)
+
+
+def _for_the_queue(tensor: torch.Tensor) -> Any:
+    """To take each shared tensor, the rank opens a socket and waits until the busy worker answers."""
+    if tensor.nbytes > MOST_PIPED_BYTES:
+        return reduce_tensor(tensor)
+    return torch.from_numpy, (tensor.numpy(),)

@@ -1,6 +1,9 @@
 """A sequence's working frames and their registration, computed once and then read by window."""
 
 import functools
+import io
+import mmap
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,17 +28,28 @@ DECODED_TOGETHER = 32
 class StoredFrame(Frame):
     """A frame mapped from disk, so that a clip costs the same in a frame of any size."""
 
-    def __init__(self, stem: Path, scale: float, detailed: bool) -> None:
+    def __init__(self, stem: str, scale: float, detailed: bool, percentiles: list[float]) -> None:
+        """Each level is mapped when it is first read, since most clips read only one."""
         self.stem = stem
-        self.detail = _map(Path(f"{stem}.detail.npy")) if detailed else None
-        self.percentiles = np.load(f"{stem}.percentiles.npy").tolist()
-        self._hold(_map(Path(f"{stem}.1.npy")), scale)
+        self.scale = scale
+        self.detailed = detailed
+        self.percentiles = percentiles
+        self._reduced = {}
+        self._derived = {}
+
+    @functools.cached_property
+    def pixels(self) -> Array:  # type: ignore[override]
+        return self.reduced(1)
+
+    @functools.cached_property
+    def detail(self) -> Array | None:  # type: ignore[override]
+        return _map(f"{self.stem}.detail.npy") if self.detailed else None
 
     def reduced(self, reduction: int) -> Array:
         if reduction not in self._reduced:
-            path = Path(f"{self.stem}.{reduction}.npy")
-            if not path.is_file():
-                _save(path, super().reduced(reduction))
+            path = f"{self.stem}.{reduction}.npy"
+            if reduction > 1 and not os.path.isfile(path):
+                _save(Path(path), super().reduced(reduction))
             self._reduced[reduction] = _map(path)
         return self._reduced[reduction]
 
@@ -58,6 +72,7 @@ class PreparedFootage:
         self.folder = cache_folder(cache, "detailed-frames" if self.detailed else "frames", sequence, scale)
         self._motions: dict[tuple[int, int], Motion | None] = {}
         self._originals: dict[int, int] = {}
+        self._percentiles: dict[int, list[float]] = {}
 
     def __len__(self) -> int:
         return len(self.sequence)
@@ -80,18 +95,25 @@ class PreparedFootage:
             if not path.is_file():
                 # Frames of their own, so that what registration derives from them is let go.
                 _save(path, _pack(register(self.open(earlier), self.open(later), self.refine)))
-            self._motions[earlier, later] = _unpack(np.load(path))
+            self._motions[earlier, later] = _unpack(_map(str(path)).copy())
         return self._motions[earlier, later]
 
     def open(self, index: int) -> Frame:
-        if not self._is_stored(index):
-            is_video = self.sequence.file(self.sequence.numbers[index]) is None
-            first = index - index % DECODED_TOGETHER
-            for other in range(first, min(first + DECODED_TOGETHER, len(self))) if is_video else ():
-                with suppress(InputError):  # it is raised when that frame is asked for
-                    self._store(other)
-            self._store(index)
-        return StoredFrame(self.folder / str(index), self.scale, self.detailed)
+        stem = f"{self.folder}{os.sep}{index}"
+        if index not in self._percentiles:
+            self._store_with_neighbours(index)
+            self._percentiles[index] = _map(f"{stem}.percentiles.npy").tolist()
+        return StoredFrame(stem, self.scale, self.detailed, self._percentiles[index])
+
+    def _store_with_neighbours(self, index: int) -> None:
+        if self._is_stored(index):
+            return
+        is_video = self.sequence.file(self.sequence.numbers[index]) is None
+        first = index - index % DECODED_TOGETHER
+        for other in range(first, min(first + DECODED_TOGETHER, len(self))) if is_video else ():
+            with suppress(InputError):  # it is raised when that frame is asked for
+                self._store(other)
+        self._store(index)
 
     def _is_stored(self, index: int) -> bool:
         return (self.folder / f"{index}.1.npy").is_file()
@@ -114,8 +136,20 @@ def _stored_frame(footage: PreparedFootage, index: int) -> Frame:
     return footage.open(index)
 
 
-def _map(path: Path) -> Array:
-    return np.asarray(np.load(path, mmap_mode="r"))
+def _map(path: str) -> Array:
+    """As `np.load` with `mmap_mode`, which takes longer to parse a header than a clip takes to cut."""
+    with open(path, "rb", buffering=0) as file:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    start = mapped.find(b"\n", np.lib.format.MAGIC_LEN + 2) + 1  # the header's text follows its length
+    shape, is_fortran, dtype = _layout(mapped[:start])
+    return np.ndarray(shape, dtype, mapped, start, order="F" if is_fortran else "C")
+
+
+@functools.lru_cache(MAPPED_FRAMES)
+def _layout(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype]:
+    file = io.BytesIO(header)
+    np.lib.format.read_magic(file)
+    return np.lib.format.read_array_header_1_0(file)
 
 
 def _save(path: Path, values: Array) -> None:

@@ -12,7 +12,7 @@ from wamitrack.data.labels import PointTable
 from wamitrack.data.sequences import Sequence
 from wamitrack.data.vehicles import MOVING_SPEED, PARKED_SPEED, Vehicles, car_length_px
 from wamitrack.detection.calibration.calibrator import Calibration
-from wamitrack.geometry.pixels import Window, scaling, transform, translation
+from wamitrack.geometry.pixels import Window, scaling, translation
 from wamitrack.preprocessing.clips import ClipBuilder, Footage
 from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.registration import Motion
@@ -20,8 +20,8 @@ from wamitrack.simulation import Flight, FlightPlan, Stills
 
 from .prepared import PreparedFootage
 
-# Frames whose vehicles' motion is remembered.
-JUDGED_FRAMES = 4096
+# Frames whose vehicles are remembered.
+REMEMBERED_FRAMES = 4096
 
 
 class Scene(Footage, Protocol):
@@ -35,9 +35,8 @@ class Scene(Footage, Protocol):
     def fully_labelled(self, index: int) -> Array | bool:
         """Where in a frame the stationary vehicles are all labelled."""
 
-    def has_ignored(self, index: int) -> bool: ...
-    def ignores(self, index: int, xy: Array) -> Array:
-        """Return which points of a frame lie in a region that is neither trained on nor scored."""
+    def ignored(self, index: int) -> Array:
+        """Return the regions that are neither trained on nor scored: (n, 2, 2) first and last corners."""
 
 
 class RecordedScene(PreparedFootage):
@@ -75,29 +74,31 @@ class RecordedScene(PreparedFootage):
         return _with_judged_motion(self, index) if self.judge_motion else self.labels(index)
 
     def labels(self, index: int) -> Vehicles:
-        parts = [Vehicles.none()]
-        length = car_length_px(self.sequence.resolution.gsd)
-        for table, doubtful in ((self.truth, False), (self.doubtful, True)):
-            if table is not None:
-                rows = table.in_frame(self.sequence.numbers[index])
-                vehicles = Vehicles.at(rows.xy, rows.moving, length, rows.ids, doubtful)
-                if rows.sizes is not None and rows.oriented is not None:
-                    vehicles = vehicles.with_sizes(rows.sizes, rows.oriented)
-                parts.append(vehicles.mapped(scaling(self.scale)))
-        return Vehicles.join(parts)
+        return _labels(self, index)
 
     def fully_labelled(self, index: int) -> bool:
         return self._parked_are_labelled
 
-    def has_ignored(self, index: int) -> bool:
-        return self.truth is not None and len(self.truth.ignored.in_frame(self.number(index))) > 0
-
-    def ignores(self, index: int, xy: Array) -> Array:
-        assert self.truth is not None
-        return self.truth.ignored.covers(self.number(index), transform(scaling(1 / self.scale), xy))
+    def ignored(self, index: int) -> Array:
+        boxes = np.empty((0, 4)) if self.truth is None else self.truth.ignored.in_frame(self.number(index))
+        return np.asarray(boxes.reshape(-1, 2, 2).cumsum(axis=1) * self.scale - 0.5)
 
 
-@functools.lru_cache(JUDGED_FRAMES)
+@functools.lru_cache(REMEMBERED_FRAMES)
+def _labels(scene: RecordedScene, index: int) -> Vehicles:
+    parts = []
+    length = car_length_px(scene.sequence.resolution.gsd)
+    for table, doubtful in ((scene.truth, False), (scene.doubtful, True)):
+        if table is not None:
+            rows = table.in_frame(scene.number(index))
+            vehicles = Vehicles.at(rows.xy, rows.moving, length, rows.ids, doubtful)
+            if rows.sizes is not None and rows.oriented is not None:
+                vehicles = vehicles.with_sizes(rows.sizes, rows.oriented)
+            parts.append(vehicles)
+    return Vehicles.join([Vehicles.none(), *parts]).mapped(scaling(scene.scale))
+
+
+@functools.lru_cache(REMEMBERED_FRAMES)
 def _with_judged_motion(scene: RecordedScene, index: int) -> Vehicles:
     """Tell parked from moving by where the same ids are in the registered frames on either side."""
     vehicles, resolution = scene.labels(index), scene.sequence.resolution
@@ -193,11 +194,8 @@ class SimulatedScene:
     def fully_labelled(self, index: int) -> Array:
         return self._labelled[index]
 
-    def has_ignored(self, index: int) -> bool:
-        return False
-
-    def ignores(self, index: int, xy: Array) -> Array:
-        return np.zeros(len(xy), bool)
+    def ignored(self, index: int) -> Array:
+        return np.empty((0, 2, 2))
 
 
 def _sample_plan(rng: np.random.Generator, side_px: int, length: int, detailed: bool) -> FlightPlan:

@@ -100,7 +100,7 @@ class StillMosaics:
                 cv2.fillPoly(region, [np.rint(transform(to_mosaic, outline)).astype(np.int32)], 1)
                 ignored |= shown & (region > 0)
             if len(still.xy):
-                vehicles, rows = _in_view(_vehicles_of(still).mapped(to_mosaic), shown)
+                vehicles, rows = _in_view(_vehicles_of(still, to_mosaic), shown)
                 parts.append(vehicles)
                 is_point += np.isnan(still.sizes[rows, 0]).tolist()
             bare &= ~shown
@@ -157,11 +157,12 @@ def _random_view(zoom: float, rng: np.random.Generator) -> Array:
     return np.asarray(np.diag([1, foreshortening, 1]) @ turn)
 
 
-def _vehicles_of(still: LabelledStill) -> Vehicles:
+def _vehicles_of(still: LabelledStill, to_mosaic: Array) -> Vehicles:
     """A vehicle that is marked by a point is taken for a car that faces any way."""
     sizes = np.where(np.isnan(still.sizes), POINT_LABEL_METRES / (still.gsd, still.gsd, 1), still.sizes)
     oriented = still.oriented & np.isfinite(still.sizes[:, 0])
-    return Vehicles.at(still.xy, np.zeros(len(still.xy), bool), 0).with_sizes(sizes, oriented)
+    vehicles = Vehicles.at(transform(to_mosaic, still.xy), np.zeros(len(still.xy), bool), 0)
+    return vehicles.with_sizes(oriented_boxes.transform_sizes(to_mosaic[:2, :2], sizes), oriented)
 
 
 def _in_view(vehicles: Vehicles, shown: Array) -> tuple[Vehicles, Array]:

@@ -21,7 +21,7 @@ from .chips import FrameChips
 from .clip_cutting import TiledClips
 from .clip_samples import TEST, TRAINING, VALIDATION, ClipMixture, RandomClips
 from .footage import FootageDataModule, require_shares
-from .loading import WORKER_CYCLE_STEPS
+from .loading import WORKER_CYCLE_STEPS, require_counts
 from .pair_samples import PairMixture
 from .regions import RoiScorer
 from .scales import frame_preparation, stated_preparation
@@ -61,6 +61,7 @@ class WamiDataModule(FootageDataModule):
         detail_gsd: float | Literal["auto"] | None = "auto",
         detail_share: float = 0.5,
         night_share: float = 0.0,
+        clip_reuse: int = 1,
         **kwargs: Any,
     ) -> None:
         """Clips for the detector's stages; for the tracker's, single vehicles by their ids.
@@ -93,6 +94,8 @@ class WamiDataModule(FootageDataModule):
             detail_share: For a detail branch, the share of simulated clips, and of those made of stills,
                 that show fine footage.
             night_share: The share of clips with detail that are shown as at night.
+            clip_reuse: Times that each training clip is shown, 30 steps apart and augmented anew (data
+                echoing). It is for a network that takes a clip in faster than a loader can cut one.
         """
         super().__init__(**kwargs)
         require_shares(
@@ -104,6 +107,7 @@ class WamiDataModule(FootageDataModule):
             detail_share=detail_share,
             night_share=night_share,
         )
+        require_counts(flight_reuse=flight_reuse, clip_reuse=clip_reuse)
         self.gsd = gsd
         self.labelled_stills = StillSplits.find(self.dataset, labelled_stills or [], gsd)
         if self.labelled_stills and not self.root:  # they are then the data, in place of the simulator
@@ -130,6 +134,7 @@ class WamiDataModule(FootageDataModule):
             stills_share=stills_share,
             detail_share=detail_share,
             night_share=night_share,
+            clip_reuse=clip_reuse if self.augment else 1,
         )
 
     def provenance(self) -> dict[str, Any]:
@@ -216,7 +221,7 @@ class WamiDataModule(FootageDataModule):
             return self.sampled_loader(tiles, len(tiles))
         # One seed for all runs, so that their figures can be compared.
         stills = self.labelled_stills.test if split == TEST else self._validation_stills()
-        mixture = self._mixture([], stills, simulated_share=0 if stills else 1, flight_reuse=1)
+        mixture = self._mixture([], stills, simulated_share=0 if stills else 1, flight_reuse=1, clip_reuse=1)
         return self.sampled_loader(RandomClips(spec, mixture, 0, split, augment=False))
 
     def _mixture(self, frames: SceneFrames, stills: list[LabelledStill], **changes: Any) -> ClipMixture:

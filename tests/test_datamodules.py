@@ -8,6 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from lightning.pytorch import Trainer
+from scipy.spatial.distance import cdist
 from stock_training import QUIET
 
 from footage import checkpoint, read_frames, rows_of, texture, write_frames
@@ -24,6 +25,8 @@ from wamitrack.datamodules.pair_samples import PairMixture, RandomPairs
 from wamitrack.datamodules.sampling import EvaluationSampler, Rank
 from wamitrack.datamodules.scenes import RecordedScene
 from wamitrack.detection.frame_buffer import FrameBuffer
+from wamitrack.geometry.oriented_boxes import corners
+from wamitrack.geometry.pixels import transform
 from wamitrack.lightning_modules import KeypointTransformer, RoiRegressor
 from wamitrack.networks.architecture import ClipSpec
 from wamitrack.preprocessing.clips import MOST_REPEATS
@@ -54,6 +57,38 @@ def test_one_geometry_moves_all_frames_masks_and_points(seed, resample):
     for frame, mask, point in zip(clip.frames, clip.masks, clip.vehicles.xy, strict=True):
         np.testing.assert_allclose(centroid((frame - np.median(frame)).clip(0.003) - 0.003), point, atol=0.05)
         np.testing.assert_allclose(centroid(mask), point, atol=0.5)
+
+
+@given(st.floats(-360, 360), st.floats(0.2, 5), st.sampled_from([-1, 1]), st.floats(0, 179.9))
+def test_a_box_turns_and_mirrors_with_its_clip(degrees, zoom, mirror, angle):
+    similarity = np.vstack([cv2.getRotationMatrix2D((7, 3), degrees, zoom), [0, 0, 1]]) * [mirror, 1, 1]
+    car = Vehicles.at(np.array([[5.0, 9.0]]), np.ones(1, bool), 0)
+    car = car.with_sizes(np.array([[8, 3, angle]]), np.ones(1, bool))
+    moved = car.mapped(similarity)
+    expected = transform(similarity, corners(car.xy, car.sizes)[0])
+    assert cdist(corners(moved.xy, moved.sizes)[0], expected).min(axis=1).max() < 1e-6
+    assert 0 <= moved.sizes[0, 2] < 180
+
+
+def test_augmentation_shows_a_clip_in_all_eight_orientations_and_most_zoomed_and_turned():
+    augmenter, xy = ClipAugmenter(8, resample=True), np.array([[8.5, 7.5]])
+    clip = LabelledClip(np.zeros((1, 14, 14)), np.ones((2, 14, 14), bool), Vehicles.at(xy, [True], 1), [0])
+    shown = [augmenter(clip, np.random.default_rng(seed)).vehicles for seed in range(300)]
+    plain = [tuple(each.xy[0]) for each in shown if each.length_px[0] == 1]
+    zooms = [each.length_px[0] for each in shown]
+    assert len(set(plain)) == 8 and 100 < len(plain) < 140
+    assert 0.68 < min(zooms) < 0.7 and 1.38 < max(zooms) < 1.4
+
+
+def test_a_reused_clip_is_cut_once_augmented_anew_and_the_same_after_a_resume(monkeypatch):
+    mixture = ClipMixture([], 1, 0.3, None, flight_reuse=2, live_flights=2, clip_reuse=3)
+    run, resumed = (RandomClips(ClipSpec(3, 32), mixture, 0, 0, augment=True) for _ in range(2))
+    cuts, cut = [], run.cut
+    monkeypatch.setattr(run, "cut", lambda scene, *rest: cuts.append(scene.name) or cut(scene, *rest))
+    frames = [run.sample(index).frames for index in range(0, 24, 2)]
+    assert len(cuts) == 4 and len(set(cuts)) == 2
+    assert len({each.tobytes() for each in frames}) == 12
+    np.testing.assert_array_equal(resumed.sample(22).frames, frames[-1])
 
 
 @pytest.mark.parametrize("make", ["clips", "pairs"])

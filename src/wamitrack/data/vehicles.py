@@ -1,12 +1,12 @@
 """The labelled vehicles of one frame, from a truth file or from the simulator."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.geometry.oriented_boxes import transform_sizes, unknown_sizes
-from wamitrack.geometry.pixels import transform
+from wamitrack.geometry.oriented_boxes import unknown_sizes
 
 # A usual family car.
 CAR_LENGTH_METRES = 4.5
@@ -60,14 +60,22 @@ class Vehicles:
         lengths = np.where(np.isnan(sizes[:, 0]), self.length_px, sizes[:, 0])
         return replace(self, length_px=lengths, sizes=sizes, oriented=oriented)
 
-    def mapped(self, affine: Array) -> "Vehicles":
-        """Return them as they lie after a 3x3 affine map."""
-        linear = affine[:2, :2]
-        zoom = np.sqrt(abs(np.linalg.det(linear)))
-        moved = replace(self, xy=transform(affine, self.xy), length_px=self.length_px * zoom)
-        return moved.with_sizes(transform_sizes(linear, self.sizes), self.oriented)
+    def mapped(self, similarity: Array) -> "Vehicles":
+        """Return them as they lie after a 3x3 map that shifts, zooms, turns or mirrors; it must not shear."""
+        if not len(self):
+            return self
+        (a, b, _), (c, d, _), _ = similarity.tolist()
+        area = a * d - b * c
+        zoom = math.sqrt(abs(area))
+        sizes = self.sizes * (zoom, zoom, math.copysign(1, area))
+        # Up is taken to (-b, -d). The remainder of a tiny negative angle rounds up to 180.
+        sizes[:, 2] = (sizes[:, 2] + math.degrees(math.atan2(-b, d))) % 180 % 180
+        xy = self.xy @ similarity[:2, :2].T + similarity[:2, 2]
+        return Vehicles(xy, self.moving, self.ids, self.length_px * zoom, self.doubtful, sizes, self.oriented)
 
     @staticmethod
     def join(parts: "list[Vehicles]") -> "Vehicles":
+        if len(parts) == 1:
+            return parts[0]
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return Vehicles(*(np.concatenate(column) for column in columns))
