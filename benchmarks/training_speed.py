@@ -1,90 +1,100 @@
-"""Samples a second from one loader worker; and each stage's steps a second, with its wait for data."""
+"""Each stage's steps a second and its wait for data, with default settings and one loader worker.
+
+It runs on the simulator, and on any data that is given, which is prepared first. On a busy machine, compare
+the two CPU times: a stage must wait if its loader takes longer than its step. Linux only.
+"""
 
 import argparse
 import json
+import multiprocessing
+import os
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
-import torch
-from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.profilers import SimpleProfiler
 
-from wamitrack.datamodules import RtDataModule, WamiDataModule
-from wamitrack.datamodules.footage import FootageDataModule
-from wamitrack.lightning_modules import KeypointTransformer, RoiRegressor, SiameseCvaeTracker
+from wamitrack.data.datasets import find_dataset
+from wamitrack.datamodules.loading import WORKER_CYCLE_STEPS
+from wamitrack.model_files.folder import STAGES, kind_of
 from wamitrack.training.job import StageJob
+from wamitrack.training.pipeline import PRETRAINING, UPSTREAM
+from wamitrack.training.preparing import prepare
 from wamitrack.training.runs import RunFolder
 
-# Long enough to fill the caches, which a real run does once: each simulated flight is made afresh
-# the first time round, and each frame is decoded and registered.
-WARM_UP_STEPS = 40
-# Two cycles of the loader workers.
-TIMED_STEPS = 60
+# Every simulated flight is new in the worker's first cycle, which a real run goes through once.
+WARM_UP_STEPS = WORKER_CYCLE_STEPS + 5
+# The ROI stage's steps are short, and it cuts its clips in turns.
+TIMED_STEPS = {"roi": 200}
+USUAL_TIMED_STEPS = 40
+FETCHING = "[_TrainingEpochLoop].train_dataloader_next"
 
 
 class Stopwatch(Callback):
-    def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
-        if trainer.global_step == WARM_UP_STEPS:
-            self.began, self.waited = time.perf_counter(), 0.0
-        elif trainer.global_step > WARM_UP_STEPS:
-            self.waited += time.perf_counter() - self.last_end
+    def __init__(self, label: str) -> None:
+        self.label = label
 
-    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
-        self.last_end = time.perf_counter()
-        if trainer.global_step == trainer.max_steps:
-            seconds = self.last_end - self.began
+    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+        if trainer.global_step == WARM_UP_STEPS:
+            self.profiler = SimpleProfiler()
+            self.usual_profiler, trainer.profiler = trainer.profiler, self.profiler
+            self.began = clocks()
+        elif trainer.global_step == trainer.max_steps:
+            trainer.profiler = self.usual_profiler
+            waits = self.profiler.recorded_durations[FETCHING]
+            wall, step, loader = (
+                (now - then) / len(waits) for now, then in zip(clocks(), self.began, strict=True)
+            )
             print(
-                f"{module.stage:10} {TIMED_STEPS / seconds:5.1f} steps/s, {self.waited / seconds:.0%}"
-                " waiting for data"
+                f"{self.label:36} {1 / wall:5.1f} steps/s, {sum(waits) / len(waits) / wall:4.0%} waiting;"
+                f" CPU ms a batch: loader {1000 * loader:3.0f}, step {1000 * step:3.0f}",
+                flush=True,
             )
 
 
-def samples_a_second(module: LightningModule, data: FootageDataModule) -> float:
-    data.sample_spec = module.sample_spec
-    batches = iter(data.train_dataloader())
-    for _ in range(WARM_UP_STEPS):
-        next(batches)
-    began = time.perf_counter()
-    return sum(len(next(batches)[0]) for _ in range(TIMED_STEPS)) / (time.perf_counter() - began)
+def clocks() -> tuple[float, float, float]:
+    """Return the time, this process's CPU seconds, and its workers'."""
+    stats = [Path(f"/proc/{each.pid}/stat").read_text() for each in multiprocessing.active_children()]
+    ticks = sum(int(count) for stat in stats for count in stat.rpartition(")")[2].split()[11:13])
+    return time.perf_counter(), time.process_time(), ticks / os.sysconf("SC_CLK_TCK")
+
+
+def time_stage(stage: str, root: Path | None, init: str | None, runs: Path, flags: list[str]) -> None:
+    label = f"{stage}{', fine-tuned,' if init else ''} on {root.name if root else 'the simulator'}"
+    stopwatch = {"class_path": "__main__.Stopwatch", "init_args": {"label": label}}
+    option, upstream = UPSTREAM.get(stage, ("", ""))
+    trained = runs / upstream if (runs / upstream).is_dir() else "shipped"
+    flags = [
+        f"--trainer.max_steps={WARM_UP_STEPS + TIMED_STEPS.get(stage, USUAL_TIMED_STEPS)}",
+        "--trainer.limit_val_batches=0",
+        "--trainer.enable_progress_bar=false",
+        f"--trainer.callbacks+={json.dumps(stopwatch)}",
+        "--data.num_workers=1",
+        *([f"--data.root={root}"] if root else []),
+        *([f"--{option}={trained}"] if option and not init else []),
+        *flags,
+    ]
+    StageJob("fit", RunFolder(runs / stage), [stage], init, flags).run()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clips", action="append", default=[], help="a labelled sequence or data folder")
-    parser.add_argument("--videos", help="a data folder of one-target videos")
-    parser.add_argument("--stills", help="a folder of ground for the simulator")
-    parser.add_argument("--stages", nargs="*", default=["roi", "vqvae", "keypoints", "cvae", "tracker"])
+    parser.add_argument("--clips", type=Path, action="append", default=[], help="data for the detector")
+    parser.add_argument("--videos", type=Path, action="append", default=[], help="data for the follower")
+    parser.add_argument("--stages", nargs="*", default=[*STAGES["detector"], *STAGES["tracker"]])
+    parser.add_argument("--init", help="time fine-tuning from these weights, on the given data alone")
     options, flags = parser.parse_known_args()
 
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    keypoints, tracker = KeypointTransformer("shipped"), SiameseCvaeTracker(cvae="shipped")
-    one: dict[str, Any] = {"num_workers": 0, "stills": [options.stills] if options.stills else None}
-    sources: dict[str, tuple[LightningModule, FootageDataModule]] = {
-        "simulated clips": (keypoints, WamiDataModule(**one)),
-        "simulated clips, a new flight for each": (keypoints, WamiDataModule(flight_reuse=1, **one)),
-        "simulated pairs": (tracker, RtDataModule(**one)),
-    }
-    for root in options.clips:
-        sources[f"clips from {Path(root).name}"] = keypoints, WamiDataModule(root=root, **one)
-        sources[f"ROI clips from {Path(root).name}"] = RoiRegressor(), WamiDataModule(root=root, **one)
-    if options.videos:
-        sources["pairs from video"] = tracker, RtDataModule(root=options.videos, **one)
-    for name, (module, data) in sources.items():
-        print(f"{name:40} {samples_a_second(module, data):5.0f} a second")
-
-    torch.set_num_threads(threads)
-    for stage in options.stages:
-        with tempfile.TemporaryDirectory() as run:
-            length = f"--trainer.max_steps={WARM_UP_STEPS + TIMED_STEPS}", "--trainer.limit_val_batches=0"
-            quiet = (
-                "--trainer.enable_progress_bar=false",
-                f"--trainer.callbacks+={json.dumps({'class_path': '__main__.Stopwatch'})}",
-            )
-            StageJob(
-                "fit", RunFolder(Path(run)), [stage, "warm-start"], "shipped", [*length, *quiet, *flags]
-            ).run()
+    for root in [*([] if options.init else [None]), *options.clips, *options.videos]:
+        kinds = list(STAGES) if root is None else ["detector" if root in options.clips else "tracker"]
+        if root:
+            prepare(find_dataset(root), None, [], None, None, options.init)
+        with tempfile.TemporaryDirectory() as runs:
+            for stage in options.stages:
+                if kind_of(stage) in kinds and not (options.init and stage in PRETRAINING):
+                    time_stage(stage, root, options.init, Path(runs), flags)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ data:
     anywhere_share: 0.7
     deserted_share: 0.55
     flight_reuse: 16
+    clip_reuse: 8  # this network learns from a clip several times faster than a loader can cut one
 trainer:
-  max_steps: 4000
-  val_check_interval: 1000
+  max_steps: 8000
+  val_check_interval: 2000

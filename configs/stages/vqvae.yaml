@@ -6,6 +6,8 @@ model:
     lr: 4.0e-3
 data:
   class_path: wamitrack.datamodules.WamiDataModule
+  init_args:
+    flight_reuse: 12  # with fewer, one loader worker falls behind
 trainer:
   max_steps: 600
   val_check_interval: 300
