@@ -33,7 +33,7 @@ NEAR_CELLS = 3
 # What will do there, as a share of the threshold.
 NEAR_SHARE = 0.3
 # A score within this share of the model's threshold often falls on its other side in a mirror.
-DOUBT = 0.16
+DOUBT = 0.12
 # A second look finds a vehicle's peak again within this many pixels.
 SAME_PEAK_PX = 2
 # Clips in one batch on a CPU: enough to share the cost of each NumPy call.

@@ -117,7 +117,10 @@ def detail_heatmaps(logits: Tensor) -> Tensor:
 
 def _with_even_contrast(detail: Tensor) -> Tensor:
     """A car in a shadow, or beside a lamp at night, then looks like any other."""
-    moments = nn.functional.avg_pool2d(torch.cat([detail, detail.square()], dim=1), CONTRAST_CELL_PX)
+    moments, side = torch.cat([detail, detail.square()], dim=1), detail.shape[-1] // CONTRAST_CELL_PX
+    # Two means are several times quicker than pooling, in ONNX Runtime.
+    rows = moments.unflatten(2, (side, CONTRAST_CELL_PX)).mean(dim=3)
+    moments = rows.unflatten(3, (side, CONTRAST_CELL_PX)).mean(dim=4)
     mean, square = nn.functional.avg_pool2d(moments, 3, 1, 1, count_include_pad=False).split(1, dim=1)
     gain = ((square - mean.square()).clamp(min=0) + LEAST_CONTRAST**2).rsqrt()
     mean, gain = nn.functional.interpolate(

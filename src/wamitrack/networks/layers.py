@@ -24,22 +24,23 @@ class ClipInput(nn.Module):
         """Return each frame alone; or the reference, and how it differs from the other frames."""
         if not self.temporal_contrast:
             return clips.clamp(-0.5, 0.5).flatten(0, 1)[:, None]
-        middle = self.frames // 2
-        reference = clips[:, middle : middle + 1]
-        others = torch.cat([clips[:, :middle], clips[:, middle + 1 :]], dim=1)
-        differences = reference - others
+        return torch.tanh(torch.cat(self.contrasts(clips), dim=1))
+
+    def contrasts(self, clips: Tensor) -> list[Tensor]:
+        middle, gain = self.frames // 2, 0.5 / CONTRAST_KNEE
+        before, reference, after = clips.split([middle, 1, self.frames - middle - 1], dim=1)
+        own, others = gain * reference, gain * torch.cat([before, after], dim=1)
+        differences = own - others
         # What no shift of a pixel explains: parallax and misregistration leave little here.
-        nearest = torch.minimum(torch.maximum(reference, -_dilate(-others)), _dilate(others))
+        nearest = torch.minimum(torch.maximum(own, -self.dilate(-others)), self.dilate(others))
         extremes = differences.amin(dim=1, keepdim=True), differences.amax(dim=1, keepdim=True)
-        contrast = torch.cat([differences, 2 * (reference - nearest), *extremes], dim=1)
-        return torch.tanh(torch.cat([reference, contrast * (0.5 / CONTRAST_KNEE)], dim=1))
+        return [reference, differences, 2 * (own - nearest), *extremes]
 
-
-def _dilate(images: Tensor) -> Tensor:
-    """A 3x3 maximum. Shifted slices are several times quicker than pooling on so few channels."""
-    images = nn.functional.pad(images, (1, 1, 1, 1), value=-1e4)
-    rows = torch.maximum(torch.maximum(images[..., :-2, :], images[..., 2:, :]), images[..., 1:-1, :])
-    return torch.maximum(torch.maximum(rows[..., :-2], rows[..., 2:]), rows[..., 1:-1])
+    def dilate(self, images: Tensor) -> Tensor:
+        """A 3x3 maximum. In torch, on so few channels, slices are several times quicker than pooling."""
+        images = nn.functional.pad(images, (1, 1, 1, 1), value=-1e4)
+        rows = torch.maximum(torch.maximum(images[..., :-2, :], images[..., 2:, :]), images[..., 1:-1, :])
+        return torch.maximum(torch.maximum(rows[..., :-2], rows[..., 2:]), rows[..., 1:-1])
 
 
 class ClipConv3d(nn.Conv3d):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import onnx
 import torch
 from safetensors.torch import save
 
@@ -24,6 +25,7 @@ from wamitrack.model_files.folder import (
 from wamitrack.model_files.weights import StageWeights
 from wamitrack.networks.architecture import ClipSpec
 from wamitrack.training.int8 import write_int8
+from wamitrack.training.onnx_forms import for_onnx
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ def write_model(stages: list[StageWeights], out: Path) -> None:
                 if graph.int8_clips:
                     paths = (folder / f"{graph.name}{suffix}" for suffix in (".onnx", INT8_SUFFIX))
                     write_int8(graph.int8_clips, *paths)
+        for path in folder.glob("*.onnx"):
+            _strip(path)
         settings = {weights.stage: weights.settings for weights in stages}
         if "roi" in settings and "detail_gsd" in settings.get("keypoints", ()):
             # It runs at the keypoints stage's scale, and so must be fine-tuned at it.
@@ -67,7 +71,7 @@ def _graphs(weights: StageWeights) -> list[Graph]:
         clips = torch.zeros(2, spec.length, spec.size, spec.size + 8)
         return [Graph("roi", network, {"clips": clips}, ("heatmaps",), batch | {2: "height", 3: "width"})]
     if weights.stage == "keypoints":
-        spec = network.encoding.clips
+        spec, network = network.encoding.clips, for_onnx(network)
         examples = {"clips": torch.zeros(2, spec.length, spec.size, spec.size)}
         outputs = ("heatmaps", "sizes") if network.architecture.sizes else ("heatmaps",)
         # ONNX Runtime's 8-bit convolutions are quicker only in two dimensions.
@@ -114,8 +118,19 @@ def _export(graph: Graph, path: Path) -> None:
                 f"the {graph.name} network cannot be written as ONNX ({cause})."
                 "\nAn encoder of your own must not branch on a tensor's values, or loop over the batch."
             ) from error
-    # The exporter notes each node's Python stack, and with it the paths of whoever trained the model.
-    for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()
-    program.model.graph.metadata_props.clear()
     program.save(path, external_data=False)
+
+
+def _strip(path: Path) -> None:
+    """Leave out what running it does not need.
+
+    The exporter notes each node's Python stack, and with it the paths of whoever trained the model.
+    """
+    model = onnx.load(path)
+    graph = model.graph
+    for part in (graph, *graph.node, *graph.initializer, *graph.input, *graph.output):
+        part.ClearField("metadata_props")
+    for node in graph.node:
+        node.ClearField("name")
+    graph.ClearField("value_info")
+    onnx.save(model, path)
