@@ -20,7 +20,6 @@ from wamitrack.networks.architecture import (
     TransformerArchitecture,
     VqVaeArchitecture,
 )
-from wamitrack.networks.heads import Maps
 from wamitrack.networks.keypoints import KeypointNetwork, Prediction
 from wamitrack.objectives.batches import ClipBatch
 from wamitrack.objectives.keypoint_objective import HEATMAP_LOSSES, HeatmapLoss, KeypointObjective, LossSum
@@ -231,14 +230,15 @@ class KeypointTransformer(StageModule):
 
     def losses(self, batch: ClipBatch) -> dict[str, Tensor]:
         batch, parked = self._rehearsal(batch) if self._rehearsal else (batch, None)
-        prediction, detail = self.network.predict(batch.frames), None
+        prediction = self.network.predict(batch.frames)
+        sums = self._loss_sums(prediction, batch)
         # Among several ranks the branch runs even on no clips, since all must use the same parameters.
         if self.network.detail is not None and (
             batch.detail is not None or torch.distributed.is_initialized()
         ):
             detailed = batch.with_detail_only()
             detail = self.network.read_detail(prediction, detailed.detail, detailed.detailed)
-        sums = self._loss_sums(prediction, detail, batch, parked)
+            sums |= self.objective.of_detail(detail, detailed, parked)
         ranks = torch.distributed.get_world_size() if torch.distributed.is_initialized() else 1
         counts = self.global_mean(torch.stack([each.vehicles.float() for each in sums.values()]))
         vehicles = dict(zip(sums, counts, strict=True))
@@ -257,7 +257,9 @@ class KeypointTransformer(StageModule):
     def validation_output(self, batch: ClipBatch) -> ValidationOutput:
         reading = read(self.network, batch)
         prediction = reading.prediction
-        sums = self._loss_sums(prediction, reading.detail, batch)
+        sums = self._loss_sums(prediction, batch)
+        if reading.detail is not None:
+            sums |= self.objective.of_detail(reading.detail, batch.with_detail_only())
         found = decode(reading, batch, min(VALIDATION_THRESHOLDS[0], self.threshold), self.knows_sizes)
         tile, findings = Window(0, 0, *batch.valid.shape[1:]), []
         for clip, peaks in enumerate(found):
@@ -288,10 +290,9 @@ class KeypointTransformer(StageModule):
         heatmap, attention = as_array(reading.heatmaps[clip, 0]), as_array(reading.prediction.attention[clip])
         return keypoint_panels(batch, clip, heatmap, attention, found)
 
-    def _loss_sums(
-        self, prediction: Prediction, detail: Maps | None, batch: ClipBatch, parked: Tensor | None = None
-    ) -> dict[str, LossSum]:
-        sums = {} if detail is None else self.objective.of_detail(detail, batch.with_detail_only(), parked)
+    def _loss_sums(self, prediction: Prediction, batch: ClipBatch) -> dict[str, LossSum]:
+        """Return the head's, which every clip has."""
+        sums = {}
         if prediction.sizes is not None:
             sums["size"] = LossSum(*size_loss(prediction.sizes, batch.points))
         if self.freeze_base:
