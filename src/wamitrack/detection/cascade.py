@@ -81,8 +81,8 @@ class Cascade:
 
     def everywhere(self, builder: ClipBuilder) -> Array:
         """Return the top-left pixels of the fewest keypoint tiles that answer for the whole frame."""
-        inset = (side - 2 * BEYOND_CORE_PX for side in builder.reference.size)
-        corners = grid_corners(*inset, self.keypoints.clips.size) + BEYOND_CORE_PX
+        width, height = (side - 2 * BEYOND_CORE_PX for side in builder.reference.size)
+        corners = grid_corners(width, height, self.keypoints.clips.size) + BEYOND_CORE_PX
         return self._within(builder, corners)
 
     def regions(self, builder: ClipBuilder) -> Array:
