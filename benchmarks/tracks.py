@@ -33,11 +33,11 @@ FAST_KMH = 20
 BOX_METRES = 12
 
 
-def ours(found: PointTable, gsd: float, fps: float) -> Callable[[], PointTable]:
+def ours(found: PointTable, gsd: float, fps: float, online: bool = False) -> Callable[[], PointTable]:
     frames = [found.in_frame(number) for number in range(1, found.frame[-1] + 1)]
 
     def run() -> PointTable:
-        tracker = Tracker(gsd, fps)
+        tracker = Tracker(gsd, fps, online=online)
         return as_table(
             [*(each for rows in frames for each in tracker.push(rows.xy, rows.score)), *tracker.flush()]
         )
@@ -81,7 +81,7 @@ def count_error(tracks: PointTable, truth: PointTable, gsd: float, fps: float) -
 
 def compare(folder: Path, gsd: float, fps: float) -> None:
     found, truth = read_points(folder / "detections.csv"), read_points(folder / "truth.csv")
-    runs = {"wamitrack": ours(found, gsd, fps)}
+    runs = {"wamitrack": ours(found, gsd, fps), "online": ours(found, gsd, fps, online=True)}
     with contextlib.suppress(ModuleNotFoundError):
         runs["ByteTrack"] = bytetrack(found, gsd, fps)
     seconds, tracks = {name: list[float]() for name in runs}, {}
