@@ -109,6 +109,11 @@ def test_a_parked_car_that_is_lost_does_not_become_one_that_sets_off_two_lanes_a
     assert column(linked(frames, searched=VIEW), "ids").tolist() == [1] * 20 + [2] * 20
 
 
+def test_a_standing_bus_keeps_its_id_when_its_detection_shifts_along_it():
+    frames = [boxed(n, (500 + 22 * (n > 15), 300, 110, 25, 90)) for n in range(1, 31)]
+    assert set(column(linked(frames), "ids")) == {1}
+
+
 def test_a_scale_that_makes_cars_far_too_large_is_pointed_out(cli, street, tmp_path):
     words = "track", "--detections", street, f"--fps={FPS}", "--stationary", "--out", tmp_path / "tracks.csv"
     assert "the scale is nearer 0.1" in cli(*words, "--gsd=0.25").err

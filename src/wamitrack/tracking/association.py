@@ -44,6 +44,8 @@ RIVAL_REACH = 3.0
 BRAKING = 3.0
 # The weight of the newest detection in a track's running share of stationary ones.
 PARKED_RATE = 0.3
+# The detections of a long vehicle that stands wander along it, by up to this share of its length.
+SAME_PLACE_LENGTHS = 0.25
 # No vehicle stands this near to another, so a stationary detection there starts no track.
 VEHICLE_WIDTH_METRES = 2.0
 
@@ -175,7 +177,8 @@ class Associator:
         if (parked := tracks.parked > 0.5).any():
             # A parked car does not hop into the next bay: it leaves its place only on a way that goes on.
             drives_off = may_start & ~found.stationary
-            gains[parked[rows] & ~drives_off[columns] & (distances > SAME_PLACE_METRES)] = 0
+            same_place = np.fmax(SAME_PLACE_METRES, SAME_PLACE_LENGTHS * tracks.box[rows, 0])
+            gains[parked[rows] & ~drives_off[columns] & (distances > same_place)] = 0
             if self._sees_standing:
                 # Nor does it get far unseen.
                 gains[(parked & waits)[rows] & (distances > CAR_LENGTH_METRES)] = 0
