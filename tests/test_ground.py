@@ -163,6 +163,30 @@ def test_slow_traffic_over_a_third_of_the_frame_does_not_drag_the_ground():
     assert max(drift(pose, camera(), camera()) for pose in ground) < 0.15
 
 
+def test_bright_cars_in_every_part_of_a_faint_ground_do_not_drag_it():
+    rng = np.random.default_rng(0)
+    street = 100 + 40 * cv2.GaussianBlur(rng.standard_normal((360, 640)), (0, 0), 1.2)
+    cars = np.zeros((360, 640), bool)
+    for x, y in grid_points(np.arange(0, 640, 40), np.arange(0, 360, 30)) + rng.integers(0, 20, (192, 2)):
+        cars[y : y + 5, x : x + 10] = True
+    ground, _ = stabilise(np.where(np.roll(cars, n, 1), 250, street).astype(np.uint8) for n in range(8))
+    assert np.abs(transform(ground.pose(8).to_ground, 4 * POINTS) - 4 * POINTS).max() < 0.15
+
+
+def test_a_few_rocks_in_a_noisy_sea_hold_the_ground():
+    rng, sea = np.random.default_rng(0), np.full((740, 1300), 90.0)
+    for x, y in rng.integers(0, (1280, 720), (90, 2)):
+        sea[y : y + 8, x : x + 14] += rng.normal(0, 30, (8, 14))
+    stabiliser = Stabiliser(RESOLUTION)
+    for n in range(3):
+        image = sea[n : n + 720, :1280] + rng.normal(0, 2, (720, 1280))
+        stabiliser.register(Shot(n + 1, Frame(image.astype(np.uint8))))
+    np.testing.assert_allclose(
+        transform(stabiliser.finish().pose(3).to_ground, POINTS), POINTS + np.array([0, 2]), atol=0.15
+    )
+    assert len(stabiliser.state()["keys"]) == 1
+
+
 def test_a_caption_and_black_bars_do_not_hold_the_ground_back():
     views = [camera(x=0.5 * n) for n in range(60)]
     images = film(views)

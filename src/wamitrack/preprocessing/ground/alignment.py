@@ -15,11 +15,15 @@ from wamitrack.geometry.pixels import grid_points, transform, translation
 from wamitrack.preprocessing.ground.pyramid import Pyramid
 
 PATCH_RADIUS_PX = 5
-# A picture is cut into about this many cells, and each gives its best corner.
+# A picture is cut into about this many cells, and each gives one corner.
 PATCH_COUNT = 240
 # Coarser levels only have to bring the finest within reach.
 COARSE_PATCH_COUNT = 80
 SMALLEST_CELL_PX = 8
+# A corner this far from its cell's middle must be eight times as strong as one there, and further ones more.
+CORNER_REACH_PX = 5
+# Noise of about three grey levels makes corners this strong. Any stronger one is preferred, wherever it lies.
+NOISE_STRENGTH = 2.0
 # Grey levels. A patch with a lower standard deviation shows only rounding.
 LEAST_CONTRAST = 0.3
 # Patches have unit length, so the squared difference of two is 2 - 2 * their correlation.
@@ -175,7 +179,10 @@ def _normalised(patches: Array) -> tuple[Array, Array]:
 
 
 def _corners(image: Array, count: int) -> Array:
-    """Return the best corner in each cell of a grid, so that faint ground has as much say as bright cars."""
+    """Return a corner near the middle of each cell of a grid, so that what is in view has its say by area.
+
+    In heavy traffic, most cells' strongest corner is a vehicle's, and the ground would drive off with them.
+    """
     margin = PATCH_RADIUS_PX + 2
     strength = cv2.cornerMinEigenVal(image, PATCH_RADIUS_PX + 2)[margin:-margin, margin:-margin]
     cell = max(math.sqrt(strength.size / count), SMALLEST_CELL_PX)
@@ -184,6 +191,9 @@ def _corners(image: Array, count: int) -> Array:
     if not height * width:
         return np.empty((0, 2), int)
     cells = strength[: rows * height, : columns * width].reshape(rows, height, columns, width)
-    y, x = np.divmod(cells.swapaxes(1, 2).reshape(rows * columns, -1).argmax(axis=1), width)
+    excess = cells.swapaxes(1, 2).reshape(rows * columns, -1) - NOISE_STRENGTH
+    offsets = grid_points(np.arange(width), np.arange(height)) - (width / 2, height / 2)
+    nearness = (1 + (offsets**2).sum(axis=1, dtype=np.float32) / CORNER_REACH_PX**2) ** -3
+    y, x = np.divmod(np.where(excess > 0, excess * nearness, excess).argmax(axis=1), width)
     starts = grid_points(np.arange(columns) * width, np.arange(rows) * height)
     return np.asarray(starts + np.stack([x, y], axis=1) + margin)
