@@ -132,6 +132,7 @@ class WandbServer(ThreadingHTTPServer):
                 "flags": "{}",
                 "teams": {"edges": []},
             },
+            "serverInfo": {"features": []},
             "project": PROJECT | {"sweep": sweep, "artifact": None},
             "model": PROJECT | {"bucket": None},
             "createAgent": {"agent": {"id": "agent"}},
@@ -156,7 +157,8 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path.endswith("file_stream"):
             self._reply(self.server.stream(self.path.split("/")[-2], body))
         else:
-            operation = re.search(r"(?:query|mutation)\s*(\w*)", body["query"])[1]
+            named = re.search(r"(?:query|mutation)\s*(\w*)", body["query"])
+            operation = named[1] if named else ""  # older clients send bare queries
             self._reply({"data": self.server.answer(operation, body.get("variables") or {})})
 
     def do_PUT(self):
