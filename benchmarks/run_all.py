@@ -27,6 +27,7 @@ INPUTS = {
     "city-8192": f"{CITY} --width 8192 --height 8192",
     "city-4096-44-frames": f"{CITY} --width 4096 --height 4096 --frames 44",
     "black_start": "$SHARED/tools/make_flight.py black_start",
+    "4k": "$SHARED/tools/make_4k.py",
     "tiled": f"benchmarks/tiled_sequence.py {VAL}/wpafb_north",
 }
 BENCHMARKS = {
@@ -61,8 +62,8 @@ BENCHMARKS = {
     "ground": ["ground.py $SHARED --flights $WORK/flights"],
     "intervals": ["interval_coverage.py"],
     "training": [
-        "training_speed.py --clips $WORK/city --clips $SHARED/data/detect --videos $SHARED/data/follow"
-        " --stills $SHARED/data/stills"
+        "training_speed.py --clips $SHARED/data/detect --videos $SHARED/data/follow",
+        "training_speed.py --clips $SHARED/data/drone --init shipped --stages roi keypoints",
     ],
     "long-jobs": ["long_jobs.py"],
     "readers": ["readers.py"],

@@ -71,12 +71,16 @@ def f1(detector, source, flight):
     return score_detections(found, read_points(flight / "truth.csv"), Rules(6)).f1
 
 
+@pytest.fixture(scope="module")
+def plain_f1(detector, flight):
+    return f1(detector, flight, flight)
+
+
 @pytest.mark.parametrize("form", FORMS)
-def test_any_lossless_form_gives_the_same_f1(detector, flight, tmp_path, form):
-    expected = f1(detector, flight, flight)
-    assert expected > 0.7
+def test_any_lossless_form_gives_the_same_f1(detector, flight, plain_f1, tmp_path, form):
+    assert plain_f1 > 0.7
     assert f1(detector, FORMS[form](tmp_path, read_frames(flight)), flight) == pytest.approx(
-        expected, abs=0.02
+        plain_f1, abs=0.02
     )
 
 
