@@ -344,7 +344,9 @@ def test_control_points_are_marked_kept_and_saved_as_track_reads_them(page, surv
     saved = ControlPoints.read(page.reload().download("#save-points"))
     assert (saved.frames == 7).all() and np.allclose(saved.xy, pixels, atol=0.6)
     assert saved.lonlat.tolist() == [[8.4037, 49.0069], [-84.12, 39.78], [151.2, -33.9], [8, 49]]
-    assert page.js("['49,01, 8,40', '151.2, -33.9', '49°0′N 8°24′E'].map(readDegrees)") == [None] * 3
+    assert (
+        page.js("['49,01, 8,40', '151.2, -33.9', '49°0\u2032N 8°24\u2032E'].map(readDegrees)") == [None] * 3
+    )
 
 
 def test_a_stride_thins_the_pictures_and_not_the_counts(page, cli, survey, tmp_path, monkeypatch):
