@@ -12,6 +12,7 @@ from wamitrack import InputError, open_sequence
 from wamitrack.data.sequences import video_decoder
 from wamitrack.data.sequences.h264_fields import FieldPairing
 from wamitrack.errors import UnreadableFrameError
+from wamitrack.geometry.pixels import Window
 from wamitrack.preprocessing.crops import as_picture
 from wamitrack.preprocessing.frames import to_grey
 
@@ -25,6 +26,9 @@ def times(sequence):
 
 
 def assert_same_in_any_order(sequence, images):
+    with sequence.streamed() as threaded:
+        for ours, theirs in zip(in_order(threaded), images, strict=True):
+            np.testing.assert_array_equal(ours, theirs)
     other = sequence.reopened()
     for index in np.random.default_rng(0).permutation(len(images))[:16].tolist():
         np.testing.assert_array_equal(other.attempt(other.read, index + 1), images[index])
@@ -132,6 +136,14 @@ def test_b_frames_with_stamps_in_decoding_order_come_in_display_order(tmp_path):
     images = in_order(sequence)
     assert list(map(number_on, images)) == list(range(48))
     assert_same_in_any_order(sequence, images)
+
+
+@pytest.mark.parametrize("name", ["bframes.mp4", "mjpeg.avi", "hevc.mp4"])
+def test_luma_is_the_pictures_brightness(tmp_path, name):
+    sequence = open_sequence(write(tmp_path / name, range(3), picture=lambda n: ground_at(n)[:, :90].copy()))
+    for window in (None, Window(10, 20, 100, 30)):
+        luma, grey = (to_grey(read(2, window)) for read in (sequence.read_luma, sequence.read))
+        assert luma.shape == grey.shape and np.corrcoef(luma.ravel(), grey.ravel())[0, 1] > 0.999
 
 
 def test_tags_need_not_be_utf8(tmp_path):

@@ -1,9 +1,10 @@
 """One pass of the detector over a sequence, which can stop after any frame and go on from there."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from dataclasses import astuple, dataclass, replace
+from functools import partial
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -105,9 +106,13 @@ class Scan:
         """`also` is given each frame at full size, on the thread that reads it, for a caller's own use."""
         numbers, bookmark = self.sequence.numbers, self._bookmark
         wanted = range(bookmark.first_wanted, numbers.stop, numbers.step) if bookmark else numbers
-        with ThreadPoolExecutor(self.model.cascade.threads) as pool:
+        with (
+            self.sequence.streamed() as streamed,
+            closing(self._shots(streamed, bookmark.first_read if bookmark else None, also)) as shots,
+            ThreadPoolExecutor(self.model.cascade.threads) as pool,
+        ):
             stream = DetectionStream(self.model, self.schedule.spacing, self.stationary, wanted, pool)
-            for number, shot, other in self._shots(bookmark.first_read if bookmark else None, also):
+            for number, shot, other in shots:
                 finished = stream.add(shot) if shot else stream.skip(number)
                 self._bookmark = stream.bookmark or bookmark
                 yield ScanStep(finished, other)
@@ -118,50 +123,53 @@ class Scan:
         yield ScanStep(finished)
 
     def _shots(
-        self, first: int | None, also: Callable[[Shot], T] | None
-    ) -> Iterator[tuple[int, Shot | None, T | None]]:
+        self, sequence: Sequence, first: int | None, also: Callable[[Shot], T] | None
+    ) -> Generator[tuple[int, Shot | None, T | None]]:
         """Yield the frames before the sequence's own, then its own, then those after it.
 
         One of its own that is skipped has no shot.
         """
-        numbers = self.sequence.numbers
-        lead_in = self._lead_in(first)
+        numbers, around = sequence.numbers, replace(sequence, numbers=self._around)
+        lead_in = self._lead_in(around, first)
         while lead_in:
             yield lead_in[0].number, lead_in.pop(0), None
 
         def read(number: int) -> tuple[Shot | None, T | None]:
             is_searched = number in self._searched
             if also is None:
-                return self._read(self.sequence, number) if is_searched else None, None
+                return self._read(sequence, number) if is_searched else None, None
             self._read_early.pop(number, None)
-            whole = read_shot(self.sequence, number, 1)
+            whole = read_shot(sequence, number, 1, luma=not is_searched)
             shot = self._prepared(whole) if is_searched else None
             with self.sequence.blamed(number):
                 return shot, also(whole)
 
         own = range(max(first or numbers.start, numbers.start), numbers.stop, numbers.step)
         if own:
-            frames = replace(self.sequence, numbers=own).read_each(read, self.model.cascade.readers)
-            yield from ((number, *shots) for number, shots in frames if shots)
+            with closing(
+                replace(sequence, numbers=own).read_each(read, self.model.cascade.readers)
+            ) as frames:
+                yield from ((number, *shots) for number, shots in frames if shots)
         for number in self._around[self._around.index(numbers[-1]) + 1 :]:
-            if number in self._searched and (shot := self._read_outside(number)):
+            if number in self._searched and (shot := self._read_outside(around, number)):
                 yield number, shot, None
 
-    def _lead_in(self, first: int | None) -> list[Shot]:
+    def _lead_in(self, around: Sequence, first: int | None) -> list[Shot]:
         """Return the readable frames before the sequence's own: as far as clips reach, or from `first`."""
         before = sorted(number for number in self._searched if number < self.sequence.numbers[0])
         shots: list[Shot] = []
+        read = partial(self._read_outside, around)
         if first is not None:
-            return [shot for number in before if number >= first and (shot := self._read_outside(number))]
+            return [shot for number in before if number >= first and (shot := read(number))]
         while before and (missing := self._reach - len(shots)):
-            shots = [*filter(None, map(self._read_outside, before[-missing:])), *shots]
+            shots = [*filter(None, map(read, before[-missing:])), *shots]
             before = before[:-missing]
         return shots
 
-    def _read_outside(self, number: int) -> Shot | None:
+    def _read_outside(self, around: Sequence, number: int) -> Shot | None:
         """A frame that was not asked for may be unfit in any way: that may be why the range was given."""
-        with contextlib.suppress(InputError):
-            return self._read(replace(self.sequence, numbers=self._around), number)
+        with suppress(InputError):
+            return self._read(around, number)
         return None
 
     def _read(self, sequence: Sequence, number: int) -> Shot:

@@ -16,6 +16,8 @@ from wamitrack.geometry.pixels import Window
 STATISTICS_SAMPLE = 20_000
 # Resampling softens a frame, so it is not done for a gain smaller than this.
 LEAST_USEFUL_SHRINK = 0.9
+# A frame with more pixels than this, such as 1920 x 1080, takes long to shrink.
+HALVED_FIRST_PX = 2_000_000
 # Footage is worked with its detail up to this many times the detail's own scale: 0.45 m, for 0.3 m.
 COARSEST_DETAIL = 1.5
 # Detail has twice the working resolution and is never enlarged, so it needs a frame shrunk this far.
@@ -90,6 +92,9 @@ def has_detail(scale: float) -> bool:
 def shrunk(pixels: Array, scale: float) -> Array:
     if scale == 1:
         return pixels
+    # Only halving is vectorised, so a large frame shrinks in a third of the time if it is halved first.
+    if scale <= 1 / 4 and pixels.size > HALVED_FIRST_PX and not any(side % 2 for side in pixels.shape[:2]):
+        return shrunk(shrunk(pixels, 1 / 2), 2 * scale)
     return cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
 
 

@@ -35,11 +35,13 @@ class Shot:
         return replace(self, frame=self.frame.shrunk_to(scale, detailed))
 
 
-def read_shot(sequence: Sequence, number: int, scale: float, detailed: bool = False) -> Shot:
-    """Of an area, only its surroundings are read."""
+def read_shot(
+    sequence: Sequence, number: int, scale: float, detailed: bool = False, luma: bool = False
+) -> Shot:
+    """Of an area, only its surroundings are read. `luma` is quicker, and enough to place a frame."""
     area = sequence.area_at(number)
     window = area.grown(CONTEXT_PX) if area else None
-    image = sequence.read(number, window)
+    image = (sequence.read_luma if luma else sequence.read)(number, window)
     origin = (window.left, window.top) if window else (0, 0)
     with sequence.blamed(number):
         if area and (area.left >= origin[0] + image.shape[1] or area.top >= origin[1] + image.shape[0]):

@@ -1,6 +1,7 @@
 """A pass over footage whose detections are given, so that the frames only tell the camera's motion."""
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from typing import TypeVar
 
@@ -39,10 +40,12 @@ class TableScan:
         if not numbers:
             return
         searched = self.schedule.searched(self.sequence, self.sequence.numbers)
-        rest = replace(self.sequence, numbers=numbers)
-        for number, made in rest.read_each(lambda number: also(read_shot(self.sequence, number, 1))):
-            self._next = number + numbers.step
-            if made and number in searched:
-                yield ScanStep([Detections.in_table(self.table, number)], made)
-            elif made:
-                yield ScanStep([Detections.skipped(number)], made)
+        with replace(self.sequence, numbers=numbers).streamed() as rest:
+            frames = rest.read_each(lambda number: also(read_shot(rest, number, 1, luma=True)))
+            with closing(frames):
+                for number, made in frames:
+                    self._next = number + numbers.step
+                    if made and number in searched:
+                        yield ScanStep([Detections.in_table(self.table, number)], made)
+                    elif made:
+                        yield ScanStep([Detections.skipped(number)], made)

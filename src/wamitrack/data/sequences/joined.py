@@ -38,11 +38,19 @@ class Joined(FrameStore):
         return other
 
     def read(self, index: int, window: Window | None) -> Array:
-        part, inner = self._locate(index)
-        if part is not self._reading:  # a decoder holds many frames
-            self._reading.close()
-            self._reading = part
+        part, inner = self._turn_to(index)
         return part.read(inner, window)
+
+    def read_luma(self, index: int, window: Window | None) -> Array:
+        part, inner = self._turn_to(index)
+        return part.read_luma(inner, window)
+
+    def use_threads(self) -> None:
+        for part in self._parts:
+            part.use_threads()
+
+    def close(self) -> None:
+        self._reading.close()
 
     def name(self, index: int) -> str:
         part, inner = self._locate(index)
@@ -83,6 +91,13 @@ class Joined(FrameStore):
             ]
             if inside:
                 part.require(range(inside.start - start, inside.stop - start, inside.step))
+
+    def _turn_to(self, index: int) -> tuple[FrameStore, int]:
+        part, inner = self._locate(index)
+        if part is not self._reading:  # a decoder holds many frames
+            self._reading.close()
+            self._reading = part
+        return part, inner
 
     def _locate(self, index: int) -> tuple[FrameStore, int]:
         place = bisect.bisect_right(self._starts, index) - 1

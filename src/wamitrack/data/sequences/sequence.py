@@ -4,9 +4,9 @@ import copy
 import hashlib
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -64,6 +64,16 @@ class Sequence:
         """Return the same frames with a decoder of their own, to read beside this one."""
         return replace(self, store=copy.copy(self.store))
 
+    @contextmanager
+    def streamed(self) -> Iterator["Sequence"]:
+        """As `reopened`, for reading in order: a video is decoded on several threads, to the same pixels."""
+        sequence = self.reopened()
+        sequence.store.use_threads()
+        try:
+            yield sequence
+        finally:
+            sequence.store.close()
+
     def whole(self) -> "Sequence":
         """Return every frame of the footage, selected or not."""
         return replace(self, numbers=self.all_numbers, resolution=self.resolution.strided(1))
@@ -91,9 +101,16 @@ class Sequence:
 
         A damaged frame raises `UnreadableFrameError`.
         """
+        return self.store.read(self._index(number), window)
+
+    def read_luma(self, number: int, window: Window | None = None) -> Array:
+        """As `read`, and quicker, for a caller that needs only brightness, on any scale. It is read-only."""
+        return self.store.read_luma(self._index(number), window)
+
+    def _index(self, number: int) -> int:
         if number not in self.numbers:
             raise InputError(f"{self.path}: has no frame {number}")
-        return self.store.read(number - self.store.first_number, window)
+        return number - self.store.first_number
 
     def file(self, number: int) -> Path | None:
         return self.store.file(number - self.store.first_number)
@@ -136,7 +153,7 @@ class Sequence:
         area = self.area_at(number)
         return self.read(number, area), (max(area.left, 0), max(area.top, 0)) if area else (0, 0)
 
-    def read_ahead(self, read: Callable[[int], T], threads: int = 1) -> Iterator[tuple[int, T]]:
+    def read_ahead(self, read: Callable[[int], T], threads: int = 1) -> Generator[tuple[int, T]]:
         """Yield each frame's number and `read(number)`, while threads read the next ones."""
         # A video has one decoder, and a carried area is found frame by frame.
         threads = threads if self.file(self.numbers[0]) and isinstance(self.area, Window | None) else 1
@@ -147,7 +164,7 @@ class Sequence:
                 ahead.extend(readers.submit(read, later) for later in self.numbers[index + threads :][:1])
                 yield number, frame
 
-    def read_each(self, read: Callable[[int], T], threads: int = 1) -> Iterator[tuple[int, T | None]]:
+    def read_each(self, read: Callable[[int], T], threads: int = 1) -> Generator[tuple[int, T | None]]:
         """As `read_ahead`, with None for an unreadable frame, which `lost` names and counts."""
 
         def caught(number: int) -> T | UnreadableFrameError:
@@ -157,13 +174,15 @@ class Sequence:
                 return error
 
         try:
-            for number, frame in self.read_ahead(caught, threads):
-                if isinstance(frame, UnreadableFrameError):
-                    self.lost.add(number, frame)
-                    yield number, None
-                else:
-                    self.lost.end_run()
-                    yield number, frame
+            # Closing waits for the frames that are being read ahead, after which the store may be closed.
+            with closing(self.read_ahead(caught, threads)) as frames:
+                for number, frame in frames:
+                    if isinstance(frame, UnreadableFrameError):
+                        self.lost.add(number, frame)
+                        yield number, None
+                    else:
+                        self.lost.end_run()
+                        yield number, frame
         finally:
             self.lost.end_run()
 

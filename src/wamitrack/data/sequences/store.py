@@ -34,6 +34,10 @@ class FrameStore(ABC):
         A damaged frame raises `UnreadableFrameError`.
         """
 
+    def read_luma(self, index: int, window: Window | None) -> Array:
+        """As `read`, for a caller that needs only brightness, on any scale, and writes nothing to it."""
+        return self.read(index, window)
+
     def name(self, index: int) -> str:
         return f"{self.files[0] if self.files else 'simulated footage'}, frame {index + self.first_number}"
 
@@ -60,6 +64,9 @@ class FrameStore(ABC):
 
     def require(self, indices: range) -> None:  # noqa: B027
         """Fail now, and not hours into a job, if one of these frames is missing."""
+
+    def use_threads(self) -> None:  # noqa: B027
+        """Decode ahead on several threads, for reading in order. `close` it before the process forks."""
 
     def close(self) -> None:  # noqa: B027
         """Let go of what reading holds. A later read takes it up again."""

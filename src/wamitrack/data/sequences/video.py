@@ -18,6 +18,9 @@ from wamitrack.data.sequences.video_packets import Packets
 from wamitrack.errors import InputError, UnreadableFrameError
 from wamitrack.geometry.pixels import Window
 
+# Pixel formats whose first plane is 8-bit brightness.
+LUMA_FIRST_FORMATS = ("yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p", "nv12")
+
 
 class Video(FrameStore):
     """Frames by their position in display order. Reading in order decodes each frame once."""
@@ -26,6 +29,7 @@ class Video(FrameStore):
         self._index = VideoIndex.of(Packets.read(path))
         super().__init__([path], self._index.fps)
         self._decoder: VideoDecoder | None = None
+        self._is_threaded = False
         self._process = os.getpid()
         self._size: tuple[int, int] | None = None
         self._times: Array | None = None
@@ -34,14 +38,10 @@ class Video(FrameStore):
         return len(self._index.ordinals)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_decoder": None}
+        return vars(self) | {"_decoder": None, "_is_threaded": False}
 
     def read(self, index: int, window: Window | None) -> Array:
-        frame = self._decode(index)
-        if frame is None:
-            is_missing = self._index.ordinals[index] == MISSING
-            cause = "is missing (the file is damaged or cut short)" if is_missing else "is damaged"
-            raise UnreadableFrameError(f"{self.name(index)}: {cause}")
+        frame = self._whole(index)
         is_deep = frame.format.components[0].bits > 8
         is_grey = frame.format.name.startswith("gray")
         if is_deep:
@@ -51,6 +51,18 @@ class Video(FrameStore):
         image = np.rot90(image, frame.rotation // 90)
         # A copy, if no conversion has made one: the decoder still predicts from the frame's own memory.
         return np.array(window.cut(image) if window else image, order="C", copy=is_grey or None)
+
+    def read_luma(self, index: int, window: Window | None) -> Array:
+        """The usual formats hold it as a plane of its own, which needs no conversion and no copy."""
+        frame = self._whole(index)
+        if frame.format.name not in LUMA_FIRST_FORMATS:
+            return self.read(index, window)
+        plane = frame.planes[0]
+        rows = np.ndarray(
+            (frame.height, frame.width), np.uint8, memoryview(plane), strides=(plane.line_size, 1)
+        )
+        image = np.rot90(rows, frame.rotation // 90)
+        return window.cut(image) if window else image
 
     def size(self, index: int) -> tuple[int, int]:
         """Return that of the first readable frame."""
@@ -72,6 +84,9 @@ class Video(FrameStore):
                 self._times = frame_times(self._index.intervals, self.fps, is_stream, video._grey)
         return round(float(self._times[index]), 9)  # without what summing has added
 
+    def use_threads(self) -> None:
+        self._is_threaded = True
+
     def close(self) -> None:
         if self._decoder:
             self._decoder.close()
@@ -81,10 +96,18 @@ class Video(FrameStore):
         """Return the same video with a decoder of its own, since another thread may be reading ahead."""
         return closing(copy.copy(self))
 
+    def _whole(self, index: int) -> av.VideoFrame:
+        frame = self._decode(index)
+        if frame is None:
+            is_missing = self._index.ordinals[index] == MISSING
+            cause = "is missing (the file is damaged or cut short)" if is_missing else "is damaged"
+            raise UnreadableFrameError(f"{self.name(index)}: {cause}")
+        return frame
+
     def _decode(self, index: int) -> av.VideoFrame | None:
         # A forked loader worker must not share its parent's position in the file.
         if self._decoder is None or self._process != os.getpid():
-            self._decoder = VideoDecoder(self._index)
+            self._decoder = VideoDecoder(self._index, self._is_threaded)
             self._process = os.getpid()
         try:
             return self._decoder.frame(index)

@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterator
 
 import av
 import numpy as np
+from av.codec.codec import Capabilities
 from av.container import InputContainer
 
 from wamitrack.data.sequences.video_index import MISSING, VideoIndex
@@ -23,8 +24,10 @@ MOST_DAMAGED_KEYS = 3
 class VideoDecoder:
     """One position in a video. Reading in order decodes each packet once, whether or not it is damaged."""
 
-    def __init__(self, index: VideoIndex) -> None:
+    def __init__(self, index: VideoIndex, threaded: bool = False) -> None:
+        """A `threaded` one decodes several frames at once, until it meets damage."""
         self._index = index
+        self._is_threaded = threaded
         self._rows = index.packets.rows
         is_present = index.ordinals != MISSING
         self._index_of = np.full(len(self._rows), MISSING)
@@ -61,6 +64,10 @@ class VideoDecoder:
         if self._frames is None or index < self._wanted or is_far_ahead:
             self._seek(key, index)
         self._advance(index)
+        # How threads conceal damage depends on their timing. So from here on, one thread decodes.
+        if self._is_threaded and (not self._whole(index) or self._last_damaged != MISSING):
+            self._is_threaded = False
+            self._seek(key, index)
         # Damage is concealed with whatever the decoder held before. So a damaged group of pictures is
         # decoded again, once, just as a seek into it would.
         if self._whole(index) and key != self._sought_key and self._is_damaged_since(key):
@@ -164,7 +171,7 @@ class VideoDecoder:
                 packets = self._packets_from(container, key, aim)
                 if packets is None:
                     continue
-                codec = _set_up(container.streams.video[0].codec_context)
+                codec = _set_up(container.streams.video[0].codec_context, self._is_threaded)
                 for ordinal, packet in itertools.chain(packets, [(len(self._rows) - 1, None)]):
                     self._next_ordinal = ordinal + 1
                     if ordinal in self._beside_missing:
@@ -209,10 +216,12 @@ class VideoDecoder:
         return None
 
 
-def _set_up(codec: av.VideoCodecContext) -> av.VideoCodecContext:
+def _set_up(codec: av.VideoCodecContext, threaded: bool) -> av.VideoCodecContext:
     """Have damage reported, and concealed alike on any machine."""
-    if codec.name == "h264":
+    if threaded and codec.codec.capabilities & Capabilities.frame_threads.value:
+        codec.thread_type = "FRAME"
+    elif codec.name == "h264":
         codec.thread_count = 1  # with threads for its slices, it conceals nothing
-    elif codec.name == "hevc" or codec.codec.intra_only:
+    if codec.name == "hevc" or codec.codec.intra_only:
         codec.options = {"err_detect": "explode"}  # otherwise they hand on garbage as a whole frame
     return codec
