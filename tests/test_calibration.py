@@ -16,6 +16,7 @@ from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.detections import as_table
 from wamitrack.data.sequences.facts import FACTS_FILE
 from wamitrack.detection.calibration import probes, samples
+from wamitrack.detection.calibration.pace import spacing_by_pace
 from wamitrack.detection.calibration.scale import BLUR_PX, measure_gsd
 from wamitrack.evaluation.metrics.tables import Rules, score_detections
 from wamitrack.preprocessing.frames import working_scale
@@ -81,6 +82,27 @@ def test_the_scale_is_found_though_lengths_are_drawn_to_the_usual_and_some_are_o
     model = SimpleNamespace(scale_for=lambda gsd: working_scale(gsd, 0.8, 0.3))
     prober = SimpleNamespace(model=model, probe=probe, least_gsd=0)
     assert measure_gsd(prober, 1) == pytest.approx(gsd, rel=0.08)
+
+
+def test_a_few_chance_matches_in_neighbouring_frames_do_not_settle_the_spacing():
+    def prober(vehicles):
+        fast = probes.Probe(np.full(vehicles, 0.15), np.ones(vehicles), np.full(vehicles, 20.0), np.zeros(1))
+        return SimpleNamespace(model=SimpleNamespace(scale_for=lambda gsd: 0.3), probe=lambda *_: fast)
+
+    assert [spacing_by_pace(prober(vehicles), 0.2, 1) for vehicles in (3, 30)] == [None, 1]
+
+
+def test_the_scale_of_costly_video_is_measured_on_its_first_few_frames(detector, tmp_path, monkeypatch):
+    monkeypatch.setattr(samples, "COSTLY_FRAME_PX", 100**2)
+    flight = Flight(FlightPlan(480, 360, 7, 0.3, 7.5, 10, 0.2), 4)
+    images = [flight.render(index).image for index in range(7)]
+    sequence, read = open_sequence(write_frames(tmp_path, images + images[::-1] * 4), fps=7.5), []
+    store = type(sequence.store)
+    monkeypatch.setattr(
+        store, "read", lambda *given, _read=store.read: read.append(given[1]) or _read(*given)
+    )
+    assert detector.for_sequence(sequence).calibration.apparent_gsd == pytest.approx(0.3, rel=0.35)
+    assert read == [0, 1, 2, 3, 4]
 
 
 def test_fine_footage_is_shrunk_and_found_as_well_as_with_its_gsd(detector, fine):

@@ -7,7 +7,7 @@ from functools import cache
 from wamitrack.data.resolution import Resolution, Source
 from wamitrack.data.sequences import Sequence
 from wamitrack.detection.calibration.pace import TRIED_SPACINGS, WIDEST_SPACING, belies_fps, spacing_by_pace
-from wamitrack.detection.calibration.probes import Prober
+from wamitrack.detection.calibration.probes import SURE_TRAFFIC, Prober
 from wamitrack.detection.calibration.samples import (
     SAMPLE_FRAMES,
     FramesToComeError,
@@ -25,6 +25,10 @@ from wamitrack.preprocessing.shots import Shot
 
 # Coarse footage measures up to a third too fine, and shrinking it too far costs more than leaving it.
 LEAST_SURE_SHRINK = 0.7
+# In costly footage, the scale is first sought with a clip's frames this many times closer than usual.
+NARROWING = 3
+# And footage of fewer clips than this, end to end, is first sampled at its start alone: about 13 seconds.
+FEW_CLIPS = 8
 
 
 @dataclass(frozen=True)
@@ -101,22 +105,36 @@ class Calibrator:
         widest = self.stated.spacing if self.resolution.known_fps else TRIED_SPACINGS[-1]
         # A video's rate is seldom false, so that alone is worth no more than its first frames.
         is_check = self.resolution.known_fps and not self._seeks_scale
-        places = [0] if is_check else starts(len(footage), (SAMPLE_FRAMES - 1) * widest + 1)
-        first, *others = (
-            RecordedStretch(footage, start, self.stated.scale, self.model.reads_detail) for start in places
-        )
-        samples = samples_of(first)
-        if len(samples) <= 1:
-            samples += [sample for stretch in others for sample in samples_of(stretch)]
-        self._probers = self._probers_of(samples)
-        self.result, self._probers = self._choose(), []
+        span = (SAMPLE_FRAMES - 1) * widest + 1
+        with contextlib.ExitStack() as decoders:
+            first, *others = (
+                RecordedStretch(
+                    decoders.enter_context(footage.streamed()),
+                    start,
+                    self.stated.scale,
+                    self.model.reads_detail,
+                )
+                for start in ([0] if is_check else starts(len(footage), span))
+            )
+            samples = samples_of(first)
+            if len(samples) > 1:  # parts of a large frame
+                others = []
+            if others and samples and samples[0].is_costly and len(footage) < FEW_CLIPS * span:
+                self.result = self._from(samples)
+            if not (self.result and self.result.apparent_gsd and self.result.resolution.known_fps):
+                self.result = self._from(samples + [each for other in others for each in samples_of(other)])
         return self.result, self._shrunk(first.shots, self.result)
+
+    def _from(self, samples: list[Sample]) -> Calibration:
+        for sample in samples if self._doubts_fps else ():
+            sample.clip(1)  # it is wanted last, when a video would have to be decoded again from a key frame
+        return self._choose(self._probers_of(samples))
 
     def _try_pushed(self) -> None:
         with contextlib.suppress(FramesToComeError):
             if self.result is None:
                 self._probers = self._probers or self._probers_of(samples_of(self._pushed))
-                self.result = self._choose()
+                self.result = self._choose(self._probers)
 
     def _probers_of(self, samples: list[Sample]) -> list[Prober]:
         """The shipped model measures the scale, so that footage has one scale in training and in use.
@@ -128,9 +146,9 @@ class Calibrator:
             models.append(self.model)
         return [Prober(model, samples) for model in models] if samples else []
 
-    def _choose(self) -> Calibration:
+    def _choose(self, probers: list[Prober]) -> Calibration:
         chosen = self.stated
-        for prober in self._probers:
+        for prober in probers:
             chosen = self._measure(prober)
             if chosen.apparent_gsd:
                 break
@@ -138,7 +156,9 @@ class Calibrator:
 
     def _measure(self, prober: Prober) -> Calibration:
         resolution, spacing, notes = self.resolution, self.stated.spacing, []
-        if resolution.known_fps:
+        if resolution.known_fps and prober.samples[0].is_costly and spacing >= NARROWING:
+            resolution = self._with_gsd(resolution, prober, spacing // NARROWING, only_if_sure=True)
+        if resolution.known_fps and not resolution.estimated_gsd:
             resolution = self._with_gsd(resolution, prober, spacing)
         if self._doubts_fps:
             if not resolution.estimated_gsd:  # if the rate is false, frames so far apart show nothing
@@ -159,15 +179,21 @@ class Calibrator:
         # Footage in which nothing registers is warned of later, and nothing here is its fault.
         return replace(chosen, summary="; ".join(notes) if prober.has_registered else "")
 
-    def _with_gsd(self, resolution: Resolution, prober: Prober, spacing: int) -> Resolution:
-        gsd = measure_gsd(prober, spacing) if self._seeks_scale else None
+    def _with_gsd(
+        self, resolution: Resolution, prober: Prober, spacing: int, only_if_sure: bool = False
+    ) -> Resolution:
+        gsd = measure_gsd(prober, spacing, only_if_sure) if self._seeks_scale else None
         return resolution.or_else(Resolution.of(gsd, None, Source.MEASURED))
 
     def _with_pace(self, resolution: Resolution, prober: Prober) -> tuple[Resolution, int | None]:
         """Coarse footage shows only what moves, so its scale may not be told until its spacing is."""
-        scaled = resolution
+        scaled, most_traffic = resolution, 0.0
         for tried in TRIED_SPACINGS:
-            scaled = self._with_gsd(resolution, prober, tried).or_else(scaled)
+            if most_traffic < SURE_TRAFFIC:  # the scale that shows the most traffic stands
+                measured = self._with_gsd(resolution, prober, tried).or_else(scaled)
+                traffic = prober.probe(prober.model.scale_for(measured.gsd), tried).traffic
+                if traffic >= most_traffic or not scaled.estimated_gsd:
+                    scaled, most_traffic = measured, traffic
             if spacing := spacing_by_pace(prober, scaled.gsd, tried):
                 return with_measured_rate(scaled, spacing), spacing
         return scaled, None

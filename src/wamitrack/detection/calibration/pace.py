@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wamitrack.detection.calibration.probes import LEAST_TRAFFIC, Probe, Prober
+from wamitrack.detection.calibration.probes import LEAST_TRAFFIC, SURE_TRAFFIC, Probe, Prober
 
 # Neighbours are tried first, then the spacings of video at 10 and at 30 frames a second.
 TRIED_SPACINGS = (1, 4, 12)
@@ -42,6 +42,9 @@ def spacing_by_pace(prober: Prober, gsd: float, tried: int) -> int | None:
     if not pace or (pace * tried * scale < MEASURABLE_PX and tried < TRIED_SPACINGS[-1]):
         return None
     spacing = min(max(round(WANTED_STEP_METRES / (pace * gsd)), least), WIDEST_SPACING)
+    # In neighbours slow traffic is unseen, and a chance match or two pass for fast traffic.
+    if tried == 1 and probe.traffic < SURE_TRAFFIC:
+        return None
     # Frames that are too close show only the fastest vehicles, so a wider spacing must bear this one out.
     return None if 1 < tried < TRIED_SPACINGS[-1] and spacing >= tried else spacing
 

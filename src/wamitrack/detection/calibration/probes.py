@@ -1,7 +1,7 @@
 """Running the detector on a few tiles of each sample, at a scale and a spacing that are on trial."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -28,6 +28,8 @@ CAR_REACH_PX = 4
 LEAST_STEADINESS = 0.55
 # The least `traffic` to go by: one plain vehicle, or several that are faint.
 LEAST_TRAFFIC = 0.2
+# A few plain vehicles. Chance matches do not reach it, so nothing else need be tried.
+SURE_TRAFFIC = 2.0
 
 
 @dataclass(frozen=True)
@@ -111,8 +113,8 @@ class _Clip:
     frames: list[Frame]
     frames_apart: float
     model: DetectorModel
-    _motions: dict[tuple[int, int], dict[float, Motion | None]] = field(default_factory=dict)
-    """By pair, and then by the scale that it was registered at. Shrunk copies share it."""
+    unshrunk: "_Clip | None" = None
+    _motions: dict[tuple[int, int], Motion | None] = field(default_factory=dict)
 
     @property
     def shortest_side(self) -> float:
@@ -120,9 +122,8 @@ class _Clip:
         return min(min(frame.size) / frame.scale for frame in self.frames)
 
     def shrunk_to(self, scale: float) -> "_Clip":
-        return replace(
-            self, frames=[frame.shrunk_to(scale, self.model.reads_detail) for frame in self.frames]
-        )
+        frames = [frame.shrunk_to(scale, self.model.reads_detail) for frame in self.frames]
+        return self if scale == self.frames[0].scale else _Clip(frames, self.frames_apart, self.model, self)
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -134,15 +135,16 @@ class _Clip:
         return index
 
     def motion(self, earlier: int, later: int) -> Motion | None:
-        """Registering takes longer than searching, so a pair's first success serves at every other scale."""
-        known, scale = self._motions.setdefault((earlier, later), {}), self.frames[0].scale
-        for other, motion in known.items():
-            if motion and other != scale:
-                homography = scaling(scale / other) @ motion.homography @ scaling(other / scale)
-                return Motion(homography, motion.gain, motion.offset)
-        if scale not in known:
-            known[scale] = register(self.frames[earlier], self.frames[later], self.model.refine_registration)
-        return known[scale]
+        """A pair is registered once, unshrunk, for every scale; and again only if that fails."""
+        if self.unshrunk and (motion := self.unshrunk.motion(earlier, later)):
+            shrink = self.frames[0].scale / self.unshrunk.frames[0].scale
+            return Motion(
+                scaling(shrink) @ motion.homography @ scaling(1 / shrink), motion.gain, motion.offset
+            )
+        if (earlier, later) not in self._motions:
+            pair = self.frames[earlier], self.frames[later]
+            self._motions[earlier, later] = register(*pair, self.model.refine_registration)
+        return self._motions[earlier, later]
 
 
 def step(clip: Array) -> float:

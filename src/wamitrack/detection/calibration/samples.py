@@ -20,7 +20,9 @@ SAMPLE_FRAMES = 5
 SAMPLES = 4
 # A frame with more pixels than this takes long to read, and has traffic enough in its parts.
 LARGE_FRAME_PX = 4096**2
-# The side of such a part.
+# A frame with more than this takes longer to decode than to search.
+COSTLY_FRAME_PX = 2_000_000
+# The side of a large frame's part.
 PART_PX = 2048
 # Blank, repeated and unreadable frames are passed over for so many frames: ten seconds of video.
 MOST_PASSED_FRAMES = 300
@@ -58,8 +60,8 @@ class RecordedStretch:
     """It reads only the frames that are asked for."""
 
     def __init__(self, sequence: Sequence, start: int, scale: float, detailed: bool) -> None:
-        # With one decoder for all stretches, each turn would seek back to a key frame.
-        self.sequence = sequence.reopened()
+        """It needs a decoder of its own: with one for all, each turn would seek back to a key frame."""
+        self.sequence = sequence
         self.numbers = sequence.numbers[start:]
         self.scale = scale
         self.detailed = detailed
@@ -87,6 +89,8 @@ class Sample:
 
     stretch: Stretch
     part: Window | None = None
+    is_costly: bool = False
+    """Whether its frames take so long to read that as few as possible should be."""
 
     def clip(self, spacing: int) -> tuple[list[Frame], float]:
         """Return its first pictures at a spacing, and how many frames apart they turned out to be.
@@ -104,7 +108,7 @@ def samples_of(stretch: Stretch) -> list[Sample]:
     """Return the whole of small frames, or parts from all over large ones."""
     first = next(_usable(stretch, 0), None)
     if first is None or first[1].pixels.size <= LARGE_FRAME_PX:
-        return [Sample(stretch)] if first else []
+        return [Sample(stretch, is_costly=first[1].pixels.size > COSTLY_FRAME_PX)] if first else []
     # The corners of a wide-area frame are often empty, so the parts keep to its middle.
     shares = np.linspace(0, 1, round(SAMPLES**0.5) + 2)[1:-1]
     corners = (grid_points(shares, shares) * first[1].size - PART_PX / 2).clip(0).astype(int)

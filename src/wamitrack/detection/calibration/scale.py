@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from wamitrack.data.vehicles import CAR_LENGTH_METRES
-from wamitrack.detection.calibration.probes import LEAST_TRAFFIC, Probe, Prober
+from wamitrack.detection.calibration.probes import LEAST_TRAFFIC, SURE_TRAFFIC, Probe, Prober
 from wamitrack.preprocessing.frames import DETAIL_SCALE, has_detail
 
 # Footage that is worked at full size, with no detail.
@@ -26,9 +26,11 @@ MOST_ROUNDS = 4
 SETTLED = 0.08
 
 
-def measure_gsd(prober: Prober, spacing: int) -> float | None:
+def measure_gsd(prober: Prober, spacing: int, only_if_sure: bool = False) -> float | None:
     """Return None if too few vehicles are seen at any scale."""
     scale_for, tried = prober.model.scale_for, _best_rung(prober, spacing)
+    if only_if_sure and prober.probe(scale_for(tried), spacing).traffic < SURE_TRAFFIC:
+        return None
     confirmed, has_tried_coarse = None, False
     for _ in range(MOST_ROUNDS):
         scale = scale_for(tried)
@@ -58,11 +60,16 @@ def _usual_length(probe: Probe, scale: float) -> float:
 
 def _best_rung(prober: Prober, spacing: int) -> float:
     """Return the one with the most traffic; or if none has any, with the most plain vehicles."""
-    scales = {gsd: prober.model.scale_for(gsd) for gsd in (COARSE_GSD, *FINE_GSDS)}
-    probes = {gsd: prober.probe(scale, spacing) for gsd, scale in scales.items()}
-    busy = [gsd for gsd, probe in probes.items() if probe.traffic > LEAST_TRAFFIC]
-    if not busy:
-        return max(FINE_GSDS, key=lambda gsd: (probes[gsd].weight > PLAIN_WEIGHT).sum())
-    # Detail scores higher as it is, so the first halving gains nothing.
-    halvings = {gsd: max(math.log2(DETAIL_SCALE / scale), 0) for gsd, scale in scales.items()}
-    return max(busy, key=lambda gsd: probes[gsd].traffic * GAIN_OF_HALVING ** halvings[gsd])
+    probes: dict[float, Probe] = {}
+    merits: dict[float, float] = {}
+    # The smallest frames are the quickest to search, and once past a sure peak the larger need not be.
+    for gsd in (*reversed(FINE_GSDS), COARSE_GSD):
+        scale = prober.model.scale_for(gsd)
+        probes[gsd] = probe = prober.probe(scale, spacing)
+        # Detail scores higher as it is, so the first halving gains nothing.
+        halvings = max(math.log2(DETAIL_SCALE / scale), 0)
+        merits[gsd] = probe.traffic * GAIN_OF_HALVING**halvings if probe.traffic > LEAST_TRAFFIC else 0
+        best = max(merits, key=merits.__getitem__)
+        if best != gsd and probes[best].traffic >= SURE_TRAFFIC:
+            break
+    return best if merits[best] else max(FINE_GSDS, key=lambda gsd: (probes[gsd].weight > PLAIN_WEIGHT).sum())
