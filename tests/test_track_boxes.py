@@ -149,6 +149,12 @@ def test_a_vehicle_whose_middle_is_out_of_view_is_not_placed_on_the_edge(way):
     np.testing.assert_allclose(column(results, "xy")[:, 0], xs[xs > 0], atol=0.01)
 
 
+def test_a_vehicle_does_not_seem_to_slow_down_as_the_edge_cuts_it_off():
+    ends = [np.clip([left, left + 45], 0, VIEW.width) for left in range(-35, VIEW.width, 12)]
+    frames = [boxed(n, (x.mean() - 0.5, 300, np.ptp(x), 18, 90)) for n, x in enumerate(ends, 1)]
+    np.testing.assert_allclose(column(linked(frames, searched=VIEW), "speed"), 1.2 * FPS * 3.6, rtol=0.05)
+
+
 def test_a_size_holds_as_the_camera_climbs_and_turns_and_a_missed_box_turns_with_it():
     frames, poses, expected = [], [], []
     for n in range(1, 21):

@@ -23,6 +23,8 @@ JITTER_SPEED = 1.0
 # A vehicle that the view's edge cuts is detected at the middle of what shows, which is not its own. Such a
 # detection has this weight when a path is smoothed.
 CLIPPED_WEIGHT = 0.2
+# For this many seconds before or after it shows whole, it is taken to go as fast as it does then.
+LEAVING_SECONDS = 1.0
 
 
 @dataclass
@@ -207,15 +209,34 @@ class TrajectoryBuilder:
     def _velocity(
         self, hits: TrackHits, timeline: Timeline, position: Array, track: Array, now: Array
     ) -> Array:
-        """Measure between registered frames alone, since the others may lie anywhere on the plane."""
+        """Measure between registered frames alone, since the others may lie anywhere on the plane.
+
+        Where it can, leave out clipped boxes too: as a vehicle leaves, what shows of it goes half as fast.
+        """
         if hits.registered.all():
-            return timeline.slope(position, track, now, self._velocity_reach)
-        rows, ids = hits.registered.nonzero()[0], timeline.ids[track]
-        registered = Timeline(hits.track[rows], hits.seconds[rows])
-        known = np.isin(ids, registered.ids[registered.last > registered.first])
-        velocity = np.full((len(track), 2), np.nan)
-        track = registered.ids.searchsorted(ids[known])
-        velocity[known] = registered.slope(position[rows], track, now[known], self._velocity_reach)
+            velocity = timeline.slope(position, track, now, self._velocity_reach)
+        else:
+            velocity = self._velocity_among(
+                hits, position, hits.registered, timeline.ids[track], now, math.inf
+            )
+        if hits.clipped.any():
+            whole = hits.registered & ~hits.clipped
+            better = self._velocity_among(hits, position, whole, timeline.ids[track], now, LEAVING_SECONDS)
+            velocity = np.where(np.isnan(better), velocity, better)
+        return velocity
+
+    def _velocity_among(
+        self, hits: TrackHits, position: Array, used: Array, ids: Array, now: Array, carried: float
+    ) -> Array:
+        """Measure on the `used` hits, and carry the result for so many seconds beyond them; else give NaN."""
+        seconds = hits.seconds[used]
+        timeline = Timeline(hits.track[used], seconds)
+        rows = np.flatnonzero(np.isin(ids, timeline.ids[timeline.last > timeline.first]))
+        track = timeline.ids.searchsorted(ids[rows])
+        within = now[rows].clip(seconds[timeline.first[track]], seconds[timeline.last[track]])
+        velocity = np.full((len(ids), 2), np.nan)
+        velocity[rows] = timeline.slope(position[used], track, within, self._velocity_reach)
+        velocity[rows[np.abs(now[rows] - within) > carried]] = np.nan
         return velocity
 
     def _forget(
