@@ -11,6 +11,7 @@ from footage import rows_of
 from processes import run
 from wamitrack import InputError
 from wamitrack.cli.sweep import check_trial
+from wamitrack.model_files.outcome import Outcome
 from wamitrack.model_files.weights import read_weights
 from wamitrack.training.children import ChildExit
 from wamitrack.training.config_names import CONFIGS
@@ -195,6 +196,20 @@ def test_a_sweep_keeps_to_its_goal_its_target_and_its_cap(cli, pretended, tmp_pa
     cli("sweep", file, "--run", tmp_path)
     assert [trial["model.lr"] for trial in rows_of(tmp_path / "trials.csv")] == rates
     assert yaml.safe_load((tmp_path / "best.yaml").read_text())["lr"] == best
+
+
+@pytest.mark.parametrize(("adapted", "best"), [([True, True, False], 1), ([False] * 3, 2)])
+def test_a_trial_that_kept_its_starting_weights_beats_none_that_gained(
+    cli, pretended, tmp_path, adapted, best
+):
+    parameters, metric = {"model.lr": {"values": [0.1, 0.2, 0.3]}}, {"name": "val/f1", "goal": "maximize"}
+    sweep = "sweep", sweep_file(tmp_path, "grid", parameters, metric=metric), "--run", tmp_path
+    cli(*sweep)
+    for number, has_gained in enumerate(adapted):
+        Outcome(has_gained, "").write(tmp_path / f"trial-00{number}")
+    said = cli(*sweep).out
+    assert f"Best: trial {best}" in said and ("No trial beat" in said) != any(adapted)
+    assert rows_of(tmp_path / "trials.csv")[2]["state"] == "finished: kept the starting weights"
 
 
 def test_a_misspelt_metric_ends_the_sweep_after_one_trial_and_may_be_mended(

@@ -19,7 +19,7 @@ from wamitrack.training.sweeps.sweep_file import SweepFile
 PLOT_DPI = 110
 
 
-def plot_trials(study: optuna.Study, file: SweepFile, folder: Path) -> list[Path]:
+def plot_trials(study: optuna.Study, best: FrozenTrial, file: SweepFile, folder: Path) -> list[Path]:
     """Draw the trials' results against each parameter, and their validations."""
     plt.switch_backend("agg")
     slices, curves = folder / "trials.png", folder / "curves.png"
@@ -33,7 +33,7 @@ def plot_trials(study: optuna.Study, file: SweepFile, folder: Path) -> list[Path
         plt.suptitle("Grey trials were stopped early" if has_pruned else "")
         _save(slices)
 
-        axes, best = plot_intermediate_values(study), study.best_trial
+        axes = plot_intermediate_values(study)
         line = axes.plot(list(best.intermediate_values), list(best.intermediate_values.values()), "ko-")
         axes.legend(line, [f"trial {best.number}, the best"])
         axes.set(xlabel="validation", ylabel=file.metric.name, title="")

@@ -43,11 +43,11 @@ class Sweep:
         if self.file.pipeline:
             check_replaceable(self.folder / "model", self.file.pipeline)
         with RunFolder(self.folder).claimed():
-            study = open_study(self.file, self.folder)
+            study, wanted = open_study(self.file, self.folder), self._wanted(trials)
             for interrupted in study.get_trials(states=[TrialState.RUNNING]):
-                self._run_trial(study, optuna.Trial(study, interrupted._trial_id))
-            while len(study.trials) < self._wanted(trials) and not self._has_reached_target(study):
-                self._run_trial(study, self._ask(study))
+                self._run_trial(study, optuna.Trial(study, interrupted._trial_id), wanted)
+            while len(study.trials) < wanted and not self._has_reached_target(study):
+                self._run_trial(study, self._ask(study), wanted)
             summarise(study, self.file, self.folder)
 
     def _wanted(self, trials: int | None) -> int:
@@ -69,7 +69,7 @@ class Sweep:
             study.sampler = optuna.samplers.RandomSampler(seed)
         return study.ask({} if self.file.method == "grid" else self.file.search_space)
 
-    def _run_trial(self, study: optuna.Study, trial: optuna.Trial) -> None:
+    def _run_trial(self, study: optuna.Study, trial: optuna.Trial, wanted: int) -> None:
         if "values" not in trial.user_attrs:
             if self.file.method != "grid" and trial.params.keys() != self.file.parameters.keys():
                 trial.set_user_attr("failure", "stopped while it was drawn")
@@ -79,7 +79,8 @@ class Sweep:
         values, metric = trial.user_attrs["values"], self.file.metric.name
         run = trial_run(self.folder, trial.number)
         last_stage = RunFolder(run / STAGES[self.file.pipeline][-1] if self.file.pipeline else run)
-        print(f"== trial {trial.number}: {json.dumps(values)}", file=sys.stderr)
+        to_come = max(wanted - trial.number - 1, 0)
+        print(f"== trial {trial.number}, with {to_come} more to come: {json.dumps(values)}", file=sys.stderr)
         reported = len(study.trials[trial.number].intermediate_values)
 
         def is_hopeless() -> bool:

@@ -13,6 +13,7 @@ from wamitrack.errors import InputError
 from wamitrack.io.atomic import atomic_file, atomic_folder
 from wamitrack.io.spreadsheets import as_spreadsheet_text
 from wamitrack.io.text_tables import format_table
+from wamitrack.model_files.outcome import Outcome
 from wamitrack.training.runs import RunFolder
 from wamitrack.training.sweeps.plots import plot_trials
 from wamitrack.training.sweeps.sweep_file import SweepFile
@@ -25,23 +26,42 @@ def trial_run(folder: Path, number: int) -> Path:
 
 
 def summarise(study: optuna.Study, file: SweepFile, folder: Path) -> None:
-    rows = [_row(trial, file) for trial in study.trials]
+    finished = study.get_trials(states=[TrialState.COMPLETE])
+    unchanged = {trial.number for trial in finished if _kept_its_start(trial_run(folder, trial.number))}
+    rows = [_row(trial, file, trial.number in unchanged) for trial in study.trials]
     with atomic_file(folder / "trials.csv") as draft, draft.open("w", newline="", encoding="utf-8") as table:
         lines = [list(rows[0]), *(row.values() for row in rows)]
         csv.writer(table).writerows(map(as_spreadsheet_text, cells) for cells in lines)
     print(format_table([dict(row) for row in rows]))
-    if not study.get_trials(states=[TrialState.COMPLETE]):
+    if not finished:
         raise InputError(f"{folder}: no trial finished and logged {file.metric.name}")
+    # Such a trial's figure is that of weights which it did not keep.
+    best = _best([trial for trial in finished if trial.number not in unchanged] or finished, file)
     keep = _keep_pipeline if file.pipeline else _keep_stage
-    config, weights = keep(trial_run(folder, study.best_trial.number), folder)
-    plots = plot_trials(study, file, folder)
-    print(f"\nBest: trial {study.best_trial.number}, {file.metric.name} {study.best_value:.6g}")
-    print(f"Its config is {config}, and its weights {weights}")
+    config, weights = keep(trial_run(folder, best.number), folder)
+    plots = plot_trials(study, best, file, folder)
+    print(f"\nBest: trial {best.number}, {file.metric.name} {best.value:.6g}")
+    if best.number in unchanged:
+        print(f"No trial beat the starting weights by more than chance, so {weights} holds those")
+        print(f"That trial's config is {config}")
+    else:
+        print(f"Its config is {config}, and its weights {weights}")
     print(f"The plots are {' and '.join(map(str, plots))}")
 
 
-def _row(trial: FrozenTrial, file: SweepFile) -> dict[str, str]:
-    state = ": ".join(filter(None, [STATES[trial.state], trial.user_attrs.get("failure")]))
+def _kept_its_start(run: Path) -> bool:
+    outcome = Outcome.read(run)
+    return outcome is not None and not outcome.adapted
+
+
+def _best(trials: list[FrozenTrial], file: SweepFile) -> FrozenTrial:
+    figures = [trial.values[0] for trial in trials]
+    return trials[figures.index(file.metric.best_of(figures))]
+
+
+def _row(trial: FrozenTrial, file: SweepFile, is_unchanged: bool) -> dict[str, str]:
+    remark = "kept the starting weights" if is_unchanged else trial.user_attrs.get("failure")
+    state = ": ".join(filter(None, [STATES[trial.state], remark]))
     values = trial.user_attrs.get("values") or dict.fromkeys(file.parameters)
     cells = {"trial": trial.number, "state": state, file.metric.name: trial.value} | values
     return {name: _text(cell) for name, cell in cells.items()}
