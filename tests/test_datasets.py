@@ -180,6 +180,7 @@ def test_each_layout_is_inspected_and_scored_alike(cli, flight, tmp_path, layout
         8,
         len(moving_rows(flight)),
     )
+    assert row["gsd"].endswith(" m, measured")
     assert not report["problems"] and (tmp_path / "sheet.png").stat().st_size > 50_000
     (ours,), (theirs,) = (
         json.loads(cli("score", tmp_path / name, "--gsd=0.8", "--no-tracks", "--json").out)

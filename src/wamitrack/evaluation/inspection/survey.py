@@ -13,12 +13,11 @@ from wamitrack.data.datasets.drones import LAYOUTS_WITH_PARKED
 from wamitrack.data.labels import PointTable, read_truth
 from wamitrack.data.sequences import Sequence
 from wamitrack.errors import InputError
-from wamitrack.evaluation.inspection.alignment import INSPECTION_GSD, AlignmentCheck
+from wamitrack.evaluation.inspection.alignment import AlignmentCheck
 from wamitrack.evaluation.inspection.contact_sheet import Thumbnail, cut_thumbnail
 from wamitrack.geometry.boxes import present
 from wamitrack.geometry.pixels import Window
 from wamitrack.io.text_tables import Cell
-from wamitrack.preprocessing.frames import working_scale
 
 # The first, the middle and the last are decoded.
 SAMPLED_FRAMES = 3
@@ -115,12 +114,8 @@ def _read_labels(found: Survey, recording: Recording, sequence: Sequence) -> Poi
         **class_facts(Counter(() if truth.classes is None else truth.classes), Counter(truth.left_out)),
     }
     found.problems += _traffic_problems(truth, sequence.numbers)
-    measured = truth.measured_resolution().gsd
-    # Unless the frames are shrunk, such boxes are far larger than the detector's cars.
-    if not sequence.gsd and working_scale(measured, INSPECTION_GSD) < 1:
-        found.problems.append(
-            f"the scale is not stated; if the boxes are cars, give a gsd of about {measured:.2f}"
-        )
+    if not sequence.gsd and (measured := truth.measured_resolution().estimated_gsd):
+        found.facts["gsd"] = f"{measured:.2g} m, measured"
     return truth
 
 
