@@ -66,9 +66,11 @@ def time_stage(stage: str, root: Path | None, init: str | None, runs: Path, flag
     stopwatch = {"class_path": "__main__.Stopwatch", "init_args": {"label": label}}
     option, upstream = UPSTREAM.get(stage, ("", ""))
     trained = runs / upstream if (runs / upstream).is_dir() else "shipped"
+    steps = WARM_UP_STEPS + TIMED_STEPS.get(stage, USUAL_TIMED_STEPS)
     flags = [
-        f"--trainer.max_steps={WARM_UP_STEPS + TIMED_STEPS.get(stage, USUAL_TIMED_STEPS)}",
-        "--trainer.limit_val_batches=0",
+        f"--trainer.max_steps={steps}",
+        f"--trainer.val_check_interval={steps}",
+        f"--trainer.limit_val_batches={1 if init else 0}",  # fine-tuning refuses to run with none
         "--trainer.enable_progress_bar=false",
         f"--trainer.callbacks+={json.dumps(stopwatch)}",
         "--data.num_workers=1",

@@ -77,7 +77,8 @@ class WamiDataModule(FootageDataModule):
             anywhere_share: The share of clips that need not hold a moving vehicle.
             deserted_share: The share of simulated flights with no traffic at all.
             pasted_share: The share of `root`'s training clips that get more vehicles drawn into them:
-                simulated ones, and real ones cut out wherever the labels have ids.
+                simulated ones, and real ones cut out wherever the labels have ids. Clips that a detail branch
+                reads get none.
             flicker_share: The share of simulated training clips that get the noise and flicker of `root`'s.
             gentle_augmentation: Only flip `root`'s clips. Turning and zooming them suits any camera,
                 but hides the stripes and streaks of this one.

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor, cat
 
-from wamitrack.evaluation.figures import ColourScale, Example, Panel
+from wamitrack.evaluation.figures import Example, Panel
 from wamitrack.evaluation.validation import ValidationOutput
 from wamitrack.networks.cvae import PIXEL_MEAN, PIXEL_STD, CvaeNetwork
 from wamitrack.objectives.batches import PairBatch
@@ -15,8 +15,6 @@ from wamitrack.preprocessing.crops import CropSpec
 from .panels import reconstruction_panels
 from .scores import SumMetric
 from .stage import as_array
-
-ERRORS = ColourScale("absolute error")
 
 
 @dataclass(frozen=True)
@@ -59,4 +57,4 @@ class CvaeTask:
             ((as_array(side[0].permute(1, 2, 0)) * PIXEL_STD + PIXEL_MEAN) / 255).clip(0, 1)
             for side in self.network(crop[None])[:2]
         )
-        return reconstruction_panels("crop", given, rebuilt, ERRORS)
+        return reconstruction_panels("crop", given, rebuilt)

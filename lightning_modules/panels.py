@@ -87,11 +87,11 @@ def keypoint_panels(
     ]
 
 
-def reconstruction_panels(title: str, given: Array, rebuilt: Array, errors: ColourScale) -> list[Panel]:
+def reconstruction_panels(title: str, given: Array, rebuilt: Array) -> list[Panel]:
     """Return an image and its reconstruction in one grey scale, and the error between them."""
     error, shared = np.abs(rebuilt - given), grey_range(given)
     return [
         Panel(title, given, grey_range=shared),
         Panel("reconstruction", rebuilt, grey_range=shared),
-        Panel("error", error.mean(axis=2) if error.ndim == 3 else error, errors),
+        Panel("error", error.mean(axis=2) if error.ndim == 3 else error, ColourScale("absolute error")),
     ]

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from wamitrack.evaluation.figures import ColourScale, Example, Panel
+from wamitrack.evaluation.figures import Example, Panel
 from wamitrack.evaluation.validation import ValidationOutput
 from wamitrack.networks.architecture import ClipSpec, VqVaeArchitecture
 from wamitrack.networks.plugins import trust
@@ -17,7 +17,6 @@ from .stage import StageModule, as_array, options_of
 
 # Of the inputs. The reconstruction error is given as a share of it, as in the original VQ-VAE.
 TYPICAL_VARIANCE = 0.01
-ERRORS = ColourScale("absolute error")
 
 
 def own_encoding(given: VqVaeArchitecture | None) -> VqVaeArchitecture:
@@ -96,5 +95,5 @@ class VqVae(StageModule):
         return [
             panel
             for title, channel in shown.items()
-            for panel in reconstruction_panels(title, given[channel], rebuilt[channel], ERRORS)
+            for panel in reconstruction_panels(title, given[channel], rebuilt[channel])
         ]

@@ -21,9 +21,9 @@ from wamitrack.errors import InputError
 _HEADERS = (mot.BOX_COLUMNS, wpafb.HEADER, POINT_HEADER, BOX_HEADER)
 
 
-def read_truth(path: Path, sequence: Sequence | None = None, extras: ChooseExtras = no_extras) -> PointTable:
+def read_truth(path: Path, sequence: Sequence | None = None) -> PointTable:
     """Read many vehicles' labels with their ignored regions, and leave out the labels in those."""
-    table = read_points(path, sequence, extras)
+    table = read_points(path, sequence)
     ignored = sum(map(read_ignore_file, ignore_files(path)), table.ignored)
     return replace(table, ignored=ignored).outside(ignored)
 
