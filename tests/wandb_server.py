@@ -133,6 +133,7 @@ class WandbServer(ThreadingHTTPServer):
                 "teams": {"edges": []},
             },
             "serverInfo": {"features": []},
+            "TypeInfo": {"inputFields": [], "fields": []},
             "project": PROJECT | {"sweep": sweep, "artifact": None},
             "model": PROJECT | {"bucket": None},
             "createAgent": {"agent": {"id": "agent"}},
