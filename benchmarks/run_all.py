@@ -47,6 +47,7 @@ BENCHMARKS = {
         f"{BESIDE_PEER} {footage}"
         for footage in ("$WORK/city", "$WORK/city-4096", "$WORK/tiled", f"{VAL}/wpafb_north")
     ],
+    "video": [f"video_speed.py $WORK/4k {DRONE}/night"],
     "follow": [
         "tracker_peers.py $SHARED/data/follow/val --nano $WORK/peers"
         " --plot benchmarks/results/tracker-plots.png"

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from footage import texture, write_frames
-from wamitrack import Detections, InputError, Tracker, open_sequence
+from wamitrack import Detections, Detector, InputError, Tracker, open_sequence
 from wamitrack.detection.schedule import FEWEST_SEARCHES, Schedule
 from wamitrack.detection.stream import DetectionStream
 
@@ -72,6 +72,19 @@ def test_a_pushed_stream_skips_too_and_less_if_it_is_short(images, searched, fra
     results = [tracks for image in images[:frames] for tracks in tracker.push(image)] + tracker.flush()
     assert searched == list(range(1, frames + 1, every))
     assert_follows_the_cars(results, range(1, frames + 1))
+
+
+def test_a_detector_that_skips_gives_the_same_for_the_frames_that_it_searches(images):
+    def pushed(detect_every):
+        detector, results = Detector.load(gsd=GSD, fps=FPS, passes=1, detect_every=detect_every), []
+        for count, image in enumerate(images, 1):
+            results += detector.push(image)
+            assert len(results) >= count - detector.lag
+        return results + detector.flush()
+
+    for whole, part in zip(pushed(1), pushed(None), strict=True):
+        assert (part.frame, part.searched) == (whole.frame, whole.frame % 6 == 1)
+        np.testing.assert_array_equal(part.xy, whole.xy if part.searched else np.empty((0, 2)))
 
 
 def test_a_damaged_frame_that_was_to_be_searched_costs_only_its_own_rows(images, tmp_path):

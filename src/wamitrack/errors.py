@@ -33,3 +33,10 @@ def require_positive(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise InputError(f"{name} must be a number above 0, not {value!r}")
     return float(value)
+
+
+def require_whole(name: str, value: object) -> int:
+    """Return any kind of whole number above 0 as an int."""
+    if not (number := require_positive(name, value)).is_integer():
+        raise InputError(f"{name} must be a whole number, not {value}")
+    return int(number)

@@ -2,10 +2,9 @@
 
 import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.resolution import Resolution
@@ -22,12 +21,17 @@ from wamitrack.detection.scan import CalibratedFootage, Scan
 from wamitrack.detection.schedule import FEWEST_SEARCHES, Schedule
 from wamitrack.detection.stream import DetectionStream
 from wamitrack.detection.test_time_augmentation import MIRRORS
-from wamitrack.errors import InputError
+from wamitrack.errors import InputError, require_whole
 from wamitrack.limits import MOST_FRAMES
 from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.shots import Shot
 
 log = logging.getLogger(__name__)
+
+# In video of this spacing or more, about 14 frames a second, pushed frames are searched between pushes.
+FAST_SPACING = 6
+# So many at once. Their results come with a later push, which in such video is soon.
+PUSH_BACKLOG = 2
 
 
 class Detector:
@@ -41,13 +45,9 @@ class Detector:
         stationary: bool = False,
         threshold: float | None = None,
         footage: CalibratedFootage | None = None,
-        every: int | None = 1,
+        detect_every: int | None = 1,
     ) -> None:
-        """Detectors may share a `model`. `footage` is for `for_sequence`, and the rest is as in `load`.
-
-        For a tracker, one frame in `every` is searched, or with None about five a second. The results of
-        the others are `Detections.skipped`.
-        """
+        """Detectors may share a `model`. `footage` is for `for_sequence`, and the rest is as in `load`."""
         if threshold is not None and not 0 < threshold < 1:
             raise InputError(f"threshold must be between 0 and 1, not {threshold}")
         self.model = model
@@ -55,7 +55,8 @@ class Detector:
         self.stationary = stationary
         self.threshold = threshold
         self.footage = footage
-        self.every = every
+        self.detect_every = None if detect_every is None else require_whole("detect_every", detect_every)
+        self._pool: ThreadPoolExecutor | None = None
         self._schedule: Schedule | None = None
         self._restart()
 
@@ -69,6 +70,7 @@ class Detector:
         stationary: bool = False,
         threshold: float | None = None,
         passes: int | None = None,
+        detect_every: int | None = 1,
     ) -> "Detector":
         """Load a pipeline's run or a model folder; without one, the shipped weights.
 
@@ -76,20 +78,26 @@ class Detector:
         does not state its own; without them, the vehicles are measured. `stationary` reports
         parked and waiting vehicles too. `threshold` replaces the model's least score. `passes` is how many
         mirrored copies of a tile are read, 1 to 4; by default one, or two in small frames.
+
+        To keep up with a camera that is too fast or too large for the machine, only one frame in
+        `detect_every` is searched, or with None about five a second. The others' results are empty, and
+        their `searched` is False.
         """
         resolution = Resolution.of(gsd, fps)
         if passes is not None and not 1 <= passes <= len(MIRRORS):
             raise InputError(f"passes must be from 1 to {len(MIRRORS)}, not {passes}")
         loaded = DetectorModel.load(model, device)
         loaded = replace(loaded, passes=passes or loaded.passes)
-        return Detector(loaded, resolution, stationary=stationary, threshold=threshold)
+        return Detector(
+            loaded, resolution, stationary=stationary, threshold=threshold, detect_every=detect_every
+        )
 
     def push(self, image: Array) -> list[Detections]:
         """Take the next frame, grey or BGR, and return the results that are now finished.
 
         Frames are numbered from 1. The image is copied, so a camera may reuse its buffer.
         """
-        return self.push_shot(Shot(self._pushed + 1, Frame(np.array(image))))
+        return self.push_shot(Shot(self._pushed + 1, Frame.copied(image)))
 
     def push_shot(self, shot: Shot) -> list[Detections]:
         """As `push`, for a frame at full size that has a number of its own."""
@@ -124,7 +132,7 @@ class Detector:
         lacks_scale = self.model.working_gsd and not calibration.resolution.estimated_gsd
         if calibration.summary and lacks_scale and not self.footage:
             log.warning("the stream's first frames show too few vehicles to tell its scale; give gsd")
-        self._schedule = Schedule.of(calibration.spacing, self.every, len(first))
+        self._schedule = Schedule.of(calibration.spacing, self.detect_every, len(first))
         self._pushed = 0
         self._start()
         return [found for shot in first for found in self._feed(shot)]
@@ -140,7 +148,9 @@ class Detector:
         """Return the pass over a sequence that `detect` makes, for a caller that may stop and go on."""
         model = self.model.with_thresholds(self.threshold)
         footage = self._calibrated(sequence)
-        schedule = Schedule.of(footage.calibration.spacing, self.every, len(sequence), len(footage.sequence))
+        schedule = Schedule.of(
+            footage.calibration.spacing, self.detect_every, len(sequence), len(footage.sequence)
+        )
         return Scan(model, footage, sequence, self.stationary, schedule)
 
     def for_sequence(self, sequence: Sequence) -> "Detector":
@@ -154,7 +164,7 @@ class Detector:
             stationary=self.stationary,
             threshold=self.threshold,
             footage=self._calibrated(sequence),
-            every=self.every,
+            detect_every=self.detect_every,
         )
 
     @property
@@ -190,21 +200,25 @@ class Detector:
     @property
     def schedule(self) -> Schedule:
         """Which pushed frames are searched; until that is settled, the fewest that may be."""
-        return self._schedule or Schedule.of(self.spacing, self.every)
+        return self._schedule or Schedule.of(self.spacing, self.detect_every)
 
     @property
     def lag(self) -> int:
         """The most frames that come in before a frame's results go out, if none is blank or repeated."""
-        clip = (self.model.clip_length - 1) * self.schedule.spacing * self.schedule.every
+        clip = (self.model.clip_length - 1) * self.schedule.spacing * self.schedule.every + self._backlog
         return max(
             clip, self._frames_to_schedule, 0 if self.calibration else (SAMPLE_FRAMES - 1) * self.spacing
         )
 
     @property
+    def _backlog(self) -> int:
+        return PUSH_BACKLOG if self.detect_every == 1 and self.spacing >= FAST_SPACING else 0
+
+    @property
     def _frames_to_schedule(self) -> int:
         """A stream that ends before so many is searched more often."""
         every = self.schedule.every
-        return FEWEST_SEARCHES * every if self.every is None and every > 1 else 0
+        return FEWEST_SEARCHES * every if self.detect_every is None and every > 1 else 0
 
     def _calibrated(self, sequence: Sequence) -> CalibratedFootage:
         if len(sequence.widened(1, 1)) < 2:
@@ -217,6 +231,9 @@ class Detector:
         return CalibratedFootage(whole, *calibrator.read(whole))
 
     def _restart(self) -> None:
+        if self._pool:
+            self._pool.shutdown()
+        self._pool = None
         self._calibrator = Calibrator(self.model, self.stated)
         if self.footage:
             self._calibrator.result = self.footage.calibration
@@ -226,7 +243,11 @@ class Detector:
 
     def _start(self) -> None:
         model = self.model.with_thresholds(self.threshold)
-        self._stream = DetectionStream(model, self.schedule.spacing, self.stationary)
+        if self._backlog and not self._pool:
+            self._pool = ThreadPoolExecutor(self._backlog)
+        self._stream = DetectionStream(
+            model, self.schedule.spacing, self.stationary, pool=self._pool, backlog=self._backlog
+        )
 
     def _feed(self, shot: Shot) -> list[Detections]:
         assert self._stream is not None

@@ -104,14 +104,16 @@ class Scan:
 
     def steps(self, also: Callable[[Shot], T] | None = None) -> Iterator[ScanStep[T]]:
         """`also` is given each frame at full size, on the thread that reads it, for a caller's own use."""
-        numbers, bookmark = self.sequence.numbers, self._bookmark
+        numbers, bookmark, threads = self.sequence.numbers, self._bookmark, self.model.cascade.threads
         wanted = range(bookmark.first_wanted, numbers.stop, numbers.step) if bookmark else numbers
         with (
             self.sequence.streamed() as streamed,
             closing(self._shots(streamed, bookmark.first_read if bookmark else None, also)) as shots,
-            ThreadPoolExecutor(self.model.cascade.threads) as pool,
+            ThreadPoolExecutor(threads) as pool,
         ):
-            stream = DetectionStream(self.model, self.schedule.spacing, self.stationary, wanted, pool)
+            stream = DetectionStream(
+                self.model, self.schedule.spacing, self.stationary, wanted, pool, 2 * threads
+            )
             for number, shot, other in shots:
                 finished = stream.add(shot) if shot else stream.skip(number)
                 self._bookmark = stream.bookmark or bookmark

@@ -35,9 +35,20 @@ class _Result:
     """A frame's detections, which a thread may still be working on."""
 
     number: int
-    found: Future[Detections]
+    found: Future[Detections] | None
+    """None if it was skipped."""
     bookmark: Bookmark
     """Where the stream stands once they have been returned."""
+
+    @property
+    def is_finished(self) -> bool:
+        return self.found is None or self.found.done()
+
+    def detections(self) -> Detections:
+        """Wait for them. A repeated frame has those of its original."""
+        return (
+            replace(self.found.result(), frame=self.number) if self.found else Detections.skipped(self.number)
+        )
 
 
 class DetectionStream:
@@ -48,10 +59,11 @@ class DetectionStream:
         stationary: bool,
         wanted: range = EVERY_FRAME,
         pool: Executor | None = None,
+        backlog: int = 0,
     ) -> None:
         """Frames whose numbers are not `wanted` only serve as neighbours.
 
-        A `pool` searches several small frames at once, whose results then come a few frames later.
+        A `pool` searches several small frames at once. Results then come up to `backlog` searches later.
         """
         self.model = model
         self.spacing = spacing
@@ -60,6 +72,7 @@ class DetectionStream:
         self.bookmark: Bookmark | None = None
         """None until there has been a result."""
         self._pool = pool
+        self._backlog = backlog
         self._buffer = FrameBuffer(model.refine_registration)
         self._next_index = 0
         self._first_wanted = wanted.start
@@ -91,15 +104,14 @@ class DetectionStream:
     def _finish_ready(self) -> list[Detections]:
         self._begin_ready()
         is_last, finished = self._buffer.ended or self.is_done, []
-        while self._results and (is_last or self._results[0].found.done() or self._pool_is_full()):
+        while self._results and (is_last or self._results[0].is_finished or self._is_behind()):
             result = self._results.popleft()
-            finished.append(replace(result.found.result(), frame=result.number))
+            finished.append(result.detections())
             self.bookmark = result.bookmark
         return finished
 
-    def _pool_is_full(self) -> bool:
-        running = {result.found for result in self._results if not result.found.done()}
-        return len(running) > self.model.cascade.threads
+    def _is_behind(self) -> bool:
+        return len({result.found for result in self._results if result.found}) > self._backlog
 
     def _begin_ready(self) -> None:
         """Give each frame whose clips are whole its turn, in order."""
@@ -107,8 +119,7 @@ class DetectionStream:
         while not self.is_done:
             shot = buffer.shots.get(self._next_index)
             if self._skipped and (shot is None or self._skipped[0] < shot.number):
-                number = self._skipped.popleft()
-                self._queue(number, _finished(Detections.skipped(number)))
+                self._queue(self._skipped.popleft(), None)
                 continue
             if shot is None:
                 return
@@ -126,7 +137,7 @@ class DetectionStream:
             else:
                 self._first_wanted = max(self._first_wanted, shot.number + self.wanted.step)
 
-    def _queue(self, number: int, found: Future[Detections]) -> None:
+    def _queue(self, number: int, found: Future[Detections] | None) -> None:
         self._first_wanted = number + self.wanted.step
         first_read = min(self._buffer.oldest_number, number) if len(self._buffer) else number
         self._results.append(_Result(number, found, Bookmark(first_read, self._first_wanted)))

@@ -107,6 +107,15 @@ class Frame:
     def __init__(self, image: Array, scale: float = 1.0, detailed: bool = False) -> None:
         self._shrink(to_grey(image), scale, detailed)
 
+    @staticmethod
+    def copied(image: Array) -> "Frame":
+        """Return one at full size that shares no memory with the image, whose buffer a camera may reuse."""
+        image = np.asarray(image)
+        grey = to_grey(image)
+        frame = Frame.__new__(Frame)
+        frame._shrink(grey.copy() if np.may_share_memory(grey, image) else grey, 1, False)
+        return frame
+
     def shrunk_to(self, scale: float, detailed: bool = False) -> "Frame":
         """Return what `Frame(image, ...)` gives. This frame must be at that scale already, or at 1."""
         if scale == self.scale:

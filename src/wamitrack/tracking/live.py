@@ -3,8 +3,6 @@
 from collections import deque
 from dataclasses import dataclass
 
-import numpy as np
-
 from wamitrack.arrays import Array
 from wamitrack.data.results.detections import Detections, as_table
 from wamitrack.data.results.ground import FramePose
@@ -51,7 +49,7 @@ class LiveLinking:
             self._has_detections = True
         if self._stabiliser is None:
             return self._linker.add(found, seconds)
-        shot = Shot(found.frame, Frame(np.array(image)))
+        shot = Shot(found.frame, Frame.copied(image))
         pose = self._stabiliser.add(shot.shrunk_to(ground_scale(self._stated, shot.frame.size)))
         return self._linker.add(found, seconds, pose, shot.searched)
 

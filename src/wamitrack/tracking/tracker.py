@@ -19,7 +19,7 @@ from wamitrack.data.results.tracks import Tracks
 from wamitrack.data.sequences import Sequence
 from wamitrack.detection.detector import Detector
 from wamitrack.detection.scan import Scan
-from wamitrack.errors import InputError, require_positive
+from wamitrack.errors import InputError, require_whole
 from wamitrack.following.follower import Follower
 from wamitrack.following.matching import Matcher
 from wamitrack.io.journal import JobFolder, Journal, OnProgress, ignore_progress
@@ -64,9 +64,9 @@ class Tracker:
         The detector searches one frame in `detect_every`; by default, about five a second. The camera's
         motion is measured in every frame, and every frame gets its tracks.
         """
-        self.detect_every = None if detect_every is None else _whole("detect_every", detect_every)
+        self.detect_every = None if detect_every is None else require_whole("detect_every", detect_every)
         self._stated = Resolution.of(gsd, fps).or_else(detector.stated if detector else Resolution())
-        resolution = self._stated.strided(_whole("stride", stride))
+        resolution = self._stated.strided(require_whole("stride", stride))
         config = config or TrackerConfig()
         self.settings = TrackingSettings(resolution, config, stationary, appearance, online=online)
         self.detector = detector
@@ -87,7 +87,11 @@ class Tracker:
         config: TrackerConfig | None = None,
         detect_every: int | None = None,
     ) -> "Tracker":
-        """Load a detector as `Detector.load` does. `appearance` is a Siamese model, such as `shipped`."""
+        """Load a detector, with `model`, `device`, `threshold` and `passes` as in `Detector.load`.
+
+        `appearance` is a Siamese model that compares vehicles' looks, such as `shipped`, and `config` is the
+        linker's tuning. The rest is as in `Tracker`.
+        """
         detector = Detector.load(
             model, device, gsd=gsd, fps=fps, stationary=stationary, threshold=threshold, passes=passes
         )
@@ -150,7 +154,7 @@ class Tracker:
         image: Array | None = None,
         time: float | None = None,
     ) -> list[Tracks]:
-        """Take the next frame's (n, 4) left, top, right and bottom, as `push` takes points.
+        """Take the next frame's (n, 4) left, top, right and bottom, and return the frames now final.
 
         Boxes whose `classes` name no vehicle are left out. If each frame comes with its `image`, the
         camera's motion is measured; no detector runs on it. A loop that drops frames gives each one's `time`,
@@ -243,7 +247,7 @@ class Tracker:
             stationary=shared.stationary,
             threshold=shared.threshold or (keen_threshold(shared.model.threshold) if keen else None),
             footage=shared.footage,
-            every=self.detect_every,
+            detect_every=self.detect_every,
         )
 
     def _push_image(self, number: int, image: Array) -> list[Tracks]:
@@ -257,7 +261,7 @@ class Tracker:
         if self._live is None:
             settings = self._settings_for(self._own_detector())
             self._live = LiveTracking(settings, self._own_detector(keen=True))
-        finished = self._live.add(number, Frame(np.array(image)))
+        finished = self._live.add(number, Frame.copied(image))
         self._last_number = number
         return self._classified(finished)
 
@@ -278,9 +282,3 @@ class Tracker:
 
     def _classified(self, finished: list[Tracks]) -> list[Tracks]:
         return [self._classes.classified(tracks, self.resolution.known_gsd) for tracks in finished]
-
-
-def _whole(name: str, value: int) -> int:
-    if not require_positive(name, value).is_integer():
-        raise InputError(f"{name} must be a whole number, not {value}")
-    return int(value)
