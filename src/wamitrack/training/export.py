@@ -77,7 +77,7 @@ def _graphs(weights: StageWeights) -> list[Graph]:
         # ONNX Runtime's 8-bit convolutions are quicker only in two dimensions.
         int8_clips = spec if network.encoding.temporal_contrast else None
         graphs = [Graph("keypoints", network, examples, outputs, batch, int8_clips)]
-        if network.clips.detail:
+        if network.clips.detail and weights.settings.get("detail_gsd"):
             examples = examples | {"detail": torch.zeros(2, 1, 2 * spec.size, 2 * spec.size)}
             graphs.append(Graph(DETAILED_GRAPH, network, examples, outputs, batch, network.clips))
         return graphs
