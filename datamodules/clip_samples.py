@@ -198,7 +198,10 @@ class RandomClips(ClipSamples):
         overhang = 0 if keeps_inside else OVERHANG_PX // reduction
         lowest = np.minimum(last, 0) - overhang
         highest = np.maximum(last, 0) + overhang
-        corners = rng.integers(lowest, highest + 1, (REGION_CANDIDATES, 2))
+        # A sensor has faults of its own along its edges, which few clips would otherwise show.
+        beyond = size // 2 if isinstance(scene, RecordedScene) else 0
+        corners = rng.integers(lowest - beyond, highest + beyond + 1, (REGION_CANDIDATES, 2))
+        corners = corners.clip(lowest, highest)
         if isinstance(scene, RecordedScene) and scene.truth is None:
             score = self.mixture.score_regions
             busiest = score(scene, index, corners * reduction, size * reduction).argmax() if score else 0

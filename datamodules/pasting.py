@@ -6,6 +6,7 @@ The clip's clutter is real and these vehicles' labels are exact, which no other 
 import functools
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import cv2
@@ -13,6 +14,7 @@ import numpy as np
 
 from wamitrack.arrays import Array
 from wamitrack.data.vehicles import Vehicles
+from wamitrack.geometry.pixels import Window
 from wamitrack.networks.architecture import ClipSpec
 from wamitrack.preprocessing.clips import ClipBuilder
 from wamitrack.simulation import FlightPlan
@@ -41,7 +43,7 @@ LEAST_STEP_PX = 4.0
 ALONE_PX = 7.0
 # Nor this near to one that is pasted.
 ROOM_PX = 4.5
-# Vehicles added to one clip.
+# Vehicles added to one clip, beside the rest of their platoons.
 MOST_PASTED = 9
 # This share of them is cut out of the footage, and the rest are simulated.
 REAL_SHARE = 0.65
@@ -51,6 +53,12 @@ PARKED_SHARE = 0.25
 ON_ROAD_SHARE = 0.6
 # The least and the most that one moves between two frames of a clip.
 STEPS_PX = (1.5, 22.0)
+# This share drives in a platoon. There each takes the place of the one ahead, and little seems to change.
+PLATOON_SHARE = 0.3
+# The least and the most between its vehicles' centres.
+PLATOON_GAPS_PX = (8.0, 22.0)
+# Each is out of its place by up to this share of that.
+PLATOON_UNEVENNESS = 0.15
 # Some are shrunk to a cyclist's size and get no label, or all that moves over real ground would be a vehicle.
 CYCLIST_SHARE = 0.35
 # Their size, as a share of the vehicle's.
@@ -97,6 +105,41 @@ class Cutout:
         return Sprite(ground + contrast * change / opacity, opacity)
 
 
+@dataclass(frozen=True)
+class Course:
+    """A straight, steady drive, in a clip's pixels and frames."""
+
+    xy: Array
+    heading: float
+    step_px: float
+    is_cyclist: bool
+
+    @property
+    def direction(self) -> Array:
+        return np.array([math.cos(self.heading), math.sin(self.heading)])
+
+    def places(self, times: Array) -> Array:
+        return np.asarray(self.xy + np.outer(times * self.step_px, self.direction))
+
+
+def _courses(size: int, reduction: int, roads: Array, rng: np.random.Generator) -> Iterator[Course]:
+    for _ in range(rng.integers(1, MOST_PASTED + 1)):
+        xy = rng.uniform(0.15, 0.85, 2) * size
+        if len(roads) and rng.random() < ON_ROAD_SHARE:
+            xy = (roads[rng.integers(len(roads))] + rng.normal(0, 8 / reduction, 2)).clip(0, size - 1)
+        is_cyclist, moving = rng.random() < CYCLIST_SHARE, rng.random() >= PARKED_SHARE
+        step_px = moving * math.exp(rng.uniform(*np.log(CYCLIST_STEPS_PX if is_cyclist else STEPS_PX)))
+        yield (leader := Course(xy, rng.uniform(0, math.tau), step_px / reduction, is_cyclist))
+        if is_cyclist or rng.random() >= PLATOON_SHARE:
+            continue
+        gap_px = rng.uniform(*PLATOON_GAPS_PX) / reduction
+        ranks = np.arange(1, size / gap_px)
+        ranks = np.r_[ranks, -ranks] + rng.uniform(-PLATOON_UNEVENNESS, PLATOON_UNEVENNESS, 2 * len(ranks))
+        for place in xy + np.outer(ranks * gap_px, leader.direction):
+            if Window(0, 0, size, size).contains(place[None])[0]:
+                yield replace(leader, xy=place)
+
+
 class Paster:
     def __init__(self, spec: ClipSpec, frames: list[tuple[RecordedScene, int]]) -> None:
         self.spec = spec
@@ -112,46 +155,40 @@ class Paster:
         middle = builder.middle
         times = np.array([view.index - builder.views[middle].index for view in builder.views]) / scene.spacing
         answered = times if self.spec.every_frame else times[[middle]]
-        frames = clip.frames.copy()
+        # Vehicles cover the ground, but not the sensor's noise: a clean patch would give them away.
+        background = clip.frames.mean(axis=0)
+        frames = np.repeat(background[None], len(times), axis=0)
         parts = [clip.vehicles]
         frame_of = [clip.frame_of]
-        taken = clip.vehicles.xy[clip.frame_of == len(answered) // 2]
+        taken = clip.vehicles.xy[(clip.frame_of == len(answered) // 2) & ~clip.vehicles.doubtful]
         black = (builder.reference.percentiles[0] - builder.reference.centre) / builder.reference.spread
-        noise = float(np.median(np.abs(frames[middle, ::4, ::4] - frames[middle - 1, ::4, ::4])))
+        noise = float(np.median(np.abs(clip.frames[middle, ::4, ::4] - clip.frames[middle - 1, ::4, ::4])))
         roads = taken[:0] if self.spec.every_frame else clip.vehicles.xy[clip.vehicles.moving]
-        for _ in range(rng.integers(1, MOST_PASTED + 1)):
-            xy = rng.uniform(0.15, 0.85, 2) * size
-            if len(roads) and rng.random() < ON_ROAD_SHARE:
-                xy = (roads[rng.integers(len(roads))] + rng.normal(0, 8 / reduction, 2)).clip(0, size - 1)
+        for course in _courses(size, reduction, roads, rng):
+            xy = course.xy
             if (np.linalg.norm(taken - xy, axis=1) < ROOM_PX / reduction).any():
                 continue
             if clip.ignored is not None and clip.ignored[len(answered) // 2, int(xy[1]), int(xy[0])]:
                 continue
-            ground = float(cv2.getRectSubPix(frames[middle], (5, 5), xy.tolist()).mean())
+            ground = float(cv2.getRectSubPix(background, (5, 5), xy.tolist()).mean())
             cutout = self._real(scene, rng) if rng.random() < REAL_SHARE else None
             contrast = rng.uniform(*CONTRASTS) if cutout else 1.0
             cutout = cutout or _simulated(max(ground - black, DARKEST_GROUND), rng)
-            if is_cyclist := rng.random() < CYCLIST_SHARE:
+            if course.is_cyclist:
                 cutout = cutout.shrunk(rng.uniform(*CYCLIST_SIZES))
             sprite = cutout.sprite(ground, contrast, reduction)
-            heading = rng.uniform(0, math.tau)
-            moving = rng.random() >= PARKED_SHARE
-            steps_px = CYCLIST_STEPS_PX if is_cyclist else STEPS_PX
-            step = moving * math.exp(rng.uniform(*np.log(steps_px))) / reduction
-            velocity = step * np.array([math.cos(heading), math.sin(heading)])
-            for frame, time in zip(frames, times, strict=True):
-                sprite.draw(frame, xy + velocity * time, heading)
-            if is_cyclist:
+            for frame, place in zip(frames, course.places(times), strict=True):
+                sprite.draw(frame, place, course.heading)
+            if course.is_cyclist:
                 continue
-            places = xy + np.outer(answered, velocity)
             faint = contrast * cutout.peak_contrast < max(LEAST_CONTRAST_TO_NOISE * noise, FAINTEST)
+            moving = np.full(len(answered), course.step_px > 0)
             parts.append(
-                Vehicles.at(
-                    places, np.full(len(places), moving), cutout.length_px / reduction, doubtful=faint
-                )
+                Vehicles.at(course.places(answered), moving, cutout.length_px / reduction, doubtful=faint)
             )
-            frame_of.append(np.arange(len(places)))
+            frame_of.append(np.arange(len(answered)))
             taken = np.vstack([taken, xy])
+        frames += clip.frames - background
         return replace(clip, frames=frames, vehicles=Vehicles.join(parts), frame_of=np.concatenate(frame_of))
 
     def _real(self, scene: RecordedScene, rng: np.random.Generator) -> Cutout | None:
