@@ -21,10 +21,11 @@ from wamitrack.networks.architecture import ClipSpec
 from wamitrack.simulation import Flight, FlightPlan
 from wamitrack.simulation.writing import write_flight
 from wamitrack.training.adaptation import excerpts, registered, rounds
-from wamitrack.training.adaptation.comparing import LabelComparison, compare, settled
+from wamitrack.training.adaptation.comparing import LabelComparison, compare
 from wamitrack.training.adaptation.confirming import (
     ModelLabels,
     apart_from,
+    choose_threshold,
     confirm,
     label_vehicles,
 )
@@ -89,6 +90,11 @@ def proposals(start, step, scores, lengths=12.0):
     return found[found.score > 0]
 
 
+def together(*things):
+    columns = ("frame", "xy", "moving", "score", "sizes")
+    return PointTable.of(**{name: np.concatenate([getattr(t, name) for t in things]) for name in columns})
+
+
 def test_the_whole_sequence_decides_what_is_a_vehicle_and_whether_it_moves(panning):
     missed_once = [0.6] * 4 + [0] + [0.6] * 5
     things = {
@@ -99,10 +105,7 @@ def test_the_whole_sequence_decides_what_is_a_vehicle_and_whether_it_moves(panni
         "marking": proposals((200, 170), 0, 0.13),
         "glint": proposals((200, 140), 0, [0] * 4 + [0.25] * 3 + [0] * 3),
     }
-    columns = ("frame", "xy", "moving", "score", "sizes")
-    found = PointTable.of(
-        **{name: np.concatenate([getattr(t, name) for t in things.values()]) for name in columns}
-    )
+    found = together(*things.values())
     labels = confirm(found, 0.3, panning, stationary=True)
 
     def rows(table, name):
@@ -138,7 +141,31 @@ def test_the_threshold_goes_down_to_the_clutter_though_no_track_confirms_the_fai
     )
     labels = confirm(found, 0.3, panning, stationary=False)
     assert set(labels.confirmed.frame) == set(bright.frame) and len(labels.confirmed) == FRAMES
-    assert clutter_up_to - 0.02 < settled([labels], [panning], 0.3)[1] < clutter_up_to + 0.05
+    assert clutter_up_to - 0.02 < choose_threshold([labels]) < clutter_up_to + 0.05
+
+
+@pytest.mark.parametrize(("frames_driven", "is_road"), [(4, False), (FRAMES, True)])
+def test_only_a_long_track_shows_a_road_and_the_edge_is_no_excuse(panning, frames_driven, is_road):
+    driving = proposals((60, 50), 14, 0.6)[:frames_driven]
+    last_only = [0] * (FRAMES - 1) + [0.6]
+    in_its_wake, at_the_edge = proposals((74, 50), 0, last_only), proposals((57, 120), 0, last_only)
+    found = together(driving, in_its_wake, at_the_edge)
+    labels = confirm(found, 0.3, panning, stationary=False)
+    assert len(labels.confirmed) == frames_driven
+    refuted = found[labels.refuted]
+    assert not len(apart_from(at_the_edge, refuted))
+    assert len(apart_from(in_its_wake, refuted)) == is_road
+
+
+def test_dense_clutter_that_scores_high_makes_no_labels_by_chance(panning, monkeypatch):
+    rng, count = np.random.default_rng(0), 40 * FRAMES
+    frames, xy = np.arange(count) // 40 + 1, rng.uniform((10, 70), (290, 190), (count, 2))
+    clutter = PointTable.of(frames, xy, score=rng.uniform(0.4, 0.6, count), sizes=np.ones((count, 3)))
+    found = replace(together(proposals((60, 50), 14, 0.8), clutter), moving=np.ones(count + FRAMES, bool))
+    monkeypatch.setattr(registered.RegisteredExcerpt, "detect", lambda *_: found)
+    model = DetectorModel.load()
+    assert len(confirm(found, model.threshold, panning, stationary=False).confirmed) > 2 * FRAMES
+    np.testing.assert_allclose(label_vehicles(model, panning).confirmed.xy[:, 1], [50] * FRAMES, atol=0.5)
 
 
 def test_a_detector_beats_another_only_by_a_clear_gain_on_held_back_frames(panning):
@@ -149,7 +176,7 @@ def test_a_detector_beats_another_only_by_a_clear_gain_on_held_back_frames(panni
         false = false[np.isin(false.frame, false_frames)]
         found = PointTable.of(np.r_[cars.frame, false.frame], np.r_[cars.xy, false.xy])
         unrefuted = np.zeros(len(found), bool)
-        return [ModelLabels(replace(found, score=np.ones(len(found))), cars, NOTHING, unrefuted)]
+        return [ModelLabels(replace(found, score=np.ones(len(found))), cars, NOTHING, 0.3, unrefuted)]
 
     def gains(before, after):
         return compare(detector(before), detector(after), [panning], [range(8, 11)], 0.3).gain.is_clear
@@ -158,6 +185,11 @@ def test_a_detector_beats_another_only_by_a_clear_gain_on_held_back_frames(panni
     assert not gains([], [8, 9, 10])
     assert not gains([8, 9, 10], [8, 9])
     assert not gains([1, 2, 3, 4, 5, 6, 7], [])
+
+    # The labels suggest a threshold that would lose the first one its cars, but that is not the one in use.
+    (clean,) = detector([])
+    misjudged = replace(clean, proposed=replace(cars, score=np.full(len(cars), 0.5)), refuted=~clean.refuted)
+    assert not compare([misjudged], [clean], [panning], [range(1, 11)], 0.3).gain.is_clear
 
 
 @pytest.mark.parametrize("spec", [ClipSpec(5, 64), ClipSpec(5, 40, 2), ClipSpec(3, 64, every_frame=True)])
@@ -183,6 +215,24 @@ def test_pasted_vehicles_are_where_their_labels_say(tmp_path, spec):
     assert len(at_labels) > 30
     assert np.percentile(at_labels, 15) > 0.01
     assert max(overall) < 1e-4
+
+
+def test_pasted_vehicles_keep_the_sensors_noise_and_clips_show_the_frames_edges(tmp_path):
+    rng, ground = np.random.default_rng(0), texture(400, 400) // 2 + 60
+    noisy = [(ground + rng.integers(-9, 10, ground.shape)).astype(np.uint8) for _ in range(5)]
+    scene = RecordedScene(open_sequence(write_frames(tmp_path, noisy), 0.8), NOTHING, 0.8, True)
+    plain, pasted = (
+        RandomClips(ClipSpec(5, 64), ClipMixture([(scene, 2)], 0, 1, None, pasted_share=share), 0, 0, False)
+        for share in (0, 1)
+    )
+    clips, noises = [plain.sample(index) for index in range(60)], []
+    for index, before in enumerate(clips[:20]):
+        after = pasted.sample(index)
+        x, y = after.vehicles.xy[~after.vehicles.moving].astype(int).T
+        noises.append([clip.frames[:, y, x].std(axis=0) for clip in (before, after)])
+    without, under_parked = np.median(np.hstack(noises), axis=1)
+    assert under_parked == pytest.approx(without, rel=0.15)
+    assert sum(not clip.masks[0].all() for clip in clips) >= 14
 
 
 def test_large_and_long_footage_gives_excerpts_of_its_traffic(tmp_path, monkeypatch):
@@ -287,12 +337,13 @@ def test_a_better_model_is_kept_with_its_threshold(cli, flashing, tmp_path, monk
     monkeypatch.setattr(
         rounds, "compare", lambda *_: LabelComparison(Gain("F1", 0.5, 0.92, ""), *counts, 0.44)
     )
-    words = "adapt", flashing, "--gsd=0.8", "--fps=2", f"--run={tmp_path}", "--config=smoke", "--rounds=1"
+    words = "adapt", flashing, "--gsd=0.8", "--fps=2", f"--run={tmp_path}", "--config=smoke"
     assert "Adapted" in cli(*words).err
     assert DetectorModel.load(tmp_path).threshold == 0.44
-    kept, trained = (folder / "model/keypoints.safetensors" for folder in (tmp_path, tmp_path / "round-1"))
+    kept, trained = (folder / "model/keypoints.safetensors" for folder in (tmp_path, tmp_path / "round-2"))
     assert kept.read_bytes() == trained.read_bytes()
     assert read_points(next(tmp_path.glob("round-1/data/*/truth.csv"))).frame.max() == 7
+    assert not list(tmp_path.glob("model/*detail*"))
 
 
 def test_simulated_clips_take_on_the_footages_flicker_and_not_its_ground(tmp_path):

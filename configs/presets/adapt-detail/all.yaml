@@ -2,3 +2,4 @@
 data:
   init_args:
     detail_share: 1.0
+    gentle_augmentation: false

@@ -11,7 +11,8 @@ from wamitrack.model_files.folder import SHIPPED
 from wamitrack.training.adaptation.rounds import Adaptation
 from wamitrack.training.overrides import split_overrides
 
-ROUNDS = 1
+# The first round's model finds vehicles that the original cannot, and the second learns from those.
+ROUNDS = 2
 EPILOG = """\
 The detector labels the footage, its tracks confirm or refute each label, and it trains on the result.
 If it is then no better on frames that were held back, the run holds the original weights.

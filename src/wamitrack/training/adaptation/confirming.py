@@ -31,14 +31,21 @@ SLOWEST_PX = 2.0
 ECHO_PX = 7.0
 # But it scores under this share of the vehicle.
 ECHO_SHARE = 0.75
-# Ground this near to a confirmed vehicle of any frame is road, where nothing is refuted.
+# Clutter confirms a short track now and then, so only one that counts for this much shows a road.
+ROAD_SCORE = 3.0
+# Ground this near to such a track, in any frame, is road, where nothing is refuted.
 ROAD_PX = 5.0
-# A vehicle this near to the edge may leave before it has a track.
-EDGE_PX = 10
 # A weaker peak this near to another is on the same vehicle.
 SECOND_PEAK_PX = 4.5
 # Two points this close are of one vehicle.
 SAME_PX = 4.0
+# Errors are fewest at the score where half of the proposals are false. Fewer than half of those can be
+# refuted, since the rest lie on roads.
+BREAK_EVEN_REFUTED = 0.2
+# Thresholds are tried in steps of this size.
+THRESHOLD_STEP = 0.005
+# Tracks are judged by no less than this share of the best threshold, or clutter would make them by chance.
+LEAST_LABELLING_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,8 @@ class ModelLabels:
     """With the ids of their tracks."""
     doubtful: PointTable
     """What may be a vehicle; and what is one, but neither clearly moves nor clearly stands."""
+    labelled_at: float
+    """The threshold that the scores were judged by."""
     refuted: Array
     """Which of the proposals are neither, or are a second peak on a vehicle."""
 
@@ -58,7 +67,26 @@ def label_vehicles(model: DetectorModel, excerpt: RegisteredExcerpt, stationary:
     keen = model.with_thresholds(
         PROPOSED_SHARE * model.threshold, PROPOSED_SHARE * model.cascade.roi.threshold
     )
-    return confirm(excerpt.detect(keen, stationary), model.threshold, excerpt, stationary)
+    labels = confirm(excerpt.detect(keen, stationary), model.threshold, excerpt, stationary)
+    stricter = LEAST_LABELLING_SHARE * choose_threshold([labels])
+    return confirm(labels.proposed, stricter, excerpt, stationary) if stricter > model.threshold else labels
+
+
+def choose_threshold(labels: list[ModelLabels]) -> float:
+    """Return the score down to which proposals are more often right than wrong.
+
+    It goes by the refuted ones. The share that is confirmed would mislead: faint vehicles seldom are.
+    Nothing refutes clutter that stands still, so where parked vehicles are sought it is never lowered.
+    """
+    score = np.concatenate([np.asarray(each.proposed.score) for each in labels])
+    refuted = np.concatenate([each.refuted for each in labels])
+    labelled_at = min(each.labelled_at for each in labels)
+    all_move = all(each.proposed.moving.all() for each in labels)
+    candidates = np.arange(labelled_at * (TRACKED_SCORE if all_move else 1), 1, THRESHOLD_STEP).round(3)
+    worth = np.array([(BREAK_EVEN_REFUTED - refuted[score > least]).sum() for least in candidates])
+    best = candidates[np.isclose(worth, worth.max())]
+    # Where no score lies between the vehicles' and the clutter's, nothing speaks for a change.
+    return float(best[np.abs(best - labelled_at).argmin()])
 
 
 def with_parked_in_doubt(
@@ -83,8 +111,8 @@ def confirm(
     # Any two points make a course, so only the middles of three count.
     middle = tracks.bends() < STEADY_PX
     driving = middle & (steps > SLOWEST_PX)
-    is_vehicle = ((score - USUAL_CLUTTER) * driving).sum(axis=1, keepdims=True) >= CONFIRMING_SCORE
-    is_vehicle = tracks.present & (is_vehicle | (stationary & (pooled > 1)))
+    evidence = ((score - USUAL_CLUTTER) * driving).sum(axis=1, keepdims=True)
+    is_vehicle = tracks.present & ((evidence >= CONFIRMING_SCORE) | (stationary & (pooled > 1)))
     steady = around(middle if stationary else driving, 1) > 0
     # One missed frame, between two steady courses, can be filled in.
     steady |= tracks.tracked & (around(steady, 1) == 2) & ~tracks.detected
@@ -97,14 +125,14 @@ def confirm(
     possible = tracks.present & (is_vehicle | (pooled > TRACKED_SCORE))
     # A track's guess of where a vehicle drove off to soon goes wrong.
     possible &= tracks.tracked | (score > 0) | (stationary & (speed < MOVING_SPEED))
-    on_road = KDTree(tracks.place[moving]).query(excerpt.places(proposed))[0] < ROAD_PX
+    roads = KDTree(tracks.place[moving & (evidence >= ROAD_SCORE)])
+    on_road = roads.query(excerpt.places(proposed))[0] < ROAD_PX
     on_road &= proposed.moving | (proposed.score > TRACKED_SCORE * threshold)  # the rest are its markings
-    inside = excerpt.window.grown(-round(EDGE_PX / excerpt.scale)).contains(proposed.xy)
-    unrefuted = proposed[on_road | ((stationary | ~inside) & (proposed.score > threshold))]
+    unrefuted = proposed[on_road | (stationary & (proposed.score > threshold))]
     doubtful = merged(tracks.table(possible, ~parked), unrefuted, same_px)
     refuted = _echoes(proposed, SECOND_PEAK_PX / excerpt.scale) | ~_near(proposed, doubtful, same_px)
     refuted &= ~_near(proposed, confirmed, same_px)
-    return ModelLabels(proposed, confirmed, apart_from(doubtful, confirmed, same_px), refuted)
+    return ModelLabels(proposed, confirmed, apart_from(doubtful, confirmed, same_px), threshold, refuted)
 
 
 def joined(*tables: PointTable) -> PointTable:

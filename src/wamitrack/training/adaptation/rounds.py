@@ -27,8 +27,6 @@ REQUEST_FILE = "request.json"
 HELD_BACK_SHARE = 0.25
 # With fewer model-labelled points than this, no gain could be told from chance.
 FEWEST_CONFIRMED = 30
-# After the first round the model labels are fuller, and only they show what the sensor does to a vehicle.
-LATER_SIMULATED_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -104,12 +102,12 @@ class Adaptation:
         flags = [
             f"--data.root={folder / 'data'}",
             f"--data.cache={self.folder / 'cache'}",
-            f"--keypoints.model.threshold={original.threshold}",
+            f"--seed_everything={number - 1}",
             # A branch that is left untrained no longer fits the features that it reads, so it is turned off.
             f"--data.detail_gsd={original.detail_gsd if detailed else 'null'}",
             *_device_flags(self.device),
         ]
-        flags += [f"--data.simulated_share={LATER_SIMULATED_SHARE}"] if number > 1 and not detailed else []
+        flags += [f"--keypoints.model.threshold={original.threshold}"] if detailed else []
         init = self.model if number == 1 else str(self.folder / f"round-{number - 1}/model")
         # A round's result is judged here, since its validation is on the simulator.
         presets = [WARM_START, "adapt", *(["adapt-detail"] if detailed else [])]
