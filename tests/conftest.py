@@ -25,6 +25,10 @@ from wamitrack.cli import main
 FEW_BUT_LONG = {
     f"test_{name}" for name in ("tutorials", "ddp", "fine_tuning", "packaging", "signals", "wpafb")
 }
+# These train many small runs and look at none of their pictures, which take a fifth of such a run's time.
+NO_PICTURES = {
+    f"test_{name}" for name in ("ddp", "fine_tuning", "format_1", "jobs", "own_encoder", "signals")
+}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -85,12 +89,21 @@ def remembered_flights(rendered_flights, monkeypatch):
 
 
 @pytest.fixture
+def no_pictures(monkeypatch):
+    """Validation still makes its panels, but Matplotlib does not lay them out or save them."""
+    for name in ("draw_figure", "save_figure"):
+        monkeypatch.setattr(f"wamitrack.callbacks.attention_maps.{name}", lambda *_: None)
+
+
+@pytest.fixture
 def cli(capfd, request):
     """Run a command in this process."""
 
     def run(*words, status=0):
         if words[:1] in [("fit",), ("validate",)]:
             request.getfixturevalue("remembered_flights")
+            if request.path.stem in NO_PICTURES:
+                request.getfixturevalue("no_pictures")
         capfd.readouterr()
         try:
             main([str(word) for word in words])

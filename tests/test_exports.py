@@ -12,6 +12,7 @@ from pycocotools.cocoeval import COCOeval
 
 from footage import read_frames, rows_of
 from layouts import PLACE, convert, write_raster
+from wamitrack.cli import main
 
 
 @pytest.fixture(scope="module")
@@ -22,19 +23,16 @@ def georeferenced(tmp_path_factory, flight):
     return folder
 
 
-@pytest.fixture
-def detected(cli, georeferenced, tmp_path):
+@pytest.fixture(scope="module")
+def detected(georeferenced, tmp_path_factory):
     def detect(suffix):
-        for name in ("found.csv", f"found{suffix}"):
-            cli("detect", georeferenced, "--out", tmp_path / name)
-        rows = [
-            [float(row[name]) for name in ("frame", "x", "y", "score")]
-            for row in rows_of(tmp_path / "found.csv")
-        ]
-        assert len(rows) > 20
-        return tmp_path / f"found{suffix}", np.array(rows)
+        path = tmp_path_factory.mktemp("found") / f"found{suffix}"
+        main(["detect", str(georeferenced), f"--out={path}"])
+        return path
 
-    return detect
+    rows = [[float(row[name]) for name in ("frame", "x", "y", "score")] for row in rows_of(detect(".csv"))]
+    assert len(rows) > 20
+    return lambda suffix: (detect(suffix), np.array(rows))
 
 
 def test_motmetrics_reads_the_mot_rows(detected):
