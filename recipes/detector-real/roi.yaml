@@ -4,6 +4,7 @@ model:
     threshold: 0.4
 data:
   init_args:
+    clip_reuse: 1
     val_samples: 256
 trainer:
   max_steps: 8000

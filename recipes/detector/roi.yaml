@@ -1,5 +1,6 @@
 data:
   init_args:
+    clip_reuse: 1
     val_samples: 256
 trainer:
   max_steps: 10000
