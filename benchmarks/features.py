@@ -36,7 +36,7 @@ def commands(footage: Path, scratch: Path) -> dict[str, list[object]]:
 
 
 def cell(words: list[object]) -> str:
-    return "{:.2f} s, {:.0f} MB".format(*timed([sys.executable, *map(str, words)]))
+    return "{0:.2f} s, {2:.0f} MB".format(*timed([sys.executable, *map(str, words)]))
 
 
 def main() -> None:
