@@ -13,7 +13,8 @@ from wamitrack.detection.peaks import SAME_VEHICLE_PX, find_peaks, non_maximum_s
 from wamitrack.detection.test_time_augmentation import MIRRORS, Augmentation
 from wamitrack.geometry.oriented_boxes import contains
 from wamitrack.networks.architecture import ClipSpec
-from wamitrack.preprocessing.tiles import cover_cells
+from wamitrack.preprocessing.frames import Frame
+from wamitrack.preprocessing.tiles import cover_cells, cover_with_quarters
 
 
 def spot(x, y, side=64):
@@ -32,11 +33,11 @@ def test_a_flat_top_is_one_peak():
     np.testing.assert_allclose(find_peaks(heatmap, 0.3).xy, [[3.5, 3.5]])
 
 
-def found_by(read, stationary=False, detail=None, threshold=0.3, passes=None, size=(154, 154), **model):
+def found_by(read, stationary=False, detail=None, threshold=0.3, size=(154, 154), **model):
     stage = CascadeStage(read, ClipSpec(5, 64), threshold)
     cascade = Cascade(stage, stage, on_gpu=False, **model)
-    builder = SimpleNamespace(reference=SimpleNamespace(size=size, pixels=np.empty(size), detail=detail))
-    return cascade.find(builder, cascade.everywhere(builder), stationary, passes)
+    builder = SimpleNamespace(reference=SimpleNamespace(size=size, detail=detail))
+    return cascade.find(builder, cascade.everywhere(builder), stationary)
 
 
 def size_maps(length, width, angle, side=32):
@@ -92,15 +93,12 @@ def test_the_moving_vehicles_are_the_same_whether_or_not_standing_ones_are_sough
     assert np.isnan(every.sizes).all()  # this network was never taught any
 
 
-def scene_reader(vehicles, mirrored=None, reads=None):
-    """`vehicles` are scores by place. Those in `mirrored` score otherwise in a second look."""
+def scene_reader(places, reads):
+    """It notes the size of each clip that it reads, once for each pass."""
 
     def read(builder, corners, size, reduction, augmentation):
-        scores = vehicles | (mirrored or {}) if augmentation.across > 1 else vehicles
-        (reads if reads is not None else []).append(len(corners))
-        heatmaps = np.stack(
-            [sum(score * spot(*(xy - corner), size) for xy, score in scores.items()) for corner in corners]
-        )
+        reads.extend([size] * len(corners) * len(augmentation.mirrors))
+        heatmaps = np.stack([sum(spot(*(xy - corner), size) for xy in places) for corner in corners])
         return TileMaps(np.ones(heatmaps.shape, bool), heatmaps[:, None])
 
     return read
@@ -109,17 +107,30 @@ def scene_reader(vehicles, mirrored=None, reads=None):
 @given(st.integers(16, 200), st.integers(16, 200))
 def test_the_fewest_tiles_answer_for_a_frame_to_its_corners(width, height):
     corners, reads = [(0, 0), (width - 1, height - 1)], []
-    found = found_by(scene_reader(dict.fromkeys(corners, 0.9), reads=reads), size=(width, height))
+    found = found_by(scene_reader(corners, reads), size=(width, height))
     np.testing.assert_allclose(found.xy, corners, atol=0.01)
-    assert sum(reads) == np.ceil((np.array([width, height]) - 10) / 48).prod()
+    assert len(reads) == np.ceil((np.array([width, height]) - 10) / 48).prod()
 
 
-def test_only_doubtful_vehicles_get_a_second_look():
-    first = {(20, 20): 0.9, (40, 20): 0.28, (80, 20): 0.32, (120, 20): 0.2}
-    read = scene_reader(first, {(20, 20): 0.1, (40, 20): 0.5, (80, 20): 0.1, (120, 20): 0.9})
-    found = found_by(read, size=(520, 520), doubtful_score=0.3)
-    assert (found.xy[:, 0].round().tolist(), found.score) == ([20, 40], pytest.approx([0.9, 0.39]))
-    assert found_by(read, size=(520, 520), doubtful_score=0.3, passes=1).score == pytest.approx([0.9, 0.32])
+@pytest.mark.parametrize(
+    ("side", "passes", "sizes"), [(400, None, [64] * 10), (800, None, [64] + [32] * 4), (800, 1, [64] * 5)]
+)
+def test_a_small_frame_is_read_twice_and_a_large_ones_lone_vehicles_share_a_tile(side, passes, sizes):
+    queue, lone = [(100, 100), (124, 124), (148, 148)], [(4, 4), (300, 20), (12, 300), (396, 396)]
+
+    def read_roi(builder, corners, size, reduction, augmentation):
+        cells = (np.array(queue + lone) // 2 - corners[:, None]) // 4
+        lit = (cells[:, :, None, None] == np.indices((size // 4,) * 2).T).all(axis=-1).any(axis=1)
+        return TileMaps(lit, lit.astype(np.float32))
+
+    reads, frame = [], Frame(np.zeros((side, side), np.uint8))
+    roi = CascadeStage(read_roi, ClipSpec(5, 40, 2), 0.4)
+    cascade = Cascade(
+        roi, CascadeStage(scene_reader(queue + lone, reads), ClipSpec(5, 64), 0.3), on_gpu=False
+    )
+    builder = SimpleNamespace(reference=frame)
+    found = cascade.search(builder, builder, False, passes)
+    assert (sorted(map(tuple, found.xy.round())), reads) == (sorted(queue + lone), sizes)
 
 
 @given(st.integers(0, 1000), st.floats(0.1, 0.7))
@@ -148,6 +159,17 @@ def test_every_lit_cell_lies_in_a_tiles_core(cells):
     offsets = (cells[:, None] + 0.5) * 8 - (corners + 32)
     assert (np.abs(offsets) <= 24).all(axis=2).any(axis=1).all()
     assert len(corners) <= min(len(cells), 36)
+
+
+@given(points)
+def test_quarter_tiles_hold_the_same_cells_in_no_more_pixels(cells):
+    corners, quarters = cover_with_quarters(cells, 8, 64)
+    held = [
+        (np.abs((cells[:, None] + 0.5) * 8 - (each + size / 2)) <= size / 2 - 8).all(axis=2).any(axis=1)
+        for each, size in ((corners, 64), (quarters, 32))
+    ]
+    assert np.logical_or(*held).all()
+    assert len(corners) + len(quarters) / 4 <= len(cover_cells(cells, 8, 64))
 
 
 @given(points)

@@ -83,7 +83,7 @@ class Decoder:
     stationary: bool = False
     """Whether vehicles that stand are wanted too."""
 
-    def heatmaps(self, maps: TileMaps) -> Array:
+    def _heatmaps(self, maps: TileMaps) -> Array:
         """Return those that are read, blank where the frame has no pixels."""
         count = 2 if self.stationary or self.detailed else 1
         heatmaps: Array = maps.heatmaps[:, :count] * maps.valid[:, None]
@@ -93,7 +93,7 @@ class Decoder:
 
     def candidates(self, maps: TileMaps, least_score: float, rim: int = 0) -> Candidates:
         """Return the peaks in their tiles' pixels."""
-        heatmaps = self.heatmaps(maps)
+        heatmaps = self._heatmaps(maps)
         peaks = find_peaks(np.maximum(heatmaps[:, 0], heatmaps[:, -1]), least_score, rim)
         column, row = np.rint(peaks.xy).astype(int).clip(0, heatmaps.shape[-1] - 1).T
         sizes = unknown_sizes(len(row))

@@ -41,7 +41,6 @@ class DetectorModel:
                 CascadeStage(read_keypoints, keypoint_clips, keypoints["threshold"]),
                 on_gpu=device != "cpu",
                 knows_sizes=architecture.sizes and keypoints.get("knows_sizes", True),
-                doubtful_score=keypoints["threshold"],
             )
             # The paper reads each tile once, unmirrored.
             passes = 1 if architecture.is_published else None

@@ -3,7 +3,7 @@
 import sys
 from collections import deque
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.shaped import size_fields
 from wamitrack.detection.frame_buffer import FrameBuffer
 from wamitrack.detection.model import DetectorModel
-from wamitrack.geometry.pixels import transform
+from wamitrack.geometry.pixels import Window, transform
 from wamitrack.preprocessing.clips import ClipBuilder, needs_later_frames
 from wamitrack.preprocessing.shots import Shot
 
@@ -160,14 +160,11 @@ class DetectionStream:
         return _finished(self._detect(shot, for_roi, for_keypoints))
 
     def _detect(self, shot: Shot, for_roi: ClipBuilder, for_keypoints: ClipBuilder) -> Detections:
-        cascade = self.model.cascade
-        # Parked vehicles show the ROI stage nothing, so they take every tile.
-        tiles = cascade.everywhere(for_keypoints) if self.stationary else cascade.regions(for_roi)
+        area = None
         if shot.area:
-            tile = cascade.keypoints.clips.size
-            near_area = shot.area.grown(round(tile * shot.to_own[0, 0]))
-            tiles = tiles[near_area.contains(transform(shot.to_own, tiles + tile / 2))]
-        found = cascade.find(for_keypoints, tiles, self.stationary, self.model.passes)
+            place = np.subtract(astuple(shot.area), (*shot.origin, 0, 0))
+            area = Window(*np.rint(place * shot.frame.scale).astype(int).tolist())
+        found = self.model.cascade.search(for_roi, for_keypoints, self.stationary, self.model.passes, area)
         xy = transform(shot.to_own, found.xy)
         kept = shot.area.contains(xy) if shot.area else np.ones(len(xy), bool)
         sizes = size_fields(found.sizes * (shot.to_own[0, 0], shot.to_own[0, 0], 1))

@@ -11,8 +11,8 @@ from wamitrack.preprocessing.frames import Frame
 
 # The axes to reverse for each pass. Traffic that runs backwards in time is traffic too.
 MIRRORS = ((), (-2, -1), (-3, -2), (-3, -1))
-# A frame of up to so many working pixels is read twice: even all of it takes a tenth of a second a pass.
-SMALL_FRAME_PX = 2**18
+# A frame of up to so many working pixels is read twice: even all its tiles take under 0.2 s a pass.
+SMALL_FRAME_PX = 2**19
 # The same for a frame with detail, whose tiles cost four times as much, and which is mostly of fast video.
 SMALL_DETAILED_FRAME_PX = 2**15
 # The channel of the size maps that holds the sine of twice the angle, which one mirror negates.

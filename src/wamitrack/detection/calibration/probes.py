@@ -96,7 +96,7 @@ class Prober:
         if tiles is None or len(tiles) > most:
             moving = _spread(cascade.regions(for_roi), most)
             tiles = moving if tiles is None else np.concatenate([moving, _spread(tiles, most - len(moving))])
-        found = cascade.find(for_keypoints, tiles, stationary=detailed, passes=1)
+        found = cascade.find(for_keypoints, tiles, stationary=detailed)
         found = found[np.argsort(-found.score, kind="stable")]
         steps, timed = np.full(len(found.score), np.nan), np.flatnonzero(found.moving)[:MOST_STEPS]
         steps[timed] = _steps(for_steps, found.xy[timed])
