@@ -133,6 +133,16 @@ def test_a_small_frame_is_read_twice_and_a_large_ones_lone_vehicles_share_a_tile
     assert (sorted(map(tuple, found.xy.round())), reads) == (sorted(queue + lone), sizes)
 
 
+@pytest.mark.parametrize(("enough", "blocks"), [(5, 16), (20, 32), (100, 81), (np.inf, 81)])
+def test_a_large_frame_is_searched_only_until_there_are_enough_tiles(enough, blocks):
+    def read_roi(builder, corners, size, reduction, augmentation):
+        return TileMaps(None, np.stack([spot(30, 30, size // 4)] * len(corners)))
+
+    stage = CascadeStage(read_roi, ClipSpec(5, 64, 2), 0.4)
+    builder = SimpleNamespace(reference=SimpleNamespace(size=(4608, 4608)))
+    assert len(Cascade(stage, stage, on_gpu=False).regions(builder, enough)) == blocks
+
+
 @given(st.integers(0, 1000), st.floats(0.1, 0.7))
 def test_a_threshold_only_leaves_rows_out(seed, threshold):
     def read(builder, corners, size, reduction, augmentation):

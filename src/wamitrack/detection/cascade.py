@@ -1,7 +1,7 @@
 """Finding the vehicles of one frame: the ROI regressor places tiles, the keypoint network reads them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -22,6 +22,8 @@ from wamitrack.preprocessing.tiles import MARGIN_PX, cover_cells, cover_with_qua
 
 # The ROI stage goes over a frame in blocks of this many reduced pixels, which fit a core's cache.
 ROI_BLOCK_PX = 272
+# Where a sample of the traffic will do, so many blocks are searched first: 4 megapixels by default.
+FIRST_ROUND_BLOCKS = 16
 # A tile answers for its core and this much more, since a vehicle may lie that far from the cell it lights up.
 BEYOND_CORE_PX = 5
 # Where two tiles find one vehicle, a score at a tile's very edge counts for this share of one well inside.
@@ -96,7 +98,7 @@ class Cascade:
         if stationary:  # parked vehicles show the ROI stage nothing, so they take every tile
             corners = self.everywhere(for_keypoints)
         elif may_quarter and passes == 1:
-            corners, quarters = cover_with_quarters(self._lit_cells(for_roi), self._cell_px, tile)
+            corners, quarters = cover_with_quarters(next(self._lit_cells(for_roi)), self._cell_px, tile)
             corners, quarters = _within(frame, corners, tile), _within(frame, quarters, tile // 2)
         else:
             corners = self.regions(for_roi)
@@ -112,10 +114,17 @@ class Cascade:
         tile = self.keypoints.clips.size
         return _within(builder.reference, grid_corners(width, height, tile) + BEYOND_CORE_PX, tile)
 
-    def regions(self, builder: ClipBuilder) -> Array:
-        """Return the top-left pixels of keypoint tiles over all that seems to move."""
-        tile = self.keypoints.clips.size
-        return _within(builder.reference, cover_cells(self._lit_cells(builder), self._cell_px, tile), tile)
+    def regions(self, builder: ClipBuilder, enough: float = math.inf) -> Array:
+        """Return the top-left pixels of keypoint tiles over all that seems to move.
+
+        If `enough` tiles will do, blocks from all over the frame are searched only until they give so many.
+        """
+        tile, cells = self.keypoints.clips.size, NO_CORNERS
+        for found in self._lit_cells(builder, in_rounds=enough < math.inf):
+            cells = np.concatenate([cells, found])
+            if len(corners := cover_cells(cells, self._cell_px, tile)) >= enough:
+                break
+        return _within(builder.reference, corners, tile)
 
     def find(
         self,
@@ -150,8 +159,11 @@ class Cascade:
     def _cell_px(self) -> int:
         return ROI_STRIDE * self.roi.clips.reduction
 
-    def _lit_cells(self, builder: ClipBuilder) -> Array:
-        """Return the columns and rows of the ROI heatmap's cells where something seems to move."""
+    def _lit_cells(self, builder: ClipBuilder, in_rounds: bool = False) -> Iterator[Array]:
+        """Yield the columns and rows of the ROI heatmap's cells where something seems to move.
+
+        They come all at once, or `in_rounds` that each double the blocks searched so far.
+        """
         reduction, rim = self.roi.clips.reduction, MARGIN_PX // ROI_STRIDE
         width, height = (side // reduction for side in builder.reference.size)
         snug = math.ceil(max(min(width, height), 64) / ROI_STRIDE) * ROI_STRIDE + 2 * MARGIN_PX
@@ -164,8 +176,14 @@ class Cascade:
             which, row, column = np.unravel_index(np.flatnonzero(cores), cores.shape)
             return np.asarray(np.stack([column, row], axis=1) + corners[which] // ROI_STRIDE + rim)
 
-        cells = np.concatenate(self._in_batches(read, grid_corners(width, height, block), block))
-        return np.asarray(cells[(cells * ROI_STRIDE < (width, height)).all(axis=1)])
+        blocks = grid_corners(width, height, block)
+        rounds = [np.arange(len(blocks))]
+        if in_rounds:
+            ends = FIRST_ROUND_BLOCKS * 2 ** np.arange(math.log2(len(blocks) / FIRST_ROUND_BLOCKS), dtype=int)
+            rounds = np.split(np.random.default_rng(0).permutation(len(blocks)), ends)
+        for rows in rounds:
+            cells = np.concatenate(self._in_batches(read, blocks[rows], block))
+            yield cells[(cells * ROI_STRIDE < (width, height)).all(axis=1)]
 
     def _in_batches(self, work: Callable[[Array], T], corners: Array, side: int) -> list[T]:
         if self.on_gpu:

@@ -94,7 +94,7 @@ class Prober:
         detailed, most = for_keypoints.reference.detail is not None, MOST_TILES // len(self.samples)
         tiles = cascade.everywhere(for_keypoints) if detailed else None
         if tiles is None or len(tiles) > most:
-            moving = _spread(cascade.regions(for_roi), most)
+            moving = _spread(cascade.regions(for_roi, enough=most), most)
             tiles = moving if tiles is None else np.concatenate([moving, _spread(tiles, most - len(moving))])
         found = cascade.find(for_keypoints, tiles, stationary=detailed)
         found = found[np.argsort(-found.score, kind="stable")]
