@@ -16,7 +16,7 @@ from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.detections import as_table
 from wamitrack.data.sequences.facts import FACTS_FILE
 from wamitrack.detection.calibration import probes, samples
-from wamitrack.detection.calibration.pace import spacing_by_pace
+from wamitrack.detection.calibration.pace import belies_fps, spacing_by_pace
 from wamitrack.detection.calibration.scale import BLUR_PX, measure_gsd
 from wamitrack.evaluation.metrics.tables import Rules, score_detections
 from wamitrack.preprocessing.frames import working_scale
@@ -90,6 +90,19 @@ def test_a_few_chance_matches_in_neighbouring_frames_do_not_settle_the_spacing()
         return SimpleNamespace(model=SimpleNamespace(scale_for=lambda gsd: 0.3), probe=lambda *_: fast)
 
     assert [spacing_by_pace(prober(vehicles), 0.2, 1) for vehicles in (3, 30)] == [None, 1]
+
+
+@pytest.mark.parametrize(
+    ("paces", "traffic_at_spacing", "belied"),
+    [([200, 0, 0, 0], 0, False), ([200], 12, False), ([200], 0, True), ([200] * 3, 12, True)],
+)
+def test_one_chance_match_does_not_set_a_videos_rate_aside(paces, traffic_at_spacing, belied):
+    def probe(scale, spacing):
+        found = np.array(paces if spacing == 1 else [4] * traffic_at_spacing, float)
+        return probes.Probe(np.full(len(found), 0.7), np.ones(len(found)), found, np.zeros(1))
+
+    prober = SimpleNamespace(model=SimpleNamespace(scale_for=lambda gsd: 0.1), probe=probe)
+    assert belies_fps(prober, 0.06, 30, 12) == belied
 
 
 def test_the_scale_of_costly_video_is_measured_on_its_first_few_frames(detector, tmp_path, monkeypatch):

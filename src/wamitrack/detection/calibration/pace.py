@@ -18,7 +18,9 @@ MEASURABLE_PX = 2.5
 SLOW_CAMERA_METRES = 3.0
 # If most traffic is faster than this, in m/s, the video plays faster than it was filmed.
 IMPOSSIBLE_SPEED = 45.0
-# So it does at this speed, if neighbours show much more traffic than the spacing that goes with its rate.
+# Fewer vehicles than this may be chance matches. The spacing that goes with the rate must then show no more.
+FEWEST_PACES = 3
+# A video also plays too fast at this speed, if neighbours show much more traffic than that spacing.
 DOUBTFUL_SPEED = 25.0
 # "Much more" traffic is so many times as much.
 LEAST_TRAFFIC_RATIO = 1.4
@@ -38,7 +40,7 @@ def spacing_by_pace(prober: Prober, gsd: float, tried: int) -> int | None:
             return narrower
         if traffic >= LEAST_TRAFFIC and probe.traffic > LEAST_TRAFFIC_RATIO * traffic:
             least = tried  # much of the traffic is too slow for less, whatever the pace of the rest
-    pace = _pace(probe, FASTER_PERCENTILE)
+    pace = _pace(probe)
     if not pace or (pace * tried * scale < MEASURABLE_PX and tried < TRIED_SPACINGS[-1]):
         return None
     spacing = min(max(round(WANTED_STEP_METRES / (pace * gsd)), least), WIDEST_SPACING)
@@ -53,15 +55,22 @@ def belies_fps(prober: Prober, gsd: float, fps: float, spacing: int) -> bool:
     """Whether the traffic is too fast for a video's rate, and for the `spacing` that goes with it."""
     scale = prober.model.scale_for(gsd)
     neighbours = prober.probe(scale, 1)
+    if neighbours.traffic < LEAST_TRAFFIC:
+        return False
+    # Between neighbours of true video most steps round to nothing, and those must outvote a chance match.
+    paces = neighbours.pace_px[~np.isnan(neighbours.pace_px)]
     # A step may be rounded up by half a pixel, which at 60 frames a second is the speed of a motorway.
-    speed = (_pace(neighbours, 50) - 0.5 / scale) * gsd * fps
-    if not DOUBTFUL_SPEED < speed <= IMPOSSIBLE_SPEED:
-        return speed > IMPOSSIBLE_SPEED
-    return neighbours.traffic > LEAST_TRAFFIC_RATIO * prober.probe(scale, spacing).traffic
+    speed = (float(np.median(paces)) - 0.5 / scale) * gsd * fps
+    if speed <= DOUBTFUL_SPEED:
+        return False
+    if speed > IMPOSSIBLE_SPEED and len(paces) >= FEWEST_PACES:
+        return True
+    ratio = 1 if speed > IMPOSSIBLE_SPEED else LEAST_TRAFFIC_RATIO
+    return neighbours.traffic >= ratio * prober.probe(scale, spacing).traffic
 
 
-def _pace(probe: Probe, percentile: float) -> float:
+def _pace(probe: Probe) -> float:
     """In the footage's pixels a frame; 0 without traffic."""
     if probe.traffic < LEAST_TRAFFIC:
         return 0
-    return float(np.percentile(probe.pace_px[probe.pace_px > 0], percentile))
+    return float(np.percentile(probe.pace_px[probe.pace_px > 0], FASTER_PERCENTILE))
