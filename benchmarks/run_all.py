@@ -43,10 +43,7 @@ BENCHMARKS = {
     "ablations": [f"ablations.py $WORK/ablations {STILLS} {REAL}"],
     "regions": ["detector_regions.py $WORK/city-4096 --gsd 1"],
     "registration": ["registration.py $SHARED/data/detect/wpafb_homographies.csv $SHARED/data/stills"],
-    "detect": [
-        f"{BESIDE_PEER} {footage}"
-        for footage in ("$WORK/city", "$WORK/city-4096", "$WORK/tiled", f"{VAL}/wpafb_north")
-    ],
+    "detect": [f"{BESIDE_PEER} $WORK/city $WORK/tiled $SHARED/data/satellite/val/jilin"],
     "video": [f"video_speed.py $WORK/4k {DRONE}/night"],
     "follow": [
         "tracker_peers.py $SHARED/data/follow/val --nano $WORK/peers"
