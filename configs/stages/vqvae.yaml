@@ -7,7 +7,7 @@ model:
 data:
   class_path: wamitrack.datamodules.WamiDataModule
   init_args:
-    flight_reuse: 12  # with fewer, one loader worker falls behind
+    clip_reuse: 2  # or one loader worker falls behind
 trainer:
   max_steps: 600
   val_check_interval: 300

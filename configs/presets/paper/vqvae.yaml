@@ -4,6 +4,7 @@ data:
     refine_registration: false
     anywhere_share: 0.0
     deserted_share: 0.0
+    clip_reuse: 1
     train_samples: 60000
 model:
   init_args:

@@ -53,7 +53,7 @@ def prepare(
     if not recordings:
         raise InputError(f"{dataset.root}: has only a test split, which training never reads")
     traffic = [each for each in recordings if not each.has_target]
-    starts = [init] if init else [None, SHIPPED]
+    starts: list[str | None] = [init] if init else [None, SHIPPED]
     scenes = _scenes(traffic, configs, starts, given) if traffic else {}
     tracker = whole_config("cvae", configs)
     options = whole_config("roi", configs)["data"]["init_args"] | given
