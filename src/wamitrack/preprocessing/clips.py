@@ -145,7 +145,9 @@ class ClipBuilder:
         # Reduced frames only point to regions, and are worth no more than the cheaper kernel.
         kernel = cv2.INTER_CUBIC if reduction == 1 else cv2.INTER_LINEAR
         samplers = [
-            Sampler(kernel if view.path else None, *self.levels(slot), view.frame.zero_is_no_data)
+            Sampler(
+                kernel if view.path else cv2.INTER_NEAREST, *self.levels(slot), view.frame.zero_is_no_data
+            )
             for slot, view in enumerate(self.views)
         ]
         for first in range(0, max(len(corners), 1), count):

@@ -1,6 +1,7 @@
 """Resampling a quadrilateral of a frame into a square of a clip."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -12,6 +13,10 @@ from wamitrack.arrays import Array
 KERNEL_REACH_PX = 2
 # A block of zeros this wide is no data, and no black car. Resampling spoils a rim around it too.
 NO_DATA_PX = 7
+# A quadrilateral this near to a square is taken for one, which is less than registration's own error.
+SHIFT_TOLERANCE_PX = 0.05
+# A shift is rounded to one of so many steps in a pixel.
+SHIFT_STEPS = 64
 # The order of a quadrilateral's corners.
 UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
 _NO_DATA_BLOCK = np.ones((NO_DATA_PX, NO_DATA_PX), np.uint8)
@@ -25,6 +30,8 @@ class Patch(NamedTuple):
     """From the square's pixels to these."""
     is_inside: bool
     """Whether the frame reaches under all of the square."""
+    shift: list[int] | None
+    """Where in these pixels the square starts, in `SHIFT_STEPS`, if it is only shifted and is inside."""
 
 
 def locate(frames: list[Array], quads: Array, size: int) -> list[tuple[Patch, ...]]:
@@ -34,14 +41,22 @@ def locate(frames: list[Array], quads: Array, size: int) -> list[tuple[Patch, ..
     inside = ((least >= -0.5) & (most <= last + 0.5)).all(axis=2)
     low = np.clip(np.floor(least) - KERNEL_REACH_PX, 0, last).astype(int)
     high = np.clip(np.ceil(most) + KERNEL_REACH_PX, 0, last).astype(int) + 1
-    homographies = _from_unit_square(quads - low[:, :, None]) / (size - 1, size - 1, 1)
-    by_frame = zip(frames, np.dstack([low, high]).tolist(), homographies, inside.tolist(), strict=True)
+    local = quads - low[:, :, None]
+    homographies = _from_unit_square(local) / (size - 1, size - 1, 1)
+    starts = local - UNIT_SQUARE * (size - 1)
+    start = starts.mean(axis=2)
+    is_square = np.abs(starts - start[:, :, None]).max(axis=(2, 3)) < SHIFT_TOLERANCE_PX
+    shifted = is_square & ((least >= 0) & (most <= last)).all(axis=2)
+    shifts = np.rint(start * SHIFT_STEPS).astype(int).clip(min=0)
+    columns = (each.tolist() for each in (np.dstack([low, high]), inside, shifted, shifts))
     patches = (
         [
-            Patch(frame[top:bottom, left:right], homography, is_inside)
-            for (left, top, right, bottom), homography, is_inside in zip(*columns, strict=True)
+            Patch(frame[top:bottom, left:right], homography, is_inside, shift if is_shifted else None)
+            for homography, (left, top, right, bottom), is_inside, is_shifted, shift in zip(
+                *rows, strict=True
+            )
         ]
-        for frame, *columns in by_frame
+        for frame, *rows in zip(frames, homographies, *columns, strict=True)
     )
     return list(zip(*patches, strict=True))
 
@@ -50,28 +65,47 @@ def locate(frames: list[Array], quads: Array, size: int) -> list[tuple[Patch, ..
 class Sampler:
     """How one frame's pixels become a clip's."""
 
-    kernel: int | None
-    """OpenCV's; None for the reference frame, whose pixels are taken as they are."""
+    kernel: int
+    """One of OpenCV's interpolations."""
     gain: float
     offset: float
     zero_is_no_data: bool
 
     def fill(self, patch: Patch, square: Array, valid: Array) -> bool:
         """Write the square, and say whether all of it has data. If not, write where it has into `valid`."""
-        pixels, size = patch.pixels, len(square)
-        values = cv2.addWeighted(pixels, self.gain, pixels, 0, self.offset, dtype=cv2.CV_32F)
-        if self.kernel is None and patch.is_inside:
-            x, y, w = patch.homography[:, 2].tolist()
-            left, top = round(x / w), round(y / w)
-            square[:] = values[top : top + size, left : left + size]
+        pixels = patch.pixels
+        if patch.shift:
+            self._shift(pixels, *patch.shift, square)
         else:
-            _warp(values, patch.homography, self.kernel or cv2.INTER_NEAREST, cv2.BORDER_REPLICATE, square)
+            _warp(self._values(pixels), patch.homography, self.kernel, cv2.BORDER_REPLICATE, square)
         ground = _valid_mask(pixels) if self.zero_is_no_data else None
         if ground is None and patch.is_inside:
             return True
         ground = np.ones(pixels.shape, np.uint8) if ground is None else ground
         _warp(ground, patch.homography, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT, valid.view(np.uint8))
         return False
+
+    def _values(self, pixels: Array) -> Array:
+        return cv2.addWeighted(pixels, self.gain, pixels, 0, self.offset, dtype=cv2.CV_32F)
+
+    def _shift(self, pixels: Array, x: int, y: int, square: Array) -> None:
+        """Every pixel then has the same weights, and filtering is three times quicker than warping."""
+        (left, x), (top, y), size = divmod(x, SHIFT_STEPS), divmod(y, SHIFT_STEPS), len(square)
+        if x or y:
+            across, down = _taps(self.kernel)[x] * self.gain, _taps(self.kernel)[y]
+            values = cv2.sepFilter2D(
+                pixels, cv2.CV_32F, across, down, None, (1, 1), self.offset, cv2.BORDER_REPLICATE
+            )
+        else:
+            values = self._values(pixels)
+        square[:] = values[top : top + size, left : left + size]
+
+
+@cache
+def _taps(kernel: int) -> Array:
+    """Return a kernel's weights of four pixels in a row, for each step from the second to the third."""
+    pixel, step = np.meshgrid(np.arange(4, dtype=np.float32), np.arange(SHIFT_STEPS, dtype=np.float32))
+    return cv2.remap(np.eye(4, dtype=np.float32), 1 + step / SHIFT_STEPS, pixel, kernel)
 
 
 def _from_unit_square(quads: Array) -> Array:
