@@ -1,6 +1,8 @@
 """Small footage and runs for the tests."""
 
 import csv
+import shutil
+import tempfile
 
 import av
 import cv2
@@ -10,6 +12,7 @@ import torch
 from wamitrack import Detector, open_sequence
 from wamitrack.data.results.detections import as_table
 from wamitrack.evaluation.metrics.tables import Rules, score_detections
+from wamitrack.model_files.folder import INT8_SUFFIX, ModelFolder
 from wamitrack.simulation.chase import Chase
 from wamitrack.simulation.ground import coloured_ground
 
@@ -73,8 +76,14 @@ def assert_same_run(run, reference):
 
 
 def agreement(flight, device):
-    """The share of detections that a device and the default CPU path have in common."""
-    ours, theirs = (
-        as_table(Detector.load(device=name).detect(open_sequence(flight))) for name in (device, "cpu")
-    )
+    """The share of detections that a device and the exact ONNX have in common. Eight bits move faint ones."""
+    with tempfile.TemporaryDirectory() as exact:
+        shipped, quick = (
+            ModelFolder.open("shipped", "detector").path,
+            shutil.ignore_patterns(f"*{INT8_SUFFIX}"),
+        )
+        shutil.copytree(shipped, exact, ignore=quick, dirs_exist_ok=True)
+        ours, theirs = (
+            as_table(Detector.load(exact, name).detect(open_sequence(flight))) for name in (device, "cpu")
+        )
     return score_detections(ours, theirs, Rules(1)).hits / max(len(ours), len(theirs))
