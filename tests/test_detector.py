@@ -72,7 +72,7 @@ def test_a_damaged_frame_costs_only_itself_and_the_parts_still_join(cli, flight,
 
 
 def test_the_path_for_gpus_finds_the_same_vehicles_with_torch_on_a_cpu(detector, flight):
-    assert agreement(flight, "cpu:0") >= 0.9
+    assert agreement(flight, "cpu:0") >= 0.96
 
 
 def test_pushing_gives_what_detect_gives_two_frames_later(detector, flight):
@@ -183,10 +183,10 @@ def test_memory_does_not_grow_with_the_sequence(detector):
     assert used[-1] - used[54] < 5 * image.nbytes
 
 
-def test_detect_and_follow_import_neither_torch_nor_lightning(flight, tmp_path):
+def test_detect_and_follow_import_no_torch_lightning_or_gdal_for_plain_frames(flight, tmp_path):
     code = (
-        "import sys; from wamitrack.cli import main; main(sys.argv[1:]); print({'torch', 'lightning'} &"
-        " set(sys.modules))"
+        "import sys; from wamitrack.cli import main; main(sys.argv[1:]); "
+        "print({'torch', 'lightning', 'rasterio'} & set(sys.modules))"
     )
     for words in (["detect"], ["follow", "--box=50,50,10,10"]):
         command = [

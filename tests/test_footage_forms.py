@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import rasterio
 import tifffile
+from PIL import ExifTags, Image
 from rasterio.control import GroundControlPoint
 
 from footage import read_frames, texture, write_frames
@@ -15,6 +16,7 @@ from wamitrack import Detector, InputError, open_sequence
 from wamitrack.data.labels import read_points
 from wamitrack.data.results.detections import as_table
 from wamitrack.data.sequences.georeference import METRES_PER_DEGREE, local_metres
+from wamitrack.data.sequences.images import image_size, read_image
 from wamitrack.evaluation.metrics.tables import Rules, score_detections
 from wamitrack.geometry.pixels import Window
 
@@ -82,6 +84,18 @@ def test_any_lossless_form_gives_the_same_f1(detector, flight, plain_f1, tmp_pat
     assert f1(detector, FORMS[form](tmp_path, read_frames(flight)), flight) == pytest.approx(
         plain_f1, abs=0.02
     )
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "bmp", "pgm"])
+def test_an_images_header_gives_the_size_that_it_is_read_at(tmp_path, suffix, orientation):
+    exif, path = Image.Exif(), tmp_path / f"a.{suffix}"
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(texture(80, 70)).save(path, exif=exif)
+    assert image_size(path) == read_image(path).shape[1::-1]
+    path.write_bytes(path.read_bytes()[:5])
+    with pytest.raises(InputError, match=f"a.{suffix}: not a readable image"):
+        image_size(path)
 
 
 @pytest.mark.parametrize("form", FORMS)

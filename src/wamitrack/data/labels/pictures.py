@@ -15,6 +15,7 @@ from wamitrack.data.labels.points import PointTable, box_columns
 from wamitrack.data.labels.shapes import Shapes
 from wamitrack.data.labels.tables import class_column, named_classes
 from wamitrack.data.labels.yolo import add_label_file
+from wamitrack.data.sequences.images import image_size
 from wamitrack.errors import InputError
 
 STILLS_HEADER = ("image", "cx", "cy", "width", "height")
@@ -81,12 +82,10 @@ def read_cvat_pictures(path: Path) -> PictureLabels:
 
 def read_yolo_pictures(folder: Path, files: dict[Path, Path | None]) -> PictureLabels:
     """`files` gives each picture's label file in `folder`. One that has none is background."""
-    from wamitrack.data.sequences.rasters import Raster  # GDAL is slow to import
-
     shapes, classes = Shapes(folder), class_names(folder)
     for place, (picture, labels) in enumerate(files.items()):
         if labels:
-            add_label_file(labels, place, Raster(picture).size(), classes, shapes)
+            add_label_file(labels, place, image_size(picture), classes, shapes)
     return PictureLabels(list(map(str, files)), shapes.table())
 
 

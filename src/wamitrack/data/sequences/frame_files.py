@@ -6,7 +6,7 @@ from pathlib import Path
 from wamitrack.arrays import Array
 from wamitrack.data.sequences.frame_names import first_gap, natural_order, quoted_glob
 from wamitrack.data.sequences.georeference import Georeference
-from wamitrack.data.sequences.images import is_raster, read_image
+from wamitrack.data.sequences.images import image_size, is_raster, read_image
 from wamitrack.data.sequences.store import FrameStore
 from wamitrack.errors import InputError
 from wamitrack.geometry.pixels import Window
@@ -30,9 +30,7 @@ class FrameFiles(FrameStore):
         return read_image(self.file(index), window)
 
     def size(self, index: int) -> tuple[int, int]:
-        from wamitrack.data.sequences.rasters import Raster
-
-        return Raster(self.file(index)).size()
+        return image_size(self.file(index))
 
     def georeference(self, index: int) -> Georeference | None:
         path = self.file(index)

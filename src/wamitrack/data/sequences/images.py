@@ -1,6 +1,7 @@
 """Reading one image file: OpenCV for everyday formats, and GDAL for those of remote sensing."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -13,6 +14,7 @@ from wamitrack.geometry.pixels import Window
 
 _EVERYDAY = re.compile(r"\.(png|jpe?g|bmp|p[gpn]m|webp)$", re.IGNORECASE)
 _RASTER = re.compile(r"\.(g?tiff?|jp2|j2k|nsf|ni?tf(\.r\d)?)$", re.IGNORECASE)
+_TURNED = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 
 
 def is_raster(path: Path) -> bool:
@@ -45,3 +47,25 @@ def read_image(path: Path, window: Window | None = None) -> Array:
     if image.shape[2:] == (4,):
         return clear_transparent(np.ascontiguousarray(image[..., :3]), image[..., 3])
     return image
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """Return the width and height of what `read_image` gives, from the file's header."""
+    if is_raster(path):
+        from wamitrack.data.sequences.rasters import Raster
+
+        return Raster(path).size()
+    from PIL import BmpImagePlugin, ExifTags, JpegImagePlugin, PngImagePlugin, PpmImagePlugin, WebPImagePlugin
+
+    # `Image.open` refuses a frame of a city, though none of its pixels would be decoded.
+    for kind in (
+        PngImagePlugin.PngImageFile,
+        JpegImagePlugin.JpegImageFile,
+        BmpImagePlugin.BmpImageFile,
+        PpmImagePlugin.PpmImageFile,
+        WebPImagePlugin.WebPImageFile,
+    ):
+        with suppress(SyntaxError, ValueError, OSError), kind(path) as image:
+            turned = image.format == "JPEG" and image.getexif().get(ExifTags.Base.Orientation) in _TURNED
+            return (image.height, image.width) if turned else image.size
+    raise UnreadableFrameError(f"{path}: not a readable image (missing, damaged or cut short)")

@@ -34,7 +34,6 @@ GDAL_OPTIONS = {
 # GDAL goes by content, and would otherwise open a file of any kind, such as one that points to URLs.
 DRIVERS = ["GTiff", "NITF", "JP2OpenJPEG", "PNG", "JPEG", "BMP", "PNM", "WEBP"]
 _BGR = (ColorInterp.blue, ColorInterp.green, ColorInterp.red)
-_TURNED = {"5", "6", "7", "8"}  # the EXIF orientations that swap width and height
 
 
 @dataclass(frozen=True)
@@ -77,10 +76,8 @@ class Raster:
             return image
 
     def size(self) -> tuple[int, int]:
-        """Return the width and height from the header, of a file in any image format."""
         with self._opened() as dataset:
-            turned = dataset.driver == "JPEG" and dataset.tags().get("EXIF_Orientation") in _TURNED
-            return (dataset.height, dataset.width) if turned else (dataset.width, dataset.height)
+            return dataset.width, dataset.height
 
     def georeference(self) -> Georeference | None:
         with self._opened() as dataset:

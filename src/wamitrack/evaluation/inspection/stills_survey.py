@@ -11,7 +11,7 @@ from wamitrack.data.datasets.stills import LabelledStill, StillsRead, read_still
 from wamitrack.data.labels import PointTable
 from wamitrack.data.resolution import Source
 from wamitrack.data.sequences import open_frames
-from wamitrack.data.sequences.rasters import Raster
+from wamitrack.data.sequences.images import image_size
 from wamitrack.data.vehicles import CAR_LENGTH_METRES
 from wamitrack.errors import InputError
 from wamitrack.evaluation.inspection.contact_sheet import COLUMNS, Thumbnail, cut_thumbnail, short_name
@@ -87,7 +87,7 @@ def _picture_problems(stills: list[LabelledStill]) -> list[str]:
     unreadable, outside = [], []
     for still in stills:
         try:
-            size = Raster(still.path).size()
+            size = image_size(still.path)
         except InputError:
             unreadable.append(still.path.name)
             continue
