@@ -66,8 +66,8 @@ def test_skipped_frames_have_rows_that_shake_with_the_camera(images, searched, t
     assert_follows_the_cars(results, range(1, FRAMES + 1))
 
 
-@pytest.mark.parametrize(("frames", "every"), [(FRAMES, 6), (26, 3)])
-def test_a_pushed_stream_skips_too_and_less_if_it_is_short(images, searched, frames, every):
+@pytest.mark.parametrize(("frames", "every"), [(FRAMES, 6), (26, 1)])
+def test_a_pushed_stream_skips_too_unless_it_is_short(images, searched, frames, every):
     tracker = Tracker(GSD, FPS)
     results = [tracks for image in images[:frames] for tracks in tracker.push(image)] + tracker.flush()
     assert searched == list(range(1, frames + 1, every))
@@ -123,8 +123,7 @@ def test_fewer_frames_are_skipped_where_a_videos_rate_drops(tmp_path):
 
 
 @given(st.integers(1, 200), st.integers(2, 10_000))
-def test_clips_keep_about_their_spacing_unless_the_footage_is_too_short_for_it(spacing, frames):
+def test_clips_keep_about_their_spacing_and_short_footage_is_searched_enough(spacing, frames):
     schedule = Schedule.of(spacing, frames=frames)
-    assert 0.79 * min(spacing, frames // 8) <= schedule.every * schedule.spacing <= spacing
-    assert frames < 4 * spacing or schedule.every * schedule.spacing >= 0.79 * spacing
+    assert schedule.every * schedule.spacing == pytest.approx(spacing, rel=0.21)
     assert frames // schedule.every >= min(frames, FEWEST_SEARCHES)

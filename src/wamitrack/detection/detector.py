@@ -148,9 +148,7 @@ class Detector:
         """Return the pass over a sequence that `detect` makes, for a caller that may stop and go on."""
         model = self.model.with_thresholds(self.threshold)
         footage = self._calibrated(sequence)
-        schedule = Schedule.of(
-            footage.calibration.spacing, self.detect_every, len(sequence), len(footage.sequence)
-        )
+        schedule = Schedule.of(footage.calibration.spacing, self.detect_every, len(sequence))
         return Scan(model, footage, sequence, self.stationary, schedule)
 
     def for_sequence(self, sequence: Sequence) -> "Detector":
@@ -216,7 +214,7 @@ class Detector:
 
     @property
     def _frames_to_schedule(self) -> int:
-        """A stream that ends before so many is searched more often."""
+        """A stream that ends before so many is searched whole."""
         every = self.schedule.every
         return FEWEST_SEARCHES * every if self.detect_every is None and every > 1 else 0
 

@@ -9,7 +9,7 @@ from wamitrack.limits import MOST_FRAMES
 
 # So many frames are searched in the time between two of a clip's frames, which is five a second.
 SEARCHES_PER_SPACING = 2
-# Short footage is searched more often, so that a track has this many detections to be confirmed by.
+# Footage too short for this many is searched whole. It costs little, and its padded clips miss more.
 FEWEST_SEARCHES = 8
 
 
@@ -23,15 +23,11 @@ class Schedule:
     """How many searched frames apart the frames of a clip are."""
 
     @staticmethod
-    def of(spacing: int, every: int | None = None, frames: int = MOST_FRAMES, whole: int = 0) -> "Schedule":
-        """Suit so many `frames` of footage that has a `whole` of so many, if they are only a part of it.
-
-        A clip's frames should be `spacing` apart. Without `every`, the usual share of frames is searched.
-        """
+    def of(spacing: int, every: int | None = None, frames: int = MOST_FRAMES) -> "Schedule":
+        """Suit so many `frames`, whose clips should have theirs `spacing` apart."""
         if every is None:
-            every = max(min(spacing // SEARCHES_PER_SPACING, frames // FEWEST_SEARCHES), 1)
-            # Clips are narrowed to fit: one that is padded with repeats shows ghosts of fast cars.
-            spacing = min(spacing, SEARCHES_PER_SPACING * max(max(frames, whole) // FEWEST_SEARCHES, 1))
+            usual = max(spacing // SEARCHES_PER_SPACING, 1)
+            every = usual if frames >= FEWEST_SEARCHES * usual else 1
         return Schedule(every, max(round(spacing / every), 1))
 
     def searched(self, sequence: Sequence, numbers: range) -> set[int]:
