@@ -155,6 +155,15 @@ def test_a_vehicle_does_not_seem_to_slow_down_as_the_edge_cuts_it_off():
     np.testing.assert_allclose(column(linked(frames, searched=VIEW), "speed"), 1.2 * FPS * 3.6, rtol=0.05)
 
 
+@pytest.mark.parametrize(("last_x", "last_frame"), [(900, 32), (985, 31)])
+def test_skipped_frames_carry_a_track_past_its_last_detection_unless_that_is_at_the_edge(last_x, last_frame):
+    frames = [
+        boxed(n, (last_x + 4 * (n - 31), 300, 45, 18, 90)) if n % 3 == 1 else Detections.skipped(n)
+        for n in range(1, 33)
+    ]
+    assert max(tracks.frame for tracks in linked(frames, searched=VIEW) if len(tracks)) == last_frame
+
+
 def test_a_size_holds_as_the_camera_climbs_and_turns_and_a_missed_box_turns_with_it():
     frames, poses, expected = [], [], []
     for n in range(1, 21):

@@ -159,7 +159,9 @@ class TrajectoryBuilder:
         points = TrackPoints(frame, ids, position, velocity, score, filled, moving, bridged, *shape)
 
         self._forget(hits, timeline, total_hits, total_misses, searched[-1], np.isin(timeline.ids, alive))
-        return points.where((moving | self.stationary) & ~overdrawn)
+        # Beyond a detection at the edge, the vehicle is likelier out of view than not.
+        has_left = (beyond != 0) & hits.clipped[before]
+        return points.where((moving | self.stationary) & ~overdrawn & ~has_left)
 
     def _confirm(
         self, hits: TrackHits, timeline: Timeline, waited: Array, until: float, searches: int
