@@ -5,6 +5,7 @@ model:
     architecture: {widths: [32, 64], blocks: 3, codes: 32}
 data:
   init_args:
+    clip_reuse: 1
     val_samples: 64
 trainer:
   max_steps: 400
