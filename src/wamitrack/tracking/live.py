@@ -47,7 +47,7 @@ class LiveLinking:
         if len(found) and not self._has_detections:  # the linker holds nothing in metres yet
             self._linker.resolution = scaled_by_boxes(self._stated, as_table([found]))
             self._has_detections = True
-        if self._stabiliser is None:
+        if self._stabiliser is None or image is None:
             return self._linker.add(found, seconds)
         shot = Shot(found.frame, Frame.copied(image))
         pose = self._stabiliser.add(shot.shrunk_to(ground_scale(self._stated, shot.frame.size)))
