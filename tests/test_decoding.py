@@ -113,9 +113,10 @@ def test_the_fewest_tiles_answer_for_a_frame_to_its_corners(width, height):
 
 
 @pytest.mark.parametrize(
-    ("side", "passes", "sizes"), [(400, None, [64] * 10), (800, None, [64] + [32] * 4), (800, 1, [64] * 5)]
+    ("side", "passes", "sizes"),
+    [(400, None, [64] * 15), (600, None, [64] * 10), (800, None, [64] + [32] * 4), (800, 1, [64] * 5)],
 )
-def test_a_small_frame_is_read_twice_and_a_large_ones_lone_vehicles_share_a_tile(side, passes, sizes):
+def test_a_small_frame_is_read_again_and_a_large_ones_lone_vehicles_share_a_tile(side, passes, sizes):
     queue, lone = [(100, 100), (124, 124), (148, 148)], [(4, 4), (300, 20), (12, 300), (396, 396)]
 
     def read_roi(builder, corners, size, reduction, augmentation):

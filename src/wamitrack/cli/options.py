@@ -71,7 +71,7 @@ def add_vehicle_outputs(parser: ArgumentParser, stationary: str) -> None:
         "--passes",
         type=int,
         metavar="N",
-        help="mirrored reads of each tile, 1 (quickest) to 4; by default 1, or 2 in small frames",
+        help="mirrored reads of each tile, 1 (quickest) to 4; by default 1, or 2 or 3 in small frames",
     )
 
 

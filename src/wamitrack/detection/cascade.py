@@ -89,7 +89,7 @@ class Cascade:
     ) -> Keypoints:
         """Return a frame's vehicles: all of them, or at least those in an `area` of its working pixels.
 
-        Unless `passes` are given, a small frame gets two, and a large one's lone vehicles quarter tiles.
+        Unless `passes` are given, a small frame gets several, and a large one's lone vehicles quarter tiles.
         """
         frame, tile, quarters = for_keypoints.reference, self.keypoints.clips.size, NO_CORNERS
         # With detail vehicles are longer, and the branch looks further around them.

@@ -77,7 +77,7 @@ class Detector:
         `gsd` (metres per pixel) and `fps` describe the frames to be pushed, and any sequence that
         does not state its own; without them, the vehicles are measured. `stationary` reports
         parked and waiting vehicles too. `threshold` replaces the model's least score. `passes` is how many
-        mirrored copies of a tile are read, 1 to 4; by default one, or two in small frames.
+        mirrored copies of a tile are read, 1 to 4; by default one, or two or three in small frames.
 
         To keep up with a camera that is too fast or too large for the machine, only one frame in
         `detect_every` is searched, or with None about five a second. The others' results are empty, and

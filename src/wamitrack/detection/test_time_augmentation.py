@@ -11,18 +11,19 @@ from wamitrack.preprocessing.frames import Frame
 
 # The axes to reverse for each pass. Traffic that runs backwards in time is traffic too.
 MIRRORS = ((), (-2, -1), (-3, -2), (-3, -1))
-# A frame of up to so many working pixels is read twice: even all its tiles take under 0.2 s a pass.
-SMALL_FRAME_PX = 2**19
-# The same for a frame with detail, whose tiles cost four times as much, and which is mostly of fast video.
-SMALL_DETAILED_FRAME_PX = 2**15
+# A frame gets a further pass for each of these that its working pixels do not exceed. Were all its tiles
+# read, that would take a core about a quarter of a second.
+SMALL_FRAMES_PX = (2**18, 2**19)
+# The same for a frame with detail, whose tiles cost three times as much, and which is mostly of fast video.
+SMALL_DETAILED_FRAMES_PX = (2**15,)
 # The channel of the size maps that holds the sine of twice the angle, which one mirror negates.
 SINE_CHANNEL = 3
 
 
 def default_passes(frame: Frame) -> int:
     """It goes by the frame's size alone, so that no vehicle's score depends on how busy the frame is."""
-    small_px = SMALL_FRAME_PX if frame.detail is None else SMALL_DETAILED_FRAME_PX
-    return 2 if frame.pixels.size <= small_px else 1
+    limits = SMALL_FRAMES_PX if frame.detail is None else SMALL_DETAILED_FRAMES_PX
+    return 1 + sum(frame.pixels.size <= limit for limit in limits)
 
 
 @dataclass(frozen=True)
