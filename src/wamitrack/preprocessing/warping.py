@@ -75,7 +75,7 @@ class Sampler:
         """Write the square, and say whether all of it has data. If not, write where it has into `valid`."""
         pixels = patch.pixels
         if patch.shift:
-            self._shift(pixels, *patch.shift, square)
+            self._shift(pixels, patch.shift, square)
         else:
             _warp(self._values(pixels), patch.homography, self.kernel, cv2.BORDER_REPLICATE, square)
         ground = _valid_mask(pixels) if self.zero_is_no_data else None
@@ -88,9 +88,9 @@ class Sampler:
     def _values(self, pixels: Array) -> Array:
         return cv2.addWeighted(pixels, self.gain, pixels, 0, self.offset, dtype=cv2.CV_32F)
 
-    def _shift(self, pixels: Array, x: int, y: int, square: Array) -> None:
+    def _shift(self, pixels: Array, shift: list[int], square: Array) -> None:
         """Every pixel then has the same weights, and filtering is three times quicker than warping."""
-        (left, x), (top, y), size = divmod(x, SHIFT_STEPS), divmod(y, SHIFT_STEPS), len(square)
+        (left, x), (top, y) = divmod(shift[0], SHIFT_STEPS), divmod(shift[1], SHIFT_STEPS)
         if x or y:
             across, down = _taps(self.kernel)[x] * self.gain, _taps(self.kernel)[y]
             values = cv2.sepFilter2D(
@@ -98,7 +98,7 @@ class Sampler:
             )
         else:
             values = self._values(pixels)
-        square[:] = values[top : top + size, left : left + size]
+        square[:] = values[top : top + len(square), left : left + len(square)]
 
 
 @cache
