@@ -105,7 +105,6 @@ def test_the_user_may_have_every_frame_searched(cli, images, searched, tmp_path)
 
 def test_only_the_frames_around_a_miss_are_filled():
     tracker, results = Tracker(1, 30), []
-    tracker.settings = tracker.settings.at(tracker.resolution, every=6)
     for number in range(1, 400):
         xy = np.array([[number / 3, 5.0]] * (number != 61)).reshape(-1, 2)
         found = Detections(number, xy, np.ones(len(xy)), np.ones(len(xy), bool))
@@ -113,6 +112,20 @@ def test_only_the_frames_around_a_miss_are_filled():
     results += tracker.flush()
     assert [tracks.frame for tracks in results if tracks.filled.any()] == list(range(59, 65))
     np.testing.assert_allclose([tracks.xy[0, 0] for tracks in results], np.arange(1, 400) / 3, atol=0.01)
+
+
+@pytest.mark.parametrize("online", [False, True])
+def test_a_skipping_detectors_results_are_linked_at_the_rate_of_its_searches(online):
+    tracker, results = Tracker(1, 30, online=online), []
+    for number in range(1, 300):
+        xy = np.array([[number / 3, 5.0], [number / 2, 90.0]])[: 1 + (60 < number < 120)]
+        found = Detections(number, xy, np.ones(len(xy)), np.ones(len(xy), bool))
+        results += tracker.push(found if number % 6 == 1 else Detections.skipped(number))
+        assert len(results) >= number - tracker.lag
+    assert tracker.lag < 250
+    results += tracker.flush()
+    assert [tracks.frame for tracks in results] == list(range(1, 300))
+    assert results[100].ids.tolist() == [1, 2]
 
 
 def test_fewer_frames_are_skipped_where_a_videos_rate_drops(tmp_path):

@@ -1,6 +1,7 @@
 """Tracking frames as they are pushed, with the camera's place as it is known at the time."""
 
 from collections import deque
+from copy import deepcopy
 from dataclasses import dataclass
 
 from wamitrack.arrays import Array
@@ -34,9 +35,12 @@ class LiveLinking:
     """One stream of anyone's detections. The camera is still, unless the stream `has_images`."""
 
     def __init__(self, settings: TrackingSettings, has_images: bool) -> None:
+        self.settings = settings
         self._stated = settings.resolution
         self._linker = settings.new_linker()
         self._has_detections = False
+        self._opening: list[Detections] | None = []
+        """The frames before the second that was searched; None once that has come."""
         self._stabiliser = Stabiliser(settings.resolution) if has_images else None
         self._clock = StreamClock(has_rate=bool(settings.resolution.known_fps))
 
@@ -44,6 +48,7 @@ class LiveLinking:
         if (image is None) != (self._stabiliser is None):
             raise InputError(f"frame {found.frame}: give an image with every frame of a stream, or with none")
         seconds = self._clock.seconds_at(found.frame, time)
+        self._suit_skipping(found)
         if len(found) and not self._has_detections:  # the linker holds nothing in metres yet
             self._linker.resolution = scaled_by_boxes(self._stated, as_table([found]))
             self._has_detections = True
@@ -55,6 +60,21 @@ class LiveLinking:
 
     def flush(self) -> list[Tracks]:
         return self._linker.flush()
+
+    def _suit_skipping(self, found: Detections) -> None:
+        """The linker counts in searched frames. If the first two are not neighbours, it starts again."""
+        if self._opening is None:
+            return
+        searched = [index for index, each in enumerate(self._opening) if each.searched]
+        if not (searched and found.searched):
+            self._opening.append(deepcopy(found))
+            return
+        opening, self._opening = self._opening, None
+        if (every := len(opening) - searched[0]) > 1:
+            self.settings = self.settings.at(self._linker.resolution, every)
+            self._linker = self.settings.new_linker()
+            for each in opening:
+                self._linker.add(each)  # it finishes nothing that has not been returned
 
 
 class LiveTracking:

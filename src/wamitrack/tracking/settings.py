@@ -42,6 +42,12 @@ class TrackingSettings:
         mean, standing = (_with_odds(threshold, odds) for odds in (MEAN_ODDS, STANDING_ODDS))
         return replace(self, config=replace(self.config, min_mean_score=mean, min_standing_score=standing))
 
+    @property
+    def lag(self) -> int:
+        """The most frames, searched or not, that are linked after one before its tracks are returned."""
+        # A skipped frame may have to wait for the next one that is searched.
+        return 0 if self.online else self.new_linker().lag * self.every + self.every // 2
+
     def new_linker(self) -> Linker:
         searched = replace(self.resolution, stride=self.resolution.stride * self.every)
         return (OnlineLinker if self.online else Linker)(searched, self.config, self.stationary)

@@ -120,15 +120,10 @@ class Tracker:
     def lag(self) -> int:
         """The most frames that are pushed after a frame before its tracks are returned."""
         if self.detector is None or self._given:
-            return self.settings.new_linker().lag
+            return (self._given.settings if self._given else self.settings).lag
         detector = self._live.detector if self._live else self._own_detector()
         # Until the rate has been measured, it may be as high as the widest spacing suggests.
-        every = detector.schedule.every
-        linker = self.settings.at(detector.fastest_resolution, every).new_linker()
-        if self.settings.online:
-            return detector.lag
-        # A skipped frame may have to wait for the next one that is searched.
-        return linker.lag * every + every // 2 + detector.lag
+        return self.settings.at(detector.fastest_resolution, detector.schedule.every).lag + detector.lag
 
     def push(self, frame: Array | Detections, score: Array | None = None) -> list[Tracks]:
         """Take the next frame, and return the frames whose tracks are now final.
