@@ -266,7 +266,7 @@ def test_fine_footage_is_labelled_with_its_detail_and_sizes(cli, tmp_path):
     for moving in (True, False):
         found = labels[labels.moving == moving]
         assert len(found) - len(apart_from(found, truth[truth.moving == moving], 6)) >= 8
-    assert 3.5 < labels.usual_length() * 0.3 < 6
+    assert 3.5 < np.nanmean(labels.sizes[:, 0]) * 0.3 < 6
 
 
 def test_damaged_frames_are_passed_over(cli, flashing, tmp_path):
