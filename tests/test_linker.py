@@ -102,6 +102,21 @@ def test_a_vehicle_that_has_left_the_view_is_not_one_that_pulls_away_inside_it(g
     assert column(linked(new_linker(10), frames), "ids").tolist() == [1] * 40 + [2] * 40
 
 
+@pytest.mark.parametrize(("fps", "lane"), [(5, 3), (5, 4), (10, 3), (10, 4)])
+@pytest.mark.parametrize("seen", [0.2, 0.4, 0.6, 0.8])
+@pytest.mark.parametrize("gap", [0.2, 0.4])
+def test_a_vehicle_that_leaves_the_view_does_not_turn_back_as_one_that_enters(fps, lane, seen, gap):
+    """The first is `seen` for so many seconds. The second comes in the next lane, `gap` seconds later."""
+    leaving = 49 - 10 * np.arange(round(seen * fps))[::-1] / fps
+    unseen = np.full(len(leaving) + round(gap * fps) - 1, np.nan)
+    entering = np.r_[unseen, 49 - 10 * np.arange(2 * fps) / fps]
+    found = together(one_vehicle(2 * leaving, y=40), one_vehicle(2 * entering, y=40 + 2 * lane))
+    tracks = tracked(found, gsd=0.5, fps=fps)
+    lanes = [tracks.xy[tracks.ids == each, 1] / 2 - 20 for each in set(tracks.ids)]
+    assert max(map(np.ptp, lanes)) < 0.1
+    assert np.isclose(np.concatenate(lanes), lane).sum() == 2 * fps
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_track_that_is_mostly_guessed_is_no_vehicle(seed):
     frames, rng = np.arange(120), np.random.default_rng(seed)

@@ -31,6 +31,12 @@ FORGIVEN_SHARE = 0.7
 BEAM_WIDTH = 24
 # The gate at the top speed is widened by this many standard deviations of a detection's position.
 SPEED_GATE_SIGMAS = 4
+# In dense traffic a wrong tracklet always finds some detection, but it fits them badly. Its misfit is the
+# running mean of its normalised innovations squared (NIS), in which the newest has this weight.
+MISFIT_RATE = 0.4
+# A tentative track takes no detection that brings its misfit to this. By its number of hits alone, one that
+# turns back from a vehicle on to an oncoming one would beat the true tracks of both.
+MAX_TENTATIVE_MISFIT = 5.0
 # In a tentative track's history: no detection in that frame.
 MISSED = -1
 
@@ -42,6 +48,7 @@ class TentativeTracks(ColumnTable):
     hits: Array
     misses: Array
     """In a row, up to the newest frame."""
+    misfit: Array
     history: Array
     """(n, HISTORY_FRAMES): each one's row in each frame's measurements, from the newest back, or `MISSED`."""
 
@@ -52,7 +59,13 @@ class TentativeTracks(ColumnTable):
         # Scores are any detector's, and may not be probabilities, so they weigh little.
         log_odds = 2 * score.clip(0, 1) - 1
         hits, misses = np.ones(len(rows), np.int8), np.zeros(len(rows), np.int8)
-        return TentativeTracks(KalmanStates.at(position, noise), log_odds, hits, misses, history)
+        misfit = np.ones(len(rows))
+        return TentativeTracks(KalmanStates.at(position, noise), log_odds, hits, misses, misfit, history)
+
+
+def next_misfit(misfit: Array, squared_mahalanobis: Array) -> Array:
+    """Return the misfits after one more detection each."""
+    return np.asarray(misfit + MISFIT_RATE * (squared_mahalanobis - misfit))
 
 
 class TrackInitiator:
@@ -82,10 +95,10 @@ class TrackInitiator:
         self.kalman.predict(old.states, seconds)
         old.history[:, 1:] = old.history[:, :-1]
         old.history[:, 0] = MISSED
-        rows, columns, log_odds = self._best_branches(old, new, seconds)
+        rows, columns, log_odds, misfit = self._best_branches(old, new, seconds)
         grown = old.take(rows)
         grown.states.update(new.states.position[columns], new.states.noise[columns])
-        grown.log_odds = log_odds
+        grown.log_odds, grown.misfit = log_odds, misfit
         grown.hits += 1
         grown.misses[:] = 0
         grown.history[:, 0] = new.history[columns, 0]
@@ -95,10 +108,10 @@ class TrackInitiator:
 
     def _best_branches(
         self, old: TentativeTracks, new: TentativeTracks, seconds: float
-    ) -> tuple[Array, Array, Array]:
-        """Return the rows of `old` and of `new` to join, and the log odds of the joined tracks."""
+    ) -> tuple[Array, Array, Array, Array]:
+        """Return the rows of `old` and of `new` to join, and each joined track's log odds and misfit."""
         if not len(old) or not len(new):
-            return np.empty(0, int), np.empty(0, int), np.empty(0)
+            return np.empty(0, int), np.empty(0, int), np.empty(0), np.empty(0)
         furthest = self.kalman.config.max_speed * seconds * (old.misses + 1)
         furthest += SPEED_GATE_SIGMAS * np.sqrt(old.states.noise)
         pairs = self.kalman.gate(old.states, new.states.position, furthest)
@@ -108,7 +121,9 @@ class TrackInitiator:
         beams = beams[order]
         rank_in_beam = np.arange(len(order)) - np.searchsorted(beams, beams)
         best = order[rank_in_beam < BEAM_WIDTH]
-        return pairs.rows[best], pairs.columns[best], log_odds[best]
+        misfit = next_misfit(old.misfit[pairs.rows], pairs.squared_mahalanobis)
+        best = best[misfit[best] < MAX_TENTATIVE_MISFIT]
+        return pairs.rows[best], pairs.columns[best], log_odds[best], misfit[best]
 
     def _confirm(self, due: Array, spent: Array, min_hits: int) -> TentativeTracks | None:
         """Return the tracks that win, and drop those that are spent or share a detection with one."""

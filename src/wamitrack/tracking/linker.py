@@ -48,7 +48,7 @@ NEVER_ALL_MISSED = 4
 # `measurement_noise_metres` is that of vehicles up to this long.
 LONGEST_CAR_METRES = 6.0
 # Goes up whenever a stored state would mean something else.
-STATE_VERSION = 3
+STATE_VERSION = 4
 
 
 @dataclass

@@ -15,16 +15,14 @@ from wamitrack.tracking.initiation import (
     MISSED,
     TentativeTracks,
     TrackInitiator,
+    next_misfit,
 )
-from wamitrack.tracking.kalman import UNINFORMED_VARIANCE, KalmanFilter, KalmanStates
+from wamitrack.tracking.kalman import UNINFORMED_VARIANCE, KalmanFilter, KalmanStates, lengths
 from wamitrack.tracking.measurements import NO_TRACKLET, MeasuredFrame, Measurements
 
 # What each miss in a row adds to the log odds of a tracklet's next link.
 MISS_LOG_ODDS = -1.5
-# In dense traffic a wrong tracklet always finds some detection, but it fits them badly. Its misfit is the
-# running mean of its normalised innovations squared (NIS), in which the newest has this weight.
-MISFIT_RATE = 0.4
-# What each unit of misfit adds to the log odds of its next link.
+# What each unit of a tracklet's misfit adds to the log odds of its next link.
 MISFIT_LOG_ODDS = -1.0
 # Over this misfit, tentative tracks may compete for its detections.
 DOUBTED_MISFIT = 1.9
@@ -40,6 +38,9 @@ JOLT_GATE = 6.0
 JOLT_SHARE = 0.8
 # A detection's way ahead is taken from this many later frames.
 STEPS_AHEAD = 4
+# Traced back, that way must lead within this many squared sigmas of it, as it does 99 times in 100. A
+# tracklet's first link has no velocity to agree with, so it may come from a vehicle that was passing.
+TRACED_BACK_GATE = 9.2
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class LookAheadFrame(MeasuredFrame):
     states: KalmanStates
     """Filtered backwards in time, along its tracklet."""
     later_hits: Array
-    """In how many of the frames ahead its tracklet has a detection."""
+    """In how many of the frames ahead its tracklet has a detection; 0 if they do not lead back to it."""
 
 
 @dataclass
@@ -105,7 +106,7 @@ class TrackletBuilder:
         tracklets.states[rows] = states
         tracklets.misses += 1
         tracklets.misses[rows] = 0
-        tracklets.misfit[rows] += MISFIT_RATE * (squared_mahalanobis - tracklets.misfit[rows])
+        tracklets.misfit[rows] = next_misfit(tracklets.misfit[rows], squared_mahalanobis)
         self._tracklets = tracklets.where((tracklets.misses <= MAX_MISSES) & (tracklets.misfit < MAX_MISFIT))
 
         found.stationary[columns] = False
@@ -164,6 +165,8 @@ class TrackletBuilder:
             states[rows] = seen
             hits[rows] += 1
         self.kalman.predict(states, now - frame.seconds)
+        misplaced = lengths(found.position - states.position) ** 2 / (states.position_variance + found.noise)
+        hits[misplaced > TRACED_BACK_GATE] = 0
         states.update(found.position, found.noise)
         states.reverse_time()
         if len(rows := found.stationary.nonzero()[0]):
