@@ -139,7 +139,7 @@ class RandomPairs:
             if rng.random() < FRAME_EDGE_SHARE:
                 for view in views[: rng.integers(len(views)) + 1]:
                     scenes.end_frame(view)
-        return _Scene(views, not absent, subject.blurred_share)
+        return _Scene(list(map(scenes.as_drawn, views)), not absent, subject.blurred_share)
 
     def collate(self, samples: list[Pair]) -> PairBatch:
         columns = [

@@ -30,7 +30,13 @@ EDGE_MARGIN = 0.4
 # copies it, and in use its own errors add up.
 DRIFTED_SHARE = 0.85
 # The share whose first box was drawn badly.
-MISDRAWN_SHARE = 0.4
+MISDRAWN_SHARE = 0.3
+# People draw boxes a little loose, each in their own way, and want them kept so. This is the mean
+# logarithm of a drawn side over the object's own, and the same for a vehicle, whose shadow is taken in.
+USUAL_MARGIN = 0.06
+VEHICLE_MARGIN = 0.15
+# A box is misdrawn from this logarithm of its sides over the right ones: less could be a margin.
+LEAST_SIZE_ERROR = 0.2
 # The recent view is mostly from within this time of the search field.
 RECENT_SECONDS = 0.7
 # And the first view mostly from within this time.
@@ -52,9 +58,11 @@ class PairScenes:
         self.spec = spec
         self.rng = rng
         self.roles = (FIRST, RECENT) if spec.templates_only else (FIRST, RECENT, SEARCH)
+        self.margin = rng.normal(0, (0.025, 0.025, 0.045, 0.045))
+        self.margin[2:] += rng.normal(0, 0.06)
         # A tracker that has drifted remembers the wrong box, and searches with it too. The network
         # must learn to pull back to the target then, and not to copy its memory.
-        self.first_error = _box_error(rng) if rng.random() < MISDRAWN_SHARE else np.zeros(4)
+        self.first_error = _box_error(rng, LEAST_SIZE_ERROR) if rng.random() < MISDRAWN_SHARE else np.zeros(4)
         self.drift = self.first_error * rng.uniform(0, 1.1)
         if rng.random() < DRIFTED_SHARE:
             self.drift += _box_error(rng) * (0.3 if self.first_error.any() else rng.uniform(0.3, 1.3))
@@ -62,6 +70,7 @@ class PairScenes:
     def recorded(self, source: ChipSource, indices: Array) -> list[TargetCrop]:
         """Views from among the given frames, in each of which the target has a box."""
         rng, target = self.rng, source.target
+        self.margin /= 2  # its labels have their own
         now = rng.choice(indices)
         seconds = np.abs(indices - now) / target.fps
 
@@ -82,6 +91,7 @@ class PairScenes:
     def photographed(self, thing: PhotoObject, ground: Callable[[], Array]) -> list[TargetCrop]:
         """One picture, turned and bent anew for each view; an outlined object also changes its ground."""
         rng, image = self.rng, thing.picture()
+        self.margin[2:] += VEHICLE_MARGIN if thing.from_above else USUAL_MARGIN
         now = _turn(rng.uniform(0, math.tau) if thing.turns_freely else rng.normal(0, 0.08))
         if thing.from_above and rng.random() < 0.5:
             now = now[::-1]
@@ -107,6 +117,7 @@ class PairScenes:
         """A simulated target among its look-alikes, over ground that moves under it."""
         rng = self.rng
         is_car = rng.random() < 0.7
+        self.margin[2:] += VEHICLE_MARGIN if is_car else USUAL_MARGIN
         solid: Solid = (
             Car.sample(rng) if is_car else Shape.sample(rng, self._patch(scenery[1], rng.integers(20, 90, 2)))
         )
@@ -152,7 +163,7 @@ class PairScenes:
 
     def view(self, chip: Chip, role: int) -> TargetCrop:
         rng, (shift, stretch) = self.rng, BOX_JITTER[role]
-        spec, error = self.spec, self.first_error if role == FIRST else self.drift
+        spec, error = self.spec, self.margin + (self.first_error if role == FIRST else self.drift)
         reach = (spec.search - 1) / 2 / spec.target_px - EDGE_MARGIN
         if not spec.stretch:
             reach = 0.9 * (spec.search - spec.template) / 2 / spec.target_px
@@ -169,6 +180,12 @@ class PairScenes:
         side = spec.search if role == SEARCH else spec.template
         crop = spec.cut(chip.image, guess, side, chip.warp)
         return TargetCrop(crop, around(side / 2 - offset, chip.box[2:] * zoom))
+
+    def as_drawn(self, view: TargetCrop) -> TargetCrop:
+        """Give a view's box the margin that the first box was drawn with."""
+        size = view.box[2:]
+        box = around(centres(view.box) + self.margin[:2] * size, size * np.exp(self.margin[2:]))
+        return TargetCrop(view.crop, box)
 
     def paste_neighbour(self, views: list[TargetCrop], rendering: Rendering) -> None:
         """Let another object pass close by the target, or a little in front of it."""
@@ -270,15 +287,17 @@ class PairScenes:
         return image[top : top + size[0], left : left + size[1]]
 
 
-def _box_error(rng: np.random.Generator) -> Array:
+def _box_error(rng: np.random.Generator, least: float = 0) -> Array:
     """Return a wrong box's offset, in target sizes, and the logarithms of its sides over the true ones."""
     kind = rng.random()
     if kind < 0.55:  # too large or too small all round
-        return np.concatenate([rng.normal(0, 0.05, 2), rng.uniform(-0.56, 0.42) + rng.normal(0, 0.07, 2)])
+        growth = rng.choice([rng.uniform(-0.56, -least), rng.uniform(least, 0.45)])
+        return np.concatenate([rng.normal(0, 0.05, 2), growth + rng.normal(0, 0.06, 2)])
     if kind < 0.7:
         return rng.normal(0, (0.12, 0.12, 0.2, 0.2))
     # On one end of the target, or swollen over what lies at one side of it.
-    error, axis, growth = rng.normal(0, 0.04, 4), rng.integers(2), rng.uniform(-0.65, 0.6)
+    error, axis = rng.normal(0, 0.04, 4), rng.integers(2)
+    growth = rng.choice([-1, 1]) * rng.uniform(least, 0.62)
     error[axis] += rng.choice([-0.5, 0.5]) * math.expm1(growth)
     error[2 + axis] += growth
     return error

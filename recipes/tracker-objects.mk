@@ -1,7 +1,7 @@
 # Trains the tracker that learns objects from photographs too. The same command goes on with a run that was
 # stopped, or that is given more steps.
 OBJECTS_RUN ?= runs/tracker-objects
-OBJECTS_STEPS ?= 21000
+OBJECTS_STEPS ?= 27000
 
 .PHONY: tracker-objects
 tracker-objects: $(INSTALLED)

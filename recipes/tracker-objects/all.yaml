@@ -6,8 +6,8 @@ model:
 data:
   init_args:
     batch_size: 32
-    photo_share: 0.33
-    labelled_stills_share: 0.12
+    photo_share: 0.28
+    labelled_stills_share: 0.2
     simulated_share: 0.22
     simulated_validation: true
 trainer:

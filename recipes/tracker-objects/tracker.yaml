@@ -3,7 +3,7 @@ model:
   init_args:
     architecture: {head: hourglass, width: 48, layers: 2}
     trunk_lr_share: 0.12
-    box_weight: 5.0
+    box_weight: 8.0
 data:
   init_args:
     absent_share: 0.18
@@ -11,5 +11,5 @@ data:
     pair_reuse: 3
     val_samples: 8
 trainer:
-  max_steps: 21000
+  max_steps: 27000
   val_check_interval: 1000000
