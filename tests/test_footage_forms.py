@@ -98,6 +98,12 @@ def test_an_images_header_gives_the_size_that_it_is_read_at(tmp_path, suffix, or
         image_size(path)
 
 
+@pytest.mark.parametrize("exif", [b"Exif\0\0junk", b"Exif\0\0II*\0\x08"])
+def test_a_jpeg_with_damaged_metadata_has_the_size_that_it_is_read_at(tmp_path, exif):
+    Image.fromarray(texture(80, 70)).save(path := tmp_path / "a.jpg", exif=exif)
+    assert image_size(path) == read_image(path).shape[1::-1] == (80, 70)
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_a_window_of_any_form_is_that_part_of_the_frame(tmp_path, form):
     sequence = open_sequence(FORMS[form](tmp_path, [texture(80, 70, seed) for seed in range(2)]))

@@ -1,6 +1,7 @@
 """Reading one image file: OpenCV for everyday formats, and GDAL for those of remote sensing."""
 
 import re
+import struct
 from contextlib import suppress
 from pathlib import Path
 
@@ -65,7 +66,9 @@ def image_size(path: Path) -> tuple[int, int]:
         PpmImagePlugin.PpmImageFile,
         WebPImagePlugin.WebPImageFile,
     ):
-        with suppress(SyntaxError, ValueError, OSError), kind(path) as image:
+        with suppress(SyntaxError, ValueError, OSError, struct.error), kind(path) as image:
+            image.info.pop("xmp", None)  # Pillow takes an orientation from it, and OpenCV does not
             turned = image.format == "JPEG" and image.getexif().get(ExifTags.Base.Orientation) in _TURNED
             return (image.height, image.width) if turned else image.size
-    raise UnreadableFrameError(f"{path}: not a readable image (missing, damaged or cut short)")
+    height, width = read_image(path).shape[:2]  # OpenCV passes over damaged metadata
+    return width, height
