@@ -28,16 +28,13 @@ hooks: $(INSTALLED)
 
 # Remakes the shipped weights from DATA, which docs/model-card.md describes.
 WAMITRACK = $(BIN)/wamitrack
-STILLS = --data.stills='[$(DATA)/stills,$(DATA)/stills,$(DATA)/detect/unlabelled]'
 weights: $(INSTALLED)
 	@test -n "$(DATA)" || { echo "usage: make weights DATA=folder"; exit 2; }
 	$(BIN)/pip install -q -c constraints.txt huggingface_hub
-	$(MAKE) detector
-	$(WAMITRACK) pipeline tracker --config recipes/tracker --run runs/tracker --data $(DATA)/follow $(STILLS)
-	$(WAMITRACK) export runs/tracker --out src/wamitrack/weights/tracker
+	$(MAKE) detector tracker
 
 include recipes/detector.mk
-include recipes/tracker-objects.mk
+include recipes/tracker.mk
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -1,7 +1,7 @@
 """Our tracker beside OpenCV's, in one run: success, precision, and updates per CPU second.
 
 Everything runs on one thread, and decoding is left out. OpenCV's CSRT is only in its contrib
-wheel, which overwrites the plain one: see docs/figures.md for an environment of its own.
+wheel, which overwrites the plain one: see benchmarks/README.md for an environment of its own.
 """
 
 import argparse

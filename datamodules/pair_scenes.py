@@ -32,7 +32,7 @@ DRIFTED_SHARE = 0.85
 # The share whose first box was drawn badly.
 MISDRAWN_SHARE = 0.3
 # People draw boxes a little loose, each in their own way, and want them kept so. This is the mean
-# logarithm of a drawn side over the object's own, and the same for a vehicle, whose shadow is taken in.
+# logarithm of a drawn side over the object's own, and the same for a vehicle from above.
 USUAL_MARGIN = 0.06
 VEHICLE_MARGIN = 0.15
 # A box is misdrawn from this logarithm of its sides over the right ones: less could be a margin.
@@ -117,7 +117,7 @@ class PairScenes:
         """A simulated target among its look-alikes, over ground that moves under it."""
         rng = self.rng
         is_car = rng.random() < 0.7
-        self.margin[2:] += VEHICLE_MARGIN if is_car else USUAL_MARGIN
+        self.margin[2:] += USUAL_MARGIN
         solid: Solid = (
             Car.sample(rng) if is_car else Shape.sample(rng, self._patch(scenery[1], rng.integers(20, 90, 2)))
         )
@@ -129,12 +129,15 @@ class PairScenes:
             for _ in range(rng.choice([0, 1, 1, 2]))
         ]
         size = math.exp(rng.uniform(math.log(14), math.log(70)))
+        # A target that comes nearer grows while its ground does not, so the ground must not set its size.
+        approach = rng.choice([0.05, 0.3], p=[0.3, 0.7])
         ground_at, views = rng.random(2), []
         for role in self.roles:
             rendering = solid.render(poses[role])
             began_elsewhere = role == FIRST and rng.random() < 0.5
             ground = scenery[1] if began_elsewhere else scenery[0]
             extent = rendering.box[2:] * size / np.sqrt(rendering.box[2:].prod())
+            extent *= math.exp(rng.normal(0, approach))
             slip = rng.normal(0, size * rng.choice([0.05, 0.6]), 2)
             centre = (0.2 + 0.6 * ground_at) * ground.shape[1::-1] + slip
             view = self.view(Chip(ground, around(centre, extent)), role)
@@ -214,7 +217,9 @@ class PairScenes:
         left, top = (view.box[:2] - gaps[0]).clip(0, side // 2).astype(int)
         right, bottom = (view.box[:2] + view.box[2:] + gaps[1]).clip(side // 2 + 1, side).astype(int)
         inside = view.crop[top:bottom, left:right]
-        view.crop[:] = cv2.copyMakeBorder(inside, top, side - bottom, left, side - right, cv2.BORDER_REPLICATE)
+        view.crop[:] = cv2.copyMakeBorder(
+            inside, top, side - bottom, left, side - right, cv2.BORDER_REPLICATE
+        )
 
     def hide_part(self, view: TargetCrop, scenery: Array) -> None:
         """Cover up to about half of the target, or some ground near it, or draw a pole across it."""

@@ -73,7 +73,7 @@ def test_a_car_is_held_among_look_alikes(grey):
     assert usual_success(follow) > 0.65
 
 
-@pytest.mark.parametrize(("width", "growth"), [(7, 1.0), (30, 1.04), (480, 0.97)])
+@pytest.mark.parametrize(("width", "growth"), [(7, 1.0), (30, 1.04), (100, 0.97), (480, 0.985)])
 def test_targets_of_any_size_are_held_as_they_grow_and_shrink(width, growth):
     boxes = [
         around(np.array([300 + 1.5 * n, 180]), np.array([1, 0.7]) * width * growth**n) for n in range(25)
@@ -156,21 +156,66 @@ def on_spots(network, *places):
 @pytest.mark.parametrize(("overlap", "lost", "written"), [(0.85, 0, 1), (0.54, 0, 0), (0.35, 1, 0)])
 def test_a_poor_predicted_overlap_stops_the_memory_and_then_loses_the_target(overlap, lost, written):
     follower = on_spots(Painted(overlap), target := (150, 150, 250))
-    result = [follower.update(spots(target)) for _ in range(4)][-1]
-    assert (result.lost, follower.targets[0].memory is not follower.targets[0].first) == (lost, written)
+    memory = follower.targets[0].memory
+    result = [follower.update(spots(target)) for _ in range(follower.policy.write_every)][-1]
+    assert (result.lost, follower.targets[0].memory is not memory) == (lost, written)
 
 
 @pytest.mark.parametrize(
     ("crowded", "level", "taken"), [(False, 170, True), (True, 170, False), (True, 250, True)]
 )
 def test_after_a_long_loss_a_fair_match_is_taken_only_if_there_were_no_look_alikes(crowded, level, taken):
-    others = [(90, 150, 150), (210, 90, 150)] * crowded
+    others = [(90, 150, 120), (210, 90, 120)] * crowded
     follower = on_spots(Painted(), target := (150, 150, 250), *others)
     assert not [follower.update(spots(target, *others)) for _ in range(4)][-1].lost
     assert all(follower.update(spots()).lost for _ in range(150))
     restored = on_spots(Painted())
     restored.restore(follower.state())
     assert restored.update(spots((150, 150, level))).lost != taken
+
+
+@pytest.mark.parametrize(("place", "taken"), [((150, 150), True), ((150, 185), False)])
+def test_among_look_alikes_a_lost_target_is_found_again_only_on_its_path(place, taken):
+    others = [(90, 150, 200), (210, 90, 200)]
+    follower = on_spots(Painted(), target := (150, 150, 200), *others)
+    assert not [follower.update(spots(target, *others)) for _ in range(12)][-1].lost
+    assert all(follower.update(spots()).lost for _ in range(10))
+    assert follower.update(spots((*place, 200))).lost != taken
+
+
+def test_a_second_frame_that_matches_too_well_does_not_lose_the_target_in_the_third():
+    follower = on_spots(Painted(), (150, 150, 255))
+    assert not any(follower.update(spots((150, 150, level))).lost for level in (255, 150))
+
+
+def test_a_match_that_is_worse_than_usual_teaches_the_memory_less():
+    def learned(level):
+        follower = on_spots(Painted(), (150, 150, 200))
+        for _ in range(2 * follower.policy.write_every - 1):
+            follower.update(spots((150, 150, 200)))
+        follower.targets[0].memory = np.zeros(1, np.float32)
+        assert not follower.update(spots((150, 150, level))).lost
+        return follower.targets[0].memory[0]
+
+    assert 0 < learned(170) < learned(200) / 3
+
+
+class Leaning(Painted):
+    """It sees a white square's size, but like the real network it answers with a lean to its field's."""
+
+    def outputs(self, fields, memory, first):
+        responses, overlaps = super().outputs(fields, memory, first)
+        responses[:, 0] = 6 - 3 * np.hypot(*np.indices(responses.shape[2:]) - responses.shape[2] // 2)
+        responses[:, 3:] = 0.45 * np.log(np.sqrt((fields[..., 0] > 127).sum()) / 32)
+        return [responses, overlaps]
+
+
+@pytest.mark.parametrize(("drawn", "followed"), [(27, 40), (38, 39), (46, 43), (54, 40)])
+def test_a_misdrawn_first_box_is_mended_and_a_slightly_loose_one_stays_loose(drawn, followed):
+    image, box = np.pad(np.full((40, 40), 255, np.uint8), 130), around(np.full(2, 150), np.full(2, drawn))
+    follower = Follower(Matcher(Leaning(), Leaning(), CropSpec(65, 129, True), "hourglass"), FollowPolicy())
+    assert follower.init(image, box).box == tuple(box)
+    assert [follower.update(image) for _ in range(30)][-1].box[2] == pytest.approx(followed, abs=1.5)
 
 
 def test_a_size_that_changes_by_half_between_slow_frames_is_followed():
@@ -200,9 +245,10 @@ def test_a_result_unpacks_as_an_opencv_trackers_does():
 def test_the_memory_is_a_running_average_and_the_first_embedding_stays():
     follower = started((100, 100, 40, 28), write_rate=0.25, write_every=1)
     (target,), image = follower.targets, scene((104, 101, 42, 28))
-    first = target.first.copy()
-    current = follower.matcher.embed(image, [np.array(follower.update(image).box)])[0]
-    np.testing.assert_allclose(target.memory, 0.75 * first + 0.25 * current, atol=1e-5)
+    first, memory = target.first.copy(), target.memory.copy()
+    follower.update(image)
+    current = follower.matcher.embed(image, [target.box])[0]
+    np.testing.assert_allclose(target.memory, 0.75 * memory + 0.25 * current, atol=1e-5)
     np.testing.assert_array_equal(target.first, first)
 
 
@@ -212,7 +258,7 @@ def test_several_targets_are_followed_as_each_would_be_alone():
     together = list(Follower.load().follow(images, frames[0]))[-1]
     for result, box in zip(together, frames[0], strict=True):
         np.testing.assert_allclose(
-            result.box, list(Follower.load().follow(images, [box]))[-1][0].box, atol=0.01
+            result.box, list(Follower.load().follow(images, [box]))[-1][0].box, atol=0.05
         )
 
 

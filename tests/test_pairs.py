@@ -13,7 +13,7 @@ from wamitrack.datamodules import RtDataModule, pair_samples
 from wamitrack.datamodules.pair_photos import coco_objects, still_objects
 from wamitrack.datamodules.pair_samples import PairMixture, RandomPairs
 from wamitrack.datamodules.pair_scenes import PairScenes
-from wamitrack.geometry.boxes import around, iou
+from wamitrack.geometry.boxes import around, centres, iou
 from wamitrack.objectives.matching_losses import overlap_loss
 from wamitrack.preprocessing.crops import CropSpec
 
@@ -54,11 +54,15 @@ def unaugmented(**options):
     return data, data.train_dataloader().dataset.samples
 
 
-def test_a_photographed_object_fills_its_label_however_it_is_turned(tmp_path):
+def test_a_photographed_object_fills_its_label_but_for_a_margin_however_it_is_turned(tmp_path):
     data, samples = unaugmented(photos=[str(write_photos(tmp_path))], photo_share=1)
     pairs = [pair for pair in map(samples.sample, range(25)) if is_inside(label_of(pair), pair.search)]
     assert len(pairs) > 12
-    assert min(iou(bright_box(pair.search), label_of(pair)) for pair in pairs) > 0.85
+    objects, labels = np.array([(bright_box(pair.search), label_of(pair)) for pair in pairs]).swapaxes(0, 1)
+    assert np.abs((centres(labels) - centres(objects)) / objects[:, 2:]).max() < 0.1
+    margins = np.log(labels[:, 2:] / objects[:, 2:])
+    assert 0.02 < margins.mean() < 0.12
+    assert margins.std() < 0.1
     assert f"pictures: {tmp_path.name}" in data.provenance()["trained_on"]
 
 
@@ -78,9 +82,8 @@ def test_a_vehicle_of_a_still_fills_its_label_at_any_heading(tmp_path):
 
 def test_first_boxes_are_mostly_right_and_sometimes_too_large_too_small_or_on_a_part(tmp_path):
     (thing,) = coco_objects(write_photos(tmp_path, segmentation=[]))
-    boxes = np.array(
-        [PairScenes(SPEC, np.random.default_rng(n)).photographed(thing, None)[0].box for n in range(150)]
-    )
+    scenes = [PairScenes(SPEC, np.random.default_rng(n)) for n in range(150)]
+    boxes = np.array([each.as_drawn(each.photographed(thing, None)[0]).box for each in scenes])
     sizes = boxes[:, 2:] / SPEC.target_px
     assert np.mean(iou(boxes, around(np.full(2, 32.5), np.full(2, 32.0))) > 0.85) > 0.6
     assert (sizes < 0.8).all(axis=1).any()

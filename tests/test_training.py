@@ -49,12 +49,6 @@ def test_the_stage_comes_first_and_the_other_configs_as_given():
     ]
 
 
-def test_the_recipe_for_objects_suits_both_stages(tmp_path):
-    Pipeline(
-        "tracker", tmp_path, [str(Path(__file__).parents[1] / "recipes/tracker-objects")], None, []
-    ).check()
-
-
 @pytest.mark.parametrize("config", ["paper", "large", "ddp", "recipe"])
 @pytest.mark.parametrize("kind", ["detector", "tracker"])
 def test_every_packaged_config_and_recipe_suits_every_stage(tmp_path, config, kind):

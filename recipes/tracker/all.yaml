@@ -1,10 +1,13 @@
-# The shipped tracker. Twenty-five videos are few, so most pairs are put together from them.
+# The shipped tracker. tracker.mk adds the photographs, the stills and the tracks.
 model:
   init_args:
-    pretrained: timm/mobilenetv3_small_100.lamb_in1k
-    trunk_lr_share: 0.3
     freeze_stem: true
 data:
   init_args:
-    simulated_share: 0.6
+    batch_size: 32
+    photo_share: 0.28
+    labelled_stills_share: 0.2
+    simulated_share: 0.22
     simulated_validation: true
+trainer:
+  precision: bf16-mixed  # on a CPU without AVX512-BF16 or AMX, 32-true is quicker

@@ -1,12 +1,15 @@
-# One validation, at the end: sixteen simulated chases are too few to choose between checkpoints.
-# The encoder starts from ImageNet alone: starting from the cvae stage measured no better (docs/figures.md).
+# One validation, at the end: a few simulated chases are too few to choose between checkpoints.
 model:
   init_args:
-    from_scratch: true
+    architecture: {head: hourglass, width: 48, layers: 2}
+    trunk_lr_share: 0.12
+    box_weight: 8.0
 data:
   init_args:
-    absent_share: 0.22
-    val_samples: 16
+    absent_share: 0.18
+    near_share: 0.8
+    pair_reuse: 3
+    val_samples: 8
 trainer:
-  max_steps: 9000
-  val_check_interval: 9000
+  max_steps: 29400
+  val_check_interval: 1000000

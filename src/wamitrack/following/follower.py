@@ -13,6 +13,7 @@ from wamitrack.arrays import Array
 from wamitrack.data.results.followed import Followed
 from wamitrack.errors import InputError, require_positive
 from wamitrack.following.camera import camera_shift, thumbnail
+from wamitrack.following.first_box import margin_between, mended, with_margin
 from wamitrack.following.matching import Matcher
 from wamitrack.following.motion import steps_between
 from wamitrack.following.policy import FollowPolicy
@@ -26,6 +27,8 @@ from wamitrack.networks.tracker_architecture import CvaeArchitecture
 from wamitrack.preprocessing.crops import as_picture
 
 BoxLike = Iterable[float]
+# The rate at which `FollowPolicy.write_every` counts frames.
+VIDEO_FPS = 30
 
 
 class Follower:
@@ -35,6 +38,7 @@ class Follower:
         self.matcher = matcher
         self.policy = policy
         self._steps = steps_between(fps)
+        self._write_every = round(policy.write_every * min((fps or VIDEO_FPS) / VIDEO_FPS, 1))
         self.targets: list[TargetState] = []
         self._thumbnail = np.empty(0)
 
@@ -68,22 +72,20 @@ class Follower:
         return self.init_all(image, [box])[0]
 
     def update(self, image: Array) -> Followed:
+        """Return the one target's place in the next frame."""
         if len(self.targets) > 1:
             raise InputError(f"{len(self.targets)} targets are being followed: call update_all")
         return self.update_all(image)[0]
 
     def init_all(self, image: Array, boxes: Iterable[BoxLike]) -> list[Followed]:
+        """Start on several targets, and return their boxes as given."""
         image = as_picture(image)
         checked = [_checked(box, image) for box in boxes]
         if not checked:
             raise InputError("at least one box is needed")
-        embeddings = self.matcher.embed(image, checked)
-        self.targets = [
-            TargetState(image, box, embedding, self.policy, self._steps)
-            for box, embedding in zip(checked, embeddings, strict=True)
-        ]
+        self.targets = [self._begin(image, box) for box in checked]
         self._thumbnail = thumbnail(image)
-        return self._results()
+        return [Followed(tuple(box.tolist()), 1.0, False) for box in checked]
 
     def update_all(self, image: Array) -> list[Followed]:
         """Return each target's place in the next frame. The targets share each batch."""
@@ -133,6 +135,13 @@ class Follower:
             for index in range(int(state["targets"]))
         ]
 
+    def _begin(self, image: Array, box: Array) -> TargetState:
+        drawn, own = mended(self.matcher, self.policy, image, box)
+        first, memory = self.matcher.embed(image, [drawn, own])
+        target = TargetState(image, own, first, self.policy, self._steps)
+        target.memory, target.margin = memory, margin_between(drawn, own)
+        return target
+
     def _run(self, image: Array, searches: list[Search]) -> None:
         """Take all searches through their rounds, with one batch for each round."""
         for queries_of_each in itertools.zip_longest(*(search.rounds() for search in searches), fillvalue=()):
@@ -146,13 +155,16 @@ class Follower:
                 search.matches.append(match)
 
     def _remember(self, image: Array) -> None:
-        if writing := [target for target in self.targets if target.wants_memory_update()]:
+        if writing := [target for target in self.targets if target.wants_memory_update(self._write_every)]:
             embeddings = self.matcher.embed(image, [target.box for target in writing])
             for target, embedding in zip(writing, embeddings, strict=True):
                 target.write(embedding, image)
 
     def _results(self) -> list[Followed]:
-        return [Followed(tuple(each.box.tolist()), each.score, each.lost) for each in self.targets]
+        return [
+            Followed(tuple(with_margin(each.box, each.margin).tolist()), each.score, each.lost)
+            for each in self.targets
+        ]
 
 
 def _checked(given: BoxLike, image: Array) -> Array:

@@ -13,7 +13,7 @@ class FollowPolicy:
         largest_drop: A logit this far under the recent ones scores a half at most: a target that is
             covered changes at once, and one that turns away changes slowly. Null never compares.
         write_rate: w in M <- (1 - w) M + w C. At 0 the memory stays the first embedding.
-        write_every: Frames between writes, when frames come fast; each write costs a crop's embedding.
+        write_every: Frames between writes at 30 frames a second, and as long a time in slower footage.
         write_above: The least score at which the memory is written.
         lost_below: The target is lost under this score. At 0 it never is, and nothing more is searched.
         follow_above: A lost target's box still moves to a near match with this score, keeping its size.
@@ -29,7 +29,7 @@ class FollowPolicy:
     doubt: float = 1.5
     largest_drop: float | None = 4.0
     write_rate: float = 0.2
-    write_every: int = 3
+    write_every: int = 6
     write_above: float = 0.7
     lost_below: float = 0.5
     follow_above: float = 0.15

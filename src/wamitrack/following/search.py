@@ -16,8 +16,6 @@ from wamitrack.geometry.boxes import around, centres, iou
 SURE_SCORE = 0.9
 # Near is within this share of the target's reach.
 NEAR_REACH_SHARE = 0.6
-# A hidden target may come nearer or go further off.
-SEARCH_SCALES = (1.6, 0.6, 2.6)
 # Fields on a spiral turn by this, in radians, which spreads them evenly.
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 # So many of the spiral's first fields count as near, and are tried again and again.
@@ -113,11 +111,11 @@ class Search:
         return score > HOPELESS_SCORE and (missized or (aside and score < SURE_SCORE))
 
     def _wider(self) -> list[Array]:
-        """Return one field at another scale, and the next few of a spiral that grows over the frame."""
+        """Return the next few fields of a spiral that grows over the frame."""
         target, middle, size = self.target, self.places[0], self.target.box[2:]
         step, count = FIELD_STEP * size, target.policy.extra_fields
         covering = max(math.ceil(math.pi * np.linalg.norm(self.frame_size / step) ** 2), NEAR_FIELDS)
-        boxes = [around(middle, size * SEARCH_SCALES[target.frames_lost % len(SEARCH_SCALES)])]
+        boxes = list[Array]()
         for _ in range(MOST_TRIES_A_FIELD * count):
             if len(boxes) >= count:
                 break
@@ -129,7 +127,7 @@ class Search:
             centre = middle + radius * step * (math.cos(angle), math.sin(angle))
             if ((centre > -size) & (centre < self.frame_size + size)).all():
                 boxes.append(around(centre, size))
-        return boxes[:count]
+        return boxes
 
 
 def _apart(one: Array, other: Array, size: Array) -> bool:

@@ -1,4 +1,4 @@
-"""The sizes and parts of the tracker's networks. The defaults are the shipped design."""
+"""The sizes and parts of the tracker's networks. The shipped ones are in recipes/tracker."""
 
 from dataclasses import dataclass
 from typing import Literal

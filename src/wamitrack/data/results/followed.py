@@ -22,8 +22,9 @@ class Followed:
     box: tuple[float, float, float, float]
     """Left, top, width and height. While the target is lost, where it is expected."""
     score: float
-    """From 0 to 1: how sure the match is."""
+    """From 0 to 1: the chance that the match is the target, and that its box overlaps it well."""
     lost: bool
+    """Whether the target was not found in this frame."""
 
     @property
     def rect(self) -> tuple[int, int, int, int]:
