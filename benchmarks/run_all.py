@@ -18,6 +18,7 @@ DRONE = "$SHARED/data/drone/val"
 REAL = f"--on {VAL}/wpafb_north 1 5 --on {VAL}/kit_street 0.4 10"
 STILLS = "--stills $SHARED/data/stills"
 BESIDE_PEER = "detector_speed.py --peer $SHARED/tools/median_peer.py --gsd 1"
+FOLLOWED = "tracker_floors.py $SHARED/data/follow/val $SHARED/data/drone/val"
 CITY = "$SHARED/tools/make_city.py --seed 7"
 # Each is made in $WORK when a benchmark first names it. Its folder is the command's last word.
 INPUTS = {
@@ -34,7 +35,7 @@ BENCHMARKS = {
     "accuracy": ["detector_accuracy.py $SHARED/data"],
     "calibration": ["calibration.py $SHARED/data --stride 12 --black-start $WORK/black_start"],
     "calibration-simulated": [f"calibration_simulated.py {STILLS}"],
-    "adaptation": [f"adaptation.py {STILLS} --seed 7"],
+    "adaptation": [f"adaptation.py {STILLS} --seed 23"],
     "fine-tuning": [
         f"fine_tuning.py --sensors --data $SHARED/data/detect/train {REAL}",
         f"fine_tuning.py {STILLS} --sensors thermal intensifier {REAL}",
@@ -49,7 +50,8 @@ BENCHMARKS = {
         "tracker_peers.py $SHARED/data/follow/val --nano $WORK/peers"
         " --plot benchmarks/results/tracker-plots.png"
     ],
-    "lost": ["tracker_floors.py $SHARED/data/follow/val $SHARED/data/drone/val --nano $WORK/peers"],
+    "lost": [f"{FOLLOWED} --nano $WORK/peers"],
+    "held-out": [f"{FOLLOWED} $SHARED/data/follow/test --nano $WORK/peers --only success"],
     "tracks": ["tracks.py --on $SHARED/data/track/wpafb 1 1.25 --on $SHARED/data/track/skysat 1 30"],
     "tracks-from-frames": [f"tracks_from_frames.py --on {VAL}/wpafb_north 1 1.25"],
     "surveys": [

@@ -1,4 +1,4 @@
-"""The user's first box: mended if it is misdrawn, and otherwise the model for how loose every later box is."""
+"""The user's first box: mended if it is misdrawn, and the model for how loose every later box is."""
 
 import numpy as np
 
