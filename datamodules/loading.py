@@ -3,8 +3,10 @@
 import functools
 import gc
 import math
+import multiprocessing
 import os
 import signal
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from multiprocessing.reduction import ForkingPickler
@@ -196,11 +198,19 @@ def _start_worker(_: int, ignore_signals: bool) -> None:
     ForkingPickler.register(torch.Tensor, _for_the_queue)
     # The rank's garbage may hold decoders, whose threads a forked worker would wait on for ever.
     gc.freeze()
+    threading.Thread(target=_end_with_the_rank, daemon=True).start()
     # Ctrl-C and SLURM signal every process, and the rank needs its workers until it has saved. A Trainer
     # then shuts them down; without one, Python ends them by a signal as it exits.
     if ignore_signals:
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_IGN)
+
+
+def _end_with_the_rank() -> None:
+    """A worker whose rank was killed would wait for ever to write its last batches to the full pipe."""
+    if rank := multiprocessing.parent_process():
+        rank.join()
+        os._exit(1)
 
 
 def _for_the_queue(tensor: torch.Tensor) -> Any:

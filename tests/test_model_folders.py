@@ -51,7 +51,9 @@ def model(tmp_path_factory):
 
 
 def middle_frame(model, gsd, device="cpu"):
-    detector, ground = Detector.load(model, device, gsd=gsd, fps=2, stationary=True), texture(200, 160)
+    """In one pass, since this network gives a mirrored tile the same angle."""
+    detector = Detector.load(model, device, gsd=gsd, fps=2, stationary=True, passes=1)
+    ground = texture(200, 160)
     results = [found for n in range(3) for found in detector.push(ground[:, n : n + 190])] + detector.flush()
     assert len(results[1])
     return results[1]

@@ -54,6 +54,8 @@ def sum_up(results: Iterable[Detections], sequence: Sequence) -> str:
         skipped += not found.searched
     # A part of a flight may be all cloud, so only the whole of it is refused.
     if unregistered + skipped + len(sequence.lost) == len(sequence.widened(1, 1)):
+        if skipped and unregistered < 2:
+            raise InputError(f"{sequence.path}: only one frame was searched; give a smaller --detect-every")
         raise InputError(
             f"{sequence.path}: no two frames can be registered; they must overlap and show some texture"
         )
