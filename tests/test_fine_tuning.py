@@ -106,7 +106,7 @@ def test_a_pipeline_takes_only_the_changes_that_help_the_whole_detector(
 ):
     """The new ROI threshold lets nothing through, which the keypoint stage's validation cannot see."""
     monkeypatch.setattr("wamitrack.training.export.write_int8", lambda *_: None)  # the slowest part
-    flags = [*GENTLE, "--trainer.max_steps=1", f"--data.root={no_val}", "--data.val_samples=64"]
+    flags = [*GENTLE, "--trainer.max_steps=1", f"--data.root={no_val}", "--data.val_samples=128"]
     pipeline = Pipeline("detector", tmp_path, ["smoke"], str(deaf), [*flags, "--roi.model.threshold=50"])
     for job in pipeline.jobs().values():
         cli(*job.words())
