@@ -1,6 +1,7 @@
 """Boxes and classes through tracking: steady sizes, one id for a bus, standing vehicles, and every format."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -338,3 +339,12 @@ def test_a_linker_with_boxes_and_classes_goes_on_from_its_state():
             linker.restore(state)
         results += linker.add(found)
     np.testing.assert_equal(list(map(vars, results + linker.flush())), list(map(vars, linked(frames))))
+
+
+@pytest.mark.parametrize(("first_x", "first_frame"), [(10, 3), (100, 1)])
+def test_a_track_does_not_begin_on_faint_boxes_that_the_edge_cuts(first_x, first_frame):
+    linker, results = Linker(Resolution.of(0.1, FPS), TrackerConfig(min_mean_score=0.3), False), []
+    for n in range(1, 21):
+        found = boxed(n, (first_x + 10 * (n - 1), 300, 45, 18, 90))
+        results += linker.add(replace(found, score=np.array([0.2 if n < 3 else 0.9])), None, None, VIEW)
+    assert min(tracks.frame for tracks in results + linker.flush() if len(tracks)) == first_frame

@@ -177,7 +177,9 @@ class TrajectoryBuilder:
         run_start = run_end - (needed - 1)
         dense = hits.track[run_start] == hits.track[run_end]
         dense &= hits.search[run_end] - hits.search[run_start] < 2 * needed - 1
-        first, has_run = timeline.first_of(run_start[dense])
+        # A faint box at the edge may be a part of a vehicle that is still outside, so no track begins on it.
+        faint = hits.clipped & ~self.config.scores_enough(hits.score, np.ones(len(hits), bool))
+        first, has_run = timeline.first_of(run_start[dense & ~faint[run_start]])
         supported = waited | hits.stationary
         supported[run_end[dense]] = True
         last = timeline.last_of(supported.nonzero()[0])
