@@ -147,8 +147,8 @@ def spots(*places):
     return image
 
 
-def on_spots(network, *places):
-    follower = Follower(Matcher(network, network, CropSpec(65, 129, True), "hourglass"), FollowPolicy())
+def on_spots(network, *places, head="hourglass"):
+    follower = Follower(Matcher(network, network, CropSpec(65, 129, True), head), FollowPolicy())
     follower.init(spots(*places), (140, 140, 20, 20))
     return follower
 
@@ -174,10 +174,13 @@ def test_after_a_long_loss_a_fair_match_is_taken_only_if_there_were_no_look_alik
     assert restored.update(spots((150, 150, level))).lost != taken
 
 
-@pytest.mark.parametrize(("place", "taken"), [((150, 150), True), ((150, 185), False)])
-def test_among_look_alikes_a_lost_target_is_found_again_only_on_its_path(place, taken):
+@pytest.mark.parametrize(
+    ("head", "place", "taken"),
+    [("hourglass", (150, 150), True), ("hourglass", (150, 185), False), ("parts", (150, 185), True)],
+)
+def test_among_look_alikes_the_hourglass_head_finds_a_lost_target_only_on_its_path(head, place, taken):
     others = [(90, 150, 200), (210, 90, 200)]
-    follower = on_spots(Painted(), target := (150, 150, 200), *others)
+    follower = on_spots(Painted(), target := (150, 150, 200), *others, head=head)
     assert not [follower.update(spots(target, *others)) for _ in range(12)][-1].lost
     assert all(follower.update(spots()).lost for _ in range(10))
     assert follower.update(spots((*place, 200))).lost != taken
