@@ -3,7 +3,6 @@
 import json
 import logging
 import zipfile
-import zlib
 from array import array
 from dataclasses import asdict
 from pathlib import Path
@@ -149,9 +148,9 @@ def _load(path: Path) -> tuple[Ground, Array]:
             stationary=header.get("stationary"),
         )
         _require_whole(ground)
-    except (OSError, EOFError, ValueError, LookupError, TypeError, RuntimeError, MemoryError) as error:
-        raise _damaged(path, error) from error
-    except (zipfile.BadZipFile, zlib.error) as error:
+    except InputError:
+        raise
+    except Exception as error:  # a damaged byte may name any decompressor, and each has its own error
         raise _damaged(path, error) from error
     return ground, fingerprint
 
