@@ -149,6 +149,14 @@ def test_wide_area_footage_is_read_exactly_as_if_its_scale_and_rate_were_stated(
     assert_same(detector.detect(bare), detector.detect(open_sequence(flight)))
 
 
+def test_footage_too_short_for_any_spacing_but_one_is_not_probed_for_it(detector, fast, tmp_path, monkeypatch):
+    spacings, probe = set(), probes.Prober.probe
+    monkeypatch.setattr(probes.Prober, "probe", lambda *given: spacings.add(given[2]) or probe(*given))
+    folder = write_frames(tmp_path, read_frames(fast)[:8])
+    assert (detector.for_sequence(open_sequence(folder, 1)).spacing, spacings) == (1, set())
+    assert (detector.for_sequence(open_sequence(folder)).spacing, spacings) == (1, {1})
+
+
 def test_fast_frames_are_spaced_out_and_the_command_says_so(cli, detector, fast, tmp_path):
     said = cli("detect", fast, "--gsd=1", "--out", tmp_path / "found.csv").err
     assert 4 <= int(said.split("no --fps: comparing frames ")[1].split()[0]) <= 24

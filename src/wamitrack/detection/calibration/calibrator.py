@@ -29,6 +29,8 @@ LEAST_SURE_SHRINK = 0.7
 NARROWING = 3
 # And footage of fewer clips than this, end to end, is first sampled at its start alone: about 13 seconds.
 FEW_CLIPS = 8
+# Fewer frames than this hold no clip but one of neighbours, so there is no spacing to choose.
+FEWEST_TO_SPACE = 2 * SAMPLE_FRAMES - 1
 
 
 @dataclass(frozen=True)
@@ -75,15 +77,19 @@ class Calibrator:
         self.stated = self._as_stated(resolution)
         self._seeks_scale = bool(model.working_gsd and not resolution.estimated_gsd)
         self._doubts_fps = resolution.fps_source is Source.FOOTAGE and self.stated.spacing > 1
-        must_measure = self._seeks_scale or self._doubts_fps or not resolution.known_fps
-        self.result = None if must_measure else self.stated
+        self._seeks_spacing = not resolution.known_fps
+        self.result = None if self._must_measure else self.stated
         self._pushed = PushedStretch()
         self._probers: list[Prober] = []
 
     @property
     def widest_spacing(self) -> int:
         """The most that it may choose."""
-        return self.stated.spacing if self.resolution.known_fps else WIDEST_SPACING
+        return WIDEST_SPACING if self._seeks_spacing else self.stated.spacing
+
+    @property
+    def _must_measure(self) -> bool:
+        return self._seeks_scale or self._seeks_spacing or self._doubts_fps
 
     def add(self, shot: Shot) -> None:
         """Hold a stream's next frame, which is at the stated scale."""
@@ -100,9 +106,10 @@ class Calibrator:
 
     def read(self, footage: Sequence) -> tuple[Calibration, list[Shot]]:
         """Measure on frames from all over. Return any that were read at its start, at the chosen scale."""
-        if self.result:
-            return self.result, []
-        widest = self.stated.spacing if self.resolution.known_fps else TRIED_SPACINGS[-1]
+        self._seeks_spacing &= len(footage) >= FEWEST_TO_SPACE
+        if not self._must_measure:
+            return self.stated, []
+        widest = TRIED_SPACINGS[-1] if self._seeks_spacing else self.stated.spacing
         # A video's rate is seldom false, so that alone is worth no more than its first frames.
         is_check = self.resolution.known_fps and not self._seeks_scale
         span = (SAMPLE_FRAMES - 1) * widest + 1
@@ -156,9 +163,9 @@ class Calibrator:
 
     def _measure(self, prober: Prober) -> Calibration:
         resolution, spacing, notes = self.resolution, self.stated.spacing, []
-        if resolution.known_fps and prober.samples[0].is_costly and spacing >= NARROWING:
+        if prober.samples[0].is_costly and spacing >= NARROWING:
             resolution = self._with_gsd(resolution, prober, spacing // NARROWING, only_if_sure=True)
-        if resolution.known_fps and not resolution.estimated_gsd:
+        if not self._seeks_spacing and not resolution.estimated_gsd:
             resolution = self._with_gsd(resolution, prober, spacing)
         if self._doubts_fps:
             if not resolution.estimated_gsd:  # if the rate is false, frames so far apart show nothing
@@ -166,7 +173,7 @@ class Calibrator:
             if belies_fps(prober, resolution.gsd, resolution.selected_fps, spacing):
                 notes.append(f"traffic is too fast for the video's {resolution.selected_fps:g} fps")
                 resolution = self.resolution.without_fps()
-        if not resolution.known_fps:
+        if self._seeks_spacing or resolution.known_fps != self.resolution.known_fps:
             resolution, found = self._with_pace(resolution, prober)
             spacing = found or 1
             apart = "each frame with the next" if spacing == 1 else f"frames {spacing} apart"
