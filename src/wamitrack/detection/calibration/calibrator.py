@@ -1,6 +1,7 @@
 """The scale and the frame spacing to work at, from what is stated and from the vehicles."""
 
 import contextlib
+import math
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -123,6 +124,9 @@ class Calibrator:
                 )
                 for start in ([0] if is_check else starts(len(footage), span))
             )
+            if self.stated.spacing == 1:  # so neighbours are tried first. The scan takes them over
+                readers = self.model.cascade.readers
+                first.read_first(math.ceil(SAMPLE_FRAMES / readers) * readers, readers)
             samples = samples_of(first)
             if len(samples) > 1:  # parts of a large frame
                 others = []

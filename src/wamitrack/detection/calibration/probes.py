@@ -1,7 +1,9 @@
 """Running the detector on a few tiles of each sample, at a scale and a spacing that are on trial."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
 import cv2
 import numpy as np
@@ -78,7 +80,9 @@ class Prober:
             clips = (
                 clip for clip in self._clips[spacing] if clip.shortest_side * scale >= SMALLEST_PROBED_PX
             )
-            self._probes[scale, spacing] = Probe.joined([self._probe(clip, scale) for clip in clips])
+            with ThreadPoolExecutor(self.model.cascade.threads) as pool:
+                parts = list(pool.map(partial(self._probe, scale=scale), clips))
+            self._probes[scale, spacing] = Probe.joined(parts)
         return self._probes[scale, spacing]
 
     def _probe(self, clip: "_Clip", scale: float) -> Probe:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Protocol
 
@@ -75,12 +75,20 @@ class RecordedStretch:
         if index not in self._read:
             if _is_full(self.shots):
                 raise IndexError(index)
-            number, self._read[index] = self.numbers[index], None
-            # A frame that is unfit is reported when its turn comes, if it was asked for.
-            with contextlib.suppress(InputError):
-                shot = read_shot(self.sequence, number, self.scale, self.detailed)
-                self._read[index] = None if shot.frame.is_blank else shot
+            self._read[index] = self._shot(self.numbers[index])
         return held.frame if (held := self._read[index]) else None
+
+    def read_first(self, count: int, threads: int) -> None:
+        """Read so many frames now, side by side."""
+        shots = replace(self.sequence, numbers=self.numbers[:count]).read_ahead(self._shot, threads)
+        self._read = dict(enumerate(shot for _, shot in shots))
+
+    def _shot(self, number: int) -> Shot | None:
+        # A frame that is unfit is reported when its turn comes, if it was asked for.
+        with contextlib.suppress(InputError):
+            shot = read_shot(self.sequence, number, self.scale, self.detailed)
+            return None if shot.frame.is_blank else shot
+        return None
 
 
 @dataclass(frozen=True)
