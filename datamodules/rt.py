@@ -19,6 +19,7 @@ from wamitrack.simulation.chase import Chase
 from .chips import cached_chips
 from .clip_samples import TEST, TRAINING, VALIDATION, ClipMixture, RandomClips
 from .footage import FootageDataModule, require_shares
+from .loading import require_counts
 from .pair_photos import Photos, coco_objects, still_objects
 from .pair_samples import PairMixture
 from .scenes import RecordedScene
@@ -62,8 +63,7 @@ class RtDataModule(FootageDataModule):
         require_shares(
             photo_share=photo_share, labelled_stills_share=labelled_stills_share, near_share=near_share
         )
-        if pair_reuse < 1:
-            raise InputError(f"data.pair_reuse must be 1 or more, not {pair_reuse}")
+        require_counts(pair_reuse=pair_reuse)
         self.near_share = near_share
         self.pair_reuse = pair_reuse
         self._track_folders = [Path(folder) for folder in tracks or []]

@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import cv2
@@ -147,8 +148,9 @@ def spots(*places):
     return image
 
 
-def on_spots(network, *places, head="hourglass"):
-    follower = Follower(Matcher(network, network, CropSpec(65, 129, True), head), FollowPolicy())
+def on_spots(network, *places, crowd_margin=4.0):
+    matcher = Matcher(network, network, CropSpec(65, 129, True), "hourglass")
+    follower = Follower(matcher, FollowPolicy(crowd_margin=crowd_margin))
     follower.init(spots(*places), (140, 140, 20, 20))
     return follower
 
@@ -175,15 +177,23 @@ def test_after_a_long_loss_a_fair_match_is_taken_only_if_there_were_no_look_alik
 
 
 @pytest.mark.parametrize(
-    ("head", "place", "taken"),
-    [("hourglass", (150, 150), True), ("hourglass", (150, 185), False), ("parts", (150, 185), True)],
+    ("margin", "place", "taken"),
+    [(4.0, (150, 150), True), (4.0, (150, 185), False), (None, (150, 185), True)],
 )
-def test_among_look_alikes_the_hourglass_head_finds_a_lost_target_only_on_its_path(head, place, taken):
+def test_with_a_crowd_margin_a_target_lost_among_look_alikes_is_found_only_on_its_path(margin, place, taken):
     others = [(90, 150, 200), (210, 90, 200)]
-    follower = on_spots(Painted(), target := (150, 150, 200), *others, head=head)
+    follower = on_spots(Painted(), target := (150, 150, 200), *others, crowd_margin=margin)
     assert not [follower.update(spots(target, *others)) for _ in range(12)][-1].lost
     assert all(follower.update(spots()).lost for _ in range(10))
     assert follower.update(spots((*place, 200))).lost != taken
+
+
+def test_the_shipped_follower_has_a_crowd_margin_and_a_model_that_stores_none_has_none(tmp_path):
+    folder = shutil.copytree(ModelFolder.find("shipped", "tracker"), tmp_path / "model")
+    description = json.loads((folder / "model.json").read_text())
+    del description["stages"]["tracker"]["policy"]["crowd_margin"]
+    (folder / "model.json").write_text(json.dumps(description))
+    assert [Follower.load(model).policy.crowd_margin for model in (None, folder)] == [4, None]
 
 
 def test_a_second_frame_that_matches_too_well_does_not_lose_the_target_in_the_third():

@@ -2,6 +2,7 @@
 model:
   init_args:
     architecture: {head: hourglass, width: 48, layers: 2}
+    policy: {crowd_margin: 4.0}
     trunk_lr_share: 0.12
     box_weight: 8.0
 data:

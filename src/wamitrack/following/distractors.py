@@ -1,6 +1,7 @@
-"""Telling a distractor from the target: it was already there when the target was seen elsewhere."""
+"""Telling look-alikes from the target: they stood elsewhere when it was seen, or are off its path."""
 
 import itertools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -19,6 +20,18 @@ MOST_IOU = 0.1
 FIELD_STEP = 3.0
 # Several fields may have seen the same distractor, with boxes that overlap by this.
 SAME_OBJECT_IOU = 0.3
+# After this many steps unseen, look-alikes may have come by, and a match is the best of many.
+LONG_LOSS_STEPS = 6
+# On the target's path, such a match need not come nearer than this to the target's usual logit.
+CROWDED_DROP = 3.7
+# It needs these logits more for each reach that it is off the path.
+PENALTY_OFF_PATH = 2.0
+# And these for each step unseen, since the next vehicle in the lane comes along the same path.
+PENALTY_A_STEP = 0.03
+# Those two together are at most this.
+MOST_OFF_PATH = 4.7
+# The reach widens by this share of the way that the target has coasted.
+PATH_WIDENING = 0.5
 
 
 class Neighbourhood:
@@ -66,3 +79,20 @@ class Neighbourhood:
             and iou(then.box, self.box) < MOST_IOU
             and (np.abs(centres(then.box) - place) < size).all()
         )
+
+
+class Loss:
+    """A target's path since it was last seen, and the crowd that it was lost in."""
+
+    def __init__(self, last_seen: Array) -> None:
+        self.last_seen = last_seen
+        self.coasted = np.zeros(2)
+        """How far it would have moved by now. Unlike its box, this is not drawn aside by doubtful matches."""
+        self.crowd_logit = math.nan
+        """How well the look-alikes match, all together; known only in a long loss."""
+
+    def allowed_drop(self, match: Match, move: Array, reach: Array, unseen_steps: float) -> float:
+        """Return how far a match may be under the usual logit, if the target's next `move` is as expected."""
+        width = reach + PATH_WIDENING * math.hypot(*self.coasted)
+        off_path = math.hypot(*(centres(match.box) - (self.last_seen + self.coasted + move)) / width)
+        return CROWDED_DROP - min(PENALTY_OFF_PATH * off_path + PENALTY_A_STEP * unseen_steps, MOST_OFF_PATH)

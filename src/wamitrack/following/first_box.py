@@ -1,5 +1,7 @@
 """The user's first box: mended if it is misdrawn, and the model for how loose every later box is."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from wamitrack.arrays import Array
@@ -19,29 +21,43 @@ BELIEVED_SHARE = 0.7
 LARGEST_MARGIN = (0.06, 0.06, 0.15, 0.15)
 
 
-def mended(matcher: Matcher, policy: FollowPolicy, image: Array, drawn: Array) -> tuple[Array, Array]:
-    """Return the box to start from, and the network's own box of the object in it."""
-    own = _own_box(matcher, policy, image, drawn)
-    growth = np.log(drawn[2:] / own[2:])
-    if WELL_DRAWN[0] <= growth.mean() <= WELL_DRAWN[1]:
-        return drawn, own
-    better = around(centres(own), own[2:] * np.exp((1 - CORRECTION_GAIN) * growth.mean()))
-    return better, _own_box(matcher, policy, image, better)
+@dataclass(frozen=True)
+class Start:
+    """What following starts from."""
+
+    box: Array
+    """The network's own box of the object."""
+    margin: Array
+    """The drawn box's offset from that, in sides, and the logarithms of the ratios of their sides."""
+    first: Array
+    """The drawn box's embedding."""
+    memory: Array
+    """The own box's embedding."""
 
 
-def margin_between(drawn: Array, own: Array) -> Array:
-    """Return a drawn box's offset from the network's own, in sides, and the logarithms of their ratios."""
-    margin = np.concatenate([(centres(drawn) - centres(own)) / own[2:], np.log(drawn[2:] / own[2:])])
-    return (BELIEVED_SHARE * margin).clip(np.negative(LARGEST_MARGIN), LARGEST_MARGIN)
+def start_from(matcher: Matcher, policy: FollowPolicy, image: Array, drawn: Array) -> Start:
+    """Find the object in a drawn box. If that is misdrawn, look again from a better one."""
+    start = _look(matcher, policy, image, drawn)
+    growth = np.log(drawn[2:] / start.box[2:]).mean()
+    if WELL_DRAWN[0] <= growth <= WELL_DRAWN[1]:
+        return start
+    better = around(centres(start.box), start.box[2:] * np.exp((1 - CORRECTION_GAIN) * growth))
+    return _look(matcher, policy, image, better)
 
 
 def with_margin(own: Array, margin: Array) -> Array:
     return around(centres(own) + margin[:2] * own[2:], own[2:] * np.exp(margin[2:]))
 
 
-def _own_box(matcher: Matcher, policy: FollowPolicy, image: Array, drawn: Array) -> Array:
-    box, (first,) = drawn, matcher.embed(image, [drawn])
+def _look(matcher: Matcher, policy: FollowPolicy, image: Array, drawn: Array) -> Start:
+    own = drawn
+    first = memory = matcher.embed(image, [drawn])[0]
     for _ in range(LOOKS):
-        query = Query(box, matcher.embed(image, [box])[0], first, near=True)
-        box = matcher.match(image, [query], policy)[0].box
-    return box
+        own = matcher.match(image, [Query(own, memory, first, near=True)], policy)[0].box
+        memory = matcher.embed(image, [own])[0]
+    return Start(own, _margin_between(drawn, own), first, memory)
+
+
+def _margin_between(drawn: Array, own: Array) -> Array:
+    margin = np.concatenate([(centres(drawn) - centres(own)) / own[2:], np.log(drawn[2:] / own[2:])])
+    return (BELIEVED_SHARE * margin).clip(np.negative(LARGEST_MARGIN), LARGEST_MARGIN)

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.resolution import ASSUMED_VIDEO_FPS
 from wamitrack.data.results.followed import Followed
 from wamitrack.errors import InputError, require_positive
 from wamitrack.following.camera import camera_shift, thumbnail
-from wamitrack.following.first_box import margin_between, mended, with_margin
+from wamitrack.following.first_box import start_from, with_margin
 from wamitrack.following.matching import Matcher
 from wamitrack.following.motion import steps_between
 from wamitrack.following.policy import FollowPolicy
@@ -27,8 +28,6 @@ from wamitrack.networks.tracker_architecture import CvaeArchitecture
 from wamitrack.preprocessing.crops import as_picture
 
 BoxLike = Iterable[float]
-# The rate at which `FollowPolicy.write_every` counts frames.
-VIDEO_FPS = 30
 
 
 class Follower:
@@ -38,7 +37,7 @@ class Follower:
         self.matcher = matcher
         self.policy = policy
         self._steps = steps_between(fps)
-        self._write_every = round(policy.write_every * min((fps or VIDEO_FPS) / VIDEO_FPS, 1))
+        self._write_every = round(policy.write_every * min((fps or ASSUMED_VIDEO_FPS) / ASSUMED_VIDEO_FPS, 1))
         self.targets: list[TargetState] = []
         self._thumbnail = np.empty(0)
 
@@ -83,7 +82,8 @@ class Follower:
         checked = [_checked(box, image) for box in boxes]
         if not checked:
             raise InputError("at least one box is needed")
-        self.targets = [self._begin(image, box) for box in checked]
+        starts = (start_from(self.matcher, self.policy, image, box) for box in checked)
+        self.targets = [TargetState(image, start, self.policy, self._steps) for start in starts]
         self._thumbnail = thumbnail(image)
         return [Followed(tuple(box.tolist()), 1.0, False) for box in checked]
 
@@ -134,13 +134,6 @@ class Follower:
             TargetState.from_state(part_of(state, str(index)), self.policy, self._steps)
             for index in range(int(state["targets"]))
         ]
-
-    def _begin(self, image: Array, box: Array) -> TargetState:
-        drawn, own = mended(self.matcher, self.policy, image, box)
-        first, memory = self.matcher.embed(image, [drawn, own])
-        target = TargetState(image, own, first, self.policy, self._steps)
-        target.memory, target.margin = memory, margin_between(drawn, own)
-        return target
 
     def _run(self, image: Array, searches: list[Search]) -> None:
         """Take all searches through their rounds, with one batch for each round."""

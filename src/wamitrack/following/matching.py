@@ -52,8 +52,6 @@ class Matcher:
         self._respond = respond
         self.crops = crops
         self.regresses = head != "correlation"
-        # The other heads' logits vary too much on the target itself to be weighed against a crowd's.
-        self.tells_look_alikes = head == "hourglass"
         # The other heads' ONNX graphs take full fields only.
         self._near_side = crops.near if head == "hourglass" else crops.search
 

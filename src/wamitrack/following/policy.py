@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass
 class FollowPolicy:
-    """The external memory and the search. The defaults are the shipped ones.
+    """The external memory and the search. The defaults are the shipped ones, but for `crowd_margin`.
 
     Args:
         doubt: Taken off every logit. Training pairs are harder than consecutive frames, so a raw
@@ -24,6 +24,9 @@ class FollowPolicy:
         follow_camera: Also look where the camera's motion would have put the target.
         extra_fields: Search fields added in each frame while the target is missing. At 0, no match
             is looked at twice either.
+        crowd_margin: After a long loss, a match must beat the look-alikes around the last sure place by
+            these logits, unless it is on the target's path. Null never compares, which suits the `parts`
+            head, whose logits vary too much. The shipped follower has 4.
     """
 
     doubt: float = 1.5
@@ -38,3 +41,4 @@ class FollowPolicy:
     size_rate: float = 0.35
     follow_camera: bool = True
     extra_fields: int = 4
+    crowd_margin: float | None = None

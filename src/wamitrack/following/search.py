@@ -85,9 +85,9 @@ class Search:
     def survey_crowd(self, matcher: Matcher) -> None:
         """Once in a long loss, see how well other things matched where the target was last sure."""
         target, kept = self.target, self.target.neighbourhood
-        if matcher.tells_look_alikes and target.wants_survey():
+        if target.wants_survey():
             queries = list(map(target.query, kept.fields()))
-            target.crowd_logit = kept.crowd_logit(matcher.match(kept.image, queries, target.policy))
+            target.loss.crowd_logit = kept.crowd_logit(matcher.match(kept.image, queries, target.policy))
 
     def _allow_for_jump(self, carried: Array) -> None:
         if _apart(carried, self.places[0], self.target.box[2:]):

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.following.distractors import Neighbourhood
+from wamitrack.following.distractors import LONG_LOSS_STEPS, Loss, Neighbourhood
+from wamitrack.following.first_box import Start
 from wamitrack.following.matching import Match, Query, as_score
 from wamitrack.following.motion import FAR_STEPS, MotionModel
 from wamitrack.following.policy import FollowPolicy
@@ -29,82 +30,63 @@ MOST_FIRST_LOGIT = 6.5
 # A match that is worse than usual by more than this may be partly hidden, and so teaches little of the
 # target's size and looks: for each further half of a logit, e times less.
 USUAL_SPREAD = 0.5
-# The usual logit falls by this many in each step without a match.
+# A match may fall short of the usual logit by this many more in each step without a match.
 USUAL_LOGIT_DECAY = 0.03
 # A target changes more between frames that are further apart, so true matches score lower.
 # These logits are forgiven for each tenfold of the gap.
 FORGIVEN_LOGITS = 2.0
-# After this many steps unseen, look-alikes may have come by.
-LONG_LOSS_STEPS = 6
-# A match is then the best of many, and must beat the crowd around the last sure place by these logits.
-CROWD_MARGIN = 4.0
-# But on the target's path, it need not come nearer than this to what was usual for the target itself.
-CROWDED_DROP = 3.7
-# It needs these logits more for each reach that it is off the path.
-PENALTY_OFF_PATH = 2.0
-# And these for each step unseen, since the next vehicle in the lane comes along the same path.
-PENALTY_A_STEP = 0.03
-# Those two together are at most this.
-MOST_OFF_PATH = 4.7
-# The reach widens by this share of the way that the target has coasted.
-PATH_WIDENING = 0.5
 
 _CHANGING = (
     "box",
     "margin",
-    "_path",
-    "_last_seen",
     "_trust",
     "first",
     "memory",
     "score",
     "frames_lost",
     "fields_tried",
-    "crowd_logit",
     "_frames_unwritten",
     "_usual_logit",
 )
+_PARTS = ("motion", "neighbourhood", "loss")
 
 
 class TargetState:
-    def __init__(
-        self, image: Array, box: Array, embedding: Array, policy: FollowPolicy, steps: float
-    ) -> None:
+    def __init__(self, image: Array, start: Start, policy: FollowPolicy, steps: float) -> None:
         """`steps` is the gap between frames, from `motion.steps_between`."""
-        self.box = box
+        self.box = start.box
         """The network's own box. Users get it with the `margin` of their first box."""
-        self.margin = np.zeros(4)
-        self.first = self.memory = embedding
+        self.margin = start.margin
+        self.first = start.first
+        self.memory = start.memory
         self.policy = policy
         self.steps = steps
         self.far_apart = steps > FAR_STEPS
         self.motion = MotionModel()
-        self.neighbourhood = Neighbourhood(image, box)
+        self.neighbourhood = Neighbourhood(image, self.box)
+        self.loss = Loss(centres(self.box))
         self.score = self._trust = 1.0
         self.frames_lost = self.fields_tried = self._frames_unwritten = 0
-        self.crowd_logit = math.nan
-        """How well the look-alikes match, all together; known only in a long loss."""
         self._tenfolds = math.log10(steps)
         self._usual_logit = math.nan
-        self._path = self._last_seen = centres(box)
+        """The running logit of its matches, up to the last one."""
 
     def state(self) -> State:
         """Return all that changes from frame to frame."""
-        parts = nested("motion", vars(self.motion)) | nested("neighbourhood", vars(self.neighbourhood))
-        return {name: np.asarray(getattr(self, name)) for name in _CHANGING} | parts
+        state = {name: np.asarray(getattr(self, name)) for name in _CHANGING}
+        for part in _PARTS:
+            state |= nested(part, vars(getattr(self, part)))
+        return state
 
     @staticmethod
     def from_state(state: State, policy: FollowPolicy, steps: float) -> "TargetState":
-        around_it = part_of(state, "neighbourhood")
-        target = TargetState(around_it["image"], around_it["box"], state["first"], policy, steps)
+        start = Start(state["box"], state["margin"], state["first"], state["memory"])
+        target = TargetState(part_of(state, "neighbourhood")["image"], start, policy, steps)
         vars(target).update(
-            {
-                name: state[name] if state[name].ndim else state[name].item()
-                for name in state.keys() & _CHANGING
-            }
+            {name: state[name] if state[name].ndim else state[name].item() for name in _CHANGING}
         )
-        vars(target.motion).update(part_of(state, "motion"))
-        vars(target.neighbourhood).update(around_it)
+        for part in _PARTS:
+            vars(getattr(target, part)).update(part_of(state, part))
         return target
 
     @property
@@ -132,15 +114,17 @@ class TargetState:
 
     def presence(self, match: Match, places: list[Array]) -> float:
         """Return the chance that a match is the target: less if it is worse than usual, or far off."""
-        drop = self.policy.largest_drop
-        doubt = -FORGIVEN_LOGITS * self._tenfolds
-        if drop is not None and self._usual_logit > drop:
-            doubt += self._usual_logit - drop
-        if self.policy.nearness:
+        policy, doubt = self.policy, 0.0
+        if policy.largest_drop is not None and self._expected_logit > policy.largest_drop:
+            doubt += self._expected_logit - policy.largest_drop
+        if policy.nearness:
             doubt += min(PENALTY_PER_RADIUS * max(self._radii(match, places) - 1, 0), MOST_PENALTY)
-        if not math.isnan(self.crowd_logit):
-            doubt = max(doubt, self._crowd_doubt(match, places))
-        return as_score(match.logit - doubt)
+        if policy.crowd_margin is not None and not math.isnan(self.loss.crowd_logit):
+            drop = self.loss.allowed_drop(
+                match, places[0] - centres(self.box), self.reach, self._unseen_steps
+            )
+            doubt = max(doubt, np.fmin(self.loss.crowd_logit + policy.crowd_margin, self._usual_logit - drop))
+        return as_score(match.logit - doubt + FORGIVEN_LOGITS * self._tenfolds)
 
     def is_lost_at(self, score: float) -> bool:
         return score < (self.policy.found_above if self.lost else self.policy.lost_below)
@@ -153,13 +137,12 @@ class TargetState:
         if self.is_lost_at(self.score):
             if self.score < policy.follow_above or self._radii(match, places) > NEAR_SHARE:
                 centre = places[0]
-            self._path = self._path_to(places[0])
+            self.loss.coasted = self.loss.coasted + places[0] - centres(self.box)
             self.motion.coast(self.steps)
-            self._usual_logit -= USUAL_LOGIT_DECAY * self.steps
             self.frames_lost += 1
         else:
             size_rate = 1 - (1 - policy.size_rate) ** self.steps
-            usual = self._usual_logit
+            usual = self._expected_logit
             if math.isnan(usual):
                 usual = min(match.logit, MOST_FIRST_LOGIT)
             shortfall = usual - match.logit - FORGIVEN_LOGITS * self._tenfolds
@@ -169,13 +152,12 @@ class TargetState:
                 self.motion.update(centre - centres(self.box), camera, self.reach)
             self._usual_logit = usual + USUAL_RATE * (match.logit - usual)
             self.frames_lost = self.fields_tried = 0
-            self.crowd_logit = math.nan
-            self._path = self._last_seen = centre
+            self.loss = Loss(centre)
         self.box = around(centre.clip(0, frame_size), size.clip(SMALLEST_BOX_PX, frame_size))
 
     def wants_survey(self) -> bool:
-        is_long = self.frames_lost * self.steps >= LONG_LOSS_STEPS
-        return is_long and math.isnan(self.crowd_logit) and self.policy.extra_fields > 0
+        is_due = self._unseen_steps >= LONG_LOSS_STEPS and math.isnan(self.loss.crowd_logit)
+        return is_due and self.policy.crowd_margin is not None and self.policy.extra_fields > 0
 
     def wants_memory_update(self, every: int) -> bool:
         due = self._frames_unwritten >= every
@@ -187,20 +169,13 @@ class TargetState:
         self.memory = (1 - rate) * self.memory + rate * embedding
         self._frames_unwritten = 0
 
-    def _crowd_doubt(self, match: Match, places: list[Array]) -> float:
-        unseen = self.steps * self.frames_lost
-        usual = self._usual_logit + USUAL_LOGIT_DECAY * unseen  # as before the loss
-        width = self.reach + PATH_WIDENING * math.hypot(*(self._path - self._last_seen))
-        off_path = math.hypot(*(centres(match.box) - self._path_to(places[0])) / width)
-        needed = (
-            usual - CROWDED_DROP + min(PENALTY_OFF_PATH * off_path + PENALTY_A_STEP * unseen, MOST_OFF_PATH)
-        )
-        doubt = np.fmin(self.crowd_logit + CROWD_MARGIN, needed)
-        return float(doubt) - FORGIVEN_LOGITS * self._tenfolds
+    @property
+    def _unseen_steps(self) -> float:
+        return self.frames_lost * self.steps
 
-    def _path_to(self, place: Array) -> Array:
-        """Return where a lost target would be by now, had no doubtful match drawn its box aside."""
-        return self._path + place - centres(self.box)
+    @property
+    def _expected_logit(self) -> float:
+        return self._usual_logit - USUAL_LOGIT_DECAY * self._unseen_steps
 
     def _radii(self, match: Match, places: list[Array]) -> float:
         pixels = min(math.hypot(*(centres(match.box) - place)) for place in places)

@@ -22,7 +22,7 @@ from wamitrack.io.atomic import atomic_file, named_if_full, remove_drafts
 log = logging.getLogger(__name__)
 
 # Raise it when a change makes earlier progress unfit to go on from.
-PROGRESS_VERSION = 3
+PROGRESS_VERSION = 4
 # The most work that a kill costs, unless saving is slow.
 SAVE_EVERY_SECONDS = 0.2
 # Saving takes at most this share of a job's time.
