@@ -15,7 +15,7 @@ from wamitrack.geometry.boxes import centres, present
 from wamitrack.geometry.pixels import Window
 from wamitrack.io.atomic import atomic_folder
 from wamitrack.io.progress import progress_bar
-from wamitrack.preprocessing.crops import CropSpec, as_picture
+from wamitrack.preprocessing.crops import CropSpec, as_bgr, as_picture
 
 from .cache import cache_folder
 
@@ -55,11 +55,11 @@ def cut_chip(image: Array, box: Array, largest_target_px: float) -> Chip:
     size = np.array([right - left, bottom - top])
     shrunk = np.maximum(size * min(largest_target_px / np.sqrt(box[2:].prod()), 1), 2).astype(int)
     chip = cv2.resize(image[top:bottom, left:right], shrunk.tolist(), interpolation=cv2.INTER_AREA)
-    return Chip(_in_colour(chip), (box - (left, top, 0, 0)) * np.tile(shrunk / size, 2))
+    return Chip(as_bgr(chip), (box - (left, top, 0, 0)) * np.tile(shrunk / size, 2))
 
 
 def cut_scenery(image: Array, rng: np.random.Generator) -> Array:
-    return _in_colour(_scenery_window(image.shape[1::-1], rng).cut(image))
+    return as_bgr(_scenery_window(image.shape[1::-1], rng).cut(image))
 
 
 def _scenery_window(size: tuple[int, ...], rng: np.random.Generator) -> Window:
@@ -87,7 +87,7 @@ class FrameChips:
         sequence = self.target.sequence
         index = int(rng.integers(len(self.target.boxes)))
         window = _scenery_window(sequence.size(sequence.numbers[index]), rng)
-        return _in_colour(as_picture(self.target.read(index, window)))
+        return as_bgr(as_picture(self.target.read(index, window)))
 
 
 class ChipPack:
@@ -169,7 +169,3 @@ def cached_chips(
     pack = ChipPack(sequence, numbers[order], boxes[order], crops, cache)
     rows = np.split(np.argsort(order), np.cumsum([len(target.boxes) for target in targets[:-1]], dtype=int))
     return [CachedChips(target, pack, own) for target, own in zip(targets, rows, strict=True)]
-
-
-def _in_colour(image: Array) -> Array:
-    return image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)

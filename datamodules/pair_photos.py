@@ -20,7 +20,7 @@ from wamitrack.data.labels.label_files import load_json
 from wamitrack.data.sequences.images import read_image
 from wamitrack.errors import InputError
 from wamitrack.geometry.oriented_boxes import axes
-from wamitrack.preprocessing.crops import as_picture
+from wamitrack.preprocessing.crops import as_bgr, as_picture
 from wamitrack.simulation.solids import Rendering
 from wamitrack.simulation.world import SUBPIXEL_BITS
 
@@ -190,8 +190,7 @@ def _coco_object(path: Path, picture_size: tuple[int, int] | None, annotation: d
 
 @functools.lru_cache(KEPT_PICTURES)
 def _picture(path: Path) -> Array:
-    image = as_picture(read_image(path))
-    return image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
+    return as_bgr(as_picture(read_image(path)))
 
 
 @functools.lru_cache(KEPT_CUT_OUTS)

@@ -57,12 +57,16 @@ class CropSpec:
         crop = cv2.warpAffine(image, matrix, (side * fine,) * 2, flags=flags, borderMode=cv2.BORDER_REPLICATE)
         if fine > 1:
             crop = cv2.resize(crop, (side, side), interpolation=cv2.INTER_AREA)
-        return crop if crop.ndim == 3 else cv2.cvtColor(crop, cv2.COLOR_GRAY2BGR)
+        return as_bgr(crop)
 
     def locate(self, target: Array, box: Array) -> Array:
         """Return a target's offset from the middle of `box`'s crop, and its size, in crop pixels."""
         zoom = self.zoom(box)
         return np.concatenate([(centres(target) - centres(box)) * zoom, target[2:] * zoom])
+
+
+def as_bgr(picture: Array) -> Array:
+    return picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
 
 
 def as_picture(image: Array) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.data.sequences.images import is_image, read_image
 from wamitrack.errors import InputError
+from wamitrack.preprocessing.crops import as_bgr
 from wamitrack.preprocessing.frames import to_grey
 from wamitrack.simulation.world import SUPERSAMPLING, FlightPlan, World
 
@@ -41,7 +42,7 @@ def _read_still(path: Path, colour: bool) -> Array:
     still = cv2.normalize(
         still if colour else to_grey(still), np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U
     )
-    return cv2.cvtColor(still, cv2.COLOR_GRAY2BGR) if colour and still.ndim == 2 else still
+    return as_bgr(still) if colour else still
 
 
 def photographed_ground(world: World, stills: Stills) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.geometry.pixels import translation
 from wamitrack.io.video_writer import video_writer
+from wamitrack.preprocessing.crops import as_bgr
 
 FORMATS = ("png", "mp4", "geotiff")
 VIDEO_FILE = "video.mp4"
@@ -25,7 +26,7 @@ def frame_writer(folder: Path, format: str, fps: float) -> Iterator[Callable[[Ar
     """Yield a function that adds a grey or BGR frame, with its `to_map`, to a sequence folder."""
     if format == "mp4":
         with video_writer(folder / VIDEO_FILE, fps) as add:
-            yield lambda image, _: add(image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR))
+            yield lambda image, _: add(as_bgr(image))
         return
     (folder / "frames").mkdir()
     numbers = itertools.count(1)
