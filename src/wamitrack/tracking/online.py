@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wamitrack.arrays import Array
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.ground import FramePose
 from wamitrack.data.results.tracks import Tracks
@@ -19,7 +18,13 @@ from wamitrack.tracking.config import TrackerConfig
 from wamitrack.tracking.kalman import lengths
 from wamitrack.tracking.linker import Linker, PendingFrame, SegmentLinker
 from wamitrack.tracking.look_back import LookBack
-from wamitrack.tracking.trajectories import JITTER_SPEED, TrackHits, TrackPoints, TrajectoryBuilder
+from wamitrack.tracking.trajectories import (
+    JITTER_SPEED,
+    TrackHits,
+    TrackPoints,
+    TrackSummaries,
+    TrajectoryBuilder,
+)
 
 # A vehicle that is missed has predicted rows for this long. Longer, and those that have gone leave ghosts.
 PREDICTED_SECONDS = 0.2
@@ -32,18 +37,11 @@ class TrackHistories(ColumnTable):
     """What a row needs of each live track's past, in order of their ids."""
 
     last: TrackHits
-    shown_id: Array
-    """The id that users see, or 0 until it is confirmed."""
-    origin: Array
-    travelled: Array
-    hits: Array
-    total_score: Array
+    summary: TrackSummaries
 
     @staticmethod
     def of(first: TrackHits) -> "TrackHistories":
-        shown_id, hits = np.zeros((2, len(first)), int)
-        travelled, total_score = np.zeros(len(first), bool), np.zeros(len(first))
-        return TrackHistories(first, shown_id, first.position.copy(), travelled, hits, total_score)
+        return TrackHistories(first, TrackSummaries.of(first.position.copy()))
 
 
 class OnlineTrajectories(TrajectoryBuilder):
@@ -61,15 +59,9 @@ class OnlineTrajectories(TrajectoryBuilder):
         histories = TrackHistories.concatenate([old, born])  # ids only grow, so they stay in order
         rows = histories.last.track.searchsorted(hits.track)
         histories.last[rows] = hits
-        histories.hits[rows] += 1
-        histories.total_score[rows] += hits.score
-        travel = lengths(histories.last.position - histories.origin)
-        histories.travelled |= travel >= self.config.min_travel_metres
-        scores_enough = self.config.scores_enough(histories.total_score / histories.hits, histories.travelled)
-        is_vehicle = (histories.travelled | self.stationary) & scores_enough
-        new = np.flatnonzero(is_vehicle & (histories.shown_id == 0))
-        histories.shown_id[new] = self.next_id + np.arange(len(new))
-        self.next_id += len(new)
+        self._give_ids(histories.summary, hits, rows, np.arange(len(histories)))
+        histories.summary.hits[rows] += 1
+        histories.summary.score[rows] += hits.score
         alive = self._associator.tracks.ids
         self._histories = histories.where(np.isin(histories.last.track, alive))
         self.bodies.keep(alive)
@@ -80,15 +72,15 @@ class OnlineTrajectories(TrajectoryBuilder):
         assert histories is not None  # a segment's first frame is never skipped
         last, unseen = histories.last, searched - tracks.seen_at
         missed = unseen > 0
-        waits = np.isin(tracks.ids, self._associator.waiting_ids) & histories.travelled
+        waits = np.isin(tracks.ids, self._associator.waiting_ids) & histories.summary.travelled
         drives_on = missed & ~waits
         velocity = np.where(waits[:, None], 0, tracks.states.velocity)
         position = np.where(drives_on[:, None], tracks.states.position, last.position)
-        is_parked = ~histories.travelled & (last.stationary | (lengths(velocity) <= JITTER_SPEED))
+        is_parked = ~histories.summary.travelled & (last.stationary | (lengths(velocity) <= JITTER_SPEED))
         size, classes = self.bodies.of(tracks.ids)
         points = TrackPoints(
             frame=np.zeros(len(tracks), int),
-            ids=histories.shown_id,
+            ids=histories.summary.shown_id,
             position=position + (seconds - searched) * velocity,
             velocity=velocity,
             score=last.score,

@@ -184,22 +184,28 @@ class TrajectoryBuilder:
         supported[run_end[dense]] = True
         last = timeline.last_of(supported.nonzero()[0])
 
-        travel = lengths(hits.position - summaries.origin.take(timeline.owner, 0))
-        summaries.travelled |= timeline.first_of((travel >= self.config.min_travel_metres).nonzero()[0])[1]
-        is_vehicle = (summaries.travelled | self.stationary) & self._scores_enough(hits, timeline)
         was_shown = summaries.shown_id > 0
-        new = np.flatnonzero(~was_shown & has_run & is_vehicle & (hits.seconds[first] <= until))
-        new = new[np.argsort(hits.seconds[first[new]], kind="stable")]
-        summaries.shown_id[new] = self.next_id + np.arange(len(new))
-        self.next_id += len(new)
+        ready = np.flatnonzero(has_run & (hits.seconds[first] <= until))
+        ready = ready[np.argsort(hits.seconds[first[ready]], kind="stable")]
+        self._give_ids(summaries, hits, timeline.owner, ready)
         return np.where(was_shown, timeline.first, first), last
 
-    def _scores_enough(self, hits: TrackHits, timeline: Timeline) -> Array:
-        """Judge each track by all its detections so far, so that a faint one's best moment is not enough."""
-        summaries = self._summaries
-        total = summaries.score + np.bincount(timeline.owner, hits.score)
-        mean = total / (summaries.hits + np.bincount(timeline.owner))
-        return self.config.scores_enough(mean, summaries.travelled)
+    def _give_ids(self, summaries: TrackSummaries, hits: TrackHits, owner: Array, ready: Array) -> None:
+        """Number those of the `ready` rows that are vehicles and have no id, in that order.
+
+        `hits` are the ones that the summaries do not count yet, and `owner` has the row of each.
+        """
+        travel = lengths(hits.position - summaries.origin.take(owner, 0))
+        summaries.travelled[owner[travel >= self.config.min_travel_metres]] = True
+        # A track is judged by all its detections so far, so that a faint one's best moment is not enough.
+        total = summaries.score + np.bincount(owner, hits.score, len(summaries))
+        mean = total / (summaries.hits + np.bincount(owner, minlength=len(summaries)))
+        is_vehicle = (summaries.travelled | self.stationary) & self.config.scores_enough(
+            mean, summaries.travelled
+        )
+        new = ready[is_vehicle[ready] & (summaries.shown_id[ready] == 0)]
+        summaries.shown_id[new] = self.next_id + np.arange(len(new))
+        self.next_id += len(new)
 
     def _smoothed(self, hits: TrackHits, timeline: Timeline, times: Array) -> Array:
         """Return the hits' positions, smoothed wherever the frames at these times will read them."""
