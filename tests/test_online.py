@@ -147,3 +147,15 @@ def test_a_file_of_boxes_gives_that_scale_too(cli, tmp_path, has_footage):
     rows = rows_of(tmp_path / "out.csv")
     assert [row["id"] for row in rows] == ["1"] * 8
     assert float(rows[4]["speed_px_per_s"]) == pytest.approx(375, rel=0.01)
+
+
+@pytest.mark.parametrize(("fps", "has_image"), [(5, True), (30, False)])
+def test_a_vehicle_that_enters_or_leaves_has_its_true_speed_or_none(fps, has_image):
+    tracker, image, speeds = Tracker(0.1, fps, online=True), texture(400, 120), []
+    corners = [[0, 0, 45, 18], [355, 102, 400, 120]]  # without the image, these show where the view ends
+    for left in np.arange(-40, 395, 60 / fps):
+        boxes = [*corners, [max(left, 0), 50, min(left + 45, 400), 68]]
+        speeds += tracker.push_boxes(boxes, image=image if has_image else None)[0].speed.tolist()
+    known = np.array(speeds)[~np.isnan(speeds)]
+    assert known == pytest.approx(21.6, rel=0.05) and len(known) > 0.8 * len(speeds)
+    assert speeds[-fps // 2] > 0  # it is leaving by then

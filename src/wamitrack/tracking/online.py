@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wamitrack.arrays import Array
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.ground import FramePose
 from wamitrack.data.results.tracks import Tracks
@@ -15,7 +16,7 @@ from wamitrack.geometry.pixels import Window
 from wamitrack.tracking.association import AppearanceModel, Associator
 from wamitrack.tracking.columns import ColumnTable
 from wamitrack.tracking.config import TrackerConfig
-from wamitrack.tracking.kalman import lengths
+from wamitrack.tracking.kalman import UNINFORMED_VARIANCE, KalmanStates, lengths
 from wamitrack.tracking.linker import Linker, PendingFrame, SegmentLinker
 from wamitrack.tracking.look_back import LookBack
 from wamitrack.tracking.trajectories import (
@@ -30,6 +31,8 @@ from wamitrack.tracking.trajectories import (
 PREDICTED_SECONDS = 0.2
 # In slow footage it has them for one frame, with half a frame to spare for uneven clocks.
 PREDICTED_FRAMES = 1.5
+# Whole boxes give a velocity while its variance is under this many times that which all the boxes give.
+MOST_VARIANCE_RATIO = 3.0
 
 
 @dataclass
@@ -38,10 +41,15 @@ class TrackHistories(ColumnTable):
 
     last: TrackHits
     summary: TrackSummaries
+    whole: KalmanStates
+    """A second filter, of the boxes that the view's edge does not cut."""
+    last_whole: Array
+    """Where the last of those was, or else the first box."""
 
     @staticmethod
     def of(first: TrackHits) -> "TrackHistories":
-        return TrackHistories(first, TrackSummaries.of(first.position.copy()))
+        unseen = KalmanStates.at(first.position, np.full(len(first), UNINFORMED_VARIANCE))
+        return TrackHistories(first, TrackSummaries.of(first.position), unseen, first.position)
 
 
 class OnlineTrajectories(TrajectoryBuilder):
@@ -52,6 +60,7 @@ class OnlineTrajectories(TrajectoryBuilder):
         self._associator = associator
         self._predicted_seconds = max(PREDICTED_SECONDS, PREDICTED_FRAMES * frame_seconds)
         self._histories: TrackHistories | None = None
+        self._filtered_at = 0.0
 
     def add(self, hits: TrackHits) -> None:
         old = self._histories or TrackHistories.of(hits.take(np.empty(0, int)))
@@ -65,6 +74,25 @@ class OnlineTrajectories(TrajectoryBuilder):
         alive = self._associator.tracks.ids
         self._histories = histories.where(np.isin(histories.last.track, alive))
         self.bodies.keep(alive)
+        if not np.isnan(hits.box).all():
+            self._filter_whole_boxes(self._histories, hits.seconds[0])
+
+    def _filter_whole_boxes(self, histories: TrackHistories, now: float) -> None:
+        self._associator.kalman.predict(histories.whole, now - self._filtered_at)
+        self._filtered_at, last = now, histories.last
+        rows = np.flatnonzero((last.seconds == now) & ~last.clipped)
+        states = histories.whole.take(rows)
+        states.update(last.position[rows], self._associator.tracks.states.noise[rows])
+        histories.whole[rows], histories.last_whole[rows] = states, last.position[rows]
+
+    def _true_velocity(self, histories: TrackHistories, velocity: Array, length: Array) -> Array:
+        """What shows of an entering or leaving vehicle goes too slowly, so go by whole boxes, or give NaN."""
+        last, whole = histories.last, histories.whole
+        most_variance = MOST_VARIANCE_RATIO * self._associator.tracks.states.velocity_variance
+        measured = np.where((whole.velocity_variance < most_variance)[:, None], whole.velocity, np.nan)
+        # One that has been at the edge for more than its length drives along it.
+        may_cross = lengths(last.position - histories.last_whole) <= length
+        return np.where((may_cross & (lengths(velocity) > JITTER_SPEED))[:, None], measured, velocity)
 
     def rows_at(self, seconds: float, searched: float) -> TrackPoints:
         """Return the rows of a frame at this time. The last one that was searched was at `searched`."""
@@ -82,7 +110,7 @@ class OnlineTrajectories(TrajectoryBuilder):
             frame=np.zeros(len(tracks), int),
             ids=histories.summary.shown_id,
             position=position + (seconds - searched) * velocity,
-            velocity=velocity,
+            velocity=self._true_velocity(histories, velocity, size[:, 0]),
             score=last.score,
             filled=missed,
             moving=last.moving & ~waits & ~is_parked,
