@@ -127,6 +127,21 @@ def test_density_is_of_the_time_and_the_ground_that_were_in_view(report, tmp_pat
     assert 0.7 * tops[0] < min(tops) <= max(tops) < 2 * tops[0]
 
 
+def test_a_road_along_the_edge_of_the_view_is_no_denser_than_one_through_its_middle(report, tmp_path):
+    def one_road(y):
+        return lambda seconds, _: (
+            np.arange(5),
+            np.column_stack([np.arange(-2, 3) * 30 + 4 * seconds, [y] * 5]),
+        )
+
+    still = [view()] * 16
+    footage, tops = film(tmp_path / "footage", still), []
+    for y in (0, -SIZE[1] / 2, SIZE[1] / 2 - 1):
+        tracks = write_survey(tmp_path / "tracks.csv", still, cars=one_road(y))
+        tops.append(report(footage, tracks)["maps"]["1"]["density"]["top"])
+    assert tops == pytest.approx([tops[0]] * 3, rel=0.01)
+
+
 @pytest.mark.parametrize("room", [0, PAGE_FILES + 3, PAGE_FILES + 10], ids=["the page", "a tile", "a map"])
 def test_a_full_disk_gets_one_line_and_leaves_the_earlier_report(cli, footage, tmp_path, monkeypatch, room):
     tracks, out = write_survey(tmp_path / "tracks.csv", VIEWS), tmp_path / "report"

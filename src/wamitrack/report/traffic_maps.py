@@ -60,31 +60,35 @@ def write_maps(
     columns, rows = ((xy - low) // cell).astype(int).T
     shape = (rows.max() + MARGIN_CELLS + 1, columns.max() + MARGIN_CELLS + 1)
 
-    def blurred(values: Array) -> Array:
-        return cv2.GaussianBlur(values.astype(np.float32), (0, 0), BLUR_CELLS)
-
     def summed(weights: Array | None) -> Array:
-        return blurred(np.bincount(rows * shape[1] + columns, weights, shape[0] * shape[1]).reshape(shape))
+        sums = np.bincount(rows * shape[1] + columns, weights, shape[0] * shape[1]).reshape(shape)
+        return cv2.GaussianBlur(sums.astype(np.float32), (0, 0), BLUR_CELLS)
 
     cell_to_plane = translation(*(low + cell / 2)) @ np.diag([cell, cell, 1])
     cell_areas = cell**2 / pixel_areas
     count = summed(None)
-    watched = blurred(_summed_in_view(frames, cell_areas, cell_to_plane, shape))
-    layers = {"density": (count / np.maximum(watched, cell_areas.min()) * 1e6, count)}
+    # The blur carries rows past the edge of the view, where they keep the time that their own cell was seen.
+    reach = np.ones((2 * MARGIN_CELLS + 1,) * 2, np.uint8)
+    watched = cv2.dilate(_summed_in_view(frames, cell_areas, cell_to_plane, shape), reach).clip(
+        cell_areas.min()
+    )
+    layers = {"density": (count / watched * 1e6, count)}
     if speed is not None and (known := np.isfinite(speed)).any():
         count = summed(known)
         layers["speed"] = summed(np.where(known, speed, 0)) / np.maximum(count, 1e-9), count
     (folder / MAPS_FOLDER).mkdir(exist_ok=True)
     maps = {}
     for name, (values, count) in layers.items():
-        top = float(np.percentile(values[count > OPAQUE_ROWS / 2], TOP_PERCENTILE)) or 1.0
+        shown = count > OPAQUE_ROWS / 2
+        # Ground that was only glimpsed is either empty or packed, so it has little say in the scale.
+        top = np.percentile(values[shown], TOP_PERCENTILE, method="inverted_cdf", weights=watched[shown]) or 1
         files = []
         for level, (shares, opacity) in enumerate(_pyramid(values / top, (count / OPAQUE_ROWS).clip(0, 1))):
             files.append(f"{MAPS_FOLDER}/{name}-{frames[0].pose.segment}-{level}.png")
             picture = _coloured(name, shares, opacity)
             save_picture(cv2.cvtColor(picture, cv2.COLOR_RGBA2BGRA), folder / files[-1])
         ramp = ["#{:02x}{:02x}{:02x}".format(*step) for step in _coloured(name, np.linspace(0, 1, 9), 1)]
-        maps[name] = TrafficMap(files, low.tolist(), cell, top, ramp)
+        maps[name] = TrafficMap(files, low.tolist(), cell, float(top), ramp)
     return maps
 
 
