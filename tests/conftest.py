@@ -10,6 +10,8 @@ from types import SimpleNamespace
 os.environ.update(
     OMP_NUM_THREADS="1", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", WANDB_SILENT="true"
 )
+# The CLI sets this too, but in these processes OpenCV has read it by then.
+os.environ["OPENCV_LOG_LEVEL"] = "SILENT"
 # Child processes load callbacks from probes.py, and Python runs the sitecustomize.py in warm_start.
 os.environ["PYTHONPATH"] = os.pathsep.join(str(Path(__file__).parent / name) for name in ("", "warm_start"))
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 from wamitrack import Detector, open_sequence
-from wamitrack.data.results.detections import as_table
-from wamitrack.evaluation.metrics.tables import Rules, score_detections
 from wamitrack.model_files.folder import INT8_SUFFIX, ModelFolder
 from wamitrack.simulation.chase import Chase
 from wamitrack.simulation.ground import coloured_ground
 
 STAGES = ["roi", "vqvae", "keypoints", "cvae", "tracker"]
+# Well over the shipped threshold.
+CLEAR_SCORE = 0.35
 
 
 def texture(width, height, seed=0):
@@ -76,7 +76,10 @@ def assert_same_run(run, reference):
 
 
 def agreement(flight, device):
-    """The share of detections that a device and the exact ONNX have in common. Eight bits move faint ones."""
+    """The share of clear detections, on a device or by the exact ONNX, that the other finds too.
+
+    Any rounding takes faint ones across the threshold, and how many there are depends on the footage.
+    """
     with tempfile.TemporaryDirectory() as exact:
         shipped, quick = (
             ModelFolder.open("shipped", "detector").path,
@@ -84,6 +87,12 @@ def agreement(flight, device):
         )
         shutil.copytree(shipped, exact, ignore=quick, dirs_exist_ok=True)
         ours, theirs = (
-            as_table(Detector.load(exact, name).detect(open_sequence(flight))) for name in (device, "cpu")
+            list(Detector.load(exact, name).detect(open_sequence(flight))) for name in (device, "cpu")
         )
-    return score_detections(ours, theirs, Rules(1)).hits / max(len(ours), len(theirs))
+    shared = [
+        (np.linalg.norm(other.xy - xy, axis=1) <= 1).any()
+        for one, other in zip(ours + theirs, theirs + ours, strict=True)
+        for xy in one.xy[one.score >= CLEAR_SCORE]
+    ]
+    assert len(shared) > 100
+    return np.mean(shared)

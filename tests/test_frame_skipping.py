@@ -56,8 +56,8 @@ def assert_follows_the_cars(results, numbers):
         np.testing.assert_allclose(tracks.xy, cars_in(tracks.frame - 1)[car], atol=0.8)
         np.testing.assert_allclose(tracks.speed, np.take([43.2, 108], car), rtol=0.1)
         assert tracks.time == pytest.approx((tracks.frame - 1) / FPS)
-    # The detector may miss a car now and then.
-    assert sum((~tracks.filled).sum() for tracks in results) > 0.75 * 2 * len(results)
+    # The detector misses a car in up to a quarter of the frames. Skipped ones as misses would be 5 in 6.
+    assert sum((~tracks.filled).sum() for tracks in results) > 0.6 * 2 * len(results)
 
 
 def test_skipped_frames_have_rows_that_shake_with_the_camera(images, searched, tmp_path):
