@@ -149,7 +149,9 @@ def test_wide_area_footage_is_read_exactly_as_if_its_scale_and_rate_were_stated(
     assert_same(detector.detect(bare), detector.detect(open_sequence(flight)))
 
 
-def test_footage_too_short_for_any_spacing_but_one_is_not_probed_for_it(detector, fast, tmp_path, monkeypatch):
+def test_footage_too_short_for_any_spacing_but_one_is_not_probed_for_it(
+    detector, fast, tmp_path, monkeypatch
+):
     spacings, probe = set(), probes.Prober.probe
     monkeypatch.setattr(probes.Prober, "probe", lambda *given: spacings.add(given[2]) or probe(*given))
     folder = write_frames(tmp_path, read_frames(fast)[:8])

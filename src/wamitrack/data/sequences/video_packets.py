@@ -36,6 +36,8 @@ SYNC_BYTE = b"\x47"
 TRANSPORT_CELLS = ((188, 0), (192, 4), (192, 0), (204, 0))
 AVI_CHUNK_HEADER_BYTES = 8
 VP8_SHOW_FRAME = 0x10
+# Tags may be in any encoding. PyAV 18 must be told so, and later versions have no such argument.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 # A row a packet, in decoding order. Times are in ticks, NaN if not stated; a position that is not is -1.
 ROW = np.dtype(
@@ -53,8 +55,8 @@ ROW = np.dtype(
 
 
 def open_container(path: Path) -> InputContainer:
-    # A name such as `10:30.mp4` would be taken for a URL. Tags may be in any encoding, and are not used.
-    return av.open(str(path.absolute()), metadata_errors="replace")
+    # A name such as `10:30.mp4` would be taken for a URL.
+    return av.open(str(path.absolute()), mode="r", **_ANY_TAGS)
 
 
 def demux(container: InputContainer) -> Iterator[Packet]:
