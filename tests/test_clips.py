@@ -6,7 +6,7 @@ from footage import texture
 from wamitrack.detection.on_device import DeviceFrames
 from wamitrack.geometry.pixels import translation
 from wamitrack.preprocessing.clips import ClipBuilder, frame_spacing
-from wamitrack.preprocessing.frames import Frame, working_scale
+from wamitrack.preprocessing.frames import STRIP_ROWS, Frame, working_scale
 from wamitrack.preprocessing.registration import Motion
 
 GROUND = texture(400, 200) + np.random.default_rng(0).random((200, 400))  # finer than 8 bits
@@ -97,3 +97,11 @@ def test_torch_cuts_the_clips_that_opencv_does(reduction):
     assert 0.3 < expected.valid.mean() < 0.9
     assert (valid.numpy() != expected.valid).mean() < 0.005
     assert np.quantile(np.abs(frames.numpy() - expected.frames), 0.99) < 0.005
+
+
+@pytest.mark.parametrize("height", [17, 2 * STRIP_ROWS, 2 * STRIP_ROWS + 3, 4 * STRIP_ROWS + 1])
+def test_a_reduced_frame_has_no_seams(height):
+    pixels = np.random.default_rng(height).integers(0, 256, (height, 21), np.uint8)
+    smooth = cv2.GaussianBlur(pixels[: height // 2 * 2, :20], (3, 3), 0)
+    whole = cv2.resize(smooth, (10, height // 2), interpolation=cv2.INTER_AREA)
+    np.testing.assert_array_equal(Frame(pixels).reduced(2), whole)

@@ -72,8 +72,8 @@ class Cascade:
 
     @property
     def readers(self) -> int:
-        """A GPU would wait for a single thread to decode its frames."""
-        return self.threads if self.on_gpu else 1
+        """The search would wait for a single thread to decode its frames, but each holds one at full size."""
+        return min(self.threads, 4 if self.on_gpu else 2)
 
     def prepare(self, frame: Frame) -> None:
         for stage in (self.roi, self.keypoints):

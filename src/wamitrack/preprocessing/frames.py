@@ -18,6 +18,8 @@ STATISTICS_SAMPLE = 20_000
 LEAST_USEFUL_SHRINK = 0.9
 # A frame with more pixels than this, such as 1920 x 1080, takes long to shrink.
 HALVED_FIRST_PX = 2_000_000
+# A frame is halved so many rows at a time, which spares a second copy of a city.
+STRIP_ROWS = 256
 # Footage is worked with its detail up to this many times the detail's own scale: 0.45 m, for 0.3 m.
 COARSEST_DETAIL = 1.5
 # Detail has twice the working resolution and is never enlarged, so it needs a frame shrunk this far.
@@ -96,6 +98,17 @@ def shrunk(pixels: Array, scale: float) -> Array:
     if scale <= 1 / 4 and pixels.size > HALVED_FIRST_PX and not any(side % 2 for side in pixels.shape[:2]):
         return shrunk(shrunk(pixels, 1 / 2), 2 * scale)
     return cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+
+
+def _halved(pixels: Array) -> Array:
+    """Smooth them first, since averaging alone aliases: still ground would flicker as the camera moves."""
+    height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
+    even, halved = pixels[: 2 * height, : 2 * width], np.empty((height, width), pixels.dtype)
+    for top in range(0, height, STRIP_ROWS):
+        strip, above = halved[top : top + STRIP_ROWS], min(top, 1)
+        smooth = cv2.GaussianBlur(even[2 * top - above : 2 * (top + len(strip)) + 1], (3, 3), 0)
+        cv2.resize(smooth[above:][: 2 * len(strip)], strip.shape[::-1], strip, interpolation=cv2.INTER_AREA)
+    return halved
 
 
 class Frame:
@@ -196,11 +209,7 @@ class Frame:
     def reduced(self, reduction: int) -> Array:
         """Return the pixels smoothed and shrunk by `reduction`, a power of two."""
         if reduction not in self._reduced:
-            finer = self.reduced(reduction // 2)
-            height, width = finer.shape[0] // 2, finer.shape[1] // 2
-            # Averaging alone would alias, and still ground would flicker as the camera moves.
-            even = cv2.GaussianBlur(finer[: 2 * height, : 2 * width], (3, 3), 0)
-            self._reduced[reduction] = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
+            self._reduced[reduction] = _halved(self.reduced(reduction // 2))
         return self._reduced[reduction]
 
     def derived(self, derive: Callable[[Array], Array], reduction: int) -> Array:
