@@ -45,6 +45,8 @@ def main(argv: list[str] | None = None) -> None:
     argv = sys.argv[1:] if argv is None else argv
     logging.getLogger("wamitrack").handlers = [logging.StreamHandler()]
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # what it cannot read is reported by name
+    # OpenBLAS's idle threads would spin on cores that the job needs. Now they sleep after 2^16 cycles.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     # An exception unwinds, and so removes half-written files; the default action would not.
     signal.signal(signal.SIGTERM, _stop)
     try:
