@@ -2,8 +2,9 @@ import pytest
 import torch
 
 from wamitrack.networks.architecture import DetailArchitecture, TransformerArchitecture, VqVaeArchitecture
+from wamitrack.networks.attention import Attention, AttentionMaps
 from wamitrack.networks.keypoints import KeypointNetwork
-from wamitrack.training.onnx_forms import for_onnx
+from wamitrack.training.onnx_forms import FoldedAttention, FoldedMaps, for_onnx
 
 
 @pytest.mark.parametrize(
@@ -25,3 +26,16 @@ def test_the_exported_forms_give_the_networks_own_numbers(encoding, architecture
     inputs = [torch.randn(3, encoding.frames, 32, 32) / 5, torch.randn(3, 1, 64, 64) / 5]
     inputs = inputs[: 1 + network.clips.detail]
     torch.testing.assert_close(for_onnx(network)(*inputs), network(*inputs))
+
+
+@pytest.mark.parametrize("heads", [1, 2])
+@torch.no_grad()
+def test_folded_attention_is_the_same_where_it_is_sharp(heads):
+    torch.manual_seed(0)
+    queries, keys, values = (3 * torch.randn(2, count, 8) for count in (5, 7, 7))
+    attention, maps = Attention(8, heads), AttentionMaps(8, heads)
+    assert maps(queries, keys).max() > 0.5
+    torch.testing.assert_close(FoldedMaps(maps)(queries, keys), maps(queries, keys))
+    torch.testing.assert_close(
+        FoldedAttention(attention)(queries, keys, values), attention(queries, keys, values)
+    )

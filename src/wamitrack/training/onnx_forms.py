@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from wamitrack.networks.attention import Attention, AttentionMaps
 from wamitrack.networks.codebook import Codebook
 from wamitrack.networks.keypoints import KeypointNetwork
 from wamitrack.networks.layers import ClipInput, PixelShuffle
@@ -18,6 +19,8 @@ from wamitrack.networks.vqvae import Encoder
 CHANNEL_GROUP = 4
 # These convolutions have so few outputs that four times as many cost no more.
 FEW_OUTPUTS = ("head.last", "head.sizes.2")
+# Folding widens each head of an attention layer to the tokens' width. With more, that costs what it saves.
+MOST_FOLDED_HEADS = 2
 
 
 def for_onnx(network: KeypointNetwork) -> KeypointNetwork:
@@ -30,11 +33,21 @@ def for_onnx(network: KeypointNetwork) -> KeypointNetwork:
         first.weight = nn.Parameter(functional.pad(first.get_parameter("weight"), (0, 0, 0, 0, 0, spare)))
     if network.codebook is not None:
         network.codebook = DenseCodebook(network.codebook)
-    for name, layer in list(network.named_modules()):
-        # A user's own encoder may use its layers in any way.
-        if not name.startswith("encoder.") and (form := _quicker_form(name, layer)):
-            network.set_submodule(name, form)
+    for find_form in (_folded_form, _quicker_form):  # the first makes layers that the second replaces
+        for name, layer in list(network.named_modules()):
+            # A user's own encoder may use its layers in any way.
+            if not name.startswith("encoder.") and (form := find_form(name, layer)):
+                network.set_submodule(name, form)
     return network.eval()
+
+
+def _folded_form(_: str, layer: nn.Module) -> nn.Module | None:
+    match layer:
+        case Attention() if layer.heads <= MOST_FOLDED_HEADS:
+            return FoldedAttention(layer)
+        case AttentionMaps() if layer.heads <= MOST_FOLDED_HEADS:
+            return FoldedMaps(layer)
+    return None
 
 
 def _quicker_form(name: str, layer: nn.Module) -> nn.Module | None:
@@ -69,6 +82,50 @@ class RowLinear(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         rows: Tensor = self.layer(tokens.reshape(-1, self.layer.in_features))
         return rows.reshape(-1, *tokens.shape[1:-1], self.layer.out_features)
+
+
+class FoldedMaps(nn.Module):
+    """Attention weights, with each head's projection of the keys folded into that of the queries.
+
+    A head is then one more query of the keys as they are, and no token is split or transposed.
+    """
+
+    def __init__(self, layer: Attention | AttentionMaps) -> None:
+        super().__init__()
+        self.heads = layer.heads
+        # The keys' bias adds the same to all of a query's scores, and so changes no weight.
+        of_heads = layer.key.weight.chunk(self.heads)
+        to_keys = torch.block_diag(*of_heads).T * len(of_heads[0]) ** -0.5
+        self.query = _linear(to_keys @ layer.query.weight, to_keys @ layer.query.bias)
+
+    def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
+        return self.of_each_head(queries, keys).unflatten(1, (-1, self.heads)).mean(dim=2)
+
+    def of_each_head(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """Return (batch, queries * heads, keys)."""
+        _, count, width = queries.shape
+        return (self.query(queries).reshape(-1, count * self.heads, width) @ keys.mT).softmax(dim=-1)
+
+
+class FoldedAttention(nn.Module):
+    """The values' projection is folded into the output's in the same way."""
+
+    def __init__(self, layer: Attention) -> None:
+        super().__init__()
+        self.maps = FoldedMaps(layer)
+        of_heads = torch.block_diag(*layer.value.weight.chunk(layer.heads))
+        self.output = _linear(layer.output.weight @ of_heads, layer.output(layer.value.bias))
+
+    def forward(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        _, count, width = queries.shape
+        mixed = self.maps.of_each_head(queries, keys) @ values
+        return self.output(mixed.reshape(-1, count, self.maps.heads * width))
+
+
+def _linear(weight: Tensor, bias: Tensor) -> nn.Linear:
+    layer = nn.Linear(*weight.shape[::-1])
+    layer.weight, layer.bias = nn.Parameter(weight), nn.Parameter(bias)
+    return layer
 
 
 class DenseCodebook(Codebook):
