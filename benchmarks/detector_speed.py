@@ -89,10 +89,16 @@ def main() -> None:
     parser.add_argument("--gsd", required=True, help="for the sequences that have no sequence.json")
     parser.add_argument("--radius", type=float, default=5)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--avx2-only", action="store_true", help="hide AVX-512 and VNNI from both commands")
     options = parser.parse_args()
 
-    print(cpu_name())
-    print(format_table([row for sequence in options.sequences for row in compare(sequence, options)]))
+    print(cpu_name() + ", held to AVX2" * options.avx2_only)
+    with tempfile.TemporaryDirectory() as scratch:
+        if options.avx2_only:
+            source, library = Path(__file__).with_name("avx2_only.c"), f"{scratch}/avx2_only.so"
+            subprocess.check_call(["cc", "-O2", "-shared", "-fPIC", source, "-o", library])
+            os.environ["LD_PRELOAD"] = library
+        print(format_table([row for sequence in options.sequences for row in compare(sequence, options)]))
 
 
 if __name__ == "__main__":

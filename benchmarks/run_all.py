@@ -17,7 +17,10 @@ VAL = "$SHARED/data/detect/val"
 DRONE = "$SHARED/data/drone/val"
 REAL = f"--on {VAL}/wpafb_north 1 5 --on {VAL}/kit_street 0.4 10"
 STILLS = "--stills $SHARED/data/stills"
-BESIDE_PEER = "detector_speed.py --peer $SHARED/tools/median_peer.py --gsd 1"
+BESIDE_PEER = (
+    "detector_speed.py --peer $SHARED/tools/median_peer.py --gsd 1"
+    " $WORK/city $WORK/tiled $SHARED/data/satellite/val/jilin"
+)
 FOLLOWED = "tracker_floors.py $SHARED/data/follow/val $SHARED/data/drone/val"
 CITY = "$SHARED/tools/make_city.py --seed 7"
 # Each is made in $WORK when a benchmark first names it. Its folder is the command's last word.
@@ -44,7 +47,8 @@ BENCHMARKS = {
     "ablations": [f"ablations.py $WORK/ablations {STILLS} {REAL}"],
     "regions": ["detector_regions.py $WORK/city-4096 --gsd 1"],
     "registration": ["registration.py $SHARED/data/detect/wpafb_homographies.csv $SHARED/data/stills"],
-    "detect": [f"{BESIDE_PEER} $WORK/city $WORK/tiled $SHARED/data/satellite/val/jilin"],
+    "detect": [BESIDE_PEER],
+    "detect-avx2": [f"{BESIDE_PEER} --avx2-only"],
     "video": [f"video_speed.py $WORK/4k {DRONE}/night"],
     "follow": [
         "tracker_peers.py $SHARED/data/follow/val --nano $WORK/peers"
