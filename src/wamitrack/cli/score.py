@@ -14,7 +14,7 @@ from wamitrack.data.sequences import Selection
 from wamitrack.errors import InputError, require_positive
 from wamitrack.evaluation.scoring.jobs import ScoringOptions
 from wamitrack.evaluation.scoring.latex import latex_table
-from wamitrack.evaluation.scoring.planning import choose_recordings, plan_jobs
+from wamitrack.evaluation.scoring.planning import choose_recordings, held_out, plan_jobs, warn_if_trained_on
 from wamitrack.evaluation.scoring.printing import choose_columns, for_reading
 from wamitrack.evaluation.scoring.rows import Scores, over_seeds, score_rows
 from wamitrack.evaluation.scoring.workers import run_jobs
@@ -83,6 +83,9 @@ def _add_options(parser: ArgumentParser) -> None:
         choices=["train", "val", "test"],
         help="(default: the first of test, val and train with labels)",
     )
+    parser.add_argument(
+        "--held-out", action="store_true", help="leave out the sequences that any model was trained on"
+    )
     add_selection(parser)
     parser.add_argument("--passes", type=int, metavar="N", help="mirrored reads of each tile, as in detect")
     parser.add_argument(
@@ -112,7 +115,10 @@ def _score_models(models: list[str], options: Namespace) -> dict[str, list[Score
         tracks=not options.no_tracks,
     )
     recordings = choose_recordings(find_dataset(options.data), options.split)
+    if options.held_out:
+        recordings = held_out(recordings, models)
     # All is checked first, so that a misspelt last model or folder does not cost the others' hours.
+    seen = {model: warn_if_trained_on(recordings, model) for model in models}
     plans = {model: plan_jobs(recordings, replace(scoring, model=model), options.area) for model in models}
     devices = choose_devices(options.device)
     if options.plots:
@@ -120,7 +126,8 @@ def _score_models(models: list[str], options: Namespace) -> dict[str, list[Score
     scores = {}
     for model, jobs in plans.items():
         results = dict(zip((job.name for job in jobs), run_jobs(jobs, devices), strict=True))
-        scores[model] = score_rows(results, scoring.published)
+        trained_on = [job.name for job in jobs if job.recording in seen[model]]
+        scores[model] = score_rows(results, scoring.published, trained_on)
     return scores
 
 

@@ -10,10 +10,13 @@ from wamitrack.data.sequences.areas import AREAS
 from wamitrack.data.sequences.wpafb import TEST_FRAMES, USUAL_LEVEL, WpafbFrames
 from wamitrack.errors import InputError
 from wamitrack.evaluation.scoring.jobs import ScoringJob, ScoringOptions
-from wamitrack.model_files.folder import ModelFolder
+from wamitrack.evaluation.scoring.training_overlap import trained_on
 from wamitrack.preprocessing.areas import within_area
 
 log = logging.getLogger(__name__)
+
+# Sequences that a message names. That is all of those in any one benchmark that the shipped weights saw.
+MOST_NAMED = 25
 
 
 def choose_recordings(dataset: DataSet, split: str | None) -> list[Recording]:
@@ -42,7 +45,6 @@ def choose_recordings(dataset: DataSet, split: str | None) -> list[Recording]:
 
 
 def plan_jobs(recordings: list[Recording], options: ScoringOptions, area: str | None) -> list[ScoringJob]:
-    _warn_if_trained_on(recordings, options.model)
     if area and recordings[0].has_target:
         raise InputError("--area applies to sequences of many vehicles, and these have one target each")
     if not options.published:
@@ -73,13 +75,29 @@ def plan_jobs(recordings: list[Recording], options: ScoringOptions, area: str | 
     return jobs or [ScoringJob(recording, options)]
 
 
-def _warn_if_trained_on(recordings: list[Recording], model: str) -> None:
-    folder = ModelFolder.open(model, "tracker" if recordings[0].has_target else "detector")
-    names = {name for stage in folder.stages.values() for name in stage.get("trained_on", [])}
-    seen = [
-        each.name for each in recordings if each.split == "train" and each.footage.resolve().name in names
-    ]
+def held_out(recordings: list[Recording], models: list[str]) -> list[Recording]:
+    """Leave out what any of the models was trained on, so that all are scored on the same."""
+    seen = {each for model in models for each in trained_on(model, recordings)}
+    if len(seen) == len(recordings):
+        raise InputError("--held-out leaves nothing to score, since all these sequences were trained on")
     if seen:
+        log.warning("left out, as trained on: %s", _listed([each for each in recordings if each in seen]))
+    return [each for each in recordings if each not in seen]
+
+
+def warn_if_trained_on(recordings: list[Recording], model: str) -> list[Recording]:
+    """Return those that the model was trained on."""
+    if seen := trained_on(model, recordings):
         log.warning(
-            "the model was trained on sequences named like %d of these, such as %s", len(seen), seen[0]
+            "the model `%s` was trained on sequences named like %d of these, whose scores flatter it;"
+            " --held-out leaves them out: %s",
+            model,
+            len(seen),
+            _listed(seen),
         )
+    return seen
+
+
+def _listed(recordings: list[Recording]) -> str:
+    names = [each.name for each in recordings]
+    return ", ".join(names[:MOST_NAMED] + ["..."] * (len(names) > MOST_NAMED))

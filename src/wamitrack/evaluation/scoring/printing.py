@@ -12,7 +12,7 @@ FIGURES = (
 )
 OTHER_COLUMNS = (
     *PUBLISHED_COLUMNS,
-    *("radius", "hits", "false_alarms", "misses", "switches", "unreadable_frames", "seeds"),
+    *("radius", "hits", "false_alarms", "misses", "switches", "unreadable_frames", "trained_on", "seeds"),
 )
 # To stay readable, a table leaves out HOTA's two parts unless they are asked for, and shows these intervals.
 USUAL_INTERVALS = ("f1", "hota", "idf1", "mota", "success", "precision_20", "lasot_success")

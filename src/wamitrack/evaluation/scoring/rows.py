@@ -1,6 +1,8 @@
 """From the results of a model's sequences to the rows of its table, and the curves of its plots."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
+from itertools import chain, repeat
 from statistics import fmean, stdev
 
 import numpy as np
@@ -52,8 +54,13 @@ class Scores:
     """The standard deviations of the curves, where they are the mean of several seeds'."""
 
 
-def score_rows(results: dict[str, TrafficResult | TargetResult], published: bool) -> list[Scores]:
-    """Return a row for each sequence or area; then their mean, as papers give it, and all counts pooled."""
+def score_rows(
+    results: dict[str, TrafficResult | TargetResult], published: bool, trained_on: Collection[str] = ()
+) -> list[Scores]:
+    """Return a row for each sequence or area; then their mean, as papers give it, and all counts pooled.
+
+    If the model was `trained_on` any of them, each row says how many of those it holds.
+    """
     targets = {name: result for name, result in results.items() if isinstance(result, TargetResult)}
     traffic = {name: result for name, result in results.items() if isinstance(result, TrafficResult)}
     rows = [_target_row(name, [result]) for name, result in targets.items()]
@@ -64,6 +71,10 @@ def score_rows(results: dict[str, TrafficResult | TargetResult], published: bool
     if len(traffic) > 1:
         rows.append(_traffic_row("mean", list(traffic.values()), list(traffic) * published, average=True))
         rows.append(_traffic_row("pooled", list(traffic.values()), []))
+    if trained_on:
+        counts = [int(name in trained_on) for name in results]
+        for scores, count in zip(rows, chain(counts, repeat(sum(counts))), strict=False):
+            scores.row["trained_on"] = count
     return rows
 
 
@@ -76,6 +87,8 @@ def over_seeds(seeds: list[Scores]) -> Scores:
         values = [float(each.row[name] or 0) for each in seeds]
         row |= {name: fmean(values), f"{name}_std": stdev(values)}
     row |= {name: first.row[name] for name in (*PUBLISHED_COLUMNS, "radius") if name in first.row}
+    if counts := [int(each.row["trained_on"] or 0) for each in seeds if "trained_on" in each.row]:
+        row["trained_on"] = max(counts)
     curves = {plot: np.array([each.curves[plot] for each in seeds]) for plot in first.curves}
     return Scores(
         row | {"seeds": len(seeds)},
