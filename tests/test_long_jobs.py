@@ -125,6 +125,16 @@ def test_a_job_goes_on_from_within_a_stretch_that_is_searched_again_at_its_own_h
     assert sum(row["frame"] == "30" for row in rows_of(tmp_path / "whole/out.csv")) > 7
 
 
+def test_detect_goes_on_from_within_a_climb_its_measuring_and_its_search(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(stream, "LARGE_FRAME_PX", 0)
+    words = ["detect", write_frames(tmp_path / "in", climb()), "--gsd=0.2", "--fps=2", "--passes=1", "--out"]
+    cli(*words, tmp_path / "whole/out.csv")
+    for saves in (16, 40, 24):
+        stop(cli, [*words, tmp_path / "parts/out.csv"], saves)
+    assert "at their own height goes on after" in cli(*words, tmp_path / "parts/out.csv").err
+    assert contents(tmp_path / "parts") == contents(tmp_path / "whole")
+
+
 def test_linking_by_appearance_goes_on_with_the_looks_that_it_had(cli, rough_flight, tmp_path, monkeypatch):
     def words(name):
         return *words_for("track detections", rough_flight, tmp_path / name / "out.csv"), "--appearance"

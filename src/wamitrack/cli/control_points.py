@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from wamitrack.data.control_points import HEADER, ControlPoints
+from wamitrack.detection.heights import differ
 from wamitrack.io.journal import JobFolder, Journal
-from wamitrack.tracking.heights import differ
 
 # The journal of the points that a job's later passes were made with.
 POINTS_JOURNAL = "control-points"

@@ -2,16 +2,18 @@
 
 import sys
 from argparse import ArgumentParser
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from wamitrack.cli.long_jobs import check_outputs, frame_progress, long_job, model_files
 from wamitrack.cli.options import add_footage, add_model, add_vehicle_outputs, open_footage
 from wamitrack.data.results.detections import Detections, write_detections
 from wamitrack.data.sequences import Sequence
 from wamitrack.detection.detector import Detector
+from wamitrack.detection.scan import Scan
 from wamitrack.errors import InputError
-from wamitrack.io.journal import Journal
+from wamitrack.io.journal import JobFolder, Journal
 from wamitrack.report.overlay import film_vehicles
 
 
@@ -34,15 +36,27 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
     if detector.choice:
         print(detector.choice, file=sys.stderr)
     with long_job("detect", options, sequence, model=model_files(options.model, "detector")) as folder:
-        journal = Journal(folder, "detections")
-        with frame_progress("detect", sequence.numbers, journal) as reached:
-            detector.scan(sequence).record(journal, reached)
-        summary = sum_up(map(Detections.from_record, journal), sequence)
+        results = _search(detector.scan(sequence), folder)
+        summary = sum_up(results(), sequence)
         sequence = replace(sequence, resolution=detector.resolution)
-        write_detections(map(Detections.from_record, journal), options.out, sequence.resolution, sequence)
+        write_detections(results(), options.out, sequence.resolution, sequence)
         if options.video:
-            film_vehicles(map(Detections.from_record, journal), sequence, options.video, folder)
+            film_vehicles(results(), sequence, options.video, folder)
     print(summary, file=sys.stderr)
+
+
+def _search(scan: Scan, folder: JobFolder) -> Callable[[], Iterator[Detections]]:
+    """Return a function that reads the results back."""
+    journal, numbers = Journal(folder, "detections"), scan.sequence.numbers
+    with frame_progress("detect", numbers, journal) as reached:
+        scan.record(journal, reached)
+    if scan.steady_until not in numbers:
+        return lambda: map(Detections.from_record, journal)
+    from wamitrack.detection import heights  # slow, and a steady camera needs none of it
+
+    ground = heights.measure_ground(scan, folder, frame_progress)
+    again = heights.recorded_rescans(scan, ground, folder, frame_progress)
+    return lambda: heights.merged(*(map(Detections.from_record, each) for each in (journal, chain(*again))))
 
 
 def sum_up(results: Iterable[Detections], sequence: Sequence) -> str:

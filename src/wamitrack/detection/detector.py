@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from wamitrack.arrays import Array
@@ -140,9 +141,11 @@ class Detector:
     def detect(self, sequence: Sequence) -> Iterator[Detections]:
         """Yield each frame's detections in order. It leaves any stream of pushed frames alone.
 
-        The frames just outside a range are read too, so that parts of a flight join to the whole.
+        The frames just outside a range are read too, so that parts of a flight join to the whole. Once the
+        camera is seen to climb or descend, its height is measured all over the footage, and the frames from
+        there on are searched at the scale that suits them.
         """
-        return (found for finished in self.scan(sequence).batches() for found in finished)
+        return _at_own_heights(self.scan(sequence))
 
     def scan(self, sequence: Sequence) -> Scan:
         """Return the pass over a sequence that `detect` makes, for a caller that may stop and go on."""
@@ -254,3 +257,14 @@ class Detector:
             shot = shot.shrunk_to(self.scale, self.model.reads_detail)
         self._pushed += 1
         return self._stream.skip(shot.number) if is_skipped else self._stream.add(shot)
+
+
+def _at_own_heights(scan: Scan) -> Iterator[Detections]:
+    results = iter(scan)
+    for found in results:
+        if found.frame >= scan.steady_until:
+            from wamitrack.detection import heights  # slow, and a steady camera needs none of it
+
+            yield from heights.merged(chain([found], results), heights.streamed_rescans(scan))
+        else:
+            yield found

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import astuple, dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -14,9 +14,9 @@ from wamitrack.data.sequences import Sequence
 from wamitrack.detection.calibration.calibrator import Calibration
 from wamitrack.detection.model import DetectorModel
 from wamitrack.detection.schedule import Schedule
-from wamitrack.detection.stream import Bookmark, DetectionStream
+from wamitrack.detection.stream import EVERY_FRAME, Bookmark, DetectionStream
 from wamitrack.errors import InputError
-from wamitrack.io.journal import Journal, OnProgress, State, ignore_progress
+from wamitrack.io.journal import Journal, OnProgress, State, ignore_progress, nested, part_of
 from wamitrack.preprocessing.registration import prepare_registration
 from wamitrack.preprocessing.shots import Shot, read_shot
 
@@ -53,7 +53,9 @@ class Scan:
         sequence: Sequence,
         stationary: bool,
         schedule: Schedule,
+        searched: set[int] | None = None,
     ) -> None:
+        """`searched` are the frames of a larger scan, if this is a part of one."""
         self.model = model
         self.calibration = footage.calibration
         self.sequence = sequence
@@ -62,18 +64,27 @@ class Scan:
         self._reach = (model.clip_length - 1) * schedule.spacing
         furthest = FURTHEST_REACH * self._reach * schedule.every
         self._around = sequence.widened(furthest, furthest).numbers
-        self._searched = schedule.searched(sequence, self._around)
+        self._searched = (
+            searched.intersection(self._around) if searched else schedule.searched(sequence, self._around)
+        )
         self._read_early = {shot.number: shot for shot in footage.read_early if shot.number in self._searched}
         footage.read_early.clear()  # a frame may be large, and is let go once it is used
         self._bookmark: Bookmark | None = None
 
+    @property
+    def steady_until(self) -> int:
+        """The first frame at which the camera was seen at another height; beyond them all, if none was."""
+        return self._bookmark.steady_until if self._bookmark else EVERY_FRAME.stop
+
     def state(self) -> State:
         """Return what `restore` needs to go on after the last step."""
-        bookmark = astuple(self._bookmark) if self._bookmark else ()
-        return {"bookmark": np.array(bookmark, int), "lost": np.array(self.sequence.lost.numbers, int)}
+        fields = asdict(self._bookmark) if self._bookmark else {}
+        bookmark = {name: np.array(value) for name, value in fields.items()}
+        return nested("bookmark", bookmark) | {"lost": np.array(self.sequence.lost.numbers, int)}
 
     def restore(self, state: State) -> None:
-        self._bookmark = Bookmark(*state["bookmark"].tolist()) if len(state["bookmark"]) else None
+        fields = {name: value.item() for name, value in part_of(state, "bookmark").items()}
+        self._bookmark = Bookmark(**fields) if fields else None
         self.sequence.lost.restore(state["lost"].tolist())
         self._read_early.clear()
 
@@ -82,22 +93,23 @@ class Scan:
         footage = CalibratedFootage(self.sequence, replace(self.calibration, scale=scale), [])
         numbers = range(first, last + 1, self.sequence.numbers.step)
         sequence = replace(self.sequence, numbers=numbers)
-        part = Scan(self.model, footage, sequence, self.stationary, self.schedule)
-        part._searched = self._searched.intersection(part._around)
-        return part
+        return Scan(self.model, footage, sequence, self.stationary, self.schedule, self._searched)
+
+    def __iter__(self) -> Iterator[Detections]:
+        return (found for finished in self._batches() for found in finished)
 
     def record(self, journal: Journal, on_progress: OnProgress = ignore_progress) -> None:
         """Fill a journal with `Detections` records, from where it stands."""
         if journal.state:
             self.restore(journal.state)
-        for finished in () if journal.is_complete else self.batches():
+        for finished in () if journal.is_complete else self._batches():
             for found in finished:
                 journal.append(found.to_record())
                 on_progress(found.frame)
             journal.save_if_due(self.state)
         journal.complete(self.state)
 
-    def batches(self) -> Iterator[list[Detections]]:
+    def _batches(self) -> Iterator[list[Detections]]:
         """Yield what each frame that is read finishes."""
         steps: Iterator[ScanStep[None]] = self.steps()
         return (step.finished for step in steps)
@@ -105,23 +117,22 @@ class Scan:
     def steps(self, also: Callable[[Shot], T] | None = None) -> Iterator[ScanStep[T]]:
         """`also` is given each frame at full size, on the thread that reads it, for a caller's own use."""
         numbers, bookmark, threads = self.sequence.numbers, self._bookmark, self.model.cascade.threads
-        wanted = range(bookmark.first_wanted, numbers.stop, numbers.step) if bookmark else numbers
         with (
             self.sequence.streamed() as streamed,
             closing(self._shots(streamed, bookmark.first_read if bookmark else None, also)) as shots,
             ThreadPoolExecutor(threads) as pool,
         ):
             stream = DetectionStream(
-                self.model, self.schedule.spacing, self.stationary, wanted, pool, 2 * threads
+                self.model, self.schedule.spacing, self.stationary, numbers, pool, 2 * threads, bookmark
             )
             for number, shot, other in shots:
                 finished = stream.add(shot) if shot else stream.skip(number)
-                self._bookmark = stream.bookmark or bookmark
+                self._bookmark = stream.bookmark
                 yield ScanStep(finished, other)
                 if stream.is_done:
                     return
             finished = stream.flush()
-        self._bookmark = stream.bookmark or bookmark
+        self._bookmark = stream.bookmark
         yield ScanStep(finished)
 
     def _shots(

@@ -1,5 +1,6 @@
 """One stream's state: frames go in, and their detections come out once their clips are whole."""
 
+import math
 import sys
 from collections import deque
 from concurrent.futures import Executor, Future
@@ -9,6 +10,7 @@ import numpy as np
 
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.shaped import size_fields
+from wamitrack.detection.climb import STEADY_RATIO, Climb
 from wamitrack.detection.frame_buffer import FrameBuffer
 from wamitrack.detection.model import DetectorModel
 from wamitrack.geometry.pixels import Window, transform
@@ -28,6 +30,19 @@ class Bookmark:
     """The number of the earliest frame that a later clip may hold."""
     first_wanted: int
     """Frames with lower numbers have had their results."""
+    climbed: float
+    """The logarithm of the camera's height there, over its height at the first wanted frame."""
+    steady_until: int
+    """The number of the first frame whose clip shows another height, or else `EVERY_FRAME.stop`."""
+
+
+@dataclass(frozen=True)
+class _Search:
+    """Of one picture, which later frames may repeat."""
+
+    index: int
+    found: Future[Detections]
+    climb: Climb
 
 
 @dataclass(frozen=True)
@@ -60,25 +75,29 @@ class DetectionStream:
         wanted: range = EVERY_FRAME,
         pool: Executor | None = None,
         backlog: int = 0,
+        bookmark: Bookmark | None = None,
     ) -> None:
         """Frames whose numbers are not `wanted` only serve as neighbours.
 
         A `pool` searches several small frames at once. Results then come up to `backlog` searches later.
+        With another stream's `bookmark`, it goes on from there.
         """
         self.model = model
         self.spacing = spacing
         self.stationary = stationary
-        self.wanted = wanted
-        self.bookmark: Bookmark | None = None
+        self.wanted = range(bookmark.first_wanted, wanted.stop, wanted.step) if bookmark else wanted
+        self.bookmark = bookmark
         """None until there has been a result."""
         self._pool = pool
         self._backlog = backlog
         self._buffer = FrameBuffer(model.refine_registration)
         self._next_index = 0
-        self._first_wanted = wanted.start
+        self._first_wanted = self.wanted.start
+        self._climbed = bookmark.climbed if bookmark else 0.0
+        self._steady_until = bookmark.steady_until if bookmark else EVERY_FRAME.stop
         self._skipped = deque[int]()
         self._results = deque[_Result]()
-        self._last: tuple[int, Future[Detections]] | None = None
+        self._last: _Search | None = None
 
     def add(self, shot: Shot) -> list[Detections]:
         """Take the next frame, at the working scale, and return the results that are now finished."""
@@ -125,22 +144,29 @@ class DetectionStream:
                 return
             if shot.number in self.wanted:
                 original = buffer.original(self._next_index)
-                if self._last is None or self._last[0] != original:
+                if self._last is None or self._last.index != original:
                     if not self._is_ready(original):
                         return
-                    self._last = original, self._begin(shot, original)
+                    self._last = self._begin(shot, original)
             self._next_index += 1
             buffer.keep_for(self._next_index, self.model.clip_length - 1, self.spacing)
             if shot.number in self.wanted:
                 assert self._last is not None
-                self._queue(shot.number, self._last[1])
+                self._follow_height(shot.number, self._last.climb)
+                self._queue(shot.number, self._last.found)
             else:
                 self._first_wanted = max(self._first_wanted, shot.number + self.wanted.step)
+
+    def _follow_height(self, number: int, climb: Climb) -> None:
+        if abs(self._climbed + climb.ahead) > math.log(STEADY_RATIO):
+            self._steady_until = min(self._steady_until, number)
+        self._climbed += climb.per_frame
 
     def _queue(self, number: int, found: Future[Detections] | None) -> None:
         self._first_wanted = number + self.wanted.step
         first_read = min(self._buffer.oldest_number, number) if len(self._buffer) else number
-        self._results.append(_Result(number, found, Bookmark(first_read, self._first_wanted)))
+        bookmark = Bookmark(first_read, self._first_wanted, self._climbed, self._steady_until)
+        self._results.append(_Result(number, found, bookmark))
 
     def _is_ready(self, index: int) -> bool:
         cascade = self.model.cascade
@@ -148,16 +174,18 @@ class DetectionStream:
             needs_later_frames(self._buffer, index, length, self.spacing) for length in cascade.clip_lengths
         )
 
-    def _begin(self, shot: Shot, index: int) -> Future[Detections]:
+    def _begin(self, shot: Shot, index: int) -> _Search:
         cascade = self.model.cascade
         for_roi, for_keypoints = (
             ClipBuilder.around(self._buffer, index, length, self.spacing) for length in cascade.clip_lengths
         )
         if for_roi is None or for_keypoints is None:
-            return _finished(Detections.unregistered(shot.number))
+            return _Search(index, _finished(Detections.unregistered(shot.number)), Climb())
         if self._pool and shot.frame.pixels.size <= LARGE_FRAME_PX:
-            return self._pool.submit(self._detect, shot, for_roi, for_keypoints)
-        return _finished(self._detect(shot, for_roi, for_keypoints))
+            found = self._pool.submit(self._detect, shot, for_roi, for_keypoints)
+        else:
+            found = _finished(self._detect(shot, for_roi, for_keypoints))
+        return _Search(index, found, Climb.of(for_keypoints))
 
     def _detect(self, shot: Shot, for_roi: ClipBuilder, for_keypoints: ClipBuilder) -> Detections:
         area = None

@@ -211,6 +211,10 @@ class Journal:
         self.is_complete = bool(is_complete)
 
 
+Watch: TypeAlias = Callable[[str, range, Journal], contextlib.AbstractContextManager[OnProgress]]
+"""It is given a pass's name, frames and journal, and yields what to tell of its progress."""
+
+
 def nested(name: str, state: State) -> State:
     """Return a part's state under its name, to be joined with others."""
     return {f"{name}.{key}": value for key, value in state.items()}

@@ -9,13 +9,13 @@ from wamitrack.data.results.detections import Detections, as_table
 from wamitrack.data.results.ground import FramePose
 from wamitrack.data.results.tracks import Tracks
 from wamitrack.detection.detector import Detector
+from wamitrack.detection.heights import differ, scale_at, zooms
 from wamitrack.errors import InputError
 from wamitrack.geometry.pixels import Window
 from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.ground import Stabiliser, ground_scale
 from wamitrack.preprocessing.shots import Shot
 from wamitrack.tracking.appearance import AppearanceMemory, FrameAppearance
-from wamitrack.tracking.heights import differ, scale_at, zooms
 from wamitrack.tracking.linker import Linker
 from wamitrack.tracking.settings import TrackingSettings, scaled_by_boxes
 from wamitrack.tracking.stream_clock import StreamClock

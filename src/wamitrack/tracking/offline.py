@@ -14,6 +14,7 @@ import numpy as np
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.ground import Ground
 from wamitrack.data.sequences import Sequence
+from wamitrack.detection.heights import merged, with_scale_of_plane
 from wamitrack.detection.scan import Scan
 from wamitrack.geometry.pixels import Window
 from wamitrack.io.journal import Journal, OnProgress, Record, State, ignore_progress, nested, part_of
@@ -21,7 +22,6 @@ from wamitrack.preprocessing.frames import working_scale
 from wamitrack.preprocessing.ground import Stabiliser, ground_scale
 from wamitrack.preprocessing.shots import Shot, read_shot
 from wamitrack.tracking.appearance import APPEARANCE_GSD, AppearanceMemory, FrameAppearance
-from wamitrack.tracking.heights import with_scale_of_plane
 from wamitrack.tracking.settings import TrackingSettings
 from wamitrack.tracking.table_scan import TableScan
 
@@ -92,15 +92,9 @@ def detect_and_register(
 
 def searched_frames(first_pass: Journal, rescanned: list[Journal]) -> Iterator[SearchedFrame]:
     """Yield the first pass's frames, each with the detections of its rescan if it had one."""
-    again = map(Detections.from_record, itertools.chain(*rescanned))
-    better = next(again, None)
-    for frame in map(SearchedFrame.from_record, first_pass):
-        while better is not None and better.frame < frame.found.frame:
-            better = next(again, None)
-        if better is not None and better.frame == frame.found.frame and better.registered:
-            yield replace(frame, found=better)
-        else:
-            yield frame
+    frames, copies = itertools.tee(map(SearchedFrame.from_record, first_pass))
+    best = merged((each.found for each in copies), map(Detections.from_record, itertools.chain(*rescanned)))
+    return (replace(frame, found=found) for frame, found in zip(frames, best, strict=True))
 
 
 def link_detections(

@@ -1,7 +1,6 @@
 """The order of the passes that track a recording, for the command and for Python alike."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,19 +11,16 @@ from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.ground import Ground
 from wamitrack.data.results.tracks import Tracks
 from wamitrack.data.sequences import Sequence
+from wamitrack.detection.heights import recorded_rescans
 from wamitrack.detection.scan import Scan
-from wamitrack.io.journal import JobFolder, Journal, OnProgress
+from wamitrack.io.journal import JobFolder, Journal, Watch
 from wamitrack.preprocessing.ground.georeferencing import MappedGround, put_on_map, put_still_on_map
 from wamitrack.tracking.classes import FinalBodies
-from wamitrack.tracking.heights import rescans
 from wamitrack.tracking.offline import SearchedFrame, detect_and_register, link_detections, searched_frames
 from wamitrack.tracking.settings import TrackingSettings
 from wamitrack.tracking.table_scan import TableScan
 
 FIRST_PASS = "detections"
-
-Watch = Callable[[str, range, Journal], AbstractContextManager[OnProgress]]
-"""It is given a pass's name, frames and journal, and yields what to tell of its progress."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +44,7 @@ class Sightings:
         watch: Watch,
     ) -> "Sightings":
         """Detect and register; then search again the stretches that were flown at quite another height."""
-        found, again = Journal(folder, FIRST_PASS), list[Journal]()
+        found = Journal(folder, FIRST_PASS)
         name = "detect and register" if isinstance(source, Scan) else "register"
         with watch(name, sequence.numbers, found) as reached:
             ground = detect_and_register(sequence, source, found, reached)
@@ -56,13 +52,7 @@ class Sightings:
         if points:
             mapped = put_on_map(points, ground, sequence, (each.found for each in searched_frames(found, [])))
             ground = mapped.ground
-        for part in rescans(source, ground) if isinstance(source, Scan) else ():
-            numbers = part.sequence.numbers
-            again.append(Journal(folder, f"detections-from-{numbers[0]}"))
-            with watch(
-                f"detect {numbers[0]}:{numbers[-1]} at their own height", numbers, again[-1]
-            ) as reached:
-                part.record(again[-1], reached)
+        again = recorded_rescans(source, ground, folder, watch) if isinstance(source, Scan) else []
         frames = partial(searched_frames, found, again)
         return Sightings(ground, sequence.numbers, frames, sequence, mapped, source.schedule.every)
 

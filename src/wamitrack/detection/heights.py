@@ -1,0 +1,159 @@
+"""The detector's scale under a camera whose height changes. After a climb, cars would shrink to nothing."""
+
+import contextlib
+import itertools
+import logging
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from wamitrack.arrays import Array
+from wamitrack.data.resolution import Resolution, Source
+from wamitrack.data.results.detections import Detections
+from wamitrack.data.results.ground import Ground
+from wamitrack.data.sequences import Sequence
+from wamitrack.detection.model import DetectorModel
+from wamitrack.detection.scan import Scan
+from wamitrack.detection.schedule import Schedule
+from wamitrack.errors import InputError
+from wamitrack.geometry.pixels import Window, translation
+from wamitrack.io.journal import JobFolder, Journal, OnProgress, Record, Watch, ignore_progress
+from wamitrack.limits import MOST_FRAMES
+from wamitrack.preprocessing.ground import Stabiliser, ground_scale
+from wamitrack.preprocessing.ground.camera import spans
+from wamitrack.preprocessing.shots import Shot, read_shot
+
+log = logging.getLogger(__name__)
+
+# The detector takes a new scale once a change of height has put its own out by this factor.
+MOST_SCALE_ERROR = 1.5
+# However low the camera comes, frames keep this many pixels a side to be registered by.
+LEAST_SIDE_PX = 48
+
+
+def zooms(to_plane: Array, size: tuple[int, int]) -> Array:
+    """Return how many units of the plane a pixel spans, at the middle of frames of this size."""
+    return spans(to_plane @ translation(size[0] / 2, size[1] / 2))[0]
+
+
+def scale_at(zoom: float, resolution: Resolution, model: DetectorModel, searched: Window) -> float:
+    """Return what frames should be shrunk by, when a pixel spans `zoom` times the `gsd`."""
+    if resolution.gsd_source is Source.ASSUMED:
+        return 1.0
+    return max(model.scale_for(resolution.gsd * zoom), _least_scale(searched))
+
+
+def differ(scale: float, other: float) -> bool:
+    return max(scale / other, other / scale) > MOST_SCALE_ERROR
+
+
+def with_scale_of_plane(ground: Ground) -> Ground:
+    """A scale is measured all over the footage, but the plane's unit is that of the height held longest."""
+    resolution = ground.resolution
+    if resolution.gsd_source is not Source.MEASURED or ground.at_reference_height.all():
+        return ground
+    assert ground.frame_size is not None
+    zoom = float(np.median(zooms(ground.to_plane, ground.frame_size)))
+    return replace(ground, resolution=replace(resolution, gsd=resolution.gsd / zoom))
+
+
+def measure_ground(scan: Scan, folder: JobFolder, watch: Watch) -> Ground:
+    """Place a few frames a second, of all the footage and not only the scan's, so that ranges agree."""
+    whole = scan.sequence.widened(MOST_FRAMES, MOST_FRAMES)
+    numbers = whole.numbers[:: Schedule.of(scan.calibration.spacing).every]
+    resolution = scan.calibration.resolution.strided(numbers.step)
+    size = next(size for _, size in scan.sequence.read_each(scan.sequence.size) if size)
+    stabiliser, journal = Stabiliser(resolution, size), Journal(folder, "heights")
+    if journal.state:
+        stabiliser.restore(journal.state)
+    with (
+        watch("measure heights", numbers, journal) as reached,
+        replace(whole, numbers=numbers[journal.count :]).streamed() as rest,
+    ):
+        shots = rest.read_ahead(lambda number: _for_ground(rest, number, resolution)) if len(rest) else ()
+        for number, shot in shots:
+            if shot:
+                stabiliser.register(shot)
+            journal.append(Record([number], np.empty((0, 0))))
+            reached(number)
+            journal.save_if_due(stabiliser.state)
+    journal.complete(stabiliser.state)
+    return with_scale_of_plane(stabiliser.finish())
+
+
+def _for_ground(sequence: Sequence, number: int, resolution: Resolution) -> Shot | None:
+    """A frame that is unfit is the scan's to report, if it was asked for."""
+    with contextlib.suppress(InputError):
+        shot = read_shot(sequence, number, 1, luma=True)
+        return shot.shrunk_to(ground_scale(resolution, shot.frame.size))
+    return None
+
+
+def recorded_rescans(scan: Scan, ground: Ground, folder: JobFolder, watch: Watch) -> list[Journal]:
+    """Search again the stretches that were flown at quite another height. Return their `Detections`."""
+    journals = []
+    for part in _rescans(scan, ground):
+        numbers = part.sequence.numbers
+        journals.append(journal := Journal(folder, f"detections-from-{numbers[0]}"))
+        with watch(f"detect {numbers[0]}:{numbers[-1]} at their own height", numbers, journal) as reached:
+            part.record(journal, reached)
+    return journals
+
+
+def streamed_rescans(scan: Scan) -> Iterator[Detections]:
+    """As `recorded_rescans`, for a scan whose results up to its change of height have been given out."""
+
+    def unwatched(*_: object) -> contextlib.AbstractContextManager[OnProgress]:
+        return contextlib.nullcontext(ignore_progress)
+
+    with tempfile.TemporaryDirectory() as scratch, JobFolder(Path(scratch), {}) as folder:
+        parts = _rescans(scan, measure_ground(scan, folder, unwatched))
+    for part in parts:
+        numbers = part.sequence.numbers
+        if given := [number for number in numbers if number < scan.steady_until]:
+            log.warning(
+                "%s: frames %d to %d were flown at another height, and were returned before that was known;"
+                " `wamitrack detect` searches them again",
+                *(scan.sequence.path, given[0], given[-1]),
+            )
+        if rest := numbers[len(given) :]:
+            yield from part.part(rest[0], rest[-1], part.calibration.scale)
+
+
+def merged(first_pass: Iterable[Detections], rescanned: Iterable[Detections]) -> Iterator[Detections]:
+    """Yield each frame's detections from its rescan, if it had one that could be registered."""
+    again = iter(rescanned)
+    better = next(again, None)
+    for found in first_pass:
+        while better is not None and better.frame < found.frame:
+            better = next(again, None)
+        yield better if better is not None and better.frame == found.frame and better.registered else found
+
+
+def _rescans(scan: Scan, ground: Ground) -> list[Scan]:
+    """Return a scan, at the right scale, of each stretch that was flown far above or below the rest."""
+    assert ground.frame_size is not None
+    searched = scan.sequence.area_at(scan.sequence.numbers[0]) or Window(0, 0, *ground.frame_size)
+    scales = [
+        scale_at(zoom, ground.resolution, scan.model, searched)
+        for zoom in zooms(ground.to_plane, ground.frame_size).tolist()
+    ]
+    starts = [0]
+    for index, scale in enumerate(scales):
+        if differ(scale, scales[starts[-1]]):
+            starts.append(index)
+    used, scans = max(scan.calibration.scale, _least_scale(searched)), []
+    # The ground may be of more frames than the scan, and of only some of its own.
+    numbers = scan.sequence.numbers
+    places = [0, *np.searchsorted(numbers, ground.frames[starts[1:]]), len(numbers)]
+    for stretch, (start, stop) in zip(np.split(scales, starts[1:]), itertools.pairwise(places), strict=True):
+        if start < stop and differ(scale := float(np.median(stretch)), used):
+            scans.append(scan.part(numbers[start], numbers[stop - 1], scale))
+    return scans
+
+
+def _least_scale(searched: Window) -> float:
+    return min(LEAST_SIDE_PX / min(searched.width, searched.height), 1)
