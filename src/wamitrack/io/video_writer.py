@@ -13,17 +13,22 @@ WRITTEN_VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov")
 LONGEST_SIDE_PX = 3840
 # Without `cpu-independent`, the same frames give other bytes from run to run.
 X264_OPTIONS = {"preset": "veryfast", "crf": "20", "x264-params": "cpu-independent=1"}
+# These take about half the time, for a file up to half as large again.
+QUICK_X264_OPTIONS = X264_OPTIONS | {"preset": "superfast", "crf": "22"}
 # Or Matroska gives each file a random id.
 CONTAINER_OPTIONS = {"fflags": "+bitexact"}
 
 
 @contextmanager
-def video_writer(path: Path, fps: float, like: Path | None = None) -> Iterator[Callable[[Array], None]]:
+def video_writer(
+    path: Path, fps: float, like: Path | None = None, quick: bool = False
+) -> Iterator[Callable[[Array], None]]:
     """Yield a function that adds a BGR frame to an H.264 video, at the size of `like` or of its first."""
     import av  # slow, and most commands write no video
 
     with atomic_file(path) as draft, av.open(str(draft), "w", options=CONTAINER_OPTIONS) as container:
-        stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options=X264_OPTIONS)
+        options = QUICK_X264_OPTIONS if quick else X264_OPTIONS
+        stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options=options)
         if like:
             with av.open(str(like)) as other:
                 stream.width, stream.height = other.streams.video[0].width, other.streams.video[0].height

@@ -66,7 +66,7 @@ class CropSpec:
 
 
 def as_bgr(picture: Array) -> Array:
-    return picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
+    return picture if picture.shape[2:] == (3,) else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
 
 
 def as_picture(image: Array) -> Array:

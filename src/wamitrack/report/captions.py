@@ -18,6 +18,9 @@ Side = tuple[int, int]
 # The sides and then the corners of an outline, in the order in which they are tried.
 SIDES: tuple[Side, ...] = ((0, -1), (0, 1), (1, 0), (-1, 0), (1, -1), (-1, -1), (1, 1), (-1, 1))
 
+Anchors = dict[Side, list[float]]
+"""The x and y at which a label touches an outline, on each side."""
+
 
 @dataclass(frozen=True)
 class _Label:
@@ -46,19 +49,26 @@ class Captions:
         `height` is that of a digit.
         """
         layout = _Layout(picture, height, outlines)
-        labels = []
-        for outline, number in zip(outlines, ids, strict=True):
+        labels, all_anchors = [], list(map(_anchors, outlines))
+        for anchors, number in zip(all_anchors, ids, strict=True):
             sides = [self._sides.get(number, SIDES[0]), *SIDES]
-            label = layout.place(f"#{number}", outline, sides)
-            labels.append(label or layout.place(f"#{number}", outline, sides, over_vehicles=True))
+            label = layout.place(f"#{number}", anchors, sides)
+            labels.append(label or layout.place(f"#{number}", anchors, sides, over_vehicles=True))
         self._sides = {}
-        for label, outline, number, detail, colour in zip(
-            labels, outlines, ids, details, colours, strict=True
+        for label, anchors, number, detail, colour in zip(
+            labels, all_anchors, ids, details, colours, strict=True
         ):
             if label:
-                widened = layout.widen(label, f"{label.text} | {detail}", outline) if detail else label
+                widened = layout.widen(label, f"{label.text} | {detail}", anchors) if detail else label
                 layout.paint(widened, colour)
                 self._sides[number] = widened.side
+
+
+def _anchors(outline: Array) -> Anchors:
+    """Return an outline's furthest points; of an edge that faces a side squarely, the middle."""
+    reach = np.array(SIDES) @ outline.T
+    furthest = reach > reach.max(axis=1, keepdims=True) - 1
+    return dict(zip(SIDES, (furthest @ outline / furthest.sum(axis=1, keepdims=True)).tolist(), strict=True))
 
 
 class _Layout:
@@ -75,31 +85,29 @@ class _Layout:
             cv2.fillConvexPoly(self._vehicles, np.rint(outline).astype(np.int32), 1)
 
     def place(
-        self, text: str, outline: Array, sides: list[Side], over_vehicles: bool = False
+        self, text: str, anchors: Anchors, sides: list[Side], over_vehicles: bool = False
     ) -> _Label | None:
         """Take the first of the sides on which the text fits."""
         rows, columns = self._labels.shape
         width = cv2.getTextSize(text, FONT, self._scale, self._weight)[0][0] + 2 * self._margin
         height = self._height + 2 * self._margin
         for across, down in dict.fromkeys(sides) if width <= columns and height <= rows else ():
-            reach = outline @ (across, down)
-            # Of an edge that faces that way squarely, the middle.
-            x, y = outline[reach > reach.max() - 1].mean(axis=0).tolist()
+            x, y = anchors[across, down]
             left = min(max(round(x + across * GAP_PX + (across - 1) * width / 2), 0), columns - width)
             top = min(max(round(y + down * GAP_PX + (down - 1) * height / 2), 0), rows - height)
-            plate = Window(left, top, width, height)
-            if not plate.cut(self._labels).any() and (over_vehicles or not plate.cut(self._vehicles).any()):
-                plate.cut(self._labels)[:] = 1
+            plate = np.s_[top : top + height, left : left + width]
+            if not self._labels[plate].any() and (over_vehicles or not self._vehicles[plate].any()):
+                self._labels[plate] = 1
                 self._room -= width * height
-                return _Label(text, (across, down), plate)
+                return _Label(text, (across, down), Window(left, top, width, height))
         return None
 
-    def widen(self, label: _Label, text: str, outline: Array) -> _Label:
+    def widen(self, label: _Label, text: str, anchors: Anchors) -> _Label:
         """Return a label with a longer text, if there is room for one."""
         if self._room <= 0:
             return label
         label.plate.cut(self._labels)[:] = 0
-        if wider := self.place(text, outline, [label.side, *SIDES]):
+        if wider := self.place(text, anchors, [label.side, *SIDES]):
             self._room += label.plate.width * label.plate.height
             return wider
         label.plate.cut(self._labels)[:] = 1

@@ -68,7 +68,7 @@ def film(
         with progress_bar("video", "frame", len(sequence), done) as bar:
             for piece, file in left:
                 like = None if file == files[0] else files[0]
-                with video_writer(file, sequence.resolution.selected_fps, like) as add_frame:
+                with video_writer(file, sequence.resolution.selected_fps, like, quick=True) as add_frame:
                     for picture in pictures(piece):
                         add_frame(picture)
                         bar.update()

@@ -12,7 +12,7 @@ from wamitrack.data.results.ground import FramePose, Ground
 from wamitrack.data.results.tracks import Tracks
 from wamitrack.data.sequences import Sequence
 from wamitrack.io.journal import JobFolder
-from wamitrack.preprocessing.crops import as_picture
+from wamitrack.preprocessing.crops import as_bgr, as_picture
 from wamitrack.report.filming import film
 from wamitrack.report.trails import with_trails
 from wamitrack.report.vehicle_overlay import HELD, Scene, VehicleOverlay
@@ -23,8 +23,7 @@ LOST = (0, 94, 213)
 
 def draw_followed(image: Array, targets: list[Followed]) -> Array:
     """Return a BGR copy of a frame with each target's box, number and state."""
-    image = as_picture(image)
-    picture = image.copy() if image.shape[2:] == (3,) else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
+    picture = as_bgr(as_picture(image)).copy()
     weight = max(round(max(picture.shape) / 700), 1)
     for number, target in enumerate(targets, 1):
         left, top, width, height = target.rect

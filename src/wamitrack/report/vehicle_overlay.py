@@ -15,6 +15,7 @@ from wamitrack.data.vehicles import car_length_px
 from wamitrack.geometry.oriented_boxes import corners
 from wamitrack.geometry.pixels import scaling, transform, translation
 from wamitrack.io.video_writer import LONGEST_SIDE_PX
+from wamitrack.preprocessing.crops import as_bgr
 from wamitrack.preprocessing.frames import stretched
 from wamitrack.report.captions import Captions
 
@@ -122,8 +123,7 @@ def _picture(image: Array, zoom: float) -> Array:
     """Ordinary colour stays as it was filmed. Other footage is often too dark to see without a stretch."""
     shown = image if image.ndim == 3 and image.dtype == np.uint8 else stretched(image)
     kernel = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
-    picture = cv2.resize(shown, None, fx=zoom, fy=zoom, interpolation=kernel)
-    return picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
+    return as_bgr(cv2.resize(shown, None, fx=zoom, fy=zoom, interpolation=kernel))
 
 
 def _beyond(trail: Array, centre: Array, radius: float) -> Array:
