@@ -14,6 +14,7 @@ from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.ground import Ground
 from wamitrack.data.results.ground_file import write_ground
 
+GSD = 0.1
 FPS = 30
 # A vehicle sets out every so many frames, and has so many rows. It waits for the middle third of them.
 HEADWAY_FRAMES = 15
@@ -29,7 +30,7 @@ SITE = {
 
 
 def write_traffic(path: Path, rows: int) -> None:
-    """Write tracks as `track --stationary` does, at 0.1 m a pixel."""
+    """Write tracks as `track --stationary` does."""
     ids, age = np.divmod(np.arange(rows), TRACK_FRAMES)
     frames, third = 1 + ids * HEADWAY_FRAMES + age, TRACK_FRAMES // 3
     xs = 4 * (age - (age - third).clip(0, third))
@@ -46,7 +47,7 @@ def write_traffic(path: Path, rows: int) -> None:
             )
     numbers = np.arange(frames.max()) + 1
     every, poses = np.ones(len(numbers), bool), np.tile(np.eye(3), (len(numbers), 1, 1))
-    resolution, segments = Resolution.of(0.1, FPS), np.ones_like(numbers)
+    resolution, segments = Resolution.of(GSD, FPS), np.ones_like(numbers)
     ground = Ground(
         resolution, (1920, 540), numbers, segments, poses, every, every, poses[:1], stationary=True
     )

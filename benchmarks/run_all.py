@@ -26,10 +26,9 @@ CITY = "$SHARED/tools/make_city.py --seed 7"
 # Each is made in $WORK when a benchmark first names it. Its folder is the command's last word.
 INPUTS = {
     "flight": "-m wamitrack simulate --gsd 1 --fps 1.25 --seed 7 --out",
+    "town": "-m wamitrack simulate --town --width 480 --height 320 --gsd 0.25 --fps 15 --frames 300 --out",
     "city": CITY,
     "city-4096": f"{CITY} --width 4096 --height 4096",
-    "city-8192": f"{CITY} --width 8192 --height 8192",
-    "city-4096-44-frames": f"{CITY} --width 4096 --height 4096 --frames 44",
     "black_start": "$SHARED/tools/make_flight.py black_start",
     "4k": "$SHARED/tools/make_4k.py",
     "tiled": f"benchmarks/tiled_sequence.py {VAL}/wpafb_north",
@@ -72,8 +71,8 @@ BENCHMARKS = {
     "long-jobs": ["long_jobs.py"],
     "readers": ["readers.py"],
     "features": [
-        "features.py $WORK/flight $WORK/city --detect $WORK/city-4096 $WORK/city-8192"
-        " $WORK/city-4096-44-frames"
+        "features.py --on $WORK/flight 1 1.25 --on $WORK/town 0.25 15 --on $WORK/city-4096 1 1.25"
+        " --rows 100000 --without-input"
     ],
 }
 # Their peers need packages that would overwrite our OpenCV, so those are kept in a folder of their own.
