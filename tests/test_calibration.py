@@ -92,6 +92,19 @@ def test_a_few_chance_matches_in_neighbouring_frames_do_not_settle_the_spacing()
     assert [spacing_by_pace(prober(vehicles), 0.2, 1) for vehicles in (3, 30)] == [None, 1]
 
 
+def test_the_spacing_widens_with_the_share_of_traffic_that_only_a_wider_one_shows():
+    def chosen(at_12):
+        def probe(scale, spacing):
+            count = {4: 10, 12: at_12}[spacing]
+            return probes.Probe(np.full(count, 0.1), np.ones(count), np.full(count, 0.9), np.zeros(1))
+
+        return spacing_by_pace(
+            SimpleNamespace(model=SimpleNamespace(scale_for=lambda gsd: 1), probe=probe), 1, 12
+        )
+
+    assert [chosen(vehicles) for vehicles in (10, 11, 13, 15)] == [5, 5, 9, 12]
+
+
 @pytest.mark.parametrize(
     ("paces", "traffic_at_spacing", "belied"),
     [([200, 0, 0, 0], 0, False), ([200], 12, False), ([200], 0, True), ([200] * 3, 12, True)],
@@ -212,7 +225,7 @@ def test_the_scale_is_found_in_footage_that_opens_on_empty_ground(detector, fine
 
 
 def test_only_parts_of_a_large_frame_are_searched_and_no_frame_is_read_twice(detector, fine, monkeypatch):
-    monkeypatch.setattr(samples, "LARGE_FRAME_PX", 400**2)
+    monkeypatch.setattr(samples, "LARGEST_WHOLE_PX", 400**2)
     monkeypatch.setattr(samples, "PART_PX", 200)
     sequence, read, sizes = open_sequence(fine, fps=2), [], set()
     store, register = type(sequence.store), probes.register

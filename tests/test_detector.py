@@ -14,8 +14,10 @@ from footage import agreement, read_frames, rows_of, texture, write_frames, writ
 from processes import run
 from wamitrack import Detector, open_sequence
 from wamitrack.data.labels import read_points
+from wamitrack.detection import frame_buffer
 from wamitrack.evaluation.metrics.detections import DetectionCounts, match_detections
 from wamitrack.model_files.folder import ModelFolder
+from wamitrack.preprocessing.frames import Frame
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +74,7 @@ def test_a_damaged_frame_costs_only_itself_and_the_parts_still_join(cli, flight,
 
 
 def test_the_path_for_gpus_finds_the_same_vehicles_with_torch_on_a_cpu(detector, flight):
-    assert agreement(flight, "cpu:0") >= 0.96
+    assert agreement(flight, "cpu:0") >= 0.98
 
 
 def test_pushing_gives_what_detect_gives_two_frames_later(detector, flight):
@@ -270,3 +272,19 @@ def test_the_slurm_arrays_parts_join_to_the_whole(cli, flight, tmp_path):
     assert [row for part in sorted(tmp_path.glob("parts/*")) for row in rows_of(part)] == rows_of(
         tmp_path / "whole.csv"
     )
+
+
+def test_frames_that_only_closer_ones_can_bridge_are_searched_with_no_warning(flight, monkeypatch, caplog):
+    motion = frame_buffer.register
+    frames = [Frame(image) for image in read_frames(flight)]
+
+    def index(frame):
+        return next(n for n, each in enumerate(frames) if np.array_equal(each.pixels, frame.pixels))
+
+    monkeypatch.setattr(
+        frame_buffer,
+        "register",
+        lambda a, b, refine: motion(a, b, refine) if index(b) - index(a) == 1 else None,
+    )
+    results = list(Detector.load(passes=1).detect(open_sequence(flight, 0.8, 5)))
+    assert all(map(len, results)) and not caplog.text

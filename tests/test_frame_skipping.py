@@ -87,12 +87,24 @@ def test_a_detector_that_skips_gives_the_same_for_the_frames_that_it_searches(im
         np.testing.assert_array_equal(part.xy, whole.xy if part.searched else np.empty((0, 2)))
 
 
-def test_a_damaged_frame_that_was_to_be_searched_costs_only_its_own_rows(images, tmp_path):
+@pytest.mark.parametrize("way", ["track", "detect"])
+def test_the_next_frame_stands_in_for_a_damaged_one_that_was_to_be_searched(images, searched, tmp_path, way):
     write_frames(tmp_path, images)
-    for name in ("0019.png", "0022.png"):
-        (tmp_path / name).write_bytes(b"")
-    results = list(Tracker().track(open_sequence(tmp_path, GSD, FPS)))
-    assert_follows_the_cars(results, sorted(set(range(1, FRAMES + 1)) - {19, 22}))
+    damaged = {1, 19, 20, 22}
+    for number in damaged:
+        (tmp_path / f"{number:04}.png").write_bytes(b"")
+    sequence = open_sequence(tmp_path, GSD, FPS)
+    if way == "track":
+        assert_follows_the_cars(list(Tracker().track(sequence)), sorted(set(sequence.numbers) - damaged))
+    else:
+        list(Detector.load(passes=1, detect_every=6).detect(sequence))
+    assert searched == [2, 7, 13, 21, *range(25, FRAMES, 6)]
+
+
+def test_a_schedule_that_leaves_one_frame_is_refused_before_the_search(cli, images, searched, tmp_path):
+    words = "--gsd=0.8", "--fps=30", "--detect-every=9", "--out", tmp_path / "tracks.csv"
+    said = cli("track", write_frames(tmp_path / "in", images[:9]), *words, status=2).err
+    assert "give a smaller --detect-every" in said and not searched
 
 
 def test_the_user_may_have_every_frame_searched(cli, images, searched, tmp_path):

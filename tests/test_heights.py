@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from surveys import climb
 
 from footage import rows_of, write_frames
-from surveys import climb
 from wamitrack import Detector, open_sequence
-from wamitrack.detection import heights
 from wamitrack.detection.climb import height_ratio
+from wamitrack.preprocessing.ground import Stabiliser
 
 # In each frame from above, so many cars are in full view.
 CARS_FROM_ABOVE = 8
@@ -67,7 +67,7 @@ def test_ranges_that_each_hold_some_of_a_climb_join_to_the_whole(cli, tmp_path):
 
 
 def test_the_heights_of_a_steady_camera_are_not_measured(cli, detector, tmp_path, monkeypatch):
-    monkeypatch.delattr(heights, "measure_ground")
+    monkeypatch.delattr(Stabiliser, "register")
     folder = write_frames(tmp_path / "in", climb()[:14])
     cli("detect", folder, *WORDS, "--out", tmp_path / "found.csv")
     assert sum(map(len, detector.detect(open_sequence(folder)))) == len(rows_of(tmp_path / "found.csv")) > 0

@@ -52,11 +52,11 @@ def _search(scan: Scan, folder: JobFolder) -> Callable[[], Iterator[Detections]]
         scan.record(journal, reached)
     if scan.steady_until not in numbers:
         return lambda: map(Detections.from_record, journal)
-    from wamitrack.detection import heights  # slow, and a steady camera needs none of it
+    from wamitrack.detection import heights, rescans  # slow, and a steady camera needs neither
 
     ground = heights.measure_ground(scan, folder, frame_progress)
-    again = heights.recorded_rescans(scan, ground, folder, frame_progress)
-    return lambda: heights.merged(*(map(Detections.from_record, each) for each in (journal, chain(*again))))
+    again = rescans.recorded(scan, ground, folder, frame_progress)
+    return lambda: rescans.merged(*(map(Detections.from_record, each) for each in (journal, chain(*again))))
 
 
 def sum_up(results: Iterable[Detections], sequence: Sequence) -> str:
@@ -68,8 +68,6 @@ def sum_up(results: Iterable[Detections], sequence: Sequence) -> str:
         skipped += not found.searched
     # A part of a flight may be all cloud, so only the whole of it is refused.
     if unregistered + skipped + len(sequence.lost) == len(sequence.widened(1, 1)):
-        if skipped and unregistered < 2:
-            raise InputError(f"{sequence.path}: only one frame was searched; give a smaller --detect-every")
         raise InputError(
             f"{sequence.path}: no two frames can be registered; they must overlap and show some texture"
         )

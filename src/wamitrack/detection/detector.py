@@ -252,19 +252,19 @@ class Detector:
 
     def _feed(self, shot: Shot) -> list[Detections]:
         assert self._stream is not None
-        is_skipped = self._pushed % self.schedule.every
-        if not is_skipped:
+        is_due = self.schedule.is_due(self._pushed, self._pushed - 1)
+        if is_due:
             shot = shot.shrunk_to(self.scale, self.model.reads_detail)
         self._pushed += 1
-        return self._stream.skip(shot.number) if is_skipped else self._stream.add(shot)
+        return self._stream.add(shot) if is_due else self._stream.skip(shot.number)
 
 
 def _at_own_heights(scan: Scan) -> Iterator[Detections]:
     results = iter(scan)
     for found in results:
         if found.frame >= scan.steady_until:
-            from wamitrack.detection import heights  # slow, and a steady camera needs none of it
+            from wamitrack.detection import rescans  # slow, and a steady camera needs none of it
 
-            yield from heights.merged(chain([found], results), heights.streamed_rescans(scan))
+            yield from rescans.merged(chain([found], results), rescans.streamed(scan))
         else:
             yield found

@@ -56,16 +56,16 @@ class FrameBuffer:
     def motion(self, earlier: int, later: int) -> Motion | None:
         if (earlier, later) not in self._motions:
             self._motions[earlier, later] = register(self.frame(earlier), self.frame(later), self.refine)
-            if self._motions[earlier, later] is None:
+            # Frames that are further apart may fail by parallax alone, and clips then take closer ones.
+            if self._motions[earlier, later] is None and self.original(later - 1) == earlier:
                 self._report_failure(self.shots[earlier].number, self.shots[later].number)
         return self._motions[earlier, later]
 
     def _report_failure(self, earlier: int, later: int) -> None:
-        """One cut or cloud fails many pairs, which overlap. Only the first is named."""
+        """One cloud fails several pairs, which touch. Only the first is named."""
         if earlier > self._failed_until:
             log.warning(
-                "frames %d and %d cannot be registered (cloud, a cut or a blank frame), so no clip spans that"
-                " stretch",
+                "frames %d and %d cannot be registered (cloud, a cut or a blank frame), so no clip has both",
                 earlier,
                 later,
             )

@@ -87,6 +87,8 @@ class Scan:
         self._bookmark = Bookmark(**fields) if fields else None
         self.sequence.lost.restore(state["lost"].tolist())
         self._read_early.clear()
+        for number in self.sequence.lost.numbers:
+            self._pass_turn(number)
 
     def part(self, first: int, last: int, scale: float) -> "Scan":
         """Return a new scan of some of the frames, which shrinks them by another `scale`."""
@@ -147,25 +149,36 @@ class Scan:
         while lead_in:
             yield lead_in[0].number, lead_in.pop(0), None
 
-        def read(number: int) -> tuple[Shot | None, T | None]:
+        def read(source: Sequence, number: int) -> tuple[Shot | None, T | None]:
             is_searched = number in self._searched
             if also is None:
-                return self._read(sequence, number) if is_searched else None, None
+                return self._read(source, number) if is_searched else None, None
             self._read_early.pop(number, None)
-            whole = read_shot(sequence, number, 1, luma=not is_searched)
+            whole = read_shot(source, number, 1, luma=not is_searched)
             shot = self._prepared(whole) if is_searched else None
             with self.sequence.blamed(number):
                 return shot, also(whole)
 
         own = range(max(first or numbers.start, numbers.start), numbers.stop, numbers.step)
         if own:
-            with closing(
-                replace(sequence, numbers=own).read_each(read, self.model.cascade.readers)
-            ) as frames:
-                yield from ((number, *shots) for number, shots in frames if shots)
+            rest = replace(sequence, numbers=own)
+            with closing(rest.read_each(partial(read, rest), self.model.cascade.readers)) as frames:
+                for number, shots in frames:
+                    if shots and not shots[0] and number in self._searched:  # its turn came once it was read
+                        with self.sequence.streamed() as again:
+                            shots = again.attempt(partial(read, again), number)
+                    if shots:
+                        yield number, *shots
+                    else:
+                        self._pass_turn(number)
         for number in self._around[self._around.index(numbers[-1]) + 1 :]:
             if number in self._searched and (shot := self._read_outside(around, number)):
                 yield number, shot, None
+
+    def _pass_turn(self, lost: int) -> None:
+        """Have the next frame stand in for a lost one, if that was to be searched."""
+        if lost in self._searched:
+            self._searched.add(lost + self._around.step)
 
     def _lead_in(self, around: Sequence, first: int | None) -> list[Shot]:
         """Return the readable frames before the sequence's own: as far as clips reach, or from `first`."""

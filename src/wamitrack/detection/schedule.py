@@ -1,10 +1,12 @@
 """Which frames are searched for tracking. In fast video, neighbouring frames say nearly the same."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from wamitrack.data.sequences import Sequence
+from wamitrack.errors import InputError
 from wamitrack.limits import MOST_FRAMES
 
 # So many frames are searched in the time between two of a clip's frames, which is five a second.
@@ -30,6 +32,10 @@ class Schedule:
             every = usual if frames >= FEWEST_SEARCHES * usual else 1
         return Schedule(every, max(round(spacing / every), 1))
 
+    def is_due(self, step: int, step_before: int) -> bool:
+        """Whether a frame is searched, given its time and the last frame's in steps from the first."""
+        return step // self.every > step_before // self.every
+
     def searched(self, sequence: Sequence, numbers: range) -> set[int]:
         """Return which of some frames in and around a sequence are searched. Its first one is.
 
@@ -40,8 +46,12 @@ class Schedule:
             return set(numbers)
         if fps:
             seconds = np.array([sequence.seconds(number) for number in (first, *numbers)], float)
-            steps = np.rint((seconds[1:] - seconds[0]) * fps)
+            steps = np.rint((seconds[1:] - seconds[0]) * fps).tolist()
         else:
-            steps = (np.array(numbers) - first) // numbers.step
-        begins_period = np.diff(steps // self.every, prepend=(steps[0] - 1) // self.every) > 0
-        return {first, *np.array(numbers)[begins_period].tolist()}
+            steps = [(number - first) // numbers.step for number in numbers]
+        searched = {first, *compress(numbers, map(self.is_due, steps, [steps[0] - 1, *steps]))}
+        if len(searched) < 2:
+            raise InputError(
+                f"{sequence.path}: only one frame would be searched; give a smaller --detect-every"
+            )
+        return searched

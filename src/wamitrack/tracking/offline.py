@@ -14,7 +14,8 @@ import numpy as np
 from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.ground import Ground
 from wamitrack.data.sequences import Sequence
-from wamitrack.detection.heights import merged, with_scale_of_plane
+from wamitrack.detection.heights import with_scale_of_plane
+from wamitrack.detection.rescans import merged
 from wamitrack.detection.scan import Scan
 from wamitrack.geometry.pixels import Window
 from wamitrack.io.journal import Journal, OnProgress, Record, State, ignore_progress, nested, part_of

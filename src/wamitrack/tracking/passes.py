@@ -11,7 +11,7 @@ from wamitrack.data.results.detections import Detections
 from wamitrack.data.results.ground import Ground
 from wamitrack.data.results.tracks import Tracks
 from wamitrack.data.sequences import Sequence
-from wamitrack.detection.heights import recorded_rescans
+from wamitrack.detection import rescans
 from wamitrack.detection.scan import Scan
 from wamitrack.io.journal import JobFolder, Journal, Watch
 from wamitrack.preprocessing.ground.georeferencing import MappedGround, put_on_map, put_still_on_map
@@ -52,7 +52,7 @@ class Sightings:
         if points:
             mapped = put_on_map(points, ground, sequence, (each.found for each in searched_frames(found, [])))
             ground = mapped.ground
-        again = recorded_rescans(source, ground, folder, watch) if isinstance(source, Scan) else []
+        again = rescans.recorded(source, ground, folder, watch) if isinstance(source, Scan) else []
         frames = partial(searched_frames, found, again)
         return Sightings(ground, sequence.numbers, frames, sequence, mapped, source.schedule.every)
 

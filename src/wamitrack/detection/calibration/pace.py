@@ -32,18 +32,19 @@ def spacing_by_pace(prober: Prober, gsd: float, tried: int) -> int | None:
     probe = prober.probe(scale, tried)
     if len(probe.drift_px) and np.median(probe.drift_px) * gsd > SLOW_CAMERA_METRES:
         return 1
-    least = 1
+    least = 1.0
     for narrower in TRIED_SPACINGS[: TRIED_SPACINGS.index(tried)][-1:]:
         traffic = prober.probe(scale, narrower).traffic
         # A wider spacing brings parallax and turns too, which in slow footage hide more than it shows.
         if traffic > max(LEAST_TRAFFIC_RATIO * probe.traffic, LEAST_TRAFFIC):
             return narrower
-        if traffic >= LEAST_TRAFFIC and probe.traffic > LEAST_TRAFFIC_RATIO * traffic:
-            least = tried  # much of the traffic is too slow for less, whatever the pace of the rest
+        if traffic >= LEAST_TRAFFIC:
+            # What only the wider spacing shows is too slow for less, whatever the pace of the rest.
+            least = float(np.interp(probe.traffic / traffic, (1, LEAST_TRAFFIC_RATIO), (1, tried)))
     pace = _pace(probe)
     if not pace or (pace * tried * scale < MEASURABLE_PX and tried < TRIED_SPACINGS[-1]):
         return None
-    spacing = min(max(round(WANTED_STEP_METRES / (pace * gsd)), least), WIDEST_SPACING)
+    spacing = min(round(max(WANTED_STEP_METRES / (pace * gsd), least)), WIDEST_SPACING)
     # In neighbours slow traffic is unseen, and a chance match or two pass for fast traffic.
     if tried == 1 and probe.traffic < SURE_TRAFFIC:
         return None

@@ -19,7 +19,7 @@ SAMPLE_FRAMES = 5
 # So many places are sampled: at different times, or else in different parts of a large frame.
 SAMPLES = 4
 # A frame with more pixels than this takes long to read, and has traffic enough in its parts.
-LARGE_FRAME_PX = 4096**2
+LARGEST_WHOLE_PX = 4096**2
 # A frame with more than this takes longer to decode than to search.
 COSTLY_FRAME_PX = 2_000_000
 # The side of a large frame's part.
@@ -115,7 +115,7 @@ class Sample:
 def samples_of(stretch: Stretch) -> list[Sample]:
     """Return the whole of small frames, or parts from all over large ones."""
     first = next(_usable(stretch, 0), None)
-    if first is None or first[1].pixels.size <= LARGE_FRAME_PX:
+    if first is None or first[1].pixels.size <= LARGEST_WHOLE_PX:
         return [Sample(stretch, is_costly=first[1].pixels.size > COSTLY_FRAME_PX)] if first else []
     # The corners of a wide-area frame are often empty, so the parts keep to its middle.
     shares = np.linspace(0, 1, round(SAMPLES**0.5) + 2)[1:-1]
