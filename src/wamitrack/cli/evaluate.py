@@ -36,7 +36,7 @@ def run(parser: ArgumentParser, arguments: list[str]) -> None:
         "--protocol", choices=["wpafb"], help="as published: closest pairs first, and no stationary vehicles"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    add_radius(parser, "10")
+    add_radius(parser, f"{USUAL_RADIUS_PX:g}")
     add_selection(parser)
     options = parser.parse_args(arguments)
 

@@ -13,13 +13,12 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.data.datasets.splits import split_of
 from wamitrack.data.datasets.still_sets import TABLE_FILE, StillSet, find_still_sets
-from wamitrack.data.labels import PointTable
 from wamitrack.data.labels.classes import is_ignored_region, is_vehicle, may_be_car
 from wamitrack.data.resolution import Source
 from wamitrack.data.sequences.frame_files import FrameFiles
 from wamitrack.data.vehicles import CAR_LENGTH_METRES
 from wamitrack.errors import InputError, require_positive
-from wamitrack.geometry.oriented_boxes import corners, unknown_sizes
+from wamitrack.geometry.oriented_boxes import corners
 
 log = logging.getLogger(__name__)
 
@@ -117,9 +116,9 @@ def read_stills(root: Path, origin: StillSet, taken: set[Path]) -> StillsRead:
                 path=path,
                 gsd=_georeferenced_gsd(path) if math.isnan(stated) else stated,
                 xy=own.xy,
-                sizes=_sizes(own),
+                sizes=own.sizes_or_nan,
                 oriented=np.zeros(len(own), bool) if own.oriented is None else own.oriented,
-                ignored=corners(ignored.xy, _sizes(ignored)),
+                ignored=corners(ignored.xy, ignored.sizes_or_nan),
                 split=split,
                 source=top.name,
                 classes=np.full(len(own), "", object) if own.classes is None else own.classes,
@@ -155,10 +154,6 @@ def with_scales(stills: list[LabelledStill], gsd: float | None) -> list[Labelled
         else:
             scaled.append(still)
     return scaled
-
-
-def _sizes(table: PointTable) -> Array:
-    return unknown_sizes(len(table)) if table.sizes is None else table.sizes
 
 
 def _georeferenced_gsd(path: Path) -> float:

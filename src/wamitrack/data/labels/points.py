@@ -16,7 +16,7 @@ from wamitrack.data.sequences import Selection, Sequence
 from wamitrack.data.vehicles import CAR_LENGTH_METRES
 from wamitrack.errors import InputError
 from wamitrack.geometry.boxes import around
-from wamitrack.geometry.oriented_boxes import long_side_first, upright_extent
+from wamitrack.geometry.oriented_boxes import long_side_first, unknown_sizes, upright_extent
 from wamitrack.geometry.pixels import Window
 
 # A right angle's cosine is not quite 0, and an upright box should come back as it was given.
@@ -85,6 +85,10 @@ class PointTable:
 
     def in_frame(self, number: int) -> "PointTable":
         return self[self.rows_in(number)]
+
+    @property
+    def sizes_or_nan(self) -> Array:
+        return unknown_sizes(len(self)) if self.sizes is None else self.sizes
 
     @property
     def extent(self) -> Array:

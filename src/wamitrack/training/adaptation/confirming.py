@@ -10,7 +10,6 @@ from wamitrack.data.labels import PointTable
 from wamitrack.data.vehicles import MOVING_SPEED, PARKED_SPEED
 from wamitrack.detection.model import DetectorModel
 from wamitrack.geometry.assignment import near_pairs
-from wamitrack.geometry.oriented_boxes import unknown_sizes
 from wamitrack.training.adaptation.registered import RegisteredExcerpt
 from wamitrack.training.adaptation.trajectories import ON_TRACK_PX, Trajectories, around
 
@@ -137,8 +136,7 @@ def confirm(
 
 def joined(*tables: PointTable) -> PointTable:
     columns = (np.concatenate([getattr(each, name) for each in tables]) for name in ("frame", "xy", "moving"))
-    sizes = [unknown_sizes(len(each)) if each.sizes is None else each.sizes for each in tables]
-    return PointTable.of(*columns, sizes=np.concatenate(sizes))
+    return PointTable.of(*columns, sizes=np.concatenate([each.sizes_or_nan for each in tables]))
 
 
 def merged(points: PointTable, others: PointTable, within_px: float) -> PointTable:

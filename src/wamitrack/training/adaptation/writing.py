@@ -9,7 +9,6 @@ from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.shaped import SIZE_COLUMNS
 from wamitrack.data.results.writers import Rows, write_results
 from wamitrack.data.sequences.sequence import DOUBTFUL_FILE, TRUTH_FILE
-from wamitrack.geometry.oriented_boxes import unknown_sizes
 
 
 def write_labels(confirmed: PointTable, doubtful: PointTable, folder: Path, resolution: Resolution) -> None:
@@ -20,9 +19,8 @@ def write_labels(confirmed: PointTable, doubtful: PointTable, folder: Path, reso
 
 
 def _write(table: PointTable, path: Path, resolution: Resolution) -> None:
-    sizes = unknown_sizes(len(table)) if table.sizes is None else table.sizes
     columns = {"x": 2, "y": 2, "moving": 0, **SIZE_COLUMNS}
-    values = np.column_stack([table.xy, table.moving, sizes])
+    values = np.column_stack([table.xy, table.moving, table.sizes_or_nan])
     if table.ids is not None:
         columns, values = {"id": 0} | columns, np.column_stack([table.ids, values])
     rows = (Rows(n, list(values[table.rows_in(n)].T)) for n in np.unique(table.frame).tolist())
