@@ -23,7 +23,7 @@ LOST = (0, 94, 213)
 
 def draw_followed(image: Array, targets: list[Followed]) -> Array:
     """Return a BGR copy of a frame with each target's box, number and state."""
-    picture = as_bgr(as_picture(image)).copy()
+    picture = as_bgr(as_picture(image).copy())
     weight = max(round(max(picture.shape) / 700), 1)
     for number, target in enumerate(targets, 1):
         left, top, width, height = target.rect
