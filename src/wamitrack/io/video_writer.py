@@ -13,7 +13,7 @@ WRITTEN_VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov")
 LONGEST_SIDE_PX = 3840
 # Without `cpu-independent`, the same frames give other bytes from run to run.
 X264_OPTIONS = {"preset": "veryfast", "crf": "20", "x264-params": "cpu-independent=1"}
-# These take about half the time, for a file up to half as large again.
+# These save a quarter to a half of the time, for a file up to half as large again.
 QUICK_X264_OPTIONS = X264_OPTIONS | {"preset": "superfast", "crf": "22"}
 # Or Matroska gives each file a random id.
 CONTAINER_OPTIONS = {"fflags": "+bitexact"}
