@@ -63,6 +63,14 @@ PATHS: dict[str, list[dict[str, float]]] = {
     "tilt_changes": [{"y": -15 * n, "tilt": np.clip(n - 60, 0, 40)} for n in range(200)],
     "slow_climb": [{"y": 20 * n, "zoom": 1 / (1 + 0.001 * max(n - 100, 0))} for n in range(300)],
 }
+# Cameras that stay still for 30 s, over roads that run across the view or towards them.
+STILL_VIEWS: dict[str, dict[str, float]] = {
+    "still_down": {"yaw": 60},
+    "still_across": {"tilt": 40},
+    "still_aslant": {"tilt": 30, "yaw": 40},
+    "still_towards": {"tilt": 55, "yaw": 85},
+}
+STILL_SIZE = (640, 360)
 
 
 class Flights:
@@ -77,14 +85,16 @@ class Flights:
             flight.mkdir(parents=True, exist_ok=True)
             if name in PATHS:
                 self.tool.plain(flight, self.seed, 2, PATHS[name], SIZE)
+            elif name in STILL_VIEWS:
+                self.tool.plain(flight, self.seed, 2, [STILL_VIEWS[name]] * 60, STILL_SIZE)
             else:
                 self.tool.CASES[name](flight, self.seed)
         return flight
 
-    def track(self, name: str, *options: str) -> tuple[Array, int]:
+    def track(self, name: str, *options: str, detect: bool = False) -> tuple[Array, int]:
         """Return the rows, and the command's peak memory."""
         out = self.folder / "tracks.csv"
-        memory = self.run(name, "--gsd", "0.5", "--out", out, *options)
+        memory = self.run(name, "--gsd", "0.5", "--out", out, *options, detect=detect)
         return np.genfromtxt(out, delimiter=",", names=True), memory
 
     def run(self, name: str, *options: str | Path, detect: bool = False) -> int:
@@ -132,6 +142,17 @@ def flown(flights: Flights, wanted: Callable[[str], bool]) -> None:
             _, less = flights.track(name, "--frames", f"1:{int(rows['frame'].max()) // 10}")
             line += f"; memory {100 * (memory / less - 1):+.1f}% at ten times the length (floor 10%)"
         print(line, flush=True)
+
+
+def held_still(flights: Flights, wanted: Callable[[str], bool]) -> None:
+    """Only the traffic shows these tilts, so the detector runs."""
+    for name in filter(wanted, STILL_VIEWS):
+        rows, _ = flights.track(name, detect=True)
+        third = (3 * rows["y"] / STILL_SIZE[1]).astype(int)
+        speeds = (f"{np.nanmedian(rows['speed_kmh'][third == each]):.1f}" for each in range(3))
+        print(
+            f"{name:13} by the detector, from far to near: {', '.join(speeds)} km/h of {CARS_KMH}", flush=True
+        )
 
 
 def mapped(flights: Flights) -> None:
@@ -216,6 +237,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         flights = Flights(tool, options.flights or Path(scratch), options.seed)
         flown(flights, wanted)
+        held_still(flights, wanted)
         if wanted("map"):
             mapped(flights)
     filmed(options.shared / "data", wanted)

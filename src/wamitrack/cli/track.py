@@ -11,7 +11,7 @@ from wamitrack.cli.control_points import add_control_points, go_on_with
 from wamitrack.cli.detect import sum_up
 from wamitrack.cli.long_jobs import check_outputs, frame_progress, long_job, model_files
 from wamitrack.cli.options import add_footage, add_model, add_vehicle_outputs, open_footage
-from wamitrack.cli.track_summary import TrackSummary, doubts_on_scale, left_out, tally
+from wamitrack.cli.track_summary import TrackSummary, doubts_on_scale, left_out, tally, tilts_found
 from wamitrack.data.control_points import ControlPoints
 from wamitrack.data.labels import PointTable, read_points
 from wamitrack.data.results.paths import write_paths
@@ -141,7 +141,11 @@ def _link_and_write(options: Namespace, tracker: Tracker, sightings: Sightings, 
     if linked.mapped:
         print(linked.mapped.report, file=sys.stderr)
     frames = f"{len(sightings.numbers)} frames{sequence.lost.summary() if sequence else ''}"
-    remarks = *summary.remarks(), *doubts_on_scale(linked.bodies, linked.ground)
+    remarks = (
+        *summary.remarks(),
+        *tilts_found(linked.tilts, linked.ground),
+        *doubts_on_scale(linked.bodies, linked.ground),
+    )
     print(f"{tally(linked.bodies.classes)} in {frames}", *remarks, sep="\n", file=sys.stderr)
 
 

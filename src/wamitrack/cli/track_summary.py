@@ -10,6 +10,7 @@ from wamitrack.data.results.ground import Ground
 from wamitrack.data.results.tracks import Tracks
 from wamitrack.data.vehicles import CAR_LENGTH_METRES
 from wamitrack.tracking.classes import FinalBodies, usual_car
+from wamitrack.tracking.still_views import StillTilt
 
 # A list of frames is cut after this many items.
 MOST_LISTED = 5
@@ -74,6 +75,16 @@ def tally(classes: Array) -> str:
     """Say how many vehicles there are, given the class of each."""
     named = Counter(filter(None, classes.tolist()))
     return f"{len(classes)} vehicles" + (f" ({_counted(named)})" if named else "")
+
+
+def tilts_found(tilts: Iterable[StillTilt], ground: Ground) -> Iterator[str]:
+    for tilt in tilts:
+        label = f"segment {tilt.segment}: " * (ground.segment_count > 1)
+        frames = "" if ground.frame_size else " and frames of {} x {}".format(*tilt.frame_size)
+        yield (
+            f"{label}the traffic shows that the camera is tilted by {tilt.degrees:.0f} degrees, given a usual"
+            f" lens{frames}; speeds allow for that, and --control-points makes them exact"
+        )
 
 
 def doubts_on_scale(bodies: FinalBodies, ground: Ground) -> Iterator[str]:

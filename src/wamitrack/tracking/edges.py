@@ -21,13 +21,16 @@ class ViewEdges:
 
     def add(self, xy: Array, sizes: Array, searched: Window | None) -> Array:
         """Take a frame's boxes, and return which of them reach an edge."""
-        extent = upright_extent(np.nan_to_num(sizes))
         if searched:
             self._near, self._far = _corners(searched)
         else:
+            extent = upright_extent(np.nan_to_num(sizes))
             self._near = np.fmin(self._near, np.fmin.reduce(xy - extent / 2))
             self._far = np.fmax(self._far, np.fmax.reduce(xy + extent / 2))
-        return self.passed(xy, (0.5 + MARGIN_SHARE) * extent + MARGIN_PX)
+        return self.cut(xy, sizes)
+
+    def cut(self, xy: Array, sizes: Array) -> Array:
+        return self.passed(xy, (0.5 + MARGIN_SHARE) * upright_extent(np.nan_to_num(sizes)) + MARGIN_PX)
 
     def passed(self, xy: Array, reach: Array | float = 0) -> Array:
         """Return which points lie outside, or within `reach` of an edge."""

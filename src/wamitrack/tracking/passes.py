@@ -18,6 +18,7 @@ from wamitrack.preprocessing.ground.georeferencing import MappedGround, put_on_m
 from wamitrack.tracking.classes import FinalBodies
 from wamitrack.tracking.offline import SearchedFrame, detect_and_register, link_detections, searched_frames
 from wamitrack.tracking.settings import TrackingSettings
+from wamitrack.tracking.still_views import StillTilt, with_tilts
 from wamitrack.tracking.table_scan import TableScan
 
 FIRST_PASS = "detections"
@@ -72,9 +73,10 @@ class Sightings:
     def link(self, settings: TrackingSettings, folder: JobFolder, watch: Watch) -> "Linked":
         journal, settings = Journal(folder, "tracks"), replace(settings, every=self.every)
         with watch("link", self.numbers, journal) as reached:
-            link_detections(settings, self.frames(), self.ground, self.sequence, journal, reached)
-        bodies = FinalBodies(map(Tracks.from_record, journal), self.ground.resolution.known_gsd)
-        return Linked(journal, replace(self.ground, stationary=settings.stationary), bodies, self.mapped)
+            ground, tilts = with_tilts(self.ground, self.numbers, self.frames(), settings)
+            link_detections(settings, self.frames(), ground, self.sequence, journal, reached)
+        bodies = FinalBodies(map(Tracks.from_record, journal), ground.resolution.known_gsd)
+        return Linked(journal, replace(ground, stationary=settings.stationary), bodies, self.mapped, tilts)
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,7 @@ class Linked:
     ground: Ground
     bodies: FinalBodies
     mapped: MappedGround | None
+    tilts: list[StillTilt]
 
     def __iter__(self) -> Iterator[Tracks]:
         results = map(self.bodies.given_to, map(Tracks.from_record, self.journal))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wamitrack.arrays import Array
-from wamitrack.geometry.oriented_boxes import axes
+from wamitrack.geometry.oriented_boxes import axes, upright_extent
 
 # A vehicle's height over its width, which is much the same for cars, vans and buses.
 HEIGHT_PER_WIDTH = 0.8
@@ -68,12 +68,24 @@ class LocalViews:
             footprints[fits] = headed[fits]
         return -np.sort(-footprints, axis=1), fits
 
-    def _fitted(self, sizes: Array, sides: Array, headings: Array) -> Array:
-        """Each side of a box spans some of the vehicle's length, some of its width and some of its height."""
+    def car_lengths(self, sizes: Array, headings: Array) -> Array:
+        """Return the lengths in metres of cars that would reach as far from left to right as these boxes.
+
+        Under a level camera, that hardly depends on how tall they are.
+        """
+        spans = self._spans(np.eye(2), headings)[:, 0]
+        return np.asarray(upright_extent(sizes)[:, 0] * self.scale / (spans @ (1, WIDTH_PER_LENGTH)))
+
+    def _spans(self, sides: Array, headings: Array) -> Array:
+        """Return the share of a vehicle's length, and of its width, that each of a box's sides spans."""
         along = headings / np.hypot(*headings.T)[:, None]
         directions = np.stack([along, along[:, ::-1] * (-1, 1)], axis=2)
         spans = np.abs(sides @ _inverses(self.jacobian) @ directions) * self.scale[:, None, None]
-        spans = np.maximum(spans - ROUNDNESS * (spans.max(axis=1, keepdims=True) - spans), 0)
+        return np.asarray(np.maximum(spans - ROUNDNESS * (spans.max(axis=-2, keepdims=True) - spans), 0))
+
+    def _fitted(self, sizes: Array, sides: Array, headings: Array) -> Array:
+        """Each side of a box spans some of the vehicle's length, some of its width and some of its height."""
+        spans = self._spans(sides, headings)
         lean = np.abs(sides @ self.up) * (1 - 1 / self.foreshortening[:, None])
         spans[:, :, 1] += HEIGHT_PER_WIDTH * lean
         # Least squares, leaning on a car's shape as far as length and width span the sides alike.

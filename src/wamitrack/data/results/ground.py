@@ -1,7 +1,7 @@
 """Each frame's place on the ground."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -69,6 +69,20 @@ class Ground:
         return Ground(
             resolution, frame_size, numbers, numbers, np.empty((0, 3, 3)), flags, flags, np.eye(3)[None]
         )
+
+    @staticmethod
+    def held(resolution: Resolution, numbers: range) -> "Ground":
+        """As `still`, but it lists these frames, and so can be given another plane."""
+        frames = np.array(numbers or [1])
+        every, to_plane = np.ones(len(frames), bool), np.broadcast_to(np.eye(3), (len(frames), 3, 3))
+        return Ground(
+            resolution, None, frames, every.astype(np.int64), to_plane, every, every, np.eye(3)[None]
+        )
+
+    def replaned(self, changes: Array) -> "Ground":
+        """Return it with each segment's plane taken through that segment's homography."""
+        to_plane = changes[self.segments - 1] @ self.to_plane
+        return replace(self, to_plane=to_plane, plane_to_ground=self.plane_to_ground @ np.linalg.inv(changes))
 
     @property
     def is_still(self) -> bool:

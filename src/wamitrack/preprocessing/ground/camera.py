@@ -37,6 +37,16 @@ def homographies(cameras: Array) -> Array:
     return np.asarray(similarities(cameras) @ upright)
 
 
+def pitched(tangent: float, frame_size: tuple[int, int]) -> Array:
+    """Return the homography from pixels to the plane of a level camera that is tilted up from straight down.
+
+    The plane's unit is the width of a pixel at the frame's middle.
+    """
+    camera, to_widths = np.zeros(CAMERA_SIZE), from_pixels(frame_size)
+    camera[TILT] = 0, tangent
+    return np.asarray(np.linalg.inv(to_widths) @ homographies(camera) @ to_widths)
+
+
 def similarities(cameras: Array) -> Array:
     """Return the part of each homography that position, scale and yaw make."""
     turn = np.exp(cameras[..., LOG_SCALE] + 1j * cameras[..., YAW])

@@ -70,10 +70,7 @@ def put_still_on_map(
     points: ControlPoints, resolution: Resolution, numbers: range, found: Iterable[Detections]
 ) -> MappedGround:
     """As `put_on_map`, for these frames of a camera that is taken to be still."""
-    frames = np.array(numbers or [1])
-    every = np.ones(len(frames), bool)
-    to_plane = np.tile(np.eye(3), (len(frames), 1, 1))
-    ground = Ground(resolution, None, frames, every.astype(np.int64), to_plane, every, every, np.eye(3)[None])
+    ground = Ground.held(resolution, numbers)
     try:
         return _fit(points, list(map(FramePose, points.frames.tolist())), ground, found)
     except ControlPointError as error:
@@ -131,10 +128,8 @@ def _fit(
         for segment in range(1, ground.segment_count + 1)
     ]
     mapped = replace(
-        ground,
+        ground.replaned(np.array(changes)),
         resolution=replace(ground.resolution, gsd=gsd, gsd_source=Source.CONTROL_POINTS),
-        to_plane=np.array(changes)[ground.segments - 1] @ ground.to_plane,
-        plane_to_ground=ground.plane_to_ground @ np.linalg.inv(changes),
         origins=origins,
     )
     lines = [_table(points, segments, residuals), f"the control points give {gsd:g} m a pixel", *remarks]
