@@ -16,6 +16,8 @@ over nearby pairs alone.
 `Tracker(online=True)` looks ahead at nothing: tracklets are followed forwards, and each row is read from its
 track's filter as the frame comes.
 
+Under a still camera, a sample of a recording is linked beforehand, and its vehicles measure the tilt.
+
 A vehicle's size is pooled from its boxes, each corrected for the camera's height and tilt. Boxes at the
 frame's edge count only if there are no others, and one that is centred on the edge is not linked.
 `--appearance` also compares vehicles by the follower's embeddings; it gains little for its time, and so is

@@ -27,7 +27,7 @@ SAMPLED_FPS = 3.0
 # A segment's sample ends with this many detections, so that neither time nor memory grows with its length.
 MOST_DETECTIONS = 20_000
 # Or sooner, once it has this many vehicles and this many frames.
-ENOUGH_VEHICLES = 100
+ENOUGH_VEHICLES = 200
 ENOUGH_FRAMES = 60
 # Without footage, the frame is the smallest of this shape that holds the detections.
 USUAL_SHAPE = 16 / 9
