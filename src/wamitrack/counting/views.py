@@ -19,7 +19,7 @@ def frames_shown(ground: Ground | None, trajectories: Trajectories, intervals: I
     """
     if ground is None or ground.is_still or ground.frame_size is None:
         return None
-    seconds = np.arange(intervals.seconds.start, intervals.seconds.stop)
+    seconds = np.array(intervals.seconds, int)
     shown = (np.searchsorted(trajectories.frame_time, seconds, side="right") - 1).clip(0)
     is_filmed = seconds - trajectories.frame_time[shown] <= trajectories.longest_short_gap
     return np.where(is_filmed & ground.registered[shown], shown, -1)
@@ -47,7 +47,7 @@ def share_in_view(
 
 def percent_by_interval(shares: Array, intervals: Intervals) -> Array:
     """Return their mean. An interval that holds no whole second takes the one before it."""
-    seconds = np.arange(intervals.seconds.start, intervals.seconds.stop)
+    seconds = np.array(intervals.seconds, int)
     if not len(seconds):
         return np.full(len(intervals), np.nan)
     slots = intervals.holding(seconds)

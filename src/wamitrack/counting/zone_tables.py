@@ -32,7 +32,7 @@ def zone_tables(
 def _interval_rows(
     zone: Zone, stays: Stays, queue: Queue, shares: Array | None, classes: list[str], intervals: Intervals
 ) -> list[Row]:
-    slots = intervals.holding(np.arange(intervals.seconds.start, intervals.seconds.stop))
+    slots = intervals.holding(np.array(intervals.seconds, int))
 
     def greatest(values: Array | None) -> Array:
         found = np.full(len(intervals), np.nan)
