@@ -6,11 +6,15 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from videos import FPS, ground_at, number_on, numbered, overwrite, places, write, write_fields
+from hypothesis import given
+from hypothesis import strategies as st
+from videos import FPS, busy, cut_out, ground_at, number_on, numbered, overwrite, places, write, write_fields
 
 from wamitrack import InputError, open_sequence
 from wamitrack.data.sequences import video_decoder
-from wamitrack.data.sequences.h264_fields import FieldPairing
+from wamitrack.data.sequences.h264_headers import FieldPairing
+from wamitrack.data.sequences.order_counts import OrderCount, display_places, order_counter
+from wamitrack.data.sequences.video_packets import ROW
 from wamitrack.errors import UnreadableFrameError
 from wamitrack.geometry.pixels import Window
 from wamitrack.preprocessing.crops import as_picture
@@ -45,7 +49,8 @@ def openings(monkeypatch):
 @pytest.mark.parametrize(
     "name",
     "bframes.mp4 bframes.mkv bframes.ts bframes.avi bframes.h264 bframes.flv open.mp4 open.ts open.avi"  # noqa: SIM905
-    " refresh.mp4 interlaced.m2ts hevc.mp4 hevc.ts mjpeg.avi mpeg2.mpg mpeg2.mxf mpeg4.avi vp9.webm".split(),
+    " refresh.mp4 interlaced.m2ts hevc.mp4 hevc.ts mjpeg.avi mpeg2.mpg mpeg2.mxf mpeg4.avi vp9.webm"
+    " plain.h264 open.h264 interlaced.h264 hevc.hevc mpeg2.m2v bframes.mpg".split(),
 )
 def test_any_video_gives_each_frame_under_its_number_in_any_order(tmp_path, name, openings):
     sequence = open_sequence(write(tmp_path / name))
@@ -72,6 +77,12 @@ def test_a_clock_that_jumps_changes_no_number_and_no_time(tmp_path, name, restar
 def test_a_clock_that_jumps_in_a_file_is_seen_by_its_pictures(tmp_path):
     path = write(tmp_path / "bframes.mkv", range(48), [*range(20), *range(95, 123)], ground_at)
     np.testing.assert_allclose(times(open_sequence(path)), np.arange(48) / FPS, atol=1e-6)
+
+
+def test_frames_that_were_dropped_from_a_program_stream_leave_their_gap_in_time(tmp_path):
+    moments = [*range(10), *range(12, 24)]
+    sequence = open_sequence(write(tmp_path / "plain.mpg", moments, picture=busy))
+    np.testing.assert_allclose(times(sequence), np.array(moments) / FPS, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["bframes.mp4", "bframes.mkv", "bframes.ts", "mjpeg.avi"])
@@ -206,6 +217,62 @@ def test_frames_whose_packets_are_destroyed_keep_their_numbers(tmp_path, name):
     assert (len(sequence), list(map(number_on, images))) == (48, list(range(39, 48)))
     assert sequence.attempt(sequence.read, 19) is None
     np.testing.assert_allclose(times(sequence), np.arange(48) / FPS, atol=1e-3)
+
+
+@pytest.mark.parametrize("spoil", [overwrite, cut_out])
+@pytest.mark.parametrize(
+    "name",
+    "mpeg2.mxf plain.mxf mpeg2.mpg bframes.mpg mpeg2.m2v plain.h264 bframes.h264 hevc.hevc".split(),  # noqa: SIM905
+)
+def test_a_loss_moves_no_frame_up_where_few_times_or_none_are_stored(tmp_path, name, spoil):
+    path = write(tmp_path / name, picture=busy)
+    start, stop = places(path)[15][0], places(path)[17][0]
+    spoil(path, start, stop - start)
+    sequence = open_sequence(path)
+    images = in_order(sequence)
+    assert len(sequence) == 48 and 2 <= len(sequence.lost) <= 14
+    assert list(map(number_on, images[:10] + images[25:])) == [*range(10), *range(25, 48)]
+    np.testing.assert_allclose(times(sequence), np.arange(48) / FPS, atol=1e-3)
+    assert_same_in_any_order(sequence, images)
+
+
+@pytest.mark.parametrize(("name", "header_bytes"), [("bframes.mpg", 0), ("bframes.avi", 8), ("mpeg4.avi", 8)])
+def test_a_frame_stored_before_a_loss_and_shown_after_it_keeps_off_its_number(tmp_path, name, header_bytes):
+    path = write(tmp_path / name, range(30), picture=busy)
+    whole = in_order(open_sequence(path))
+    start, stop = places(path)[15][0], places(path)[17][0]
+    overwrite(path, start - header_bytes, stop - start)
+    for index, image in enumerate(in_order(open_sequence(path))):
+        assert image is None or not any(np.array_equal(image, later) for later in whole[index + 1 :])
+
+
+def places_by_count(values, bits=4, restarts=(0,)):
+    counts = [OrderCount(value % 2**bits, bits, at in restarts) for at, value in enumerate(values)]
+    found = display_places(np.array(counts, ROW["order_count"]))
+    return None if found is None else found.tolist()
+
+
+@given(st.sets(st.integers(1, 58), min_size=1, max_size=3), st.sampled_from([1, 2]))
+def test_counts_that_wrap_and_are_reordered_give_each_frame_its_place(lost, step):
+    stored = [0, *(first + later for first in range(1, 61, 3) for later in (2, 0, 1))]
+    kept = [place for place in stored if place not in lost]
+    assert places_by_count([step * place for place in kept], bits=5) == kept
+
+
+def test_counts_show_a_lost_restart_and_are_not_believed_where_they_are_odd():
+    assert places_by_count([*range(12), *range(2, 12)], bits=10) == [*range(12), *range(14, 24)]
+    assert places_by_count([*range(12), *range(12)], restarts=(0, 12)) is None
+    assert places_by_count([*range(5), 9, *range(6, 30)]) is None  # a damaged header
+    assert places_by_count(np.cumsum([2, 3] * 20), bits=8) is None  # film, with fields repeated
+
+
+@given(st.sampled_from(["h264", "hevc", "mpeg2video"]), st.lists(st.binary(max_size=40), max_size=4))
+def test_the_counters_take_any_bytes(codec, payloads):
+    count = order_counter(codec)
+    for header in (b"\x67", b"\x42\1", b"\x44\1", b"\x65", b"\x41", b"\2\1", b"\0"):
+        for payload in payloads:
+            found = count(b"\0\0\1" + header + payload)
+            assert 0 <= found.bits <= 16 and 0 <= found.value < 2**17
 
 
 @pytest.mark.parametrize("name", ["bframes.mp4", "bframes.mkv", "plain.avi", "mjpeg.avi", "vp9.webm"])

@@ -49,6 +49,11 @@ def number_on(image):
     )
 
 
+def busy(moment):
+    """Its frames are as large as real ones, of which no two share a pack of a program stream."""
+    return np.vstack([numbered(moment), np.random.default_rng(moment).integers(0, 255, (160, 96), np.uint8)])
+
+
 def write(path, moments=range(48), stamps=None, picture=numbered, fps=FPS, sound=False):
     """`stamps` are in frames, and by default the moments themselves."""
     codec, pixel_format, options = CODINGS[re.match("mpeg.|vp9|[a-z]+", path.stem)[0]]
@@ -79,6 +84,11 @@ def overwrite(path, at, count):
     data = bytearray(path.read_bytes())
     data[at : at + count] = b"\xff" * count
     path.write_bytes(data)
+
+
+def cut_out(path, at, count):
+    data = path.read_bytes()
+    path.write_bytes(data[:at] + data[at + count :])
 
 
 def _golomb(value):

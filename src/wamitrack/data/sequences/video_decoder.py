@@ -35,6 +35,7 @@ class VideoDecoder:
         # A decoder need not notice that a packet is missing.
         is_beside = ~np.append(is_present[1:], True) | ~np.append(True, is_present[:-1])
         self._beside_missing = set(index.ordinals[is_beside].tolist())
+        self._after_missing = np.sort(index.ordinals[1:][is_present[1:] & ~is_present[:-1]])
         self._latest_index = np.maximum.accumulate(self._index_of)
         # A key frame is known again after a seek by its position and size, so these must be its alone.
         keys = np.flatnonzero(self._rows["is_key"] & (self._rows["position"] >= 0))
@@ -151,6 +152,10 @@ class VideoDecoder:
         next_index: dict[int, int] = {}
         for ordinal, frame in decoded:
             group = int(groups[ordinal])
+            # A frame that the decoder still held when it met a gap may be shown after those that are lost.
+            since_key = [int(np.searchsorted(groups, group)) + 1, self._next_ordinal]
+            if np.ptp(np.searchsorted(self._after_missing, since_key)):
+                continue
             if group not in next_index:
                 ordinals = np.arange(*np.searchsorted(groups, [group, group + 1]))
                 indices = self._index_of[ordinals]

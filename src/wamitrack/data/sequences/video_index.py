@@ -1,11 +1,13 @@
 """A video's frames in display order: the packet that begins each, and the time to the next."""
 
+import functools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.sequences.order_counts import display_places
 from wamitrack.data.sequences.video_packets import Packets
 from wamitrack.limits import MOST_FRAMES
 
@@ -15,6 +17,8 @@ MOST_REORDERED_FRAMES = 16
 LEAST_GAP = 1.5
 # The header's rate is the exact one, such as 30000/1001, if the time stamps agree with it to this share.
 RATE_TOLERANCE = 0.01
+# A program stream must state a time this often, in seconds.
+LONGEST_UNSTAMPED = 0.7
 # In place of a packet, for a frame that the file has lost.
 MISSING = -1
 
@@ -47,11 +51,16 @@ class VideoIndex:
         if not fps:
             return VideoIndex(packets, ordinals, is_ordered, None, fps)
         intervals = _rising(intervals, 1 / fps)
-        if packets.container == "mpeg":  # whose guessed stamps stray as far as frames are reordered
-            intervals[intervals * fps < MOST_REORDERED_FRAMES] = 1 / fps
+        if packets.container == "mpeg":
+            intervals = _program_stream_steps(packets, ordinals, intervals * fps, fps) / fps
+        lost, stored = _destroyed(packets, ordinals, intervals * fps), np.sort(ordinals)
+        if not lost.any() and (places := display_places(packets.rows["order_count"][stored])) is not None:
+            ordinals, is_ordered = stored[np.argsort(places)], True
+            lost = np.diff(np.sort(places)) - 1
+            intervals = (lost + 1) / fps
         # Each frame is followed by those that the file has lost, which share its interval.
         tail = min(round(packets.missing_ticks * packets.tick * fps), MOST_FRAMES)
-        slots = np.append(_destroyed(packets, ordinals, intervals * fps), tail) + 1
+        slots = np.append(lost, tail) + 1
         intervals = np.repeat(np.append(intervals / slots[:-1], 1 / fps), slots)[:-1]
         with_lost = np.full(slots.sum(), MISSING)
         with_lost[np.cumsum(slots) - slots] = ordinals
@@ -94,6 +103,27 @@ def _rising(intervals: Array, usual: float) -> Array:
     # After a stamp that is repeated, the next one makes up for it.
     rising[1:][(intervals[:-1] == 0) & (intervals[1:] > LEAST_GAP * usual)] -= usual
     return rising
+
+
+def _program_stream_steps(packets: Packets, ordinals: Array, steps: Array, fps: float) -> Array:
+    """Return MPEG-PS's intervals, as `steps` of the usual one, with each gap at the damage that made it.
+
+    After a loss, the stamps that FFmpeg guesses fall behind until the file states one again. Where frames
+    are small they also stray both ways, as far as frames are reordered, and then only damage shows a gap.
+    """
+    steps = np.where(steps < MOST_REORDERED_FRAMES, 1, steps)
+    rows = packets.rows[ordinals]
+    stamped = np.flatnonzero((rows["position"] >= 0) & np.isfinite(rows["dts"]))
+    # Less than a frame is a repeated field, and no gap.
+    extra = np.floor(np.diff(rows["dts"][stamped]) * packets.tick * fps + 0.25) - np.diff(stamped)
+    may_stray = (rows["position"] < 0).any() or (extra < 0).any()
+    is_after_damage = functools.cache(lambda index: packets.destroyed_bytes(int(ordinals[index])))
+    for late, count in zip(stamped[1:][extra > 0].tolist(), extra[extra > 0], strict=True):
+        before = range(late, max(late - math.ceil(LONGEST_UNSTAMPED * fps) - 1, 0), -1)
+        if gap := next(filter(is_after_damage, before), None if may_stray else late):
+            steps[late - 1] = 1
+            steps[gap - 1] += count
+    return steps
 
 
 def _destroyed(packets: Packets, ordinals: Array, steps: Array) -> Array:

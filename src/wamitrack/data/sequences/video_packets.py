@@ -14,7 +14,9 @@ import numpy as np
 from av.container import InputContainer
 
 from wamitrack.arrays import Array
-from wamitrack.data.sequences.h264_fields import FieldPairing
+from wamitrack.data.sequences.h264_headers import FieldPairing
+from wamitrack.data.sequences.nal_units import START_CODE
+from wamitrack.data.sequences.order_counts import OrderCount, order_counter
 from wamitrack.errors import InputError
 from wamitrack.limits import MOST_FRAMES
 
@@ -22,6 +24,8 @@ Packet: TypeAlias = "av.Packet[Any]"
 
 # AVI stores no display times, and MPEG-PS only some. FFmpeg's guesses at them can be out of order.
 GUESSED_DISPLAY_TIMES = ("avi", "mpeg")
+# Here, as in a raw stream, FFmpeg may time packets by counting them, and only the codec then shows a loss.
+COUNTED_TIMES = ("mpeg", "mxf")
 # The containers, besides MP4 and AVI, whose header says how long they are.
 STATED_LENGTHS = ("matroska", "flv", "mxf")
 # So many frames show whether a decoder reorders them.
@@ -34,6 +38,8 @@ MOST_HEADER_BYTES = 128
 # A transport stream is cells that each hold this byte at one place: their sizes, and that place.
 SYNC_BYTE = b"\x47"
 TRANSPORT_CELLS = ((188, 0), (192, 4), (192, 0), (204, 0))
+# In a program stream, this follows the start code of a pack's header. All else states its length.
+PACK_CODE = 0xBA
 AVI_CHUNK_HEADER_BYTES = 8
 VP8_SHOW_FRAME = 0x10
 # Tags may be in any encoding. PyAV 18 must be told so, and later versions have no such argument.
@@ -50,6 +56,7 @@ ROW = np.dtype(
         ("is_key", bool),
         ("is_shown", bool),  # whether it begins a frame that a player shows
         ("is_cut", bool),
+        ("order_count", [("value", np.int32), ("bits", np.int8), ("restarts", bool)]),
     ]
 )
 
@@ -97,17 +104,18 @@ class Packets:
 
     def destroyed_bytes(self, ordinal: int) -> int:
         """Return the room for packets that damage has swallowed just before this one; 0 if there is none."""
-        if self.container != "mpegts":
+        if self.container in ("matroska", "avi", "mxf"):
             skipped = int(self.rows["skipped"][ordinal])
-            return skipped if self.container in ("matroska", "avi") and skipped > MOST_HEADER_BYTES else 0
+            return skipped if skipped > MOST_HEADER_BYTES else 0
+        is_whole = {"mpegts": _has_whole_cells, "mpeg": _has_whole_packs}.get(self.container)
         start, stop = self._positions[ordinal - 1 : ordinal + 1].tolist()
-        return 0 if start < 0 or self._has_whole_cells(start, stop) else stop - start
+        return stop - start if is_whole and start >= 0 and not is_whole(self._bytes(start, stop)) else 0
 
     @property
     def is_cut_short(self) -> bool:
         if self.container != "mpegts":
             return self.missing_ticks > 0
-        return not self._has_whole_cells(max(self._positions[-1], 0), self.path.stat().st_size)
+        return not _has_whole_cells(self._bytes(max(self._positions[-1], 0), self.path.stat().st_size))
 
     def hides_reordering(self) -> bool:
         """Whether B-frames have stamps in decoding order, as a raw stream that was put in a container has."""
@@ -123,14 +131,29 @@ class Packets:
         """A packet that states none lies after the one before it."""
         return np.maximum.accumulate(self.rows["position"])
 
-    def _has_whole_cells(self, start: int, stop: int) -> bool:
+    def _bytes(self, start: int, stop: int) -> bytes:
         with self.path.open("rb") as file:
             file.seek(start)
-            data = file.read(stop - start)
-        return any(
-            data[at::size] == SYNC_BYTE * (len(data) // size) and not len(data) % size
-            for size, at in TRANSPORT_CELLS
-        )
+            return file.read(stop - start)
+
+
+def _has_whole_cells(data: bytes) -> bool:
+    return any(
+        data[at::size] == SYNC_BYTE * (len(data) // size) and not len(data) % size
+        for size, at in TRANSPORT_CELLS
+    )
+
+
+def _has_whole_packs(data: bytes) -> bool:
+    """Whether each header of a program stream leads to the next (ITU-T H.222.0, 2.5.3)."""
+    at = 0
+    while (header := data[at : at + 14].ljust(14, b"\0")).startswith(START_CODE):
+        if header[3] == PACK_CODE:
+            is_mpeg2 = header[4] >> 6
+            at += 14 + (header[13] & 7) if is_mpeg2 else 12
+        else:
+            at += 6 + int.from_bytes(header[4:6])
+    return at == len(data)
 
 
 def _list_packets(path: Path, container: InputContainer) -> Packets:
@@ -144,8 +167,9 @@ def _list_packets(path: Path, container: InputContainer) -> Packets:
     avi_index = [(entry.pos, entry.timestamp) for entry in stream.index_entries] if kind == "avi" else []
 
     ends: dict[int, float] = {}
+    reads_counts = is_raw or kind in COUNTED_TIMES
     # Field-coded video has two packets a frame.
-    rows = np.fromiter(itertools.islice(_rows(container, ends), 2 * MOST_FRAMES + 2), ROW)
+    rows = np.fromiter(itertools.islice(_rows(container, reads_counts, ends), 2 * MOST_FRAMES + 2), ROW)
     if not rows["is_shown"].any():
         raise InputError(f"{path}: not a readable video (it has no frames)")
     # Before the end, the mark is also set on whole packets where two streams were joined.
@@ -176,11 +200,14 @@ def _list_packets(path: Path, container: InputContainer) -> Packets:
     )
 
 
-def _rows(container: InputContainer, ends: dict[int, float]) -> Iterator[tuple[float, ...]]:
+def _rows(
+    container: InputContainer, reads_counts: bool, ends: dict[int, float]
+) -> Iterator[tuple[object, ...]]:
     """Yield a `ROW` for each packet of the video, and keep in `ends` the seconds that each stream reaches."""
     video = container.streams.video[0]
     ticks = {stream.index: float(stream.time_base or 0) for stream in container.streams}
     begins_frame, read_to, skipped = _frame_beginnings(video), 0, 0
+    count = order_counter(video.codec_context.name) if reads_counts else None
     for packet in demux(container):
         stream = packet.stream_index
         pts = packet.pts
@@ -201,6 +228,7 @@ def _rows(container: InputContainer, ends: dict[int, float]) -> Iterator[tuple[f
                 begins and packet.is_keyframe,
                 begins and not packet.is_discard,
                 packet.is_corrupt,
+                count(bytes(packet)) if count else OrderCount(),
             )
             skipped = 0
 
