@@ -221,7 +221,8 @@ def deserted(width, height, frames):
 
 def test_the_scale_is_found_in_footage_that_opens_on_empty_ground(detector, fine, tmp_path):
     sequence = open_sequence(write_frames(tmp_path, deserted(480, 360, 7) + read_frames(fine)), fps=2)
-    assert detector.for_sequence(sequence).calibration.apparent_gsd == pytest.approx(0.3, rel=0.2)
+    calibration = detector.for_sequence(sequence).calibration
+    assert (calibration.apparent_gsd, calibration.measured_at) == (pytest.approx(0.3, rel=0.2), 10)
 
 
 def test_only_parts_of_a_large_frame_are_searched_and_no_frame_is_read_twice(detector, fine, monkeypatch):

@@ -1,5 +1,7 @@
 """`detect` keeps its vehicles when the camera climbs or descends, and a level flight costs nothing more."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -9,7 +11,11 @@ from surveys import climb
 
 from footage import rows_of, write_frames
 from wamitrack import Detector, open_sequence
+from wamitrack.cli.long_jobs import frame_progress
+from wamitrack.data.resolution import Resolution, Source
 from wamitrack.detection.climb import height_ratio
+from wamitrack.detection.heights import measure_ground
+from wamitrack.io.journal import JobFolder
 from wamitrack.preprocessing.ground import Stabiliser
 
 # In each frame from above, so many cars are in full view.
@@ -71,3 +77,11 @@ def test_the_heights_of_a_steady_camera_are_not_measured(cli, detector, tmp_path
     folder = write_frames(tmp_path / "in", climb()[:14])
     cli("detect", folder, *WORDS, "--out", tmp_path / "found.csv")
     assert sum(map(len, detector.detect(open_sequence(folder)))) == len(rows_of(tmp_path / "found.csv")) > 0
+
+
+def test_a_measured_scale_holds_for_the_height_that_it_was_measured_at(detector, tmp_path):
+    scan = detector.scan(open_sequence(write_frames(tmp_path / "in", climb()[:24])))
+    from_above = Resolution.of(0.8, 2, Source.MEASURED)
+    scan.calibration = replace(scan.calibration, resolution=from_above, measured_at=22)
+    with JobFolder(tmp_path / "progress", {}) as folder:
+        assert measure_ground(scan, folder, frame_progress).resolution.gsd == pytest.approx(0.2, rel=0.05)

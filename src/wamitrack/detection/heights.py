@@ -42,13 +42,19 @@ def differ(scale: float, other: float) -> bool:
     return max(scale / other, other / scale) > MOST_SCALE_ERROR
 
 
-def with_scale_of_plane(ground: Ground) -> Ground:
-    """A scale is measured all over the footage, but the plane's unit is that of the height held longest."""
+def with_scale_of_plane(ground: Ground, measured_at: int | None) -> Ground:
+    """The plane's unit is that of the height held longest, and a scale may have been measured at another.
+
+    That is the height of the frame it was `measured_at`, if the ground has it, and else the median.
+    """
     resolution = ground.resolution
     if resolution.gsd_source is not Source.MEASURED or ground.at_reference_height.all():
         return ground
     assert ground.frame_size is not None
-    zoom = float(np.median(zooms(ground.to_plane, ground.frame_size)))
+    to_plane = ground.to_plane
+    if measured_at is not None and ground.frames[0] <= measured_at <= ground.frames[-1]:
+        to_plane = to_plane[np.searchsorted(ground.frames, [measured_at])]
+    zoom = float(np.median(zooms(to_plane, ground.frame_size)))
     return replace(ground, resolution=replace(resolution, gsd=resolution.gsd / zoom))
 
 
@@ -73,7 +79,7 @@ def measure_ground(scan: Scan, folder: JobFolder, watch: Watch) -> Ground:
             reached(number)
             journal.save_if_due(stabiliser.state)
     journal.complete(stabiliser.state)
-    return with_scale_of_plane(stabiliser.finish())
+    return with_scale_of_plane(stabiliser.finish(), scan.calibration.measured_at)
 
 
 def _for_ground(sequence: Sequence, number: int, resolution: Resolution) -> Shot | None:

@@ -85,7 +85,8 @@ def detect_and_register(
             journal.append(SearchedFrame(found, searched.pop(found.frame)).to_record())
         journal.save_if_due(state)
     journal.complete(state)
-    ground = with_scale_of_plane(stabiliser.finish())
+    measured_at = source.calibration.measured_at if isinstance(source, Scan) else None
+    ground = with_scale_of_plane(stabiliser.finish(), measured_at)
     if sequence.resolution.known_fps:
         return replace(ground, seconds=np.array([sequence.seconds(n) for n in ground.frames.tolist()]))
     return ground

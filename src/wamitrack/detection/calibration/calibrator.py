@@ -18,7 +18,7 @@ from wamitrack.detection.calibration.samples import (
     samples_of,
     starts,
 )
-from wamitrack.detection.calibration.scale import measure_gsd
+from wamitrack.detection.calibration.scale import measure_gsd, measured_frame
 from wamitrack.detection.model import DetectorModel
 from wamitrack.preprocessing.clips import frame_spacing, rate_for_spacing
 from wamitrack.preprocessing.frames import working_scale
@@ -46,6 +46,8 @@ class Calibration:
     """How many frames apart the frames of a clip are."""
     summary: str = ""
     """One line on what was measured; empty if everything was stated."""
+    measured_at: int | None = None
+    """The number of a frame that a measured scale holds for."""
 
     @staticmethod
     def as_stated(
@@ -186,6 +188,8 @@ class Calibrator:
         chosen = replace(self._as_stated(resolution), spacing=spacing)
         if self._seeks_scale:
             chosen = replace(chosen, scale=chosen.scale if chosen.scale < LEAST_SURE_SHRINK else 1.0)
+            if chosen.apparent_gsd:
+                chosen = replace(chosen, measured_at=measured_frame(prober, chosen.apparent_gsd))
             notes.insert(0, _on_scale(chosen.apparent_gsd))
         # Footage in which nothing registers is warned of later, and nothing here is its fault.
         return replace(chosen, summary="; ".join(notes) if prober.has_registered else "")

@@ -2,7 +2,7 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import partial
 
 import cv2
@@ -45,6 +45,8 @@ class Probe:
     """How far it moves in one frame of the footage; NaN unless it was seen to move steadily."""
     drift_px: Array
     """How far the camera did: one value for each sample."""
+    frame: Array = field(default_factory=lambda: np.empty(0))
+    """The number of the frame that it is in."""
 
     @property
     def traffic(self) -> float:
@@ -53,7 +55,9 @@ class Probe:
 
     @staticmethod
     def joined(parts: "list[Probe]") -> "Probe":
-        columns = zip([np.empty(0)] * 4, *(vars(part).values() for part in parts), strict=True)
+        columns = zip(
+            [np.empty(0)] * len(fields(Probe)), *(vars(part).values() for part in parts), strict=True
+        )
         return Probe(*map(np.concatenate, columns))
 
 
@@ -64,8 +68,9 @@ class Prober:
     model: DetectorModel
     samples: list[Sample]
     has_registered: bool = False
+    probes: dict[tuple[float, int], Probe] = field(default_factory=dict)
+    """By their scale and spacing."""
     _clips: "dict[int, list[_Clip]]" = field(default_factory=dict)
-    _probes: dict[tuple[float, int], Probe] = field(default_factory=dict)
 
     @property
     def least_gsd(self) -> float:
@@ -76,14 +81,14 @@ class Prober:
     def probe(self, scale: float, spacing: int) -> Probe:
         if spacing not in self._clips:
             self._clips[spacing] = [_Clip(*sample.clip(spacing), self.model) for sample in self.samples]
-        if (scale, spacing) not in self._probes:
+        if (scale, spacing) not in self.probes:
             clips = (
                 clip for clip in self._clips[spacing] if clip.shortest_side * scale >= SMALLEST_PROBED_PX
             )
             with ThreadPoolExecutor(self.model.cascade.threads) as pool:
                 parts = list(pool.map(partial(self._probe, scale=scale), clips))
-            self._probes[scale, spacing] = Probe.joined(parts)
-        return self._probes[scale, spacing]
+            self.probes[scale, spacing] = Probe.joined(parts)
+        return self.probes[scale, spacing]
 
     def _probe(self, clip: "_Clip", scale: float) -> Probe:
         model, cascade, footage = self.model, self.model.cascade, clip.shrunk_to(scale)
@@ -107,7 +112,8 @@ class Prober:
         weight = ((found.score - model.threshold) / (1 - model.threshold)) ** 2
         per_frame = 1 / scale / clip.frames_apart
         drift = np.array([_drift(for_steps) * per_frame])
-        return Probe(weight, found.sizes[:, 0] / scale, steps * per_frame, drift)
+        frame = np.full(len(weight), clip.number)
+        return Probe(weight, found.sizes[:, 0] / scale, steps * per_frame, drift, frame)
 
 
 @dataclass
@@ -116,6 +122,8 @@ class _Clip:
 
     frames: list[Frame]
     frames_apart: float
+    number: int
+    """That of the middle frame."""
     model: DetectorModel
     unshrunk: "_Clip | None" = None
     _motions: dict[tuple[int, int], Motion | None] = field(default_factory=dict)
@@ -127,7 +135,9 @@ class _Clip:
 
     def shrunk_to(self, scale: float) -> "_Clip":
         frames = [frame.shrunk_to(scale, self.model.reads_detail) for frame in self.frames]
-        return self if scale == self.frames[0].scale else _Clip(frames, self.frames_apart, self.model, self)
+        if scale == self.frames[0].scale:
+            return self
+        return _Clip(frames, self.frames_apart, self.number, self.model, self)
 
     def __len__(self) -> int:
         return len(self.frames)

@@ -37,6 +37,9 @@ class FramesToComeError(Exception):
 class Stretch(Protocol):
     """Frames that follow each other, counted from 0."""
 
+    def number(self, index: int) -> int:
+        """Return a frame's number in the footage."""
+
     def frame(self, index: int) -> Frame | None:
         """Return None for one that cannot be read, and raise `IndexError` past the end."""
 
@@ -49,6 +52,9 @@ class PushedStretch:
     def __init__(self) -> None:
         self.shots: list[Shot] = []
         self.ended = False
+
+    def number(self, index: int) -> int:
+        return self.shots[index].number
 
     def frame(self, index: int) -> Frame:
         if index >= len(self.shots) and not self.ended and not _is_full(self.shots):
@@ -70,6 +76,9 @@ class RecordedStretch:
     @property
     def shots(self) -> list[Shot]:
         return list(filter(None, self._read.values()))
+
+    def number(self, index: int) -> int:
+        return self.numbers[index]
 
     def frame(self, index: int) -> Frame | None:
         if index not in self._read:
@@ -100,8 +109,8 @@ class Sample:
     is_costly: bool = False
     """Whether its frames take so long to read that as few as possible should be."""
 
-    def clip(self, spacing: int) -> tuple[list[Frame], float]:
-        """Return its first pictures at a spacing, and how many frames apart they turned out to be.
+    def clip(self, spacing: int) -> tuple[list[Frame], float, int]:
+        """Return its first pictures at a spacing, how far apart they are, and the middle one's number.
 
         Where the footage is too short, the spacing shrinks.
         """
@@ -109,7 +118,9 @@ class Sample:
         if len(pictures) < SAMPLE_FRAMES and spacing > 1:
             return self.clip(spacing - 1 if len(pictures) > 1 else 1)
         frames = [frame.cropped(self.part) if self.part else frame for frame in pictures.values()]
-        return frames, float(np.median(np.diff(list(pictures)))) if len(pictures) > 1 else spacing
+        indices = list(pictures)
+        apart = float(np.median(np.diff(indices))) if len(indices) > 1 else spacing
+        return frames, apart, self.stretch.number(indices[len(indices) // 2])
 
 
 def samples_of(stretch: Stretch) -> list[Sample]:

@@ -35,10 +35,11 @@ def measure_gsd(prober: Prober, spacing: int, only_if_sure: bool = False) -> flo
     for _ in range(MOST_ROUNDS):
         scale = scale_for(tried)
         probe = prober.probe(scale, spacing)
-        if not (probe.traffic > LEAST_TRAFFIC or (probe.weight > PLAIN_WEIGHT).sum() >= FEWEST_STANDING):
+        if not _tells_scale(probe):
             return confirmed
         # A car that fills the frame must not have it shrunk to nothing.
-        gsd = max(CAR_LENGTH_METRES / _usual_length(probe, scale), prober.least_gsd)
+        length_px = max(float(probe.length_px[_usual(probe)]) - BLUR_PX / scale, 1)
+        gsd = max(CAR_LENGTH_METRES / length_px, prober.least_gsd)
         has_tried_coarse |= tried == COARSE_GSD
         if has_detail(scale_for(gsd)):
             confirmed, tried = tried, gsd
@@ -51,11 +52,25 @@ def measure_gsd(prober: Prober, spacing: int, only_if_sure: bool = False) -> flo
     return gsd
 
 
-def _usual_length(probe: Probe, scale: float) -> float:
-    """In the footage's own pixels."""
+def measured_frame(prober: Prober, gsd: float) -> int:
+    """Return the frame that a measured `gsd` holds for, if the height changes: that of the usual vehicle."""
+    wanted = prober.model.scale_for(gsd)
+    _, probe = min(
+        ((scale, probe) for (scale, _), probe in prober.probes.items() if _tells_scale(probe)),
+        key=lambda each: (abs(math.log(each[0] / wanted)), -each[1].traffic),
+    )
+    return int(probe.frame[_usual(probe)])
+
+
+def _tells_scale(probe: Probe) -> bool:
+    return probe.traffic > LEAST_TRAFFIC or bool((probe.weight > PLAIN_WEIGHT).sum() >= FEWEST_STANDING)
+
+
+def _usual(probe: Probe) -> int:
+    """Return the row of the vehicle of median length."""
     weights = probe.weight * ((probe.pace_px > 0) | (probe.weight > PLAIN_WEIGHT))
-    median = float(np.quantile(probe.length_px, 0.5, weights=weights, method="inverted_cdf"))
-    return max(median - BLUR_PX / scale, 1)
+    median = np.quantile(probe.length_px, 0.5, weights=weights, method="inverted_cdf")
+    return int(np.argmax(probe.length_px == median))
 
 
 def _best_rung(prober: Prober, spacing: int) -> float:
