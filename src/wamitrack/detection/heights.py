@@ -1,6 +1,7 @@
 """The detector's scale under a camera whose height changes. After a climb, cars would shrink to nothing."""
 
 import contextlib
+from collections.abc import Generator
 from dataclasses import replace
 
 import numpy as np
@@ -69,9 +70,8 @@ def measure_ground(scan: Scan, folder: JobFolder, watch: Watch) -> Ground:
         stabiliser.restore(journal.state)
     with (
         watch("measure heights", numbers, journal) as reached,
-        replace(whole, numbers=numbers[journal.count :]).streamed() as rest,
+        contextlib.closing(_shots(replace(whole, numbers=numbers[journal.count :]), resolution)) as shots,
     ):
-        shots = rest.read_ahead(lambda number: _for_ground(rest, number, resolution)) if len(rest) else ()
         for number, shot in shots:
             if shot:
                 stabiliser.register(shot)
@@ -82,12 +82,17 @@ def measure_ground(scan: Scan, folder: JobFolder, watch: Watch) -> Ground:
     return with_scale_of_plane(stabiliser.finish(), scan.calibration.measured_at)
 
 
-def _for_ground(sequence: Sequence, number: int, resolution: Resolution) -> Shot | None:
-    """A frame that is unfit is the scan's to report, if it was asked for."""
-    with contextlib.suppress(InputError):
-        shot = read_shot(sequence, number, 1, luma=True)
-        return shot.shrunk_to(ground_scale(resolution, shot.frame.size))
-    return None
+def _shots(sequence: Sequence, resolution: Resolution) -> Generator[tuple[int, Shot | None]]:
+    def read(number: int) -> Shot | None:
+        # A frame that is unfit is the scan's to report, if it was asked for.
+        with contextlib.suppress(InputError):
+            shot = read_shot(streamed, number, 1, luma=True)
+            return shot.shrunk_to(ground_scale(resolution, shot.frame.size))
+        return None
+
+    if len(sequence):
+        with sequence.streamed() as streamed:
+            yield from streamed.read_ahead(read)
 
 
 def least_scale(searched: Window) -> float:

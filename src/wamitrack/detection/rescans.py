@@ -80,5 +80,3 @@ def _parts(scan: Scan, ground: Ground) -> list[Scan]:
         if start < stop and differ(scale := float(np.median(stretch)), used):
             scans.append(scan.part(numbers[start], numbers[stop - 1], scale))
     return scans
-
-
