@@ -40,7 +40,7 @@ def read_frames(sequence_folder):
 def write_video(path, images, fps=10, codec="libx264", container_options=None, **options):
     with av.open(str(path), "w", options=container_options or {}) as container:
         stream = container.add_stream(codec, fps, options=options)
-        stream.height, stream.width = images[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         for image in images:
             container.mux(
                 stream.encode(av.VideoFrame.from_ndarray(image, "bgr24" if image.ndim == 3 else "gray"))

@@ -16,6 +16,7 @@ from wamitrack.geometry.pixels import transform
 from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.ground import Stabiliser, ground_scale
 from wamitrack.preprocessing.shots import Shot
+from wamitrack.preprocessing.warping import UNIT_SQUARE
 from wamitrack.report.row_poses import fit_to_rows, fix_a_frame
 
 # The segment of frames that share no ground with the results. Nothing is counted in it.
@@ -125,7 +126,7 @@ class PoseFinder:
 
     def _is_still(self, stretch: list[FramePose]) -> bool:
         """Such footage is left as it is, so that the page counts just what `count` does."""
-        corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * self._side
+        corners = UNIT_SQUARE * self._side
         return all(
             pose.segment == 1 and np.abs(transform(pose.to_ground, corners) - corners).max() <= STILL_PX
             for pose in stretch

@@ -8,6 +8,7 @@ import numpy as np
 from wamitrack.arrays import Array
 from wamitrack.data.results.ground import FramePose
 from wamitrack.geometry.pixels import Window, transform, translation
+from wamitrack.preprocessing.warping import UNIT_SQUARE
 from wamitrack.report.frame_tiles import TiledFrame
 
 # The stabilised view holds the ground still until a frame's corner has moved by this share of its side.
@@ -40,15 +41,16 @@ def shown_frames(tiled: list[TiledFrame], poses: list[FramePose]) -> list[ShownF
 
 def _drawn_along(to_view: Array, window: Window) -> Array:
     """Return a homography like `to_view` that moves no corner of the window by more than is allowed."""
-    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
     to_frame = translation(window.left, window.top) @ np.diag([window.width, window.height, 1])
     on_square = np.linalg.inv(to_frame) @ to_view @ to_frame
-    if (square @ on_square[2, :2] + on_square[2, 2] <= 0).any():
+    if (UNIT_SQUARE @ on_square[2, :2] + on_square[2, 2] <= 0).any():
         return np.eye(3)
-    shifts = transform(on_square, square) - square
+    shifts = transform(on_square, UNIT_SQUARE) - UNIT_SQUARE
     if (most := np.abs(shifts).max()) <= MOST_SHIFT:
         return to_view
-    drawn = cv2.getPerspectiveTransform(square, (square + shifts * MOST_SHIFT / most).astype(np.float32))
+    drawn = cv2.getPerspectiveTransform(
+        UNIT_SQUARE, (UNIT_SQUARE + shifts * MOST_SHIFT / most).astype(np.float32)
+    )
     return np.asarray(to_frame @ drawn @ np.linalg.inv(to_frame))
 
 

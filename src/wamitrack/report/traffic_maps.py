@@ -10,6 +10,7 @@ from matplotlib import colormaps
 
 from wamitrack.arrays import Array
 from wamitrack.geometry.pixels import transform, translation
+from wamitrack.preprocessing.warping import UNIT_SQUARE
 from wamitrack.report.frame_tiles import save_picture
 from wamitrack.report.shown_frames import ShownFrame
 
@@ -122,11 +123,10 @@ def _summed_in_view(
         to_plane = frame.pose.to_plane @ translation(window.left - 0.5, window.top - 0.5)
         # From a square of side 1, which stands for the window.
         to_cells = np.linalg.inv(cell_to_plane) @ to_plane @ np.diag([window.width, window.height, 1])
-        corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
         size = np.array(shape[::-1])
         low, high = np.zeros(2, int), size
-        if (corners @ to_cells[2, :2] + to_cells[2, 2] > 0).all():  # the horizon is not in view
-            reach = transform(to_cells, corners)
+        if (UNIT_SQUARE @ to_cells[2, :2] + to_cells[2, 2] > 0).all():  # the horizon is not in view
+            reach = transform(to_cells, UNIT_SQUARE)
             low, high = (np.ceil(end).clip(0, size).astype(int) for end in (reach.min(0), reach.max(0)))
         rows, columns = (side.astype(np.float32) for side in np.ogrid[low[1] : high[1], low[0] : high[0]])
         x, y, depth = (a * columns + (b * rows + c) for a, b, c in np.linalg.inv(to_cells).tolist())

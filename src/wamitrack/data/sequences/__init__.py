@@ -22,8 +22,9 @@ on by one usual interval.
 
 Damaged video:
 
-- In MP4, MOV, Matroska, MPEG-TS and indexed AVI, destroyed frames keep their numbers. In FLV, all later
-  frames may be lost. In other containers they move up.
+- In MP4, MOV, Matroska, MXF, MPEG-TS, MPEG-PS and indexed AVI, destroyed frames keep their numbers. So they
+  do in raw H.264, HEVC and MPEG-2, except at a key frame. In FLV, all later frames may be lost. In other
+  containers they move up.
 - A file that is cut short has its missing end counted, but MPEG-TS, MPEG-PS and raw streams only look
   shorter.
 - Frames that are predicted from a damaged one are read as FFmpeg conceals them, so they may be smeared up
