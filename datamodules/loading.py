@@ -17,12 +17,12 @@ import torch
 from lightning.fabric.plugins.environments.slurm import SLURMEnvironment
 from lightning.pytorch import LightningDataModule, Trainer
 from lightning.pytorch.trainer.states import TrainerStatus
-from torch.multiprocessing.reductions import reduce_tensor
 from torch.utils.data import DataLoader, Dataset
 
 from wamitrack.errors import STOP_SIGNALS, InputError
 from wamitrack.model_files.weights import as_plain_data
 
+from .handover import BatchRing, for_the_queue
 from .sampling import AlreadyDistributed, EvaluationSampler, Rank, TrainingSampler
 
 # Steps this far apart go to the same worker, for any number of workers that divides it. So what a
@@ -34,8 +34,6 @@ DEFAULT_WORKERS = (0, 1, 2, 3, 5, 6, 10, 15)
 EPOCH_STEPS = 8 * WORKER_CYCLE_STEPS
 # Batches that the workers make ahead, at least. One that begins a simulated flight takes several steps' time.
 BATCHES_AHEAD = 8
-# A tensor up to this size leaves its worker sooner through the queue's pipe than through shared memory.
-MOST_PIPED_BYTES = 2**20
 
 
 class Samples(Protocol):
@@ -82,10 +80,27 @@ class LazyLoader(DataLoader[Any]):
     """Starts when the first batch is asked for: Lightning calls `iter` before it restores its counts."""
 
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
-        for batch in super().__iter__():
+        # To pin batches, torch takes them from the queue ahead of time, on a thread.
+        for batch in (
+            self._through_the_ring() if self.num_workers and not self.pin_memory else super().__iter__()
+        ):
             if isinstance(batch, InputError):
                 raise batch
             yield batch
+
+    @functools.cached_property
+    def _ring(self) -> BatchRing:
+        """It is made late, since ranks that were given copies of one loader must not share a ring."""
+        assert self.prefetch_factor is not None
+        return BatchRing(self.collate_fn, self.num_workers, self.prefetch_factor)
+
+    def _through_the_ring(self) -> Iterator[Any]:
+        """Only the workers keep it as their `collate_fn`: other loaders may be built from this one's."""
+        collate, self.collate_fn = self.collate_fn, self._ring
+        try:
+            return map(self._ring.take, super().__iter__())
+        finally:
+            self.collate_fn = collate
 
 
 class SeededDataModule(LightningDataModule):
@@ -195,7 +210,7 @@ def _spare_cores(ranks_here: int) -> int:
 
 def _start_worker(_: int, ignore_signals: bool) -> None:
     cv2.setNumThreads(0)
-    ForkingPickler.register(torch.Tensor, _for_the_queue)
+    ForkingPickler.register(torch.Tensor, for_the_queue)
     # The rank's garbage may hold decoders, whose threads a forked worker would wait on for ever.
     gc.freeze()
     threading.Thread(target=_end_with_the_rank, daemon=True).start()
@@ -211,10 +226,3 @@ def _end_with_the_rank() -> None:
     if rank := multiprocessing.parent_process():
         rank.join()
         os._exit(1)
-
-
-def _for_the_queue(tensor: torch.Tensor) -> Any:
-    """To take each shared tensor, the rank opens a socket and waits until the busy worker answers."""
-    if tensor.nbytes > MOST_PIPED_BYTES:
-        return reduce_tensor(tensor)
-    return torch.from_numpy, (tensor.numpy(),)
