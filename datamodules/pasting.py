@@ -5,7 +5,6 @@ The clip's clutter is real and these vehicles' labels are exact, which no other 
 
 import functools
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -23,6 +22,7 @@ from wamitrack.simulation.sprites import Sprite
 from wamitrack.simulation.world import SUPERSAMPLING, World
 
 from .augmentation import LabelledClip
+from .scene_frames import SceneFrames, by_scene
 from .scenes import RecordedScene
 
 # Pixels a side of a cut-out: a lorry and its shadow, at any angle.
@@ -141,11 +141,9 @@ def _courses(size: int, reduction: int, roads: Array, rng: np.random.Generator) 
 
 
 class Paster:
-    def __init__(self, spec: ClipSpec, frames: list[tuple[RecordedScene, int]]) -> None:
+    def __init__(self, spec: ClipSpec, frames: SceneFrames) -> None:
         self.spec = spec
-        self.indices = defaultdict[RecordedScene, list[int]](list)
-        for scene, index in frames:
-            self.indices[scene].append(index)
+        self.indices = by_scene(frames)
 
     def __call__(
         self, clip: LabelledClip, scene: RecordedScene, builder: ClipBuilder, rng: np.random.Generator

@@ -41,7 +41,7 @@ def read(network: KeypointNetwork, clips: Tensor | ClipBatch) -> Reading:
     heatmaps, sizes = network.heatmaps(prediction), network.size_maps(prediction)
     if network.detail is None or not isinstance(clips, ClipBatch) or clips.detail is None:
         return Reading(prediction, None, heatmaps, sizes)
-    detail = network.read_detail(prediction, clips.detail, clips.detailed)
+    detail = network.read_detail(clips.frames, clips.detail, clips.detailed, prediction)
     assert sizes is not None and detail.sizes is not None and clips.detailed is not None
     heatmaps = heatmaps.index_copy(0, clips.detailed, detail_heatmaps(detail.logits).to(heatmaps))
     return Reading(prediction, detail, heatmaps, sizes.index_copy(0, clips.detailed, detail.sizes.to(sizes)))

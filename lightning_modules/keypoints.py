@@ -119,6 +119,8 @@ class KeypointTransformer(StageModule):
                 network = before.grown(architecture.sizes, architecture.detail)
             if network.detail is not None and before.detail is None:
                 self.frame_preparation.pop("detail_gsd", None)  # a new branch has no scale yet
+        if network.detail_base and not (before and before.detail_base):
+            raise InputError("architecture.detail.own_base is only for weights that have one")
         if pretrained and not self.is_restored:
             self._start_detail_from(pretrained, network, before)
         self.train_encoder = train_encoder or network.codebook is None
@@ -129,6 +131,8 @@ class KeypointTransformer(StageModule):
         """Adopt it, and freeze the parts that are not to be trained."""
         self.adopt(network)
         network.encoder.requires_grad_(self.train_encoder).train(self.train_encoder)
+        if network.detail_base:
+            network.detail_base.requires_grad_(False).eval()
         if not self.freeze_base:
             return
         if network.head.sizes is None:
@@ -237,7 +241,7 @@ class KeypointTransformer(StageModule):
             batch.detail is not None or torch.distributed.is_initialized()
         ):
             detailed = batch.with_detail_only()
-            detail = self.network.read_detail(prediction, detailed.detail, detailed.detailed)
+            detail = self.network.read_detail(batch.frames, detailed.detail, detailed.detailed, prediction)
             sums |= self.objective.of_detail(detail, detailed, parked)
         ranks = torch.distributed.get_world_size() if torch.distributed.is_initialized() else 1
         counts = self.global_mean(torch.stack([each.vehicles.float() for each in sums.values()]))

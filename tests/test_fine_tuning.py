@@ -8,11 +8,18 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from lightning.pytorch import Trainer
+from stock_training import QUIET
 
 import processes
 from wamitrack.data.vehicles import Vehicles
+from wamitrack.datamodules import WamiDataModule
 from wamitrack.datamodules.augmentation import ClipAugmenter, LabelledClip
+from wamitrack.errors import InputError
 from wamitrack.evaluation.gains import Gain
+from wamitrack.lightning_modules import KeypointTransformer
+from wamitrack.lightning_modules.keypoint_reading import read
+from wamitrack.lightning_modules.stage import restoring
 from wamitrack.model_files.folder import ModelFolder
 from wamitrack.model_files.outcome import Outcome
 from wamitrack.model_files.weights import StageWeights, read_checkpoint, read_weights
@@ -20,6 +27,8 @@ from wamitrack.networks.architecture import TransformerArchitecture, VqVaeArchit
 from wamitrack.networks.keypoints import KeypointNetwork
 from wamitrack.training.fine_tuned_detector import interpolated, weighed_against
 from wamitrack.training.held_out import validation_footage
+from wamitrack.training.kept_detail import has_stale_branch, with_starting_detail
+from wamitrack.training.onnx_forms import for_onnx
 from wamitrack.training.pipeline import Pipeline
 from wamitrack.training.runs import RunFolder
 
@@ -122,6 +131,7 @@ def test_a_pipeline_takes_only_the_changes_that_help_the_whole_detector(
     assert "a" in stages["keypoints"]["trained_on"]
     assert stages["roi"] == ModelFolder.open("shipped", "detector").stages["roi"]
     assert read_weights(tmp_path, "roi").settings == stages["roi"]  # for `export`, and the next `--init`
+    assert stages["keypoints"]["architecture"]["detail"]["own_base"]
 
 
 def test_a_pipeline_with_too_few_labels_ends_with_a_copy_of_the_starting_model(cli, no_val, tmp_path):
@@ -167,6 +177,65 @@ def test_a_head_that_the_starting_weights_lack_is_taken_as_it_was_trained():
     start, trained = weights(False), weights(True)
     between, added = interpolated(start, trained, 0.7), trained.tensors.keys() - start.tensors.keys()
     assert added and all(torch.equal(between.tensors[name], trained.tensors[name]) for name in added)
+
+
+@pytest.fixture(scope="module")
+def moved():
+    """The shipped keypoint weights, and the same after training has moved every one of them."""
+    start, seeded = read_weights("shipped", "keypoints"), torch.Generator().manual_seed(0)
+    tensors = {
+        name: tensor * (1 + 0.3 * torch.rand(tensor.shape, generator=seeded)) if tensor.ndim > 1 else tensor
+        for name, tensor in start.network().state_dict().items()
+    }
+    return start, replace(start, tensors=tensors)
+
+
+@pytest.fixture(scope="module")
+def fine_batch(moved):
+    data = WamiDataModule(batch_size=3, detail_share=1, deserted_share=0, num_workers=0)
+    data.sample_spec = moved[0].network().clips
+    return next(iter(data.train_dataloader()))
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("thresholds", [[0.15], [0.5], [0.5, 0.2]])
+def test_tuning_on_coarse_footage_leaves_fine_footage_as_it_was(moved, fine_batch, thresholds):
+    start, tuned = moved
+    kept = start
+    for threshold in thresholds:
+        kept = with_starting_detail(kept, tuned, threshold)
+
+    def found(weights):
+        network = weights.network()
+        heatmaps, sizes = network(fine_batch.frames, fine_batch.detail)
+        assert torch.equal(read(network, fine_batch).heatmaps, heatmaps)
+        return heatmaps.amax(dim=1) > weights.settings["threshold"], sizes
+
+    assert found(start)[0].any() and not torch.equal(found(start)[0], found(tuned)[0])
+    torch.testing.assert_close(found(kept), found(start))
+    torch.testing.assert_close(kept.network()(fine_batch.frames), tuned.network()(fine_batch.frames))
+    inputs = fine_batch.frames, fine_batch.detail
+    torch.testing.assert_close(for_onnx(kept.network())(*inputs), kept.network()(*inputs), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize(("gsd", "is_stale"), [(0.8, True), (0.3, False)])
+def test_a_branch_that_was_shown_fine_footage_is_taken_as_it_was_trained(moved, no_val, gsd, is_stale):
+    assert has_stale_branch(*moved, {"root": no_val, "gsd": gsd}) == is_stale
+    assert not has_stale_branch(*moved, {"root": None})
+
+
+def test_further_training_leaves_the_branchs_own_base_alone(moved, tmp_path):
+    kept = with_starting_detail(*moved, 0.3)
+    with restoring(kept):
+        module = KeypointTransformer()
+    trainer = Trainer(max_steps=2, limit_val_batches=0, enable_checkpointing=False, **QUIET)
+    trainer.fit(module, WamiDataModule(batch_size=2, detail_share=1, num_workers=0))
+    trainer.save_checkpoint(tmp_path / "last.ckpt")
+    trained = KeypointTransformer.load_from_checkpoint(tmp_path / "last.ckpt").network
+    torch.testing.assert_close(trained.detail_base.state_dict(), kept.network().detail_base.state_dict())
+    assert not torch.equal(trained.detail.vehicle.weight, kept.network().detail.vehicle.weight)
+    with pytest.raises(InputError, match="own_base is only for weights that have one"):
+        KeypointTransformer(init="shipped", architecture={"detail": {"own_base": True}})
 
 
 def test_gentle_augmentation_keeps_a_sensors_stripes_upright_and_labels_on_their_vehicles():

@@ -119,11 +119,14 @@ class DetailArchitecture:
         blocks: Blocks in each of ResNet-18's first two or three stages. Its own has 2 in each.
         widths: Channels at a quarter and at half of the clips' size.
         context: Dilated convolutions, where appearance has met motion.
+        own_base: Read motion from a frozen copy of the rest of the network. Fine-tuning on coarse footage
+            sets this, and fills the copy with the starting weights.
     """
 
     blocks: tuple[int, ...] = (1, 2)
     widths: tuple[int, int] = (96, 48)
     context: int = 2
+    own_base: bool = False
 
     def __post_init__(self) -> None:
         self.blocks, self.widths = tuple(self.blocks), (self.widths[0], self.widths[1])  # JSON has lists

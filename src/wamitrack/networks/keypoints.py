@@ -89,6 +89,9 @@ class KeypointNetwork(nn.Module):
         self.detail = (
             DetailBranch(architecture.detail, architecture.head_widths) if architecture.detail else None
         )
+        self.detail_base: KeypointNetwork | None = None
+        if architecture.detail and architecture.detail.own_base:
+            self.detail_base = KeypointNetwork(encoding, replace(architecture, detail=None))
 
     @property
     def clips(self) -> ClipSpec:
@@ -100,17 +103,21 @@ class KeypointNetwork(nn.Module):
         A network with sizes returns (batch, 4, tile / 2, tile / 2) size maps too. One with a detail
         branch may be given the reference frames as (batch, 1, 2 * tile, 2 * tile) `detail`.
         """
-        prediction = self.predict(clips)
         if detail is not None:
-            logits, sizes = self.read_detail(prediction, detail)
+            logits, sizes = self.read_detail(clips, detail)
             assert sizes is not None
             return detail_heatmaps(logits), sizes
+        prediction = self.predict(clips)
         heatmaps, sizes = self.heatmaps(prediction), self.size_maps(prediction)
         return heatmaps if sizes is None else (heatmaps, sizes)
 
-    def read_detail(self, prediction: Prediction, detail: Tensor, rows: Tensor | None = None) -> Maps:
-        """`rows` are the clips that `detail` is of, if not all."""
+    def read_detail(
+        self, clips: Tensor, detail: Tensor, rows: Tensor | None = None, prediction: Prediction | None = None
+    ) -> Maps:
+        """`rows` are the clips that `detail` is of, if not all. `prediction` is theirs, if it is at hand."""
         assert self.detail is not None
+        if self.detail_base or prediction is None:
+            prediction = (self.detail_base or self).predict(clips)
         features = prediction.features
         if rows is not None:
             features = HeadFeatures(features.coarse[rows], features.fine[rows])

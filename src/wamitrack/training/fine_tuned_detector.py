@@ -14,6 +14,7 @@ from wamitrack.model_files.weights import StageWeights, read_weights
 from wamitrack.training.config_names import read_config
 from wamitrack.training.export import write_model
 from wamitrack.training.held_out import HeldOut, simulated_flights, validation_footage
+from wamitrack.training.kept_detail import has_stale_branch, with_starting_detail
 from wamitrack.training.runs import RunFolder
 
 # The first candidate lies this share of the way from the starting weights to the trained ones. Such a mean
@@ -65,7 +66,11 @@ def write_fine_tuned_detector(init: str, run: Path, out: Path) -> Outcome:
             gain = weighed_against(gain, elsewhere)
             also = f"; on {other}, from {elsewhere.before:.3f} to {elsewhere.after:.3f}"
         chosen = after if gain.is_clear else before
-        chosen.model.copy_to(out, chosen.threshold)
+        model = chosen.model
+        started, tuned = (read_weights(each.path, "keypoints") for each in (start, model))
+        if gain.is_clear and has_stale_branch(started, tuned, config["data"]["init_args"]):
+            model = _with(model, with_starting_detail(started, tuned, chosen.threshold), scratch / "final")
+        model.copy_to(out, chosen.threshold)
         return Outcome(gain.is_clear, f"on {footage}, {gain}{also}")
 
 

@@ -1,7 +1,6 @@
 """Labelled footage that training did not use, on which whole detectors are compared."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from wamitrack.data.sequences.sequence import TRUTH_FILE
 from wamitrack.data.sequences.spreading import spread_ranges
 from wamitrack.data.vehicles import Vehicles
 from wamitrack.datamodules import WamiDataModule
+from wamitrack.datamodules.scene_frames import by_scene
 from wamitrack.datamodules.scenes import RecordedScene
 from wamitrack.detection.detector import Detector
 from wamitrack.evaluation.gains import THRESHOLDS, LabelledFrames
@@ -65,9 +65,7 @@ def validation_footage(config: dict[str, Any], scratch: Path) -> HeldOut | None:
     if not config["class_path"].endswith(f".{WamiDataModule.__name__}"):
         return None
     data = WamiDataModule(**config["init_args"])
-    indices = defaultdict[RecordedScene, list[int]](list)
-    for scene, index in data.validation_frames():
-        indices[scene].append(index)
+    indices = by_scene(data.validation_frames())
     if not indices:
         return simulated_flights(scratch) if data.simulated_validation else None
     sizes = {scene: _frame_size(scene.sequence) for scene in indices}

@@ -26,6 +26,7 @@ MOST_FOLDED_HEADS = 2
 def for_onnx(network: KeypointNetwork) -> KeypointNetwork:
     """Return a copy that is for inference alone."""
     network = deepcopy(network)
+    detail_base, network.detail_base = network.detail_base, None
     if isinstance(encoder := network.encoder, Encoder) and network.encoding.temporal_contrast:
         encoder.input = PaddedClipInput(encoder.input.frames, temporal_contrast=True)
         first = encoder.get_submodule("fine.0.0")
@@ -38,6 +39,7 @@ def for_onnx(network: KeypointNetwork) -> KeypointNetwork:
             # A user's own encoder may use its layers in any way.
             if not name.startswith("encoder.") and (form := find_form(name, layer)):
                 network.set_submodule(name, form)
+    network.detail_base = detail_base and for_onnx(detail_base)
     return network.eval()
 
 
