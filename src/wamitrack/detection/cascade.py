@@ -35,7 +35,7 @@ NEAR_CELLS = 3
 # What will do there, as a share of the threshold.
 NEAR_SHARE = 0.3
 # Clips in one batch on a CPU: enough to share the cost of each NumPy call.
-CPU_BATCH = 48
+CPU_BATCH = 96
 # Fewer clips than this are not worth sharing among threads.
 FEWEST_SHARED = 16
 # Pixels in one batch on a GPU: enough to fill it.

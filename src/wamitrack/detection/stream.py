@@ -19,7 +19,7 @@ from wamitrack.preprocessing.shots import Shot
 
 EVERY_FRAME = range(-sys.maxsize, sys.maxsize)
 # A frame with more working pixels than this keeps every thread busy alone, and is too large to hold longer.
-LARGE_FRAME_PX = 4096**2
+LARGE_FRAME_PX = 2048**2
 
 
 @dataclass(frozen=True)

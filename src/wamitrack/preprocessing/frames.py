@@ -19,7 +19,7 @@ LEAST_USEFUL_SHRINK = 0.9
 # A frame with more pixels than this, such as 1920 x 1080, takes long to shrink.
 HALVED_FIRST_PX = 2_000_000
 # A frame is halved so many rows at a time, which spares a second copy of a city.
-STRIP_ROWS = 256
+STRIP_ROWS = 1024
 # Footage is worked with its detail up to this many times the detail's own scale: 0.45 m, for 0.3 m.
 COARSEST_DETAIL = 1.5
 # Detail has twice the working resolution and is never enlarged, so it needs a frame shrunk this far.
