@@ -10,7 +10,7 @@ from wamitrack.data.labels import read_points
 
 SIZE = np.array([640, 360])
 GSD, FPS = 0.15, 3
-CAR, LORRY = (4.5, 1.8, 1.5), (12, 2.5, 3.5)
+CAR, VAN, LORRY = (4.5, 1.8, 1.5), (5.9, 2.1, 2.5), (12, 2.5, 3.5)
 CORNERS = np.array([(x, y, z) for x in (-0.5, 0.5) for y in (-0.5, 0.5) for z in (0, 1)])
 
 
@@ -50,9 +50,9 @@ def written(tmp_path, rows, points=False):
 
 @pytest.fixture
 def track(cli, tmp_path):
-    def run(rows, points=False):
+    def run(rows, points=False, *words):
         found, out = written(tmp_path, rows, points), tmp_path / "tracks.csv"
-        said = cli("track", "--detections", found, f"--gsd={GSD}", f"--fps={FPS}", "--out", out).err
+        said = cli("track", "--detections", found, f"--gsd={GSD}", f"--fps={FPS}", "--out", out, *words).err
         return TracksFile.read(out), said
 
     return run
@@ -82,6 +82,12 @@ def test_near_cars_are_not_heavy_and_count_measures_on_the_same_ground(cli, trac
     assert [float(row["mean_speed_kmh"]) for row in rows_of(out)] == pytest.approx([36, 36], rel=0.04)
 
 
+def test_an_area_does_not_move_the_place_where_the_scale_holds(track):
+    file, said = track(boxes_of(45, 80), False, "--area=0,0,400,220")
+    assert np.nanmedian(file.speed) == pytest.approx(36, rel=0.04)
+    assert "frames of 640 x 360" in said
+
+
 def test_footage_of_a_swaying_camera_gets_its_tilt_from_python_too(tmp_path):
     rows, ground = boxes_of(45, 80, seconds=10), texture(SIZE[0] + 8, SIZE[1])
     sway = np.arange(10 * FPS) % 8
@@ -102,10 +108,20 @@ def test_footage_of_a_swaying_camera_gets_its_tilt_from_python_too(tmp_path):
         {"degrees": 0, "bearing": 70},
         {"degrees": 0, "bearing": 90, "gain": 0.015},
         {"degrees": 0, "bearing": 0, "roads": (-15, 15), "body": lambda road: LORRY if road > 0 else CAR},
+        {"degrees": 0, "bearing": 90, "gain": 0.002},
+        {"degrees": 0, "bearing": 0, "roads": (-15, 15), "body": lambda road: VAN if road > 0 else CAR},
         {"degrees": 45, "bearing": 90, "roads": (0,), "seconds": 2},
     ],
-    ids=["straight down", "all speed up towards the foot", "lorries at the foot", "too few vehicles"],
+    ids=[
+        "straight down",
+        "all speed up towards the foot",
+        "lorries at the foot",
+        "all speed up a little",
+        "vans at the foot",
+        "too few vehicles",
+    ],
 )
-def test_no_tilt_is_found_unless_the_traffic_proves_one(track, scene):
-    file, said = track(boxes_of(**scene))
+@pytest.mark.parametrize("points", [False, True], ids=["boxes", "points"])
+def test_no_tilt_is_found_unless_the_traffic_proves_one(track, scene, points):
+    file, said = track(boxes_of(**scene), points)
     assert len(file.table) and file.ground.is_still and "tilted" not in said

@@ -28,6 +28,7 @@ from wamitrack.preprocessing.ground.map_checks import check_before_reading
 from wamitrack.report.overlay import film_tracks
 from wamitrack.tracking.passes import FIRST_PASS, Sightings
 from wamitrack.tracking.settings import scaled_by_boxes
+from wamitrack.tracking.still_views import guessed_frame_size
 from wamitrack.tracking.tracker import Tracker
 
 EPILOG = """\
@@ -122,9 +123,11 @@ def _track_footage(options: Namespace, sequence: Sequence, points: ControlPoints
 
 
 def _track_table(options: Namespace, points: ControlPoints | None) -> None:
-    table, numbers = _table_alone(options)
+    whole = _read(options, None)
+    table, numbers = _selected(whole, options)
     tracker = Tracker(options.gsd, options.fps, stationary=options.stationary, stride=numbers.step)
-    sightings = Sightings.of_table(table, numbers, scaled_by_boxes(tracker.resolution, table), points)
+    resolution = scaled_by_boxes(tracker.resolution, table)
+    sightings = Sightings.of_table(table, guessed_frame_size(whole), numbers, resolution, points)
     files = {"detections": [options.detections], "control_points": [points.path] if points else []}
     with long_job("track", options, None, **files) as folder:
         _link_and_write(options, tracker, sightings, folder)
@@ -158,9 +161,8 @@ def _table_of(options: Namespace, sequence: Sequence) -> PointTable:
     return table
 
 
-def _table_alone(options: Namespace) -> tuple[PointTable, range]:
+def _selected(table: PointTable, options: Namespace) -> tuple[PointTable, range]:
     """Return the selected detections, and the numbers of the frames that they span."""
-    table = _read(options, None)
     selection = Selection.parse(options.frames, options.stride, options.area)
     if isinstance(selection.area, NamedArea):
         raise InputError(f"--area {selection.area}: a named area needs the footage too")

@@ -29,6 +29,8 @@ class Sightings:
     """What was found in a recording, before any of it is linked."""
 
     ground: Ground
+    frame_size: tuple[int, int]
+    """A guess, if there is no footage."""
     numbers: range
     frames: Callable[[], Iterator[SearchedFrame]]
     sequence: Sequence | None
@@ -55,11 +57,18 @@ class Sightings:
             ground = mapped.ground
         again = rescans.recorded(source, ground, folder, watch) if isinstance(source, Scan) else []
         frames = partial(searched_frames, found, again)
-        return Sightings(ground, sequence.numbers, frames, sequence, mapped, source.schedule.every)
+        assert ground.frame_size is not None
+        return Sightings(
+            ground, ground.frame_size, sequence.numbers, frames, sequence, mapped, source.schedule.every
+        )
 
     @staticmethod
     def of_table(
-        table: PointTable, numbers: range, resolution: Resolution, points: ControlPoints | None
+        table: PointTable,
+        frame_size: tuple[int, int],
+        numbers: range,
+        resolution: Resolution,
+        points: ControlPoints | None,
     ) -> "Sightings":
         """Without footage, the camera is taken to be still."""
 
@@ -68,12 +77,12 @@ class Sightings:
 
         mapped = put_still_on_map(points, resolution, numbers, found()) if points else None
         ground = mapped.ground if mapped else Ground.still(resolution)
-        return Sightings(ground, numbers, lambda: map(SearchedFrame, found()), None, mapped)
+        return Sightings(ground, frame_size, numbers, lambda: map(SearchedFrame, found()), None, mapped)
 
     def link(self, settings: TrackingSettings, folder: JobFolder, watch: Watch) -> "Linked":
         journal, settings = Journal(folder, "tracks"), replace(settings, every=self.every)
         with watch("link", self.numbers, journal) as reached:
-            ground, tilts = with_tilts(self.ground, self.numbers, self.frames(), settings)
+            ground, tilts = with_tilts(self.ground, self.frame_size, self.numbers, self.frames(), settings)
             link_detections(settings, self.frames(), ground, self.sequence, journal, reached)
         bodies = FinalBodies(map(Tracks.from_record, journal), ground.resolution.known_gsd)
         return Linked(journal, replace(ground, stationary=settings.stationary), bodies, self.mapped, tilts)

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wamitrack.arrays import Array
+from wamitrack.data.labels import PointTable
 from wamitrack.data.resolution import Source
 from wamitrack.data.results.ground import Ground
 from wamitrack.data.results.tracks import Tracks
-from wamitrack.geometry.oriented_boxes import upright_extent
 from wamitrack.geometry.pixels import transform
 from wamitrack.preprocessing.ground.adjustment import LARGEST_SHAKE
 from wamitrack.preprocessing.ground.camera import from_pixels, pitched
@@ -51,8 +51,20 @@ class _StillView:
     """The numbers of those that show it."""
 
 
+def guessed_frame_size(table: PointTable) -> tuple[int, int]:
+    """Give it all the detections, so that a choice of area or frames does not move the frame's middle."""
+    width, height = (table.xy + 0.5 + np.nan_to_num(table.extent) / 2).max(axis=0, initial=1)
+    if not NARROW_SHAPES[0] < width / height < NARROW_SHAPES[1]:
+        width, height = max(width, height * USUAL_SHAPE), max(height, width / USUAL_SHAPE)
+    return round(width), round(height)
+
+
 def with_tilts(
-    ground: Ground, numbers: range, frames: Iterable[SearchedFrame], settings: TrackingSettings
+    ground: Ground,
+    size: tuple[int, int],
+    numbers: range,
+    frames: Iterable[SearchedFrame],
+    settings: TrackingSettings,
 ) -> tuple[Ground, list[StillTilt]]:
     """Return the ground with the tilt that each still segment's traffic proves, and those tilts."""
     if ground.resolution.gsd_source is Source.FOOTAGE:  # georeferenced frames are maps
@@ -72,7 +84,6 @@ def with_tilts(
             continue
         sample = _Sample(listed, view)
         sample.link(shown, settings)
-        size = ground.frame_size or sample.frame_size()
         if sample.tracks and (tangent := measure_tilt(sample.passages(), size)):
             changes[segment - 1] = pitched(tangent, size) @ np.linalg.inv(view.to_plane)
             tilts.append(StillTilt(segment, math.degrees(math.atan(tangent)), size))
@@ -105,7 +116,6 @@ class _Sample:
         self.ground, self.view = ground, view
         self.tracks = list[Tracks]()
         self._edges = ViewEdges()
-        self._far_corner = np.ones(2)
 
     def link(self, frames: Iterator[SearchedFrame], settings: TrackingSettings) -> None:
         ground, linker, detections, linked, vehicles = self.ground, settings.new_linker(), 0, 0, set[int]()
@@ -115,8 +125,6 @@ class _Sample:
                 continue
             if len(found):
                 self._edges.add(found.xy, found.sizes, frame.window)
-                corners = found.xy + 0.5 + np.nan_to_num(upright_extent(found.sizes)) / 2
-                self._far_corner = np.maximum(self._far_corner, corners.max(axis=0))
             seconds = (
                 None if ground.seconds is None else ground.seconds[ground.frames.searchsorted(found.frame)]
             )
@@ -127,13 +135,6 @@ class _Sample:
             if detections > MOST_DETECTIONS or (len(vehicles) >= ENOUGH_VEHICLES and linked >= ENOUGH_FRAMES):
                 break
         self.tracks += filter(len, linker.flush())
-
-    def frame_size(self) -> tuple[int, int]:
-        """Guess it from the detections."""
-        width, height = self._far_corner
-        if not NARROW_SHAPES[0] < width / height < NARROW_SHAPES[1]:
-            width, height = max(width, height * USUAL_SHAPE), max(height, width / USUAL_SHAPE)
-        return round(width), round(height)
 
     def passages(self) -> Passages:
         ids, xy, sizes, filled = (
