@@ -34,7 +34,10 @@ INPUTS = {
     "tiled": f"benchmarks/tiled_sequence.py {VAL}/wpafb_north",
 }
 BENCHMARKS = {
-    "accuracy": ["detector_accuracy.py $SHARED/data"],
+    "accuracy": [
+        "detector_accuracy.py $SHARED/data",
+        "detector_peer.py $SHARED/data --peer $SHARED/tools/median_peer.py --sets wpafb_north kit_street",
+    ],
     "calibration": ["calibration.py $SHARED/data --stride 12 --black-start $WORK/black_start"],
     "calibration-simulated": [f"calibration_simulated.py {STILLS}"],
     "adaptation": [f"adaptation.py {STILLS} --seed 23"],
