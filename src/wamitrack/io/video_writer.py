@@ -29,17 +29,17 @@ def video_writer(
     with atomic_file(path) as draft, av.open(str(draft), "w", options=CONTAINER_OPTIONS) as container:
         options = QUICK_X264_OPTIONS if quick else X264_OPTIONS
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options=options)
+        codec = stream.codec_context
         if like:
             with av.open(str(like)) as other:
-                stream.width, stream.height = other.streams.video[0].width, other.streams.video[0].height
+                model = other.streams.video[0].codec_context
+                codec.width, codec.height = model.width, model.height
 
         def add(image: Array) -> None:
-            if not like and not stream.codec_context.is_open:
+            if not like and not codec.is_open:
                 shrink = min(LONGEST_SIDE_PX / max(image.shape), 1)
                 # Its colour is stored at half size, so the sides must be even.
-                stream.height, stream.width = (
-                    max(int(side * shrink) // 2 * 2, 2) for side in image.shape[:2]
-                )
+                codec.height, codec.width = (max(int(side * shrink) // 2 * 2, 2) for side in image.shape[:2])
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))
 
         yield add
