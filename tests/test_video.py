@@ -14,7 +14,7 @@ from wamitrack import InputError, open_sequence
 from wamitrack.data.sequences import video_decoder
 from wamitrack.data.sequences.h264_headers import FieldPairing
 from wamitrack.data.sequences.order_counts import OrderCount, display_places, order_counter
-from wamitrack.data.sequences.video_packets import ROW
+from wamitrack.data.sequences.video_packets import ROW, Packets
 from wamitrack.errors import UnreadableFrameError
 from wamitrack.geometry.pixels import Window
 from wamitrack.preprocessing.crops import as_picture
@@ -79,10 +79,45 @@ def test_a_clock_that_jumps_in_a_file_is_seen_by_its_pictures(tmp_path):
     np.testing.assert_allclose(times(open_sequence(path)), np.arange(48) / FPS, atol=1e-6)
 
 
-def test_frames_that_were_dropped_from_a_program_stream_leave_their_gap_in_time(tmp_path):
-    moments = [*range(10), *range(12, 24)]
-    sequence = open_sequence(write(tmp_path / "plain.mpg", moments, picture=busy))
-    np.testing.assert_allclose(times(sequence), np.array(moments) / FPS, atol=1e-3)
+@pytest.mark.parametrize(
+    "steps",
+    [[2] * 9 + [6] + [2] * 11, [2, 3] * 10, [4] * 12 + [2] * 8],
+    ids=["dropped", "pulldown", "variable"],
+)
+def test_frames_of_a_program_stream_keep_their_uneven_times(tmp_path, steps):
+    moments = np.cumsum([0, *steps])
+    sequence = open_sequence(write(tmp_path / "plain.mpg", moments.tolist(), picture=busy, fps=50))
+    np.testing.assert_allclose(times(sequence), moments / 50, atol=1e-3)
+
+
+def test_a_program_streams_padding_and_end_code_are_no_damage(tmp_path):
+    path = write(tmp_path / "mpeg2.mpg", range(12), picture=busy)
+    whole = path.read_bytes()
+    for between, is_damage in [
+        (b"\0\0\1\xb9", False),
+        (bytes(20), False),
+        (bytes(2344), False),
+        (bytes(2048), True),
+    ]:
+        path.write_bytes(whole + between + whole)
+        packets = Packets.read(path)
+        assert any(map(packets.destroyed_bytes, range(1, len(packets.rows)))) == is_damage
+
+
+def test_raw_streams_that_count_differently_are_joined_with_no_loss(tmp_path):
+    first = write(tmp_path / "bframes.h264", range(5)).read_bytes()
+    path = write(tmp_path / "plain.h264", range(5, 60))
+    path.write_bytes(first + path.read_bytes())
+    assert list(map(number_on, in_order(open_sequence(path)))) == list(range(60))
+
+
+@pytest.mark.parametrize("name", ["open.h264", "refresh.h264", "hevc.hevc"])
+def test_a_raw_stream_that_is_spliced_at_a_key_frame_gains_no_frames(tmp_path, name):
+    path = write(tmp_path / name)
+    rows, whole = Packets.read(path).rows, path.read_bytes()
+    key = np.flatnonzero(rows["is_key"])[2]
+    path.write_bytes(whole + whole[rows["position"][key] :])
+    assert len(open_sequence(path)) == 2 * len(rows) - key
 
 
 @pytest.mark.parametrize("name", ["bframes.mp4", "bframes.mkv", "bframes.ts", "mjpeg.avi"])
@@ -246,9 +281,9 @@ def test_a_frame_stored_before_a_loss_and_shown_after_it_keeps_off_its_number(tm
         assert image is None or not any(np.array_equal(image, later) for later in whole[index + 1 :])
 
 
-def places_by_count(values, bits=4, restarts=(0,)):
+def places_by_count(values, bits=4, restarts=(0,), keys=()):
     counts = [OrderCount(value % 2**bits, bits, at in restarts) for at, value in enumerate(values)]
-    found = display_places(np.array(counts, ROW["order_count"]))
+    found = display_places(np.array(counts, ROW["order_count"]), np.isin(range(len(counts)), restarts + keys))
     return None if found is None else found.tolist()
 
 
@@ -259,11 +294,18 @@ def test_counts_that_wrap_and_are_reordered_give_each_frame_its_place(lost, step
     assert places_by_count([step * place for place in kept], bits=5) == kept
 
 
+def test_a_short_jump_of_the_count_at_a_key_frame_is_a_loss_and_any_other_a_splice():
+    for first, is_loss in [(22, True), (100, False), (8, False)]:
+        counts = [*range(20), *range(first, first + 20)]
+        assert places_by_count(counts, bits=8, keys=(20,)) == (counts if is_loss else None)
+
+
 def test_counts_show_a_lost_restart_and_are_not_believed_where_they_are_odd():
     assert places_by_count([*range(12), *range(2, 12)], bits=10) == [*range(12), *range(14, 24)]
     assert places_by_count([*range(12), *range(12)], restarts=(0, 12)) is None
     assert places_by_count([*range(5), 9, *range(6, 30)]) is None  # a damaged header
     assert places_by_count(np.cumsum([2, 3] * 20), bits=8) is None  # film, with fields repeated
+    assert places_by_count(np.cumsum([2, 3] * 2 + [2] * 60), bits=8) is None  # film, and then video
 
 
 @given(st.sampled_from(["h264", "hevc", "mpeg2video"]), st.lists(st.binary(max_size=40), max_size=4))

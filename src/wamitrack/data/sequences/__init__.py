@@ -18,7 +18,7 @@ georeference or the video.
 A video's frames are those that FFmpeg decodes, in display order, after any edit list. Its rate is that of
 the median interval, and each frame keeps its time stamp. A stated rate that differs by over 1% spaces the
 frames evenly instead. Where the clock goes back, or jumps ahead while the picture hardly changes, time runs
-on by one usual interval.
+on by one usual interval. In MPEG-PS with frames so small that they share packs, only long gaps are kept.
 
 Damaged video:
 

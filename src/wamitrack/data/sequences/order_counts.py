@@ -2,6 +2,8 @@
 
 import contextlib
 from collections.abc import Callable
+from itertools import accumulate, pairwise
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,9 @@ from wamitrack.data.sequences.nal_units import SLICE_HEADER_BYTES, START_CODE, B
 
 # An encoder whose count skips after more than this share of its frames just counts that way.
 MOST_SKIPPING_SHARE = 0.1
+# Streams are spliced at key frames, and the count may then land anywhere in its range. So only a jump of
+# up to this share of the range is taken for a loss there.
+MOST_JUMP_SHARE = 1 / 8
 _MPEG_PICTURE = START_CODE + b"\0"
 _MPEG_GROUP = START_CODE + b"\xb8"
 _MPEG_COUNT_BITS = 10
@@ -37,40 +42,59 @@ def order_counter(codec: str) -> Callable[[bytes], OrderCount] | None:
     return _H264() if codec == "h264" else _Hevc() if codec == "hevc" else None
 
 
-def display_places(counts: Array) -> Array | None:
+class _Run(NamedTuple):
+    """A key frame and those stored after it, up to the next."""
+
+    counts: list[int]
+    """Unwrapped."""
+    bits: int
+    is_from_zero: bool
+
+    def lost_before(self, last: int, step: int) -> int:
+        """Return how many frames are missing since the run before, which counted up to `last`."""
+        if self.is_from_zero:
+            return max(min(self.counts) // step, 0)
+        jump = (min(self.counts) - last) % 2**self.bits
+        return max(jump // step - 1, 0) if jump <= MOST_JUMP_SHARE * 2**self.bits else 0
+
+
+def display_places(counts: Array, is_key: Array) -> Array | None:
     """Return each frame's place in display order, if some are left empty and the counts can be believed."""
-    runs = _runs([OrderCount(*each) for each in counts.tolist()]) if counts["bits"].all() else []
-    if not runs:
-        return None
-    step = np.gcd.reduce(np.concatenate([np.diff(run) for run in runs]).astype(int)) or 1
+    runs = _runs([OrderCount(*each) for each in counts.tolist()], is_key) if counts["bits"].all() else []
     places: list[int] = []
-    start = 0
+    start = last = 0
     for run in runs:
-        own = (np.array(run) - min(*run, 0)) // step
-        places += (start + own).tolist()
-        start += own.max() + 1
+        rising = sorted(run.counts)
+        steps = []
+        if rises := [later - count for count, later in pairwise(rising)]:
+            # Joined streams may each have their own. Less than a step more is a repeated field.
+            step = median_low(rises)
+            steps = [max(rise // step, 1) for rise in rises]
+            start += run.lost_before(last, step)
+        place = dict(zip(rising, accumulate(steps, initial=start), strict=True))
+        places += [place[count] for count in run.counts]
+        last = rising[-1]
+        start = place[last] + 1
     empty = np.diff(np.sort(places)) - 1
-    is_believed = 0 < np.count_nonzero(empty) <= MOST_SKIPPING_SHARE * len(places) and empty.sum() < len(
-        places
-    )
-    return np.array(places) if is_believed else None
+    is_rare = 0 < np.count_nonzero(empty) <= MOST_SKIPPING_SHARE * len(places)
+    return np.array(places) if is_rare and empty.sum() < len(places) else None
 
 
-def _runs(counts: list[OrderCount]) -> list[list[int]]:
-    """Return the counts from each restart on, unwrapped; or nothing if one is out of place."""
-    runs: list[list[int]] = []
+def _runs(counts: list[OrderCount], is_key: Array) -> list[_Run]:
+    """Return nothing if a count is out of place."""
+    runs: list[_Run] = []
     taken: set[int] = set()
-    for at, (count, _, restarts) in enumerate(counts):
-        if runs and not restarts:
-            nearest = _unwrapped(counts[at], runs[-1][-1])
+    for at, (count, bits, restarts) in enumerate(counts):
+        if runs and not restarts and not is_key[at]:
+            nearest = _unwrapped(counts[at], runs[-1].counts[-1])
             if nearest not in taken:
-                runs[-1].append(nearest)
+                runs[-1].counts.append(nearest)
                 taken.add(nearest)
                 continue
             # Two repeats in a row mean that the restart itself was lost. One alone is a damaged header.
             if not any(_unwrapped(each, nearest) in taken for each in counts[at + 1 : at + 2]):
                 return []
-        runs.append([count])
+        runs.append(_Run([count], bits, restarts or not is_key[at]))
         taken = {count}
     return runs
 

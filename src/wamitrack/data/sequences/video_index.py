@@ -54,7 +54,8 @@ class VideoIndex:
         if packets.container == "mpeg":
             intervals = _program_stream_steps(packets, ordinals, intervals * fps, fps) / fps
         lost, stored = _destroyed(packets, ordinals, intervals * fps), np.sort(ordinals)
-        if not lost.any() and (places := display_places(packets.rows["order_count"][stored])) is not None:
+        rows = packets.rows[stored]
+        if not lost.any() and (places := display_places(rows["order_count"], rows["is_key"])) is not None:
             ordinals, is_ordered = stored[np.argsort(places)], True
             lost = np.diff(np.sort(places)) - 1
             intervals = (lost + 1) / fps
@@ -109,18 +110,18 @@ def _program_stream_steps(packets: Packets, ordinals: Array, steps: Array, fps: 
     """Return MPEG-PS's intervals, as `steps` of the usual one, with each gap at the damage that made it.
 
     After a loss, the stamps that FFmpeg guesses fall behind until the file states one again. Where frames
-    are small they also stray both ways, as far as frames are reordered, and then only damage shows a gap.
+    share a pack they also stray both ways, as far as frames are reordered, and then only damage shows a gap.
     """
-    steps = np.where(steps < MOST_REORDERED_FRAMES, 1, steps)
     rows = packets.rows[ordinals]
+    may_stray = (rows["position"] < 0).any()
+    steps = np.where(may_stray & (steps < MOST_REORDERED_FRAMES), 1, steps)
     stamped = np.flatnonzero((rows["position"] >= 0) & np.isfinite(rows["dts"]))
     # Less than a frame is a repeated field, and no gap.
     extra = np.floor(np.diff(rows["dts"][stamped]) * packets.tick * fps + 0.25) - np.diff(stamped)
-    may_stray = (rows["position"] < 0).any() or (extra < 0).any()
     is_after_damage = functools.cache(lambda index: packets.destroyed_bytes(int(ordinals[index])))
     for late, count in zip(stamped[1:][extra > 0].tolist(), extra[extra > 0], strict=True):
         before = range(late, max(late - math.ceil(LONGEST_UNSTAMPED * fps) - 1, 0), -1)
-        if gap := next(filter(is_after_damage, before), None if may_stray else late):
+        if gap := next(filter(is_after_damage, before), None):
             steps[late - 1] = 1
             steps[gap - 1] += count
     return steps

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,8 +39,10 @@ MOST_HEADER_BYTES = 128
 # A transport stream is cells that each hold this byte at one place: their sizes, and that place.
 SYNC_BYTE = b"\x47"
 TRANSPORT_CELLS = ((188, 0), (192, 4), (192, 0), (204, 0))
-# In a program stream, this follows the start code of a pack's header. All else states its length.
-PACK_CODE = 0xBA
+# In a program stream, these follow the start codes of a pack's header and of its end. All else has a length.
+PACK_CODE, END_CODE = 0xBA, 0xB9
+# A Video CD has zeros after each pack of sound, and sectors of nothing else.
+VIDEO_CD_ZEROS = re.compile(rb"(?:\0{20})?(?:\0{2324})*(?=\0\0\x01|\Z)")
 AVI_CHUNK_HEADER_BYTES = 8
 VP8_SHOW_FRAME = 0x10
 # Tags may be in any encoding. PyAV 18 must be told so, and later versions have no such argument.
@@ -152,7 +155,9 @@ def _has_whole_packs(data: bytes) -> bool:
             is_mpeg2 = header[4] >> 6
             at += 14 + (header[13] & 7) if is_mpeg2 else 12
         else:
-            at += 6 + int.from_bytes(header[4:6])
+            at += 4 if header[3] == END_CODE else 6 + int.from_bytes(header[4:6])
+        if at < len(data) and (zeros := VIDEO_CD_ZEROS.match(data, at)):
+            at = zeros.end()
     return at == len(data)
 
 
