@@ -15,7 +15,7 @@ from wamitrack.io.text_tables import format_table
 
 # In grey levels, and in pixels.
 THRESHOLDS = (10, 13, 16, 20, 26, 32)
-LEAST_AREAS = (1, 8, 24, 48)
+LEAST_AREAS = (1, 8, 24, 48, 96)
 
 
 def score(peer: str, on: LabelledSet, threshold: int, least_area: int) -> dict[str, object]:
