@@ -63,9 +63,16 @@ def test_the_cars_are_found_before_a_descent(cli, detector, tmp_path, caplog):
     assert list(map(len, streamed[11:])) == counts[12:].tolist()
 
 
-def test_ranges_that_each_hold_some_of_a_climb_join_to_the_whole(cli, tmp_path):
+def test_a_stated_scale_is_that_of_the_frames_that_were_asked_for(cli, tmp_path):
+    frames = climb()
+    folder = write_frames(tmp_path / "in", frames + frames[-2:-10:-1])  # mostly from above, unlike the range
+    cli("detect", folder, *WORDS, "--frames=1:26", "--out", tmp_path / "found.csv")
+    assert sum(row["frame"] == "24" for row in rows_of(tmp_path / "found.csv")) >= CARS_FROM_ABOVE
+
+
+def test_ranges_that_each_hold_some_of_a_climb_join_to_the_whole_at_a_measured_scale(cli, tmp_path):
     def rows(frames):
-        cli("detect", tmp_path / "in", *WORDS, f"--frames={frames}", "--out", tmp_path / "found.csv")
+        cli("detect", tmp_path / "in", *WORDS[1:], f"--frames={frames}", "--out", tmp_path / "found.csv")
         return rows_of(tmp_path / "found.csv")
 
     write_frames(tmp_path / "in", climb())

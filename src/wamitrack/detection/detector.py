@@ -142,8 +142,8 @@ class Detector:
         """Yield each frame's detections in order. It leaves any stream of pushed frames alone.
 
         The frames just outside a range are read too, so that parts of a flight join to the whole. Once the
-        camera is seen to climb or descend, its height is measured all over the footage, and the frames from
-        there on are searched at the scale that suits them.
+        camera is seen to climb or descend, its heights are measured, and the frames from there on are
+        searched at the scale that suits them.
         """
         return _at_own_heights(self.scan(sequence))
 

@@ -60,9 +60,13 @@ def with_scale_of_plane(ground: Ground, measured_at: int | None) -> Ground:
 
 
 def measure_ground(scan: Scan, folder: JobFolder, watch: Watch) -> Ground:
-    """Place a few frames a second, of all the footage and not only the scan's, so that ranges agree."""
-    whole = scan.sequence.widened(MOST_FRAMES, MOST_FRAMES)
-    numbers = whole.numbers[:: Schedule.of(scan.calibration.spacing).every]
+    """Place a few frames a second.
+
+    A stated scale is that of the scan's own frames, but a measured one may come from anywhere in the footage.
+    """
+    margin = 0 if scan.calibration.measured_at is None else MOST_FRAMES
+    placed = scan.sequence.widened(margin, margin)
+    numbers = placed.numbers[:: Schedule.of(scan.calibration.spacing).every]
     resolution = scan.calibration.resolution.strided(numbers.step)
     size = next(size for _, size in scan.sequence.read_each(scan.sequence.size) if size)
     stabiliser, journal = Stabiliser(resolution, size), Journal(folder, "heights")
@@ -70,7 +74,7 @@ def measure_ground(scan: Scan, folder: JobFolder, watch: Watch) -> Ground:
         stabiliser.restore(journal.state)
     with (
         watch("measure heights", numbers, journal) as reached,
-        contextlib.closing(_shots(replace(whole, numbers=numbers[journal.count :]), resolution)) as shots,
+        contextlib.closing(_shots(replace(placed, numbers=numbers[journal.count :]), resolution)) as shots,
     ):
         for number, shot in shots:
             if shot:
