@@ -66,12 +66,16 @@ class RecordedScene(PreparedFootage):
         # WPAFB's truth follows a vehicle through its stops, but has none that stays parked.
         has_parked = truth is not None and truth.lonlat is None and not truth.moving.all()
         self._parked_are_labelled = has_parked or judge_motion
+        # Labelling tools have no such flag unless the user adds one, so any of these vehicles may stand.
+        self._may_stand = truth is not None and truth.ids is not None and bool(truth.moving.all())
 
     def number(self, index: int) -> int:
         return self.sequence.numbers[index]
 
     def vehicles(self, index: int) -> Vehicles:
-        return _with_judged_motion(self, index) if self.judge_motion else self.labels(index)
+        return (
+            _with_judged_motion(self, index) if self.judge_motion or self._may_stand else self.labels(index)
+        )
 
     def labels(self, index: int) -> Vehicles:
         return _labels(self, index)
@@ -114,7 +118,8 @@ def _with_judged_motion(scene: RecordedScene, index: int) -> Vehicles:
         seconds = abs(view.index - index) / resolution.selected_fps
         speeds[here] = np.fmin(speeds[here], step_px / scene.scale * resolution.gsd / seconds)
     parked, moving = speeds < PARKED_SPEED, speeds > MOVING_SPEED
-    return replace(vehicles, moving=~parked, doubtful=vehicles.doubtful | ~(parked | moving))
+    unsure = ~(parked | moving) & scene.judge_motion  # elsewhere, a label is of a moving vehicle by default
+    return replace(vehicles, moving=vehicles.moving & ~parked, doubtful=vehicles.doubtful | unsure)
 
 
 class SimulatedScene:

@@ -307,6 +307,15 @@ def test_labels_that_do_not_say_which_vehicles_are_parked_are_judged_by_their_mo
         assert not scene.vehicles(index).doubtful.any()
 
 
+def test_a_labelled_track_that_stands_still_is_not_taught_as_moving(tmp_path):
+    with (write_boxes(tmp_path, side=8) / "truth.csv").open("a") as truth:
+        truth.write("\n4,3,20,20,8,4")  # seen once, so it has no speed
+    (scene, _), *_ = WamiDataModule(root=tmp_path, gsd=0.8, fps=2).training_frames()
+    assert scene.vehicles(3).moving.tolist() == [True, False, True]
+    assert not scene.vehicles(3).doubtful.any()
+    assert not scene.fully_labelled(3)
+
+
 @pytest.mark.parametrize("order", [range(12), range(11, -1, -1), [5, 10, 3, 7, 11, 0]])
 def test_training_and_detection_agree_on_which_frames_are_repeats(tmp_path, order):
     ground = texture(200, 100)
