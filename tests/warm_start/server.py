@@ -40,10 +40,13 @@ def serving():
         listener.listen()
         command = [sys.executable, "-P", __file__, str(listener.fileno())]
         # In a group of its own, so that Ctrl-C is left to pytest.
-        with subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], process_group=0):
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], process_group=0
+        ) as server:
             listener.close()  # so that commands fail at once if the server has
             os.environ.update(WARM_START_ADDRESS=address, WARM_START_SESSION=str(os.getsid(0)))
             yield
+            server.kill()  # a loader's worker that a failed test left behind holds its input open
 
 
 def next_request(listener):
