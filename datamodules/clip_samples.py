@@ -66,6 +66,7 @@ class ClipMixture:
     night_share: float = 0.0
     clip_reuse: int = 1
     """Each clip is shown this many times, `live_flights` samples apart, and augmented anew each time."""
+    paste_faint: bool = False
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ class RandomClips(ClipSamples):
         for_simulated = ClipAugmenter(spec.size, resample=False)
         for_recorded = ClipAugmenter(spec.size, resample=True, gentle=mixture.gentle_augmentation)
         self.augmenters = [for_simulated, for_recorded] if augment else []
-        self.paste = Paster(spec, mixture.frames)
+        self.paste = Paster(spec, mixture.frames, mixture.paste_faint)
         # Every piece of ground is as likely as any other, so small frames count for less than large ones.
         areas = {scene: math.prod(scene.frame(index).size) for scene, index in dict(mixture.frames).items()}
         self._cumulative_area = np.cumsum([areas[scene] for scene, _ in mixture.frames])

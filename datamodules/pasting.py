@@ -67,11 +67,15 @@ CYCLIST_SIZES = (0.3, 0.5)
 CYCLIST_STEPS_PX = (0.7, 6.0)
 # Those that a detector found are the plainer ones, so they are pasted fainter too.
 CONTRASTS = (0.55, 1.15)
+# True labels hold vehicles far fainter than those, and another flight's may all be like them.
+FAINT_CONTRASTS = (0.25, 0.9)
 # In a clip's grey levels. On darker ground a simulated vehicle would have no light to reflect.
 DARKEST_GROUND = 0.12
 # One that stands out by less than this many times the noise is doubtful.
 LEAST_CONTRAST_TO_NOISE = 1.5
-# So is one that stands out by less than this share of the contrast.
+# The same for the faint ones, or few of them would be taught.
+FAINT_CONTRAST_TO_NOISE = 0.75
+# One that stands out by less than this share of the contrast is doubtful too.
 FAINTEST = 0.02
 # Metres per pixel of a simulated vehicle, give or take: near the default `working_gsd`.
 PASTED_GSD = 0.75
@@ -141,8 +145,10 @@ def _courses(size: int, reduction: int, roads: Array, rng: np.random.Generator) 
 
 
 class Paster:
-    def __init__(self, spec: ClipSpec, frames: SceneFrames) -> None:
+    def __init__(self, spec: ClipSpec, frames: SceneFrames, faint: bool = False) -> None:
         self.spec = spec
+        self.contrasts = FAINT_CONTRASTS if faint else CONTRASTS
+        self.least_to_noise = FAINT_CONTRAST_TO_NOISE if faint else LEAST_CONTRAST_TO_NOISE
         self.indices = by_scene(frames)
 
     def __call__(
@@ -170,7 +176,7 @@ class Paster:
                 continue
             ground = float(cv2.getRectSubPix(background, (5, 5), xy.tolist()).mean())
             cutout = self._real(scene, rng) if rng.random() < REAL_SHARE else None
-            contrast = rng.uniform(*CONTRASTS) if cutout else 1.0
+            contrast = rng.uniform(*self.contrasts) if cutout else 1.0
             cutout = cutout or _simulated(max(ground - black, DARKEST_GROUND), rng)
             if course.is_cyclist:
                 cutout = cutout.shrunk(rng.uniform(*CYCLIST_SIZES))
@@ -179,7 +185,7 @@ class Paster:
                 sprite.draw(frame, place, course.heading)
             if course.is_cyclist:
                 continue
-            faint = contrast * cutout.peak_contrast < max(LEAST_CONTRAST_TO_NOISE * noise, FAINTEST)
+            faint = contrast * cutout.peak_contrast < max(self.least_to_noise * noise, FAINTEST)
             moving = np.full(len(answered), course.step_px > 0)
             parts.append(
                 Vehicles.at(course.places(answered), moving, cutout.length_px / reduction, doubtful=faint)

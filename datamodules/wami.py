@@ -62,6 +62,7 @@ class WamiDataModule(FootageDataModule):
         detail_share: float = 0.5,
         night_share: float = 0.0,
         clip_reuse: int = 1,
+        paste_faint: bool = False,
         **kwargs: Any,
     ) -> None:
         """Clips for the detector's stages; for the tracker's, single vehicles by their ids.
@@ -97,6 +98,7 @@ class WamiDataModule(FootageDataModule):
             night_share: The share of clips with detail that are shown as at night.
             clip_reuse: Times that each training clip is shown, 30 steps apart and augmented anew (data
                 echoing). It is for a network that takes a clip in faster than a loader can cut one.
+            paste_faint: Paste real vehicles at down to a quarter of their contrast, in place of about half.
         """
         super().__init__(**kwargs)
         require_shares(
@@ -130,6 +132,7 @@ class WamiDataModule(FootageDataModule):
             live_flights=WORKER_CYCLE_STEPS * self.batch_size,
             deserted_share=deserted_share,
             pasted_share=pasted_share,
+            paste_faint=paste_faint,
             flicker_share=flicker_share,
             gentle_augmentation=gentle_augmentation,
             stills_share=stills_share,

@@ -217,6 +217,24 @@ def test_pasted_vehicles_are_where_their_labels_say(tmp_path, spec):
     assert max(overall) < 1e-4
 
 
+def test_faint_pasting_lowers_the_contrast_of_real_vehicles(tmp_path, monkeypatch):
+    monkeypatch.setattr("wamitrack.datamodules.pasting.REAL_SHARE", 1)
+    ground = texture(280, 180) // 8 + 90
+    write_frames(tmp_path, [draw(cars_at(n), ground) for n in range(FRAMES)])
+    truth = replace(table(cars_at), ids=np.tile(np.arange(5), FRAMES))
+    scene = RecordedScene(open_sequence(tmp_path, 0.8), truth, 0.8, True)
+
+    def pixels(**pasting):
+        mixture = ClipMixture([(scene, n) for n in range(FRAMES)], 0, 1, None, **pasting)
+        clips = RandomClips(ClipSpec(5, 64), mixture, 0, 0, augment=False)
+        return np.array([clips.sample(index).frames for index in range(10)])
+
+    usual, faint = (
+        np.abs(pixels(pasted_share=1, paste_faint=each) - pixels()).sum() for each in (False, True)
+    )
+    assert 0.5 < faint / usual < 0.85
+
+
 def test_pasted_vehicles_keep_the_sensors_noise_and_clips_show_the_frames_edges(tmp_path):
     rng, ground = np.random.default_rng(0), texture(400, 400) // 2 + 60
     noisy = [(ground + rng.integers(-9, 10, ground.shape)).astype(np.uint8) for _ in range(5)]

@@ -56,3 +56,13 @@ def test_clusters_add_up_to_the_score_and_the_best_threshold_parts_vehicles_from
     assert len(counts) == 3 * 16
     assert counts.sum(axis=0).tolist() == [whole.hits, whole.false_alarms, whole.misses]
     assert 0.41 < best_threshold([frames], [found]) < 0.45
+
+
+@pytest.mark.parametrize(("slack", "threshold"), [(0, 0.42), (0.1, 0.32), (0.5, 0.22)])
+def test_slack_lowers_the_threshold_only_while_that_adds_few_errors(slack, threshold):
+    xy = np.random.default_rng(0).uniform(0, 1000, (500, 2))
+    truth = PointTable.of(np.ones(200, int), xy[:200])
+    scores = np.repeat([0.5, 0.41, 0.31, 0.21], [100, 4, 41, 255])  # half are missed, and the rest are false
+    found = PointTable.of(np.ones(400, int), xy[100:], score=scores)
+    frames = LabelledFrames(truth, np.array([1]), (1000, 1000), Rules(0.1))
+    assert best_threshold([frames], [found], slack) == threshold

@@ -6,6 +6,7 @@ data:
   init_args:
     gentle_augmentation: true
     pasted_share: 0.9  # a few flights hold too few kinds of vehicle, and too few speeds
+    paste_faint: true
 trainer:
   max_steps: 1000
   val_check_interval: 250

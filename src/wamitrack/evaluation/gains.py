@@ -129,6 +129,9 @@ def pooled_counts(parts: list[LabelledFrames], found: list[PointTable], threshol
     return np.vstack([part.counts(each, threshold) for part, each in zip(parts, found, strict=True)])
 
 
-def best_threshold(parts: list[LabelledFrames], found: list[PointTable]) -> float:
-    """Return the one of `THRESHOLDS` with the best F1."""
-    return max(THRESHOLDS, key=lambda each: float(f1_of(pooled_counts(parts, found, each).sum(axis=0))))
+def best_threshold(parts: list[LabelledFrames], found: list[PointTable], slack: float = 0) -> float:
+    """Return the lowest of `THRESHOLDS` whose 1 - F1 is the least, or within a share `slack` of that."""
+    shortfalls = np.array(
+        [F1.shortfall(pooled_counts(parts, found, each).sum(axis=0)) for each in THRESHOLDS]
+    )
+    return THRESHOLDS[np.argmax(shortfalls <= (1 + slack) * shortfalls.min())]

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from wamitrack.arrays import Array
+from wamitrack.data.labels import PointTable
 from wamitrack.evaluation.gains import F1, Gain, best_threshold, pooled_counts
 from wamitrack.model_files.folder import STAGES, ModelFolder
 from wamitrack.model_files.outcome import Outcome
@@ -20,12 +21,16 @@ from wamitrack.training.runs import RunFolder
 # The first candidate lies this share of the way from the starting weights to the trained ones. Such a mean
 # (WiSE-FT) has most of the gain on the labelled footage, and does better on other flights than either end.
 TRAINED_SHARE = 0.7
+# A model is surer of the flights that it was trained on than of any other. So a threshold that is chosen on
+# them is lowered, for as long as that adds no more than this share to their 1 - F1.
+HELD_BACK_SLACK = 0.1
 
 
 @dataclass(frozen=True)
 class Candidate:
     model: ModelFolder
     threshold: float
+    found: list[PointTable]
     counts: Array
     """The clusters of the held-out footage."""
 
@@ -34,7 +39,11 @@ class Candidate:
         """Run a model. Without a threshold, it gets its best."""
         found = footage.detect(model, threshold)
         threshold = threshold or best_threshold(footage.parts, found)
-        return Candidate(model, threshold, pooled_counts(footage.parts, found, threshold))
+        return Candidate(model, threshold, found, pooled_counts(footage.parts, found, threshold))
+
+    def for_other_flights(self, footage: HeldOut) -> "Candidate":
+        threshold = best_threshold(footage.parts, self.found, HELD_BACK_SLACK)
+        return replace(self, threshold=threshold, counts=pooled_counts(footage.parts, self.found, threshold))
 
 
 def write_fine_tuned_detector(init: str, run: Path, out: Path) -> Outcome:
@@ -58,6 +67,8 @@ def write_fine_tuned_detector(init: str, run: Path, out: Path) -> Outcome:
             return by_stage
         before = Candidate.on(footage, start, stated_threshold or start.stages["keypoints"]["threshold"])
         after = _best_of(before, changes, footage, stated_threshold, scratch)
+        if footage.is_held_back and not stated_threshold:
+            after = after.for_other_flights(footage)
         gain, also = Gain.of(before.counts, after.counts, F1), ""
         if gain.is_clear and not footage.is_simulated:
             other = simulated_flights(scratch / "other")

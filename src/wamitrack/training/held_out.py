@@ -45,6 +45,8 @@ class HeldOut:
     """One for each sequence."""
     name: str
     is_simulated: bool = False
+    is_held_back: bool = False
+    """Whether it is of the very flights that were trained on."""
 
     def __str__(self) -> str:
         labels = sum(int(part.truth.moving.sum()) for part in self.parts)
@@ -81,8 +83,9 @@ def validation_footage(config: dict[str, Any], scratch: Path) -> HeldOut | None:
                     _truth(scene, run), numbers, sizes[scene], _rules(scene.sequence), scene.spacing
                 )
             )
-    name = "the val split" if data.split("val") else "the held-back end of each training sequence"
-    return HeldOut(sequences, parts, name)
+    if data.split("val"):
+        return HeldOut(sequences, parts, "the val split")
+    return HeldOut(sequences, parts, "the held-back end of each training sequence", is_held_back=True)
 
 
 def simulated_flights(scratch: Path) -> HeldOut:
