@@ -14,6 +14,7 @@ from wamitrack.objectives.batches import ClipBatch, ClipOrigin, Points
 from wamitrack.preprocessing.clips import AlignedFrame, ClipBuilder
 
 from .augmentation import LabelledClip
+from .scene_frames import SceneFrames
 from .scenes import RecordedScene, Scene
 
 # Labels this near to a clip still shape its heatmap.
@@ -117,7 +118,7 @@ def _ignored(scene: Scene, view: AlignedFrame, to_clip: Array, size: int) -> Arr
 class TiledClips(ClipSamples):
     """The tiles that cover labelled frames; of more than `most`, an even spread of that many."""
 
-    def __init__(self, spec: ClipSpec, frames: list[tuple[RecordedScene, int]], most: int | None) -> None:
+    def __init__(self, spec: ClipSpec, frames: SceneFrames, most: int | None) -> None:
         super().__init__(spec)
         self.frames = frames
         self.corners: dict[RecordedScene, Array] = {}

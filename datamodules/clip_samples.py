@@ -19,6 +19,7 @@ from .clip_cutting import ClipSamples, vehicle_paths
 from .flicker import with_flicker
 from .night import at_night
 from .pasting import Paster
+from .scene_frames import SceneFrames
 from .scenes import RecordedScene, Scene, SimulatedScene
 from .still_clips import still_clip
 from .still_mosaics import StillMosaics
@@ -46,7 +47,7 @@ RegionScorer = Callable[[Scene, int, Array, int], Array]
 class ClipMixture:
     """Where training clips come from."""
 
-    frames: list[tuple[RecordedScene, int]]
+    frames: SceneFrames
     simulated_share: float
     anywhere_share: float
     stills: Stills | None

@@ -92,7 +92,6 @@ class FootageDataModule(SeededDataModule, ABC):
         self.predict_split = predict_split
         self._sample_spec = self.default_sample_spec
         self.dataset = find_dataset(self.root) if self.root else None
-        self.recordings = self.dataset.recordings if self.dataset else []
         self.cache = Path(cache) if cache else None
         self.stills = Stills([Path(folder) for folder in stills]) if stills else None
 
@@ -118,7 +117,7 @@ class FootageDataModule(SeededDataModule, ABC):
         return found or "test"
 
     def split(self, name: str) -> list[Recording]:
-        return [recording for recording in self.recordings if recording.split == name]
+        return self.dataset.split(name) if self.dataset else []
 
     @abstractmethod
     def recorded_names(self) -> list[Path]:

@@ -26,7 +26,7 @@ from wamitrack.objectives.keypoint_objective import HEATMAP_LOSSES, HeatmapLoss,
 from wamitrack.objectives.size_losses import size_loss
 
 from .keypoint_reading import PredictedVehicles, decode, in_frames, read
-from .panels import clip_examples, keypoint_panels, reference_image
+from .panels import clip_examples, keypoint_panels, reference_points
 from .rehearsal import Rehearsal
 from .scores import DetectionScore, SumMetric
 from .stage import StageModule, as_array, options_of, require_choice
@@ -267,9 +267,9 @@ class KeypointTransformer(StageModule):
         found = decode(reading, batch, min(VALIDATION_THRESHOLDS[0], self.threshold), self.knows_sizes)
         tile, findings = Window(0, 0, *batch.valid.shape[1:]), []
         for clip, peaks in enumerate(found):
-            points = batch.points.where(batch.points.image == reference_image(batch, clip))
+            points = reference_points(batch, clip)
             xy = as_array(points.xy)
-            wanted = as_array(points.moving & ~points.doubtful) & tile.contains(xy)
+            wanted = as_array(points.surely_moving) & tile.contains(xy)
             findings.append(ClipDetections(peaks.xy, peaks.score, xy[wanted], xy[~wanted]))
         codes = None
         if prediction.quantised is not None:

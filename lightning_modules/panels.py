@@ -9,7 +9,7 @@ from wamitrack.arrays import Array
 from wamitrack.evaluation.figures import ColourScale, Example, Panel
 from wamitrack.geometry.pixels import Window
 from wamitrack.networks.architecture import LATENT_STRIDE
-from wamitrack.objectives.batches import ClipBatch
+from wamitrack.objectives.batches import ClipBatch, Points
 
 # Characters of a scene's name that fit beside a panel.
 CAPTION_WIDTH = 22
@@ -32,10 +32,14 @@ def reference_image(batch: ClipBatch, clip: int) -> int:
     return clip * answered + answered // 2
 
 
+def reference_points(batch: ClipBatch, clip: int) -> Points:
+    return batch.points.where(batch.points.image == reference_image(batch, clip))
+
+
 def moving_labels(batch: ClipBatch, clip: int, doubtful: bool = False) -> Array:
     """Return the sure moving vehicles of a clip's reference frame, or the doubtful ones."""
-    points = batch.points.where(batch.points.image == reference_image(batch, clip))
-    xy = points.xy[points.doubtful if doubtful else points.moving & ~points.doubtful].cpu().numpy()
+    points = reference_points(batch, clip)
+    xy = points.xy[points.doubtful if doubtful else points.surely_moving].cpu().numpy()
     return np.asarray(xy[Window(0, 0, *batch.valid.shape[1:]).contains(xy)])
 
 

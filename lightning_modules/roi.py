@@ -78,7 +78,7 @@ class RoiRegressor(StageModule):
     def validation_output(self, batch: ClipBatch) -> ValidationOutput:
         heatmaps = self.network(batch.frames)
         kept = self._kept(heatmaps)
-        points = batch.points.where(batch.points.moving & ~batch.points.doubtful)
+        points = batch.points.where(batch.points.surely_moving)
         cells = ((points.xy + 0.5) / ROI_STRIDE).floor().long()
         inside = ((cells >= 0) & (cells < kept.shape[-1])).all(dim=1)
         found = kept[points.image[inside], cells[inside, 1], cells[inside, 0]]
@@ -108,7 +108,7 @@ class RoiRegressor(StageModule):
         points = batch.points
         sure, unsure = (
             density_targets(points.where(rows), heatmaps.shape, ROI_STRIDE, self.sigma)
-            for rows in (points.moving & ~points.doubtful, points.doubtful)
+            for rows in (points.surely_moving, points.doubtful)
         )
         # Anything from the sure vehicles alone to the doubtful ones too is right.
         target = heatmaps.detach().float().clamp(sure, sure + unsure).clamp(0, self.ceiling)

@@ -292,7 +292,7 @@ def test_footage_that_states_nothing_is_trained_on_as_detect_reads_it(flight, tm
     for _ in range(2):
         data = WamiDataModule(root=tmp_path)
         data.sample_spec = KeypointTransformer(init="shipped").sample_spec
-        scene = data.scene(data.recordings[0])
+        scene = data.scene(data.split("unlabelled")[0])
         assert (scene.scale, scene.spacing) == (detector.scale, detector.spacing)
         assert scene.sequence.resolution == detector.resolution
         monkeypatch.delattr(calibration, "Calibrator", raising=False)  # the second time, it is cached

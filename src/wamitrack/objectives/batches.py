@@ -24,6 +24,10 @@ class Points(NamedTuple):
     oriented: Tensor | None = None
     """False where a box only bounds its vehicle."""
 
+    @property
+    def surely_moving(self) -> Tensor:
+        return self.moving & ~self.doubtful
+
     def where(self, rows: Tensor) -> "Points":
         return Points(*(column[rows] for column in self if column is not None))
 

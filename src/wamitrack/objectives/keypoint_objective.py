@@ -53,7 +53,7 @@ class KeypointObjective:
         weights = weights * weights.new_tensor([1, self.stationary_weight])[:, None, None]
         vehicles, shape = torch.sum((targets == 1) * weights), logits.new_zeros(())
         if with_shape:
-            moving = batch.points.where(batch.points.moving & ~batch.points.doubtful)
+            moving = batch.points.where(batch.points.surely_moving)
             shape = shape_prior(logits[:, 0].sigmoid(), moving, self.object_threshold, self.largest_diameter)
         heatmap = HEATMAP_LOSSES[self.loss](logits, targets, weights)
         return {"heatmap": LossSum(heatmap, vehicles), "shape": LossSum(shape, vehicles)}
