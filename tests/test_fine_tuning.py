@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -25,7 +26,8 @@ from wamitrack.model_files.outcome import Outcome
 from wamitrack.model_files.weights import StageWeights, read_checkpoint, read_weights
 from wamitrack.networks.architecture import TransformerArchitecture, VqVaeArchitecture
 from wamitrack.networks.keypoints import KeypointNetwork
-from wamitrack.training.fine_tuned_detector import interpolated, weighed_against
+from wamitrack.training import fine_tuned_detector
+from wamitrack.training.fine_tuned_detector import Candidate, interpolated, weighed_against
 from wamitrack.training.held_out import validation_footage
 from wamitrack.training.kept_detail import has_stale_branch, with_starting_detail
 from wamitrack.training.onnx_forms import for_onnx
@@ -154,6 +156,20 @@ def test_without_a_val_split_only_the_held_back_frames_are_compared(no_val, tmp_
 def test_a_gain_must_outweigh_what_is_forgotten(elsewhere, is_taken):
     gain = weighed_against(Gain("F1", 0.8, 0.9, ""), Gain("F1", 0.9, elsewhere, "which is no gain"))
     assert gain.is_clear == is_taken
+
+
+@pytest.mark.parametrize(
+    ("misses", "kept"), [((20, 19.5, 20), "mean"), ((20, 19.5, 19.5), "roi"), ((20, 10, 19), "trained")]
+)
+def test_a_new_roi_stage_needs_only_some_gain_once_the_keypoints_have_a_clear_one(monkeypatch, misses, kept):
+    def candidate(name, missed):
+        return Candidate(name, 0.3, [], np.tile([100.0 - missed, 0, missed], (8, 1)))
+
+    candidates = iter(map(candidate, ("mean", "trained", "roi"), misses))
+    monkeypatch.setattr(fine_tuned_detector, "_with", lambda *_: None)
+    monkeypatch.setattr(Candidate, "on", lambda *_: next(candidates))
+    changes = [StageWeights(stage, {}, {}) for stage in ("keypoints", "keypoints", "roi")]
+    assert fine_tuned_detector._best_of(candidate("start", 50), changes, None, None, Path()).model == kept
 
 
 def test_interpolated_weights_lie_between_the_two_and_keep_the_new_settings():

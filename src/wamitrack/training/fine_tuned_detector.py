@@ -23,7 +23,7 @@ from wamitrack.training.runs import RunFolder
 TRAINED_SHARE = 0.7
 # A model is surer of the flights that it was trained on than of any other. So a threshold that is chosen on
 # them is lowered, for as long as that adds no more than this share to their 1 - F1.
-HELD_BACK_SLACK = 0.1
+HELD_BACK_SLACK = 0.05
 
 
 @dataclass(frozen=True)
@@ -138,11 +138,13 @@ def _best_of(
     """Make the changes in turn, and keep those that clearly beat the best so far. Else return the last.
 
     Until one is kept they pile up: new keypoint weights may show their worth only under a new ROI stage.
+    After that, any gain will do for an ROI stage. It has most of its worth on flights with fainter vehicles.
     """
     best, last = None, start
     for number, change in enumerate(changes):
         last = Candidate.on(footage, _with((best or last).model, change, scratch / str(number)), threshold)
-        if Gain.of((best or start).counts, last.counts, F1).is_clear:
+        gain = Gain.of((best or start).counts, last.counts, F1)
+        if gain.is_clear or (best and change.stage == "roi" and gain.after > gain.before):
             best = last
     return best or last
 
