@@ -1,7 +1,6 @@
 model:
   init_args:
     lr: 2.0e-3
-    threshold: 0.2  # in unfamiliar footage vehicles are faint, and a region too many costs only time
 data:
   init_args:
     gentle_augmentation: true
