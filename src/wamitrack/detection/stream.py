@@ -148,14 +148,17 @@ class DetectionStream:
                     if not self._is_ready(original):
                         return
                     self._last = self._begin(shot, original)
+            self._keep_for_later_frames()
             self._next_index += 1
-            buffer.keep_for(self._next_index, self.model.clip_length - 1, self.spacing)
             if shot.number in self.wanted:
                 assert self._last is not None
                 self._follow_height(shot.number, self._last.climb)
                 self._queue(shot.number, self._last.found)
             else:
                 self._first_wanted = max(self._first_wanted, shot.number + self.wanted.step)
+
+    def _keep_for_later_frames(self) -> None:
+        self._buffer.keep_for(self._next_index + 1, self.model.clip_length - 1, self.spacing)
 
     def _follow_height(self, number: int, climb: Climb) -> None:
         if abs(self._climbed + climb.ahead) > math.log(STEADY_RATIO):
@@ -181,6 +184,7 @@ class DetectionStream:
         )
         if for_roi is None or for_keypoints is None:
             return _Search(index, _finished(Detections.unregistered(shot.number)), Climb())
+        self._keep_for_later_frames()  # so that a large frame is let go before the search, and not after it
         if self._pool and shot.frame.pixels.size <= LARGE_FRAME_PX:
             found = self._pool.submit(self._detect, shot, for_roi, for_keypoints)
         else:
