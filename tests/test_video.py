@@ -8,10 +8,21 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from videos import FPS, busy, cut_out, ground_at, number_on, numbered, overwrite, places, write, write_fields
+from videos import (
+    FPS,
+    busy,
+    cut_out,
+    ground_at,
+    number_on,
+    numbered,
+    overwrite,
+    places,
+    without_usability_information,
+    write,
+    write_fields,
+)
 
 from wamitrack import InputError, open_sequence
-from wamitrack.data.sequences import video_decoder
 from wamitrack.data.sequences.h264_headers import FieldPairing
 from wamitrack.data.sequences.order_counts import OrderCount, display_places, order_counter
 from wamitrack.data.sequences.video_packets import ROW, Packets
@@ -41,8 +52,8 @@ def assert_same_in_any_order(sequence, images):
 @pytest.fixture
 def openings(monkeypatch):
     """Each time that a decoder opens its file."""
-    paths, opener = [], video_decoder.open_container
-    monkeypatch.setattr(video_decoder, "open_container", lambda path: paths.append(path) or opener(path))
+    paths, reopen = [], Packets.reopen
+    monkeypatch.setattr(Packets, "reopen", lambda packets: paths.append(packets.path) or reopen(packets))
     return paths
 
 
@@ -54,10 +65,25 @@ def openings(monkeypatch):
 )
 def test_any_video_gives_each_frame_under_its_number_in_any_order(tmp_path, name, openings):
     sequence = open_sequence(write(tmp_path / name))
+    openings.clear()
     images = in_order(sequence)
     assert (list(map(number_on, images)), sequence.fps, len(openings)) == (list(range(48)), FPS, 1)
     np.testing.assert_allclose(times(sequence), np.arange(48) / FPS, atol=1e-6)
     assert_same_in_any_order(sequence, images)
+
+
+def test_b_frames_keep_their_order_where_the_header_does_not_announce_them(tmp_path):
+    sequence = open_sequence(without_usability_information(write(tmp_path / "bframes.h264")))
+    images = in_order(sequence)
+    assert list(map(number_on, images)) == list(range(48))
+    assert_same_in_any_order(sequence, images)
+
+
+def test_a_video_is_not_opened_for_its_size_once_any_reader_has_had_its_first_frame(tmp_path, openings):
+    sequence = open_sequence(write(tmp_path / "plain.mp4"))
+    with sequence.streamed() as reader:
+        reader.read(1)
+    assert (sequence.size(1), len(openings)) == ((96, 64), 1)
 
 
 @pytest.mark.parametrize("name", ["plain.ts", "bframes.ts"])

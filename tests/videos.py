@@ -101,6 +101,18 @@ def _unit(header, bits):
     return b"\0\0\0\1" + bytes([header]) + re.sub(b"\0\0(?=[\0-\3])", b"\0\0\3", payload)
 
 
+def without_usability_information(path):
+    """End a raw x264 stream's sequence parameters before the part that says how its frames are reordered."""
+
+    def shortened(unit):
+        bits = "".join(f"{byte:08b}" for byte in unit[1].replace(b"\0\0\3", b"\0\0"))
+        size = _golomb(96 // 16 - 1) + _golomb(64 // 16 - 1) + "110"  # whole frames, not cropped
+        return _unit(0x67, bits[: bits.index(size, 24) + len(size)] + "0")
+
+    path.write_bytes(re.sub(b"(?s)\0\0\0\1\x67(.*?)(?=\0\0\0\1)", shortened, path.read_bytes()))
+    return path
+
+
 def write_fields(path, shades, as_fields):
     """H.264 of a flat 16x32 frame for each shade, as two fields or whole. x264 cannot write fields."""
     parameters = _unit(

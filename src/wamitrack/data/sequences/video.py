@@ -31,7 +31,7 @@ class Video(FrameStore):
         self._decoder: VideoDecoder | None = None
         self._is_threaded = False
         self._process = os.getpid()
-        self._size: tuple[int, int] | None = None
+        self._first_size: list[tuple[int, int]] = []  # once known; copies share it, so one decodes for all
         self._times: Array | None = None
 
     def __len__(self) -> int:
@@ -66,14 +66,13 @@ class Video(FrameStore):
 
     def size(self, index: int) -> tuple[int, int]:
         """Return that of the first readable frame."""
-        if self._size is None:
+        if not self._first_size:
             with self._aside() as video:
                 frame = next(filter(None, map(video._decode, range(len(self)))), None)
             if frame is None:
                 raise InputError(f"{self.files[0]}: none of its frames can be decoded")
-            is_turned = frame.rotation // 90 % 2
-            self._size = (frame.height, frame.width) if is_turned else (frame.width, frame.height)
-        return self._size
+            self._first_size[:] = [_shown_size(frame)]
+        return self._first_size[0]
 
     def seconds(self, index: int) -> float | None:
         if self._index.intervals is None or not self.fps:
@@ -102,6 +101,8 @@ class Video(FrameStore):
             is_missing = self._index.ordinals[index] == MISSING
             cause = "is missing (the file is damaged or cut short)" if is_missing else "is damaged"
             raise UnreadableFrameError(f"{self.name(index)}: {cause}")
+        if index == 0:
+            self._first_size[:] = [_shown_size(frame)]
         return frame
 
     def _decode(self, index: int) -> av.VideoFrame | None:
@@ -118,3 +119,8 @@ class Video(FrameStore):
     def _grey(self, index: int) -> Array | None:
         frame = self._decode(index)
         return frame.to_ndarray(format="gray") if frame else None
+
+
+def _shown_size(frame: av.VideoFrame) -> tuple[int, int]:
+    is_turned = frame.rotation // 90 % 2
+    return (frame.height, frame.width) if is_turned else (frame.width, frame.height)

@@ -11,7 +11,7 @@ from av.codec.codec import Capabilities
 from av.container import InputContainer
 
 from wamitrack.data.sequences.video_index import MISSING, VideoIndex
-from wamitrack.data.sequences.video_packets import Packet, demux, open_container
+from wamitrack.data.sequences.video_packets import Packet, demux
 
 # Opening the file again, to seek, costs about as much as decoding so many frames.
 SEEK_COST_FRAMES = 4
@@ -172,7 +172,7 @@ class VideoDecoder:
         """Yield each frame with its packet's ordinal, and None with that of a packet that fails."""
         # A container may seek by another time than we give, and land late.
         for aim in (key, key - 1, 0):
-            with open_container(self._index.packets.path) as container:
+            with self._index.packets.reopen() as container:
                 packets = self._packets_from(container, key, aim)
                 if packets is None:
                     continue

@@ -46,7 +46,7 @@ class VideoIndex:
             restarts = np.cumsum(np.diff(dts, prepend=math.nan) < 0)
             ordinals = ordinals[np.lexsort((pts, restarts))]
         intervals = np.diff(packets.rows["pts" if is_timed else "dts"][ordinals]) * packets.tick
-        is_ordered = not (packets.hides_reordering() if is_timed else packets.has_b_frames)
+        is_ordered = not (packets.hides_reordering() if is_timed else packets.reorder_depth)
         fps = _rate(intervals[intervals > 0], packets)
         if not fps:
             return VideoIndex(packets, ordinals, is_ordered, None, fps)

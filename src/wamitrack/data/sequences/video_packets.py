@@ -64,9 +64,9 @@ ROW = np.dtype(
 )
 
 
-def open_container(path: Path) -> InputContainer:
+def open_container(path: Path, **options: str) -> InputContainer:
     # A name such as `10:30.mp4` would be taken for a URL.
-    return av.open(str(path.absolute()), mode="r", **_ANY_TAGS)
+    return av.open(str(path.absolute()), mode="r", options=options, **_ANY_TAGS)
 
 
 def demux(container: InputContainer) -> Iterator[Packet]:
@@ -91,7 +91,9 @@ class Packets:
     container: str
     is_stream: bool
     """Whether the container may begin anywhere and reset its clock, as MPEG-TS and raw H.264 may."""
-    has_b_frames: bool
+    codec: str
+    reorder_depth: int
+    """How many frames a decoder holds back to put them in order; 0 without B-frames."""
     missing_ticks: float
     """How much shorter than its header says the video is."""
 
@@ -104,6 +106,14 @@ class Packets:
                 return _list_packets(path, container)
         except av.FFmpegError as error:
             raise InputError(f"{path}: not a readable video ({error.strerror})") from error
+
+    def reopen(self) -> InputContainer:
+        """To open H.264, FFmpeg would decode frames only to learn their reordering, which is known."""
+        if self.codec != "h264":
+            return open_container(self.path)
+        container = open_container(self.path, skip_frame="all")
+        container.streams.video[0].codec_context.reorder_depth = self.reorder_depth
+        return container
 
     def destroyed_bytes(self, ordinal: int) -> int:
         """Return the room for packets that damage has swallowed just before this one; 0 if there is none."""
@@ -122,9 +132,9 @@ class Packets:
 
     def hides_reordering(self) -> bool:
         """Whether B-frames have stamps in decoding order, as a raw stream that was put in a container has."""
-        if not self.has_b_frames or (np.diff(self.rows["pts"]) < 0).any():
+        if not self.reorder_depth or (np.diff(self.rows["pts"]) < 0).any():
             return False
-        with contextlib.suppress(av.FFmpegError), open_container(self.path) as container:
+        with contextlib.suppress(av.FFmpegError), self.reopen() as container:
             stamps = [frame.pts or 0 for frame in itertools.islice(container.decode(video=0), PROBED_FRAMES)]
             return stamps != sorted(stamps)
         return False
@@ -200,7 +210,8 @@ def _list_packets(path: Path, container: InputContainer) -> Packets:
         rates,
         kind,
         is_stream,
-        stream.codec_context.has_b_frames,
+        stream.codec_context.name,
+        stream.codec_context.reorder_depth,
         missing if missing > 0 else 0,
     )
 
