@@ -34,7 +34,7 @@ RADIUS_NIGHT_PX = 15
 # So many frames are held in memory to be pushed, which bounds it on 4K.
 HELD_BYTES = 1.6e9
 # A stream lasts this long, or for a `Tracker` this much longer than its lag.
-PUSHED_SECONDS = 4
+PUSHED_SECONDS = 10
 
 
 def without_8_bits(scratch: Path) -> Path:
@@ -101,7 +101,12 @@ def from_camera(stream: Detector | Tracker, images: list[Array], fps: float) -> 
 
 def pushed_streams(options: argparse.Namespace, models: dict[str, Path | str]) -> str:
     kinds = {
-        options.night: [(Detector, {}), (Tracker, {"online": True}), (Tracker, {})],
+        options.night: [
+            (Detector, {}),
+            (Detector, {"detect_every": 2}),
+            (Tracker, {"online": True}),
+            (Tracker, {}),
+        ],
         options.video_4k: [
             (Detector, {"stationary": True, "detect_every": None}),
             (Tracker, {"stationary": True, "online": True}),

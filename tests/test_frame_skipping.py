@@ -1,5 +1,7 @@
 """`track` searches a few frames a second, and still gives every frame its rows."""
 
+import threading
+
 import cv2
 import numpy as np
 import pytest
@@ -85,6 +87,18 @@ def test_a_detector_that_skips_gives_the_same_for_the_frames_that_it_searches(im
     for whole, part in zip(pushed(1), pushed(None), strict=True):
         assert (part.frame, part.searched) == (whole.frame, whole.frame % 6 == 1)
         np.testing.assert_array_equal(part.xy, whole.xy if part.searched else np.empty((0, 2)))
+
+
+@pytest.mark.parametrize("every", [1, 2, None])
+def test_pushed_video_is_searched_beside_the_thread_that_pushes_it(images, monkeypatch, every):
+    threads, detect = set(), DetectionStream._detect
+    monkeypatch.setattr(
+        DetectionStream, "_detect", lambda *given: threads.add(threading.get_ident()) or detect(*given)
+    )
+    detector = Detector.load(gsd=GSD, fps=FPS, passes=1, detect_every=every)
+    results = [found for image in images for found in detector.push(image)] + detector.flush()
+    assert [found.frame for found in results] == list(range(1, FRAMES + 1))
+    assert threads and threading.get_ident() not in threads
 
 
 @pytest.mark.parametrize("way", ["track", "detect"])

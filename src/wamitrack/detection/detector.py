@@ -206,14 +206,14 @@ class Detector:
     @property
     def lag(self) -> int:
         """The most frames that come in before a frame's results go out, if none is blank or repeated."""
-        clip = (self.model.clip_length - 1) * self.schedule.spacing * self.schedule.every + self._backlog
+        clip = ((self.model.clip_length - 1) * self.schedule.spacing + self._backlog) * self.schedule.every
         return max(
             clip, self._frames_to_schedule, 0 if self.calibration else (SAMPLE_FRAMES - 1) * self.spacing
         )
 
     @property
     def _backlog(self) -> int:
-        return PUSH_BACKLOG if self.detect_every == 1 and self.spacing >= FAST_SPACING else 0
+        return PUSH_BACKLOG if self.spacing >= FAST_SPACING else 0
 
     @property
     def _frames_to_schedule(self) -> int:
