@@ -104,6 +104,17 @@ def test_cars_whose_measured_lengths_scatter_widely_are_not_heavy():
     assert by_length(np.array([*np.linspace(2.8, 6.2, 30), 12]), 4.5).tolist() == ["car"] * 30 + ["heavy"]
 
 
+def test_scatter_is_seen_where_most_of_it_makes_cars_longer():
+    lengths = np.array([*np.linspace(4.3, 4.5, 9), 3, 3.3, *np.linspace(5, 6.1, 19), 12])
+    assert by_length(lengths, 4.5).tolist() == ["car"] * 30 + ["heavy"]
+
+
+def test_light_lorries_are_heavy_where_a_third_of_the_traffic_is_lorries():
+    lengths = np.array([*np.linspace(3.9, 4.9, 40), *np.linspace(6, 8, 20)])
+    classes = by_length(lengths, usual_car(lengths, np.full(60, 2.0), 1))
+    assert classes.tolist() == ["car"] * 40 + ["heavy"] * 20
+
+
 def test_a_parked_car_that_is_lost_does_not_become_one_that_sets_off_two_lanes_away():
     frames = [boxed(n, (300, 300, 45, 18, 90)) for n in range(1, 21)] + [boxed(n) for n in range(21, 31)]
     frames += [boxed(n, (300 + 8 * (n - 30), 370, 45, 18, 90)) for n in range(31, 51)]

@@ -24,8 +24,8 @@ STATED_CARS = 4
 WIDEST_METRES = 2.6
 # It takes this many vehicles' widths to overrule the stated scale.
 FEWEST_WIDTHS = 3
-# It takes this many short cars to tell how lengths scatter.
-FEWEST_SCATTERED = 5
+# It takes this many cars to tell how lengths scatter.
+FEWEST_SCATTERED = 10
 # A stream's usual car is the median of this many of its latest vehicles.
 REMEMBERED = 1000
 
@@ -37,18 +37,22 @@ def usual_car(lengths: Array, widths: Array, gsd: float) -> float:
     too_coarse = max(np.median(widths) * gsd / WIDEST_METRES, 1) if len(widths) >= FEWEST_WIDTHS else 1
     usual = expected = CAR_LENGTH_METRES / gsd * too_coarse
     for _ in range(ROUNDS):
-        cars = lengths[(lengths > CAR_RATIOS[0] * usual) & (lengths < CAR_RATIOS[1] * usual)]
-        usual = np.median(np.append(cars, [expected] * STATED_CARS))
+        usual = np.median(np.append(_near(lengths, usual), [expected] * STATED_CARS))
     return float(usual)
 
 
 def by_length(lengths: Array, car: float, others: Array | None = None) -> Array:
     """Class vehicles by the usual `car`, which was found among `others`, or else among these."""
-    others = lengths if others is None else others
-    shorter = others[(others > CAR_RATIOS[0] * car) & (others <= car)]
-    # Where lengths scatter, as at night, a heavy vehicle must stand twice as far out as the short cars do.
-    scatter = (car / np.median(shorter)) ** 2 if len(shorter) >= FEWEST_SCATTERED else 1
+    deviations = np.abs(np.log(_near(lengths if others is None else others, car) / car))
+    # Where lengths scatter, a heavy vehicle must stand twice as far out as the median car does. Long
+    # cars count too, since glare and distance lengthen them.
+    scatter = np.exp(2 * np.median(deviations)) if len(deviations) >= FEWEST_SCATTERED else 1
     return np.where(np.isnan(lengths), "", np.where(lengths > max(HEAVY_RATIO, scatter) * car, HEAVY, CAR))
+
+
+def _near(lengths: Array, car: float) -> Array:
+    """Return those that may be of cars."""
+    return np.asarray(lengths[(lengths > CAR_RATIOS[0] * car) & (lengths < CAR_RATIOS[1] * car)])
 
 
 class StreamClasses:
