@@ -104,15 +104,16 @@ def test_cars_whose_measured_lengths_scatter_widely_are_not_heavy():
     assert by_length(np.array([*np.linspace(2.8, 6.2, 30), 12]), 4.5).tolist() == ["car"] * 30 + ["heavy"]
 
 
-def test_scatter_is_seen_where_most_of_it_makes_cars_longer():
-    lengths = np.array([*np.linspace(4.3, 4.5, 9), 3, 3.3, *np.linspace(5, 6.1, 19), 12])
+def test_scatter_is_seen_where_most_short_cars_are_near_the_usual_one():
+    lengths = np.array([*np.linspace(4.3, 4.5, 8), 2.9, 3, 3.3, *np.linspace(5, 6.1, 19), 12])
     assert by_length(lengths, 4.5).tolist() == ["car"] * 30 + ["heavy"]
 
 
-def test_light_lorries_are_heavy_where_a_third_of_the_traffic_is_lorries():
-    lengths = np.array([*np.linspace(3.9, 4.9, 40), *np.linspace(6, 8, 20)])
+@pytest.mark.parametrize(("cars", "lorries", "shortest"), [(40, 20, 6), (30, 30, 6.5), (30, 30, 7)])
+def test_lorries_are_heavy_where_they_are_much_of_the_traffic(cars, lorries, shortest):
+    lengths = np.array([*np.linspace(3.9, 4.9, cars), *np.linspace(shortest, 8, lorries)])
     classes = by_length(lengths, usual_car(lengths, np.full(60, 2.0), 1))
-    assert classes.tolist() == ["car"] * 40 + ["heavy"] * 20
+    assert classes.tolist() == ["car"] * cars + ["heavy"] * lorries
 
 
 def test_a_parked_car_that_is_lost_does_not_become_one_that_sets_off_two_lanes_away():

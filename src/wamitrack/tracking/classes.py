@@ -24,8 +24,8 @@ STATED_CARS = 4
 WIDEST_METRES = 2.6
 # It takes this many vehicles' widths to overrule the stated scale.
 FEWEST_WIDTHS = 3
-# It takes this many cars to tell how lengths scatter.
-FEWEST_SCATTERED = 10
+# It takes this many short cars to tell how lengths scatter.
+FEWEST_SCATTERED = 5
 # A stream's usual car is the median of this many of its latest vehicles.
 REMEMBERED = 1000
 
@@ -43,10 +43,11 @@ def usual_car(lengths: Array, widths: Array, gsd: float) -> float:
 
 def by_length(lengths: Array, car: float, others: Array | None = None) -> Array:
     """Class vehicles by the usual `car`, which was found among `others`, or else among these."""
-    deviations = np.abs(np.log(_near(lengths if others is None else others, car) / car))
-    # Where lengths scatter, a heavy vehicle must stand twice as far out as the median car does. Long
-    # cars count too, since glare and distance lengthen them.
-    scatter = np.exp(2 * np.median(deviations)) if len(deviations) >= FEWEST_SCATTERED else 1
+    cars = _near(lengths if others is None else others, car)
+    # Where lengths scatter, a heavy vehicle must stand two standard deviations out. Only the shorter
+    # cars show how far that is, since lorries are among the longer ones.
+    deviations = np.log(cars[cars <= car] / car)
+    scatter = np.exp(2 * np.sqrt(np.mean(deviations**2))) if len(deviations) >= FEWEST_SCATTERED else 1
     return np.where(np.isnan(lengths), "", np.where(lengths > max(HEAVY_RATIO, scatter) * car, HEAVY, CAR))
 
 
