@@ -197,14 +197,19 @@ def test_the_field_parser_takes_any_bytes():
     assert any(pairings)
 
 
-def test_b_frames_with_stamps_in_decoding_order_come_in_display_order(tmp_path):
-    with av.open(str(write(tmp_path / "bframes.h264"))) as raw, av.open(str(tmp_path / "a.mp4"), "w") as file:
+@pytest.mark.parametrize("name", ["a.mp4", "a.mov", "a.mkv"])
+@pytest.mark.parametrize("is_announced", [True, False])
+def test_b_frames_with_stamps_in_decoding_order_come_in_display_order(tmp_path, name, is_announced):
+    source = write(tmp_path / "bframes.h264")
+    if not is_announced:
+        without_usability_information(source)
+    with av.open(str(source)) as raw, av.open(str(tmp_path / name), "w") as file:
         stream = file.add_stream_from_template(raw.streams.video[0])
         for stamp, packet in zip(range(48), raw.demux(), strict=False):
             packet.stream, packet.time_base = stream, Fraction(1, FPS)
             packet.pts, packet.dts, packet.duration = stamp, stamp, 1
             file.mux(packet)
-    sequence = open_sequence(tmp_path / "a.mp4")
+    sequence = open_sequence(tmp_path / name)
     images = in_order(sequence)
     assert list(map(number_on, images)) == list(range(48))
     assert_same_in_any_order(sequence, images)

@@ -8,6 +8,7 @@ from wamitrack.data.sequences.nal_units import SLICE_HEADER_BYTES, Bits, nal_uni
 _IDR_TYPE = 5
 _SLICE_TYPES = (1, _IDR_TYPE)
 _SEQUENCE_PARAMETERS_TYPE = 7
+_B_SLICES = (1, 6)
 # The profiles whose sequence parameters state a chroma format, a depth and scaling lists.
 _HIGH_PROFILES = (44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 244)
 _CHROMA_444 = 3
@@ -68,10 +69,8 @@ class FieldPairing:
     @staticmethod
     def of(extradata: bytes) -> "FieldPairing | None":
         """Return None if the stream's sequence parameters allow only whole frames."""
-        if extradata[:1] == b"\1" and len(extradata) > 8:  # MP4's avcC record, whose first unit has them
-            length_bytes, units = (extradata[4] & 3) + 1, [extradata[8:]]
-        else:
-            length_bytes, units = 0, list(nal_units(extradata))
+        length_bytes = _length_bytes(extradata)
+        units = [extradata[8:]] if length_bytes else nal_units(extradata)  # they come first in avcC
         parameters = next(filter(None, map(SequenceParameters.read, units)), None)
         return FieldPairing(parameters, length_bytes) if parameters and parameters.has_fields else None
 
@@ -83,6 +82,21 @@ class FieldPairing:
         is_second = field is not None and field == self._awaited
         self._awaited = None if is_second or field is None else (field[0], 1 - field[1])
         return is_second
+
+
+def is_b_frame(packet: bytes, extradata: bytes) -> bool:
+    for unit in nal_units(packet, _length_bytes(extradata)):
+        if unit[0] & 31 in _SLICE_TYPES:
+            with contextlib.suppress(ValueError):
+                bits = Bits(unit[1:SLICE_HEADER_BYTES])
+                bits.unsigned()  # first macroblock
+                return bits.unsigned() in _B_SLICES
+    return False
+
+
+def _length_bytes(extradata: bytes) -> int:
+    """Return the size of the length that leads each unit, by MP4's avcC record; 0 if there is none."""
+    return (extradata[4] & 3) + 1 if extradata[:1] == b"\1" and len(extradata) > 8 else 0
 
 
 def _read_sequence_parameters(bits: Bits) -> SequenceParameters:

@@ -15,7 +15,7 @@ import numpy as np
 from av.container import InputContainer
 
 from wamitrack.arrays import Array
-from wamitrack.data.sequences.h264_headers import FieldPairing
+from wamitrack.data.sequences.h264_headers import FieldPairing, is_b_frame
 from wamitrack.data.sequences.nal_units import START_CODE
 from wamitrack.data.sequences.order_counts import OrderCount, order_counter
 from wamitrack.errors import InputError
@@ -31,6 +31,8 @@ COUNTED_TIMES = ("mpeg", "mxf")
 STATED_LENGTHS = ("matroska", "flv", "mxf")
 # So many frames show whether a decoder reorders them.
 PROBED_FRAMES = 12
+# This is enough to reorder a pyramid of 15 B-frames. Too much only holds frames a little longer.
+UNANNOUNCED_DEPTH = 4
 # A container's stated length may be this much more than its packets', with nothing missing.
 LENGTH_SLACK_FRAMES = 2
 LENGTH_SLACK_SECONDS = 0.1
@@ -122,13 +124,14 @@ class Packets:
             return skipped if skipped > MOST_HEADER_BYTES else 0
         is_whole = {"mpegts": _has_whole_cells, "mpeg": _has_whole_packs}.get(self.container)
         start, stop = self._positions[ordinal - 1 : ordinal + 1].tolist()
-        return stop - start if is_whole and start >= 0 and not is_whole(self._bytes(start, stop)) else 0
+        is_damaged = is_whole and start >= 0 and not is_whole(_bytes(self.path, start, stop))
+        return stop - start if is_damaged else 0
 
     @property
     def is_cut_short(self) -> bool:
         if self.container != "mpegts":
             return self.missing_ticks > 0
-        return not _has_whole_cells(self._bytes(max(self._positions[-1], 0), self.path.stat().st_size))
+        return not _has_whole_cells(_bytes(self.path, max(self._positions[-1], 0), self.path.stat().st_size))
 
     def hides_reordering(self) -> bool:
         """Whether B-frames have stamps in decoding order, as a raw stream that was put in a container has."""
@@ -144,10 +147,11 @@ class Packets:
         """A packet that states none lies after the one before it."""
         return np.maximum.accumulate(self.rows["position"])
 
-    def _bytes(self, start: int, stop: int) -> bytes:
-        with self.path.open("rb") as file:
-            file.seek(start)
-            return file.read(stop - start)
+
+def _bytes(path: Path, start: int, stop: int) -> bytes:
+    with path.open("rb") as file:
+        file.seek(start)
+        return file.read(stop - start)
 
 
 def _has_whole_cells(data: bytes) -> bool:
@@ -211,9 +215,19 @@ def _list_packets(path: Path, container: InputContainer) -> Packets:
         kind,
         is_stream,
         stream.codec_context.name,
-        stream.codec_context.reorder_depth,
+        stream.codec_context.reorder_depth or _unannounced_depth(path, kind, stream, rows),
         missing if missing > 0 else 0,
     )
+
+
+def _unannounced_depth(path: Path, kind: str, stream: av.VideoStream, rows: Array) -> int:
+    """In MP4, FFmpeg goes by the headers and stamps alone, and neither need show H.264's B-frames."""
+    codec = stream.codec_context
+    if (kind, codec.name) != ("mov", "h264"):
+        return 0
+    places = rows[["position", "size"]][:PROBED_FRAMES].tolist()
+    packets = (_bytes(path, start, start + size) for start, size in places)
+    return UNANNOUNCED_DEPTH if any(is_b_frame(each, codec.extradata or b"") for each in packets) else 0
 
 
 def _rows(
