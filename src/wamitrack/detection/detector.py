@@ -174,6 +174,11 @@ class Detector:
         return self._calibrator.result
 
     @property
+    def is_settled(self) -> bool:
+        """Whether the stream's first frames have fixed its calibration and its schedule."""
+        return self._stream is not None
+
+    @property
     def resolution(self) -> Resolution:
         """What was stated, and once it is settled, what was measured in place of the rest."""
         return self.calibration.resolution if self.calibration else self.stated
@@ -206,10 +211,16 @@ class Detector:
     @property
     def lag(self) -> int:
         """The most frames that come in before a frame's results go out, if none is blank or repeated."""
-        clip = ((self.model.clip_length - 1) * self.schedule.spacing + self._backlog) * self.schedule.every
         return max(
-            clip, self._frames_to_schedule, 0 if self.calibration else (SAMPLE_FRAMES - 1) * self.spacing
+            self.clip_span + self._backlog * self.schedule.every,
+            self._frames_to_schedule,
+            0 if self.calibration else (SAMPLE_FRAMES - 1) * self.spacing,
         )
+
+    @property
+    def clip_span(self) -> int:
+        """How many pushed frames apart the ends of a clip are."""
+        return (self.model.clip_length - 1) * self.schedule.spacing * self.schedule.every
 
     @property
     def _backlog(self) -> int:

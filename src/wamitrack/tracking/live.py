@@ -111,7 +111,7 @@ class LiveTracking:
         """Keep vehicles at the size that the detector knows, and return what a change of scale finishes."""
         detector = self.detector
         self._frames_at_zoom += 1
-        if detector.calibration is None or self._frames_at_zoom <= detector.lag + 1:  # not yet a whole clip
+        if not detector.is_settled or self._frames_at_zoom <= detector.clip_span + 1:  # not yet a whole clip
             return []
         zoom = float(zooms(pose.to_plane, shot.frame.size))
         used, wanted = (
