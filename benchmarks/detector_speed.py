@@ -2,8 +2,6 @@
 
 import argparse
 import os
-import platform
-import re
 import shutil
 import statistics
 import subprocess
@@ -13,15 +11,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-import cv2
-
 from wamitrack.data.labels import read_points
 from wamitrack.data.sequences.sequence import TRUTH_FILE
 from wamitrack.evaluation.metrics.tables import Rules, score_detections
 from wamitrack.io.text_tables import format_table
 from wamitrack.model_files.folder import INT8_SUFFIX, SHIPPED, ModelFolder
-
-CPU_INFO = Path("/proc/cpuinfo")
 
 
 def timed(command: list[str]) -> tuple[float, float, float]:
@@ -33,17 +27,6 @@ def timed(command: list[str]) -> tuple[float, float, float]:
     if status:
         sys.exit(f"failed: {' '.join(command)}")
     return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
-
-def cpu_name() -> str:
-    """Say whether it has VNNI too, without which 8 bits gain much less."""
-    if not CPU_INFO.exists():
-        return f"{platform.processor()}, {cv2.getNumberOfCPUs()} cores"
-    facts = dict(re.findall(r"^(.+?)\s*: (.*)$", CPU_INFO.read_text(), re.MULTILINE))
-    name = f"{facts.get('model name', platform.machine())} (family {facts.get('cpu family', 'unknown')})"
-    return (
-        f"{name}, {cv2.getNumberOfCPUs()} cores, {'with' if 'vnni' in facts.get('flags', '') else 'no'} VNNI"
-    )
 
 
 def compare(sequence: Path, options: argparse.Namespace) -> list[dict[str, Any]]:
@@ -92,7 +75,6 @@ def main() -> None:
     parser.add_argument("--avx2-only", action="store_true", help="hide AVX-512 and VNNI from both commands")
     options = parser.parse_args()
 
-    print(cpu_name() + ", held to AVX2" * options.avx2_only)
     with tempfile.TemporaryDirectory() as scratch:
         if options.avx2_only:
             source, library = Path(__file__).with_name("avx2_only.c"), f"{scratch}/avx2_only.so"

@@ -40,7 +40,7 @@ BENCHMARKS = {
     ],
     "calibration": ["calibration.py $SHARED/data --stride 12 --black-start $WORK/black_start"],
     "calibration-simulated": [f"calibration_simulated.py {STILLS}"],
-    "adaptation": [f"adaptation.py {STILLS} --seed 23"],
+    "adaptation": [f"adaptation.py {STILLS} --seed 23", f"adaptation.py {STILLS} --sensors {REAL}"],
     "fine-tuning": [
         f"fine_tuning.py --sensors --data $SHARED/data/detect/train {REAL}",
         f"fine_tuning.py {STILLS} --sensors thermal intensifier {REAL}",
@@ -112,6 +112,7 @@ def conditions() -> str:
     edited = git("status", "--porcelain", "--", ".", f":!{RESULTS.relative_to(ROOT)}")
     cpu = Path("/proc/cpuinfo").read_text()
     model = next(iter(re.findall(r"model name\s*: (.*)", cpu)), platform.machine())
+    model += "".join(f" (family {number})" for number in set(re.findall(r"cpu family\s*: (.*)", cpu)))
     return (
         f"# Commit {git('rev-parse', '--short', 'HEAD')}{', with edits' if edited else ''}\n"
         f"# {len(os.sched_getaffinity(0))} cores of {model}, {'with' if 'vnni' in cpu else 'without'} VNNI"

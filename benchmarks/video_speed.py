@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 from detector_speed import timed
-from run_all import conditions
 
 from wamitrack import Detector, Tracker, open_sequence
 from wamitrack.arrays import Array
@@ -134,7 +133,6 @@ def main() -> None:
     parser.add_argument("--only", choices=["commands", "push"])
     options = parser.parse_args()
 
-    print(conditions())
     with tempfile.TemporaryDirectory() as scratch:
         models = {"8 bits": SHIPPED, "exact": without_8_bits(Path(scratch))}
         if options.only != "push":
