@@ -68,7 +68,7 @@ def measure_ground(scan: Scan, folder: JobFolder, watch: Watch) -> Ground:
     placed = scan.sequence.widened(margin, margin)
     numbers = placed.numbers[:: Schedule.of(scan.calibration.spacing).every]
     resolution = scan.calibration.resolution.strided(numbers.step)
-    size = next(size for _, size in scan.sequence.read_each(scan.sequence.size) if size)
+    size = scan.sequence.first_readable(scan.sequence.size)
     stabiliser, journal = Stabiliser(resolution, size), Journal(folder, "heights")
     if journal.state:
         stabiliser.restore(journal.state)

@@ -55,7 +55,7 @@ def detect_and_register(
     sequence: Sequence, source: Scan | TableScan, journal: Journal, on_progress: OnProgress = ignore_progress
 ) -> Ground:
     """The first pass. It fills `journal` with `SearchedFrame` records, from a detector or a table."""
-    size = next(size for _, size in sequence.read_each(sequence.size) if size)
+    size = sequence.first_readable(sequence.size)
     stabiliser = Stabiliser(sequence.resolution, size)
     last_placed = sequence.numbers.start - sequence.numbers.step
     if journal.state:

@@ -70,7 +70,7 @@ def validation_footage(config: dict[str, Any], scratch: Path) -> HeldOut | None:
     indices = by_scene(data.validation_frames())
     if not indices:
         return simulated_flights(scratch) if data.simulated_validation else None
-    sizes = {scene: _frame_size(scene.sequence) for scene in indices}
+    sizes = {scene: scene.sequence.first_readable(scene.sequence.size) for scene in indices}
     pixels = sum(len(each) * math.prod(sizes[scene]) * scene.scale**2 for scene, each in indices.items())
     share = min(SCORING_BUDGET_PX / pixels, SCORING_BUDGET_FRAMES / sum(map(len, indices.values())))
     sequences, parts = [], []
@@ -113,10 +113,6 @@ def _truth(scene: RecordedScene, indices: list[int]) -> PointTable:
     vehicles = Vehicles.join(frames)
     xy = transform(scaling(1 / scene.scale), vehicles.xy)
     return PointTable.of(numbers, xy, vehicles.moving & ~vehicles.doubtful, ignored=scene.truth.ignored)
-
-
-def _frame_size(sequence: Sequence) -> tuple[int, int]:
-    return next(filter(None, (sequence.attempt(sequence.size, number) for number in sequence.numbers)))
 
 
 def _rules(sequence: Sequence) -> Rules:

@@ -195,6 +195,10 @@ class Sequence:
             self.lost.end_run()
             return None
 
+    def first_readable(self, read: Callable[[int], T]) -> T:
+        """Return `read` of the first frame that can be read."""
+        return next(result for _, result in self.read_each(read) if result is not None)
+
     @contextmanager
     def blamed(self, number: int) -> Iterator[None]:
         """Put a frame's name in front of any complaint about its image."""

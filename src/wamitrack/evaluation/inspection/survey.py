@@ -83,9 +83,7 @@ def _look(found: Survey, recording: Recording, sequence: Sequence, draw: bool) -
 
 
 def _footage_facts(sequence: Sequence, sizes: Array) -> dict[str, Cell]:
-    corner_of = functools.partial(sequence.read, window=Window(0, 0, 8, 8))
-    corners = (sequence.attempt(corner_of, number) for number in sequence.numbers)
-    corner = next(each for each in corners if each is not None)
+    corner = sequence.first_readable(functools.partial(sequence.read, window=Window(0, 0, 8, 8)))
     least, most = ("{:.0f}x{:.0f}".format(*extreme(sizes, axis=0)) for extreme in (np.nanmin, np.nanmax))
     return {
         "frames": len(sequence),

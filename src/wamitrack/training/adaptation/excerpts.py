@@ -83,7 +83,7 @@ def _frame_budget(sequence: Sequence, scale: float) -> int:
     if area := sequence.area_at(sequence.numbers[0]):
         size = area.width, area.height
     else:
-        size = next(filter(None, (sequence.attempt(sequence.size, number) for number in sequence.numbers)))
+        size = sequence.first_readable(sequence.size)
     pixels = math.prod(min(side * scale, LARGEST_SIDE_PX) for side in size)
     return min(int(LABELLING_BUDGET_PX / pixels), LABELLING_BUDGET_FRAMES)
 

@@ -115,8 +115,7 @@ class Adaptation:
 
     def _request(self) -> dict[str, object]:
         sequence = self.sequence
-        frames = (sequence.attempt(sequence.read_area, number) for number in sequence.numbers)
-        first, _ = next(filter(None, frames))
+        first, _ = sequence.first_readable(sequence.read_area)
         return {
             "footage": sequence.path.resolve().name,
             "bytes": sum(file.stat().st_size for file in sequence.store.files),
