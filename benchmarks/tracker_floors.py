@@ -17,7 +17,7 @@ from tracker_peers import Start, nano, ours
 
 from wamitrack import Follower
 from wamitrack.arrays import Array
-from wamitrack.data.datasets import find_dataset
+from wamitrack.data.datasets import Recording, find_dataset
 from wamitrack.data.results.followed import Followed
 from wamitrack.data.sequences import Sequence
 from wamitrack.datamodules.cache import cache_folder
@@ -43,8 +43,10 @@ GONE_FRAMES = 300
 # Or it comes back after this many, and has so many more to be found in.
 AWAY_FRAMES = 60
 RETURN_FRAMES = 30
+# The camera swings off the target in so many frames, and as many later swings back.
+SWING_FRAMES = 30
 HELD_OVERLAP = 0.5
-PARTS = ("success", "slow", "first-box", "small", "covered", "gone", "back")
+PARTS = ("success", "slow", "first-box", "small", "covered", "gone", "back", "swing", "exits")
 
 
 @dataclass(frozen=True)
@@ -89,15 +91,37 @@ def clips(data: Path, cache: Path | None) -> Iterator[Clip]:
         if recording.has_target:
             yield Clip(recording.name, frames, recording.target().boxes, fps, len(frames))
             continue
-        truth, far_corner = recording.truth(sequence), np.array(frames.shape[2:0:-1]) - BORDER_PX
-        for vehicle in np.unique(truth.ids):
-            track, boxes = truth[truth.ids == vehicle], np.full((len(frames), 4), np.nan)
-            boxes[track.frame - sequence.numbers[0]] = track.boxes
-            in_view = ((boxes[:, :2] >= BORDER_PX) & (boxes[:, :2] + boxes[:, 2:] <= far_corner)).all(axis=1)
+        for name, boxes, in_view, moves in vehicles(recording, sequence, frames):
             first = int(in_view.argmax())
             is_long = present(boxes[first:]).sum() >= VEHICLE_FRAMES
-            if in_view.any() and is_long and track.moving.mean() > 0.5:
-                yield Clip(f"{recording.name} {vehicle}", frames[first:], boxes[first:], fps, VEHICLE_FRAMES)
+            if in_view.any() and is_long and moves:
+                yield Clip(name, frames[first:], boxes[first:], fps, VEHICLE_FRAMES)
+
+
+def exits(data: Path, cache: Path | None) -> Iterator[Clip]:
+    """Yield each vehicle that drives out of the frame for good. `length` is the frames that show it."""
+    for recording in find_dataset(data).recordings:
+        if recording.has_target:
+            continue
+        frames = decoded(sequence := recording.open(), cache)
+        for name, boxes, in_view, _ in vehicles(recording, sequence, frames):
+            seen, whole = np.flatnonzero(present(boxes)), np.flatnonzero(in_view)
+            if len(whole) >= SEEN_FRAMES and whole[-1] < seen[-1] < len(frames) - RETURN_FRAMES:
+                first, end = whole[-SEEN_FRAMES], seen[-1] + 1
+                shown = slice(first, end + GONE_FRAMES)
+                yield Clip(name, frames[shown], boxes[shown], sequence.resolution.as_video().fps, end - first)
+
+
+def vehicles(
+    recording: Recording, sequence: Sequence, frames: Array
+) -> Iterator[tuple[str, Array, Array, bool]]:
+    """Yield each one's name, its box in every frame, where that is wholly in view, and if it mostly moves."""
+    truth, far_corner = recording.truth(sequence), np.array(frames.shape[2:0:-1]) - BORDER_PX
+    for vehicle in np.unique(truth.ids):
+        track, boxes = truth[truth.ids == vehicle], np.full((len(frames), 4), np.nan)
+        boxes[track.frame - sequence.numbers[0]] = track.boxes
+        in_view = ((boxes[:, :2] >= BORDER_PX) & (boxes[:, :2] + boxes[:, 2:] <= far_corner)).all(axis=1)
+        yield f"{recording.name} {vehicle}", boxes, in_view, track.moving.mean() > 0.5
 
 
 def run(start: Start, clip: Clip, first_size: float = 1) -> tuple[float, float]:
@@ -156,6 +180,21 @@ def taken_away(follower: Follower, clip: Clip, frames: int) -> list[Followed]:
     return [follower.update(covered(clip.frames[n], clip.boxes[n], None)) for n in gone]
 
 
+def swung(clip: Clip) -> Iterator[tuple[Array, Array]]:
+    """Yield frames and boxes, as if the camera swung until the target was past the nearer side, and back."""
+    boxes, (height, width) = clip.boxes[: SEEN_FRAMES + 3 * SWING_FRAMES], clip.frames.shape[1:3]
+    is_left = np.nanmean(centres(boxes)[:, 0]) < width / 2
+    most = (
+        -np.nanmax(boxes[:, 0] + 2 * boxes[:, 2]) if is_left else width - np.nanmin(boxes[:, 0] - boxes[:, 2])
+    )
+    turns = SEEN_FRAMES + SWING_FRAMES * np.arange(4)
+    for index in range(turns[-1] + RETURN_FRAMES):
+        shift = np.interp(index, turns, [0, most, most, 0])
+        matrix = np.array([[1, 0, shift], [0, 1, 0]])
+        image = cv2.warpAffine(clip.frames[index], matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
+        yield image, clip.boxes[index] + (shift, 0, 0, 0)
+
+
 def is_found(follower: Follower, frames: Array, boxes: Array) -> bool:
     results = zip(map(follower.update, frames), boxes, strict=True)
     return any(not each.lost and iou(np.array(each.box), box) > HELD_OVERLAP for each, box in results)
@@ -194,6 +233,18 @@ def measure(
         taken_away(follower := load(clip.fps), clip, AWAY_FRAMES)
         found = is_found(follower, clip.frames[after], clip.boxes[after])
         yield f"found again after {AWAY_FRAMES} frames", "wamitrack", found
+    if "swing" in parts and clip.length >= SEEN_FRAMES + 3 * SWING_FRAMES + RETURN_FRAMES:
+        frames, boxes = zip(*swung(clip), strict=True)
+        (follower := load(clip.fps)).init(frames[0], boxes[0])
+        for image in frames[1:-RETURN_FRAMES]:
+            follower.update(image)
+        found = is_found(follower, frames[-RETURN_FRAMES:], boxes[-RETURN_FRAMES:])
+        yield "found again after the camera swings away and back", "wamitrack", found
+
+
+def held_after_exit(follower: Follower, clip: Clip) -> float:
+    results = [each.lost for (each,) in follower.follow(clip.frames, clip.boxes[:1])]
+    return 1 - float(np.mean(results[clip.length :]))
 
 
 def main() -> None:
@@ -214,16 +265,22 @@ def main() -> None:
     )
     values = defaultdict[tuple[str, str], dict[str, list[float]]](lambda: defaultdict(list))
     for data in options.data:
+        named = "/".join(data.resolve().parts[-2:])
         for clip in clips(data, options.cache):
             own = defaultdict(list)
             for what, name, value in measure(
                 clip, starts, lambda fps: Follower.load(options.model, fps=fps), options.only
             ):
-                where = "all" if what in ("seconds", "updates") else "/".join(data.resolve().parts[-2:])
+                where = "all" if what in ("seconds", "updates") else named
                 values[where, what][name].append(value)
                 own[f"{name} {what}"].append(value)
             if options.each:
                 print(clip.name, *(f"{key} {np.mean(each):.3f}" for key, each in own.items()), sep="; ")
+        for clip in exits(data, options.cache) if "exits" in options.only else ():
+            held = held_after_exit(Follower.load(options.model, fps=clip.fps), clip)
+            values[named, "held after driving out of the frame"]["wamitrack"].append(held)
+            if options.each:
+                print(clip.name, f"held after driving out {held:.3f}", sep="; ")
     seconds, updates = values.pop(("all", "seconds"), {}), values.pop(("all", "updates"), {})
     values["all", "updates per CPU second"] = {
         name: [sum(updates[name]) / sum(seconds[name])] for name in seconds
