@@ -14,6 +14,7 @@ from wamitrack.cli.options import add_footage, add_model, add_vehicle_outputs, o
 from wamitrack.cli.track_summary import TrackSummary, doubts_on_scale, left_out, tally, tilts_found
 from wamitrack.data.control_points import ControlPoints
 from wamitrack.data.labels import PointTable, read_points
+from wamitrack.data.results.ground_file import read_ground
 from wamitrack.data.results.paths import write_paths
 from wamitrack.data.results.tracks import write_tracks
 from wamitrack.data.sequences import Selection, Sequence
@@ -107,6 +108,7 @@ def _track_footage(options: Namespace, sequence: Sequence, points: ControlPoints
             detect_every=options.detect_every,
         )
         files["model"] = model_files(options.model, "detector")
+    stationary = _shows_stationary(options, table)
     with long_job("track", options, sequence, **files) as folder:
         if points:
             rough_gsd = go_on_with(points, None if sequence.gsd else rough_gsd, folder, FIRST_PASS)
@@ -119,7 +121,7 @@ def _track_footage(options: Namespace, sequence: Sequence, points: ControlPoints
         sightings = Sightings.of_footage(sequence, source, points, folder, frame_progress)
         if isinstance(source, Scan):
             sum_up((frame.found for frame in sightings.frames()), sequence)
-        _link_and_write(options, tracker, sightings, folder)
+        _link_and_write(options, tracker, sightings, folder, stationary)
 
 
 def _track_table(options: Namespace, points: ControlPoints | None) -> None:
@@ -129,14 +131,27 @@ def _track_table(options: Namespace, points: ControlPoints | None) -> None:
     resolution = scaled_by_boxes(tracker.resolution, table)
     sightings = Sightings.of_table(table, guessed_frame_size(whole), numbers, resolution, points)
     files = {"detections": [options.detections], "control_points": [points.path] if points else []}
+    stationary = _shows_stationary(options, whole)
     with long_job("track", options, None, **files) as folder:
-        _link_and_write(options, tracker, sightings, folder)
+        _link_and_write(options, tracker, sightings, folder, stationary)
 
 
-def _link_and_write(options: Namespace, tracker: Tracker, sightings: Sightings, folder: JobFolder) -> None:
+def _shows_stationary(options: Namespace, given: PointTable | None) -> bool | None:
+    """Say whether the tracks will have the vehicles that stand. Given detections may have left them out."""
+    if given is None or not options.stationary:
+        return bool(options.stationary)
+    source = read_ground(options.detections, given.frame, given.xy) if given.has_tracks() else None
+    return source.stationary if source else None
+
+
+def _link_and_write(
+    options: Namespace, tracker: Tracker, sightings: Sightings, folder: JobFolder, stationary: bool | None
+) -> None:
     linked, sequence = sightings.link(tracker.settings, folder, frame_progress), sightings.sequence
     summary = TrackSummary(linked.ground)
-    write_tracks(summary.counted(linked), options.out, linked.ground, sequence)
+    write_tracks(
+        summary.counted(linked), options.out, replace(linked.ground, stationary=stationary), sequence
+    )
     if options.paths:
         write_paths(linked, options.paths, linked.ground, sequence)
     if options.video and sequence:

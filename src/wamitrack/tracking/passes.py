@@ -85,7 +85,7 @@ class Sightings:
             ground, tilts = with_tilts(self.ground, self.frame_size, self.numbers, self.frames(), settings)
             link_detections(settings, self.frames(), ground, self.sequence, journal, reached)
         bodies = FinalBodies(map(Tracks.from_record, journal), ground.resolution.known_gsd)
-        return Linked(journal, replace(ground, stationary=settings.stationary), bodies, self.mapped, tilts)
+        return Linked(journal, ground, bodies, self.mapped, tilts)
 
 
 @dataclass(frozen=True)
