@@ -380,7 +380,10 @@ def test_a_flight_in_parts_is_one_sequence(tmp_path):
         assert (list(map(number_on, images)), sequence.gsd, sequence.fps) == (expected, 0.3, FPS)
         np.testing.assert_allclose(times(sequence), np.array(expected) / FPS, atol=1e-6)
     assert_same_in_any_order(sequence, images)
-    assert number_on(open_sequence([parts[2], parts[1]], frames="11:").read(11)) == 20
+    with pytest.raises(InputError, match=r"bframes10\.mp4: is given after .*bframes11\.mp4"):
+        open_sequence([parts[0], parts[2], parts[1]])
+    named_by_hand = [parts[2].rename(tmp_path / "start.mp4"), parts[1].rename(tmp_path / "end.mp4")]
+    assert number_on(open_sequence(named_by_hand, frames="11:").read(11)) == 20
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import itertools
 import logging
 import os
 import re
@@ -142,7 +143,19 @@ def _open_parts(paths: list[Path]) -> FrameStore:
         log.warning(
             "The parts are taken in the order of their numbers: %s", ", ".join(path.name for path in paths)
         )
+    _require_ascending(paths)
     return Joined([_open_store(path) for path in paths])
+
+
+def _require_ascending(paths: list[Path]) -> None:
+    """Numbers that fall may be a slip, or a camera's counter that began again."""
+    for earlier, later in itertools.pairwise(paths):
+        is_one_series = len({re.sub(r"\d+", "", str(path).casefold()) for path in (earlier, later)}) == 1
+        if is_one_series and natural_order([earlier, later])[0] == later:
+            raise InputError(
+                f"{later}: is given after {earlier}, which has a higher number; give the parts in the order"
+                " that they were filmed, and if this is that order, rename them to match"
+            )
 
 
 def _open_store(path: Path) -> FrameStore:
