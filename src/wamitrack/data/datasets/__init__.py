@@ -8,8 +8,9 @@ Many vehicles:
 
 - MOTChallenge and UAVDT count frames and pixels from 1. Rows flagged 0 are left out. In CVAT's MOT export,
   pixels count from 0.
-- UAVDT is at 30 fps. Only `NAME_gt_whole.txt` has classes, and `NAME_gt_ignore.txt` has the ignored
-  regions. Without `M_attr/`, the published test sequences are known by name.
+- UAVDT is at 30 fps. `NAME_gt_whole.txt` has the columns frame, id, left, top, width, height, out of view,
+  occlusion and class (1 car, 2 truck, 3 bus). `NAME_gt.txt` has no classes, and `NAME_gt_ignore.txt` has the
+  ignored regions. Without `M_attr/`, the published test sequences are known by name.
 - VisDrone counts pixels from 0, and `test-dev` is `test`. Cars, vans, trucks and buses are the vehicles.
   Tricycles, motorbikes and "others" are ignored regions.
 - VISO is at 0.92 m and 10 fps, and only `car` is read.
