@@ -357,6 +357,7 @@ def test_follow_numbers_its_targets_and_keeps_frame_numbers_and_pixels(cli, chas
         ("900,10,20,20", "outside the 480x320 frame"),
         ("-50,10,20,20", "outside"),
         ("10,10,0,20", "no area"),
+        ("0.4,0.3,0.1,0.05", "must be in pixels"),
         ("1,2,3", "four numbers"),
     ],
 )

@@ -114,6 +114,7 @@ def test_a_loop_that_drops_frames_gets_true_speeds_from_their_times(online):
         (10, [2, 1], "never go back"),
         (10, [0, np.nan], "finite"),
         (None, [0], "needs fps"),
+        (30, np.arange(6) * 33.3, "must be in seconds"),
     ],
 )
 def test_times_that_cannot_be_used_are_refused(fps, times, cause):
@@ -121,6 +122,12 @@ def test_times_that_cannot_be_used_are_refused(fps, times, cause):
     with pytest.raises(InputError, match=cause):
         for time in times:
             tracker.push_boxes([], time=time)
+
+
+def test_a_loop_that_is_slow_to_start_or_stalls_later_is_not_refused():
+    times = np.cumsum([0, 20, 20, 20, 0.1, 0.1, *[20] * 8])
+    tracker = Tracker(0.1, 10, online=True)
+    assert [tracker.push_boxes([], time=time)[0].time for time in times] == pytest.approx(times)
 
 
 def large_car(n):

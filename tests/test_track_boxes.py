@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from footage import rows_of, texture
 from traffic import one_vehicle, tracked
 from wamitrack import Detections, InputError, Tracker
+from wamitrack.counting.tracks_file import TracksFile
 from wamitrack.data.labels import read_points
 from wamitrack.data.resolution import Resolution
 from wamitrack.data.results.detections import as_table, write_detections
@@ -332,12 +333,29 @@ def test_boxes_with_their_images_are_tracked_over_the_ground():
         (([[50, 50, 45, 18]],), "ends before it begins"),
         (([[1, 2, 3, 4, 0.9]],), r"\(n, 4\)"),
         (([[1, 2, 3, np.nan]],), "finite"),
+        (([[0.1, 0.2, 0.13, 0.22], [0.9, 0.5, 1.002, 0.6]],), "must be in pixels"),
         (([[1, 2, 3, 4]], None, ["car", "bus"]), "classes must have one value"),
     ],
 )
 def test_bad_boxes_are_refused(arguments, cause):
     with pytest.raises(InputError, match=cause):
         Tracker().push_boxes(*arguments)
+
+
+@pytest.mark.parametrize("text", ["frame,x,y\n1,0.3,0.9", "frame,left,top,width,height\n1,0.3,0.9,0.02,0.01"])
+def test_a_file_of_shares_of_the_frame_is_refused(refused, tmp_path, text):
+    (path := tmp_path / "found.csv").write_text(text)
+    said = refused("track", "--detections", path, "--out", tmp_path / "tracks.csv")
+    assert "found.csv" in said and "must be in pixels" in said
+
+
+@pytest.mark.parametrize("first", [[], ["--stationary"]])
+def test_linking_tracks_again_does_not_hide_that_they_lack_standing_vehicles(cli, tmp_path, flight, first):
+    tracks, again = tmp_path / "tracks.csv", tmp_path / "again.csv"
+    cli("track", flight, *first, "--out", tracks)
+    for footage in ([], [flight]):
+        cli("track", *footage, "--detections", tracks, "--stationary", "--out", again)
+        assert TracksFile.read(again).ground.stationary is bool(first)
 
 
 def test_a_linker_with_boxes_and_classes_goes_on_from_its_state():

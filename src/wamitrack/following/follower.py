@@ -21,6 +21,7 @@ from wamitrack.following.policy import FollowPolicy
 from wamitrack.following.search import Search
 from wamitrack.following.target_state import TargetState
 from wamitrack.geometry.boxes import around, centres
+from wamitrack.geometry.pixels import are_normalised
 from wamitrack.io.journal import State, nested, part_of
 from wamitrack.model_files.folder import SHIPPED, ModelFolder
 from wamitrack.model_files.runners import choose_device, open_runner
@@ -168,6 +169,8 @@ def _checked(given: BoxLike, image: Array) -> Array:
     text, (height, width) = ",".join(f"{value:g}" for value in box), image.shape[:2]
     if not np.isfinite(box).all() or (box[2:] <= 0).any():
         raise InputError(f"the box {text} has no area: its width and height must be numbers above 0")
+    if are_normalised(box):
+        raise InputError(f"the box {text} is all from 0 to 1; it must be in pixels")
     if not ((centres(box) >= 0) & (centres(box) <= (width, height))).all():
         raise InputError(
             f"the box {text} lies outside the {width}x{height} frame (it is LEFT,TOP,WIDTH,HEIGHT)"

@@ -62,3 +62,8 @@ def scaling(factor: float) -> Array:
 def grid_points(xs: Array, ys: Array) -> Array:
     """Return every (x, y) of a grid, row by row."""
     return np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
+
+
+def are_normalised(xy: Array) -> bool:
+    """Say whether positions look like shares of the frame: all in its first pixel, and not on its grid."""
+    return bool((np.abs(xy) <= 1).all() and (xy % 0.5).any())

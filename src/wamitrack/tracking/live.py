@@ -11,7 +11,7 @@ from wamitrack.data.results.tracks import Tracks
 from wamitrack.detection.detector import Detector
 from wamitrack.detection.heights import differ, scale_at, zooms
 from wamitrack.errors import InputError
-from wamitrack.geometry.pixels import Window
+from wamitrack.geometry.pixels import Window, are_normalised
 from wamitrack.preprocessing.frames import Frame
 from wamitrack.preprocessing.ground import Stabiliser, ground_scale
 from wamitrack.preprocessing.shots import Shot
@@ -42,11 +42,15 @@ class LiveLinking:
         self._opening: list[Detections] | None = []
         """The frames before the second that was searched; None once that has come."""
         self._stabiliser = Stabiliser(settings.resolution) if has_images else None
-        self._clock = StreamClock(has_rate=bool(settings.resolution.known_fps))
+        self._clock = StreamClock(settings.resolution)
 
     def add(self, found: Detections, image: Array | None, time: float | None) -> list[Tracks]:
         if (image is None) != (self._stabiliser is None):
             raise InputError(f"frame {found.frame}: give an image with every frame of a stream, or with none")
+        if not self._has_detections and are_normalised(found.xy):
+            raise InputError(
+                f"frame {found.frame}: its positions are all from 0 to 1; they must be in pixels"
+            )
         seconds = self._clock.seconds_at(found.frame, time)
         self._suit_skipping(found)
         if len(found) and not self._has_detections:  # the linker holds nothing in metres yet

@@ -17,6 +17,7 @@ from wamitrack.data.labels.tables import read_table
 from wamitrack.data.labels.target_boxes import parse_numbers
 from wamitrack.data.sequences import Sequence, open_frames
 from wamitrack.errors import InputError
+from wamitrack.geometry.pixels import are_normalised
 
 _HEADERS = (mot.BOX_COLUMNS, wpafb.HEADER, POINT_HEADER, BOX_HEADER)
 
@@ -30,6 +31,13 @@ def read_truth(path: Path, sequence: Sequence | None = None) -> PointTable:
 
 def read_points(path: Path, sequence: Sequence | None = None, extras: ChooseExtras = no_extras) -> PointTable:
     """Read many vehicles' labels or results. Formats that go by images' names are matched to `sequence`."""
+    table = _read_format(path, sequence, extras)
+    if are_normalised(table.xy):
+        raise InputError(f"{path}: its positions are all from 0 to 1; they must be in pixels")
+    return table
+
+
+def _read_format(path: Path, sequence: Sequence | None, extras: ChooseExtras) -> PointTable:
     if path.is_dir():
         from wamitrack.data.labels.yolo import read_yolo
 
