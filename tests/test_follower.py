@@ -201,6 +201,14 @@ def test_a_second_frame_that_matches_too_well_does_not_lose_the_target_in_the_th
     assert not any(follower.update(spots((150, 150, level))).lost for level in (255, 150))
 
 
+@pytest.mark.parametrize(("step", "lost"), [(0, False), (5, True)])
+def test_a_match_that_slowly_fades_is_believed_unless_the_target_is_leaving_the_frame(step, lost):
+    follower = on_spots(Painted(), (150, 150, 255))
+    assert not any(follower.update(spots((150 + step * n, 150, 255))).lost for n in range(30))
+    fading = [follower.update(spots((150 + step * 29, 150, level))) for level in range(255, 110, -5)]
+    assert fading[-1].lost == lost
+
+
 def test_a_match_that_is_worse_than_usual_teaches_the_memory_less():
     def learned(level):
         follower = on_spots(Painted(), (150, 150, 200))

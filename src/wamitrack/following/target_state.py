@@ -150,7 +150,9 @@ class TargetState:
             size = size * (match.box[2:] / size) ** (size_rate * self.score * math.sqrt(self._trust))
             if policy.nearness and not self.lost:
                 self.motion.update(centre - centres(self.box), camera, self.reach)
-            self._usual_logit = usual + USUAL_RATE * (match.logit - usual)
+            # A target that is driving out of the frame matches ever worse, until anything would do as well.
+            is_cut = (np.minimum(centre, frame_size - centre) < size / 2).any()
+            self._usual_logit = usual + USUAL_RATE * max(match.logit - usual, 0 if is_cut else -math.inf)
             self.frames_lost = self.fields_tried = 0
             self.loss = Loss(centre)
         self.box = around(centre.clip(0, frame_size), size.clip(SMALLEST_BOX_PX, frame_size))
