@@ -20,6 +20,8 @@ label_sets = st.lists(
     max_size=12,
     unique_by=lambda row: row[:2],
 ).map(sorted)
+# Positions that all lie in the first pixel are refused, as shares of the frame.
+pixel_labels = label_sets.filter(lambda rows: any(max(row[2:4]) > 1.5 for row in rows))
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +37,7 @@ def rows_of(table, values):
 
 
 @pytest.mark.parametrize("layout", TRAFFIC_FORMATS)
-@given(rows=label_sets)
+@given(rows=pixel_labels)
 def test_any_labels_survive_each_format(tmp_path_factory, footage, layout, rows):
     path = TRAFFIC_FORMATS[layout][1](tmp_path_factory.mktemp("labels"), rows, (64, 48))
     table = read_points(path, footage)
@@ -46,7 +48,7 @@ def test_any_labels_survive_each_format(tmp_path_factory, footage, layout, rows)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".txt", ".json", ".geojson"])
-@given(rows=label_sets)
+@given(rows=pixel_labels)
 def test_any_results_survive_each_export(tmp_path_factory, footage, suffix, rows):
     values, path = (
         np.array(rows)[:, :5] * (1, 1, 1, 1, 0.02) + (0, 0, 0, 0, 0.1),
