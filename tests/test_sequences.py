@@ -1,3 +1,5 @@
+import threading
+
 import av
 import numpy as np
 import pytest
@@ -82,6 +84,20 @@ def test_empty_files_cost_their_own_frames_and_are_named_once(tmp_path, caplog):
     assert (sequence.lost.numbers, sequence.lost.summary()) == ([1, 4, 5], "; 3 frames were unreadable")
     first, second = caplog.messages
     assert "1.jpg" in first and "4.jpg" in second and "frames 4 to 5" in second
+
+
+@pytest.mark.parametrize(("threads", "ahead"), [(1, 1), (2, 1), (4, 3)])
+def test_every_thread_reads_while_the_caller_waits_and_few_frames_are_held_ahead(tmp_path, threads, ahead):
+    together, begun = threading.Barrier(threads, timeout=30), []
+
+    def read(number):
+        begun.append(number)
+        return number <= threads and together.wait()
+
+    frames = open_sequence(write_frames(tmp_path, shades(8))).read_ahead(read, threads)
+    assert [next(frames)[0] for _ in range(2)] == [1, 2]
+    frames.close()
+    assert max(begun) == 2 + ahead
 
 
 def test_footage_that_is_mostly_unreadable_is_an_error(tmp_path):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -158,11 +159,12 @@ class Sequence:
         # A video has one decoder, and a carried area is found frame by frame.
         threads = threads if self.file(self.numbers[0]) and isinstance(self.area, Window | None) else 1
         with ThreadPoolExecutor(threads) as readers:
-            ahead = deque(readers.submit(read, number) for number in self.numbers[:threads])
-            for index, number in enumerate(self.numbers):
-                frame = ahead.popleft().result()
-                ahead.extend(readers.submit(read, later) for later in self.numbers[index + threads :][:1])
-                yield number, frame
+            reads = (readers.submit(read, number) for number in self.numbers)
+            # A frame may be large, so the last thread takes one on only when the caller asks for more.
+            ahead = deque(islice(reads, max(threads - 1, 1)))
+            for number in self.numbers:
+                ahead.extend(islice(reads, 1))
+                yield number, ahead.popleft().result()
 
     def read_each(self, read: Callable[[int], T], threads: int = 1) -> Generator[tuple[int, T | None]]:
         """As `read_ahead`, with None for an unreadable frame, which `lost` names and counts."""
