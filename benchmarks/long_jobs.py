@@ -127,7 +127,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = ["detect", "track", "follow"]
     parser.add_argument("--only", nargs="+", choices=commands, default=commands)
-    parser.add_argument("--frames", type=int, default=240, help="of the long video; `follow` gets five times")
+    parser.add_argument("--frames", type=int, default=960, help="of the long video; `follow` gets five times")
     parser.add_argument("--clock", choices=["wall", "cpu"], default="wall", help="cpu, on a busy machine")
     parser.add_argument("--video", action="store_true", help="also write the footage with the results drawn")
     options = parser.parse_args()
