@@ -7,6 +7,7 @@ import argparse
 import os
 import shutil
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -101,24 +102,32 @@ def measure(command: str, frames: int, scratch: Path, options: argparse.Namespac
         video = [f"--video={folder / 'out.mp4'}"] if options.video else []
         return [*footage(command, length, scratch), f"--out={folder / 'out.csv'}", *video]
 
-    short, whole = run(job(frames // 10, "short"), options.clock), run(job(frames, "whole"), options.clock)
-    growth = whole.peak_mb / short.peak_mb - 1
+    short = run(job(frames // 10, "short"), options.clock)
+    shares: dict[signal.Signals, list[float]] = {signal.SIGTERM: [], signal.SIGKILL: []}
+    wholes, same = [], True
+    for _ in range(options.repeats):
+        wholes.append(whole := run(job(frames, "whole"), options.clock))
+        for number, each in shares.items():
+            words, folder = job(frames, number.name), scratch / command / number.name
+            while (attempt := run(words, options.clock, (number, STOP_SHARE * whole.seconds))).is_done:
+                whole = attempt  # the machine has become quicker
+                shutil.rmtree(folder)
+            each.append(run(words, options.clock).seconds / whole.seconds)
+            same &= contents(folder) == contents(scratch / command / "whole")
+            shutil.rmtree(folder)
+    peak_mb = max(whole.peak_mb for whole in wholes)
+    growth = peak_mb / short.peak_mb - 1
     print(
-        f"{command:7}{short.peak_mb:.0f} MB for {frames // 10} frames, and {whole.peak_mb:.0f} MB for"
-        f" {frames}: {growth:+.1%}{'' if growth <= MOST_MEMORY_GROWTH else ', over the limit'}"
+        f"{command:7}{short.peak_mb:.0f} MB for {frames // 10} frames, and {peak_mb:.0f} MB for"
+        f" {frames}: {growth:+.1%}{'' if growth <= MOST_MEMORY_GROWTH else ', over the limit'}\n"
+        f"{'':7}unbroken: {', '.join(f'{whole.seconds:.1f}' for whole in wholes)} s;"
+        f" stopped runs give {'the same' if same else 'OTHER'} bytes"
     )
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        words = job(frames, number.name)
-        while (attempt := run(words, options.clock, (number, STOP_SHARE * whole.seconds))).is_done:
-            whole = attempt  # the machine has become quicker
-            shutil.rmtree(scratch / command / number.name)
-        rest = run(words, options.clock).seconds
-        share = rest / whole.seconds
-        same = contents(scratch / command / number.name) == contents(scratch / command / "whole")
+    for number, each in shares.items():
+        share = statistics.median(each)
         print(
-            f"{'':7}{number.name} at {STOP_SHARE:.0%} of {whole.seconds:.1f} s: {rest:.1f} s to finish,"
-            f" {share:.0%}{'' if share <= MOST_SHARE_TO_FINISH else ', over the limit'};"
-            f" {'the same' if same else 'OTHER'} bytes",
+            f"{'':7}{number.name} at {STOP_SHARE:.0%}: {', '.join(f'{one:.0%}' for one in each)} to finish;"
+            f" median {share:.0%}{'' if share <= MOST_SHARE_TO_FINISH else ', over the limit'}",
             flush=True,
         )
 
@@ -128,6 +137,7 @@ def main() -> None:
     commands = ["detect", "track", "follow"]
     parser.add_argument("--only", nargs="+", choices=commands, default=commands)
     parser.add_argument("--frames", type=int, default=960, help="of the long video; `follow` gets five times")
+    parser.add_argument("--repeats", type=int, default=3, help="since a machine's speed drifts between runs")
     parser.add_argument("--clock", choices=["wall", "cpu"], default="wall", help="cpu, on a busy machine")
     parser.add_argument("--video", action="store_true", help="also write the footage with the results drawn")
     options = parser.parse_args()
