@@ -27,7 +27,7 @@ from wamitrack.training.runs import RunFolder
 # Every simulated flight is new in the worker's first cycle, which a real run goes through once.
 WARM_UP_STEPS = WORKER_CYCLE_STEPS + 5
 # The ROI stage's steps are short, and it cuts its clips in turns.
-TIMED_STEPS = {"roi": 200}
+TIMED_STEPS = {"roi": 1500}
 USUAL_TIMED_STEPS = 40
 FETCHING = "[_TrainingEpochLoop].train_dataloader_next"
 
