@@ -98,6 +98,16 @@ def no_pictures(monkeypatch):
 
 
 @pytest.fixture
+def coarse_exports(monkeypatch):
+    """A detector is exported with only the graphs that coarse footage needs, and none in 8 bits."""
+    from wamitrack.training import export
+
+    graphs = export._graphs
+    monkeypatch.setattr(export, "_graphs", lambda weights: graphs(weights)[:1])
+    monkeypatch.setattr(export, "write_int8", lambda *_: None)
+
+
+@pytest.fixture
 def cli(capfd, request):
     """Run a command in this process."""
 

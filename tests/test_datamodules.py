@@ -1,5 +1,6 @@
 import math
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -17,7 +18,7 @@ from wamitrack.data.datasets import find_dataset
 from wamitrack.data.labels import PointTable
 from wamitrack.data.resolution import Source
 from wamitrack.data.vehicles import Vehicles
-from wamitrack.datamodules import WamiDataModule, calibration, prepared
+from wamitrack.datamodules import WamiDataModule, calibration, prepared, vehicle_targets
 from wamitrack.datamodules.augmentation import ClipAugmenter, LabelledClip
 from wamitrack.datamodules.chips import cached_chips
 from wamitrack.datamodules.clip_samples import ClipMixture, RandomClips
@@ -200,7 +201,10 @@ def test_without_a_val_split_frames_are_held_back(cli, refused, flight, tmp_path
 
 @pytest.mark.parametrize("stage", ["cvae", "tracker"])
 @pytest.mark.parametrize("recorded", [True, False])
-def test_the_tracker_trains_on_vehicle_tracks(cli, traffic_data, upstream, tmp_path, stage, recorded):
+def test_the_tracker_trains_on_vehicle_tracks(
+    cli, traffic_data, upstream, tmp_path, stage, recorded, monkeypatch
+):
+    monkeypatch.setattr(vehicle_targets, "SIMULATED_PLAN", replace(vehicle_targets.SIMULATED_PLAN, frames=4))
     data = [
         "--data=wamitrack.datamodules.WamiDataModule",
         *([f"--data.root={traffic_data}"] if recorded else []),

@@ -112,11 +112,9 @@ def test_the_defaults_lie_under_the_users_settings_and_warm_start_has_none(cli, 
     assert "warm-start" in refused(*fit("roi", tmp_path, "--trainer.limit_val_batches=0"))
 
 
-def test_a_pipeline_takes_only_the_changes_that_help_the_whole_detector(
-    cli, deaf, no_val, tmp_path, monkeypatch
-):
+@pytest.mark.usefixtures("coarse_exports")
+def test_a_pipeline_takes_only_the_changes_that_help_the_whole_detector(cli, deaf, no_val, tmp_path):
     """The new ROI threshold lets nothing through, which the keypoint stage's validation cannot see."""
-    monkeypatch.setattr("wamitrack.training.export.write_int8", lambda *_: None)  # the slowest part
     flags = [*GENTLE, "--trainer.max_steps=1", f"--data.root={no_val}", "--data.val_samples=128"]
     pipeline = Pipeline("detector", tmp_path, ["smoke"], str(deaf), [*flags, "--roi.model.threshold=50"])
     for job in pipeline.jobs().values():

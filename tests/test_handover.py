@@ -35,6 +35,7 @@ def test_workers_that_run_ahead_overwrite_no_batch(workers, monkeypatch):
     loader = loader_of(Numbered(), count, workers)
     list(itertools.islice(loader, 3))  # an epoch that is cut short leaves batches behind
     assert [batch.unique().tolist() for batch in list(loader)] == [[n] for n in range(count)]
+    del loader  # left to the garbage collector, torch waits five seconds for each worker
 
 
 def test_a_batch_too_large_for_the_ring_arrives_whole():

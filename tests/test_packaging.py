@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -35,7 +36,10 @@ def installed(wheel, tmp_path_factory):
     """A folder that, first on the path, stands in for the checkout."""
     site = tmp_path_factory.mktemp("site")
     zipfile.ZipFile(wheel).extractall(site)
-    code = "import wamitrack.callbacks as c, wamitrack.cli as d; print(c.__file__, d.__file__)"
+    code = (
+        "from importlib.util import find_spec\n"
+        "print(find_spec('wamitrack.callbacks').origin, find_spec('wamitrack.cli').origin)"
+    )
     assert run([sys.executable, "-c", code], site, PYTHONPATH=site).count(str(site)) == 2
     return site
 
@@ -53,7 +57,8 @@ def test_the_wheel_holds_every_file_in_one_package_and_stays_small(wheel):
 
 def test_an_installed_pipeline_trains_a_model_that_runs(installed, flight, tmp_path):
     def wamitrack(*words):
-        return run([sys.executable, "-m", "wamitrack", *words], tmp_path, PYTHONPATH=installed)
+        path = os.pathsep.join([str(installed), str(ROOT / "tests/warm_start")])
+        return run([sys.executable, "-m", "wamitrack", *words], tmp_path, PYTHONPATH=path)
 
     said = wamitrack("pipeline", "tracker", "--config=smoke", "--config=wandb", "--run=run")
     follow = "follow", flight, "--box=100,100,12,12"

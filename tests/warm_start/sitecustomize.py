@@ -9,6 +9,7 @@ import sys
 
 TRAINING_COMMAND = re.compile(
     r"(-P )?(-m |/.*/)wamitrack(\.__main__)? (fit|validate|test|pipeline|sweep|adapt|export) "
+    r"|/.*/stock_training\.py "
 )
 
 
