@@ -22,6 +22,7 @@ from warm_start.server import serving
 
 from footage import write_chase
 from wamitrack.cli import main
+from wamitrack.data.sequences.video_packets import Packets
 
 # Any other file is taken to be as long as it has tests.
 FEW_BUT_LONG = {
@@ -105,6 +106,14 @@ def coarse_exports(monkeypatch):
     graphs = export._graphs
     monkeypatch.setattr(export, "_graphs", lambda weights: graphs(weights)[:1])
     monkeypatch.setattr(export, "write_int8", lambda *_: None)
+
+
+@pytest.fixture
+def openings(monkeypatch):
+    """Each time that a decoder opens its file."""
+    paths, reopen = [], Packets.reopen
+    monkeypatch.setattr(Packets, "reopen", lambda packets: paths.append(packets.path) or reopen(packets))
+    return paths
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Small videos whose frames show their own numbers, and ways to spoil them."""
+"""Small videos whose frames show their own numbers, and ways to read and to spoil them."""
 
 import re
 from fractions import Fraction
@@ -72,6 +72,23 @@ def write(path, moments=range(48), stamps=None, picture=numbered, fps=FPS, sound
                 file.mux(audio.encode(silence))
         file.mux(stream.encode())
     return path
+
+
+def in_order(sequence):
+    return [image for _, image in sequence.read_each(sequence.read)]
+
+
+def times(sequence):
+    return np.array([sequence.seconds(number) for number in sequence.numbers])
+
+
+def assert_same_in_any_order(sequence, images):
+    with sequence.streamed() as threaded:
+        for ours, theirs in zip(in_order(threaded), images, strict=True):
+            np.testing.assert_array_equal(ours, theirs)
+    other = sequence.reopened()
+    for index in np.random.default_rng(0).permutation(len(images))[:16].tolist():
+        np.testing.assert_array_equal(other.attempt(other.read, index + 1), images[index])
 
 
 def places(path):
