@@ -99,13 +99,9 @@ def no_pictures(monkeypatch):
 
 
 @pytest.fixture
-def coarse_exports(monkeypatch):
-    """A detector is exported with only the graphs that coarse footage needs, and none in 8 bits."""
-    from wamitrack.training import export
-
-    graphs = export._graphs
-    monkeypatch.setattr(export, "_graphs", lambda weights: graphs(weights)[:1])
-    monkeypatch.setattr(export, "write_int8", lambda *_: None)
+def no_int8(monkeypatch):
+    """Models are exported without their 8-bit copies, which take seconds to make."""
+    monkeypatch.setattr("wamitrack.training.export.write_int8", lambda *_: None)
 
 
 @pytest.fixture

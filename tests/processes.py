@@ -6,6 +6,10 @@ import socket
 import subprocess
 import time
 from contextlib import suppress
+from pathlib import Path
+
+# With this on its PYTHONPATH, a training command starts with its libraries imported.
+WARM_START = Path(__file__).with_name("warm_start")
 
 
 def free_port():

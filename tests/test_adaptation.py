@@ -350,8 +350,8 @@ def test_footage_that_cannot_be_learned_from_is_named(cli, refused, flashing, tm
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.usefixtures("no_int8")
 def test_a_better_model_is_kept_with_its_threshold(cli, flashing, tmp_path, monkeypatch):
-    monkeypatch.setattr("wamitrack.training.export.write_int8", lambda *_: None)  # which takes seconds
     counts = DetectionCounts(50, 90, 10), DetectionCounts(55, 5, 5)
     monkeypatch.setattr(
         rounds, "compare", lambda *_: LabelComparison(Gain("F1", 0.5, 0.92, ""), *counts, 0.44)

@@ -26,7 +26,7 @@ from wamitrack.model_files.outcome import Outcome
 from wamitrack.model_files.weights import StageWeights, read_checkpoint, read_weights
 from wamitrack.networks.architecture import TransformerArchitecture, VqVaeArchitecture
 from wamitrack.networks.keypoints import KeypointNetwork
-from wamitrack.training import fine_tuned_detector
+from wamitrack.training import export, fine_tuned_detector
 from wamitrack.training.fine_tuned_detector import Candidate, interpolated, weighed_against
 from wamitrack.training.held_out import validation_footage
 from wamitrack.training.kept_detail import has_stale_branch, with_starting_detail
@@ -112,9 +112,13 @@ def test_the_defaults_lie_under_the_users_settings_and_warm_start_has_none(cli, 
     assert "warm-start" in refused(*fit("roi", tmp_path, "--trainer.limit_val_batches=0"))
 
 
-@pytest.mark.usefixtures("coarse_exports")
-def test_a_pipeline_takes_only_the_changes_that_help_the_whole_detector(cli, deaf, no_val, tmp_path):
+@pytest.mark.usefixtures("no_int8")
+def test_a_pipeline_takes_only_the_changes_that_help_the_whole_detector(
+    cli, deaf, no_val, tmp_path, monkeypatch
+):
     """The new ROI threshold lets nothing through, which the keypoint stage's validation cannot see."""
+    graphs = export._graphs  # of which footage this coarse needs only the first
+    monkeypatch.setattr(export, "_graphs", lambda weights: graphs(weights)[:1])
     flags = [*GENTLE, "--trainer.max_steps=1", f"--data.root={no_val}", "--data.val_samples=128"]
     pipeline = Pipeline("detector", tmp_path, ["smoke"], str(deaf), [*flags, "--roi.model.threshold=50"])
     for job in pipeline.jobs().values():

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from footage import rows_of
-from processes import run
+from processes import WARM_START, run
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = {"src/wamitrack": "wamitrack"} | {
@@ -57,7 +57,7 @@ def test_the_wheel_holds_every_file_in_one_package_and_stays_small(wheel):
 
 def test_an_installed_pipeline_trains_a_model_that_runs(installed, flight, tmp_path):
     def wamitrack(*words):
-        path = os.pathsep.join([str(installed), str(ROOT / "tests/warm_start")])
+        path = f"{installed}{os.pathsep}{WARM_START}"
         return run([sys.executable, "-m", "wamitrack", *words], tmp_path, PYTHONPATH=path)
 
     said = wamitrack("pipeline", "tracker", "--config=smoke", "--config=wandb", "--run=run")

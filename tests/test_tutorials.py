@@ -30,9 +30,7 @@ def run_page(page, folder, status=0):
             code = f"python - < '{program}'"
         script.append(code)
     (folder / "page.sh").write_text("\n".join(script))
-    return processes.run(
-        ["bash", "page.sh"], folder, status, PYTHONPATH=Path(__file__).with_name("warm_start")
-    )
+    return processes.run(["bash", "page.sh"], folder, status, PYTHONPATH=processes.WARM_START)
 
 
 @pytest.mark.parametrize("tutorial", TUTORIALS, ids=lambda path: path.stem)
